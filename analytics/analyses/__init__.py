@@ -1,0 +1,1 @@
+"""One module for each analysis, named as its command is."""

@@ -1,0 +1,1 @@
+"""Wiring from the page to the engine."""

@@ -1,0 +1,62 @@
+"""What is known about each column of a cohort."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "category", "date", "text"]
+# "endpoint" marks the time and status columns of an endpoint; "identifier" marks names and record numbers.
+Role = Literal["baseline", "treatment", "after_baseline", "endpoint", "identifier"]
+Block = Literal["demographic", "clinical", "mutation", "copy_number", "fusion", "expression", "feature"]
+
+MUTATED = "mutated"
+NO_VARIANT = "no variant detected"
+NOT_PROFILED = "not profiled"
+GENOMIC_BLOCKS = ("mutation", "copy_number", "fusion")
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A column. Numbers are floats, categories an Enum of `levels`, and a missing value is null.
+
+    The first level is the reference: the control arm, or no variant detected. A patient who was not
+    profiled for a gene is null there, so that no analysis can count them as wild type.
+    """
+
+    name: str
+    label: str
+    kind: Kind
+    role: Role = "baseline"
+    block: Block = "clinical"
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+    unit: str = ""
+    # Said wherever the variable is used: the rule behind it, or a reason to be careful.
+    note: str = ""
+
+    @property
+    def missing_label(self) -> str:
+        return NOT_PROFILED if self.block in GENOMIC_BLOCKS else "missing"
+
+    @property
+    def axis_title(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def known_at_baseline(self) -> bool:
+        return self.role not in ("after_baseline", "endpoint")
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A time to an event. `event_values` are the values of the `event` column that mean it happened.
+
+    They are empty while the coding is ambiguous, and using the endpoint then asks which value is the event.
+    """
+
+    name: str
+    label: str
+    time: str
+    event: str
+    event_values: tuple[str, ...]
+    unit: str = ""
+    entry: str | None = None

@@ -1,0 +1,44 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    """Keeps every test away from the developer's own workspace."""
+    os.environ["COHORTLENS_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def empty_home(tmp_path, monkeypatch):
+    """A workspace and cache of this test's own."""
+    monkeypatch.setenv("COHORTLENS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the real cohorts are not in ../shared/data")
+    return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """What R computes on the real cohorts."""
+    if not (SHARED / "reference").is_dir():
+        pytest.skip("R's answers are not in ../shared/reference")
+    return json.loads((SHARED / "reference" / "values.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def oak_workbook(real_data):
+    return real_data / "oak_poplar" / "oak_poplar_btmb.xlsx"
