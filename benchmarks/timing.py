@@ -26,4 +26,6 @@ def run_r(script: str, *arguments: object) -> str:
 
 
 def report(task: str, ours: float, peer: str, theirs: float, goal: float) -> None:
-    print(f"| {task} | {ours:.3g} s | {peer}: {theirs:.3g} s | {theirs / ours:.1f}× | {goal:g}× |", flush=True)
+    print(
+        f"| {task} | {ours:.3g} s | {peer}: {theirs:.3g} s | {theirs / ours:.1f}× | {goal:g}× |", flush=True
+    )

@@ -67,7 +67,9 @@ def private_folder(name: str) -> Path:
     return folder
 
 
-def create(kind: str, name: str, body: Body, *, parent: str | None = None, files: WriteFiles | None = None) -> Item:
+def create(
+    kind: str, name: str, body: Body, *, parent: str | None = None, files: WriteFiles | None = None
+) -> Item:
     """Save a new item for the current user, all or nothing. `files` fills the item's folder."""
     item_id = secrets.token_hex(6)
     with _written(files) as folder, transaction() as database:
@@ -143,7 +145,9 @@ def delete(kind: str, item_id: str) -> None:
 def audit(action: str, subject: str) -> None:
     """Record that the current user opened or exported something. `subject` must hold no patient data."""
     with transaction() as database:
-        database.execute("INSERT INTO audit VALUES (?,?,?,?)", (time.time(), current_user.get(), action, subject))
+        database.execute(
+            "INSERT INTO audit VALUES (?,?,?,?)", (time.time(), current_user.get(), action, subject)
+        )
 
 
 @contextmanager
@@ -162,12 +166,16 @@ def _connection() -> Iterator[sqlite3.Connection]:
             database.execute("PRAGMA secure_delete = ON")
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
-                raise WorkspaceError(f"A newer CohortLens wrote the workspace in {home()}. Upgrade to open it.")
+                raise WorkspaceError(
+                    f"A newer CohortLens wrote the workspace in {home()}. Upgrade to open it."
+                )
             if version == 0:
                 database.executescript(_SCHEMA)
             yield database
     except (sqlite3.DatabaseError, OSError) as error:
-        raise WorkspaceError(f"The workspace could not be used ({error}). What was saved is unchanged.") from error
+        raise WorkspaceError(
+            f"The workspace could not be used ({error}). What was saved is unchanged."
+        ) from error
 
 
 @contextmanager

@@ -1,0 +1,192 @@
+"""From cells as people type them to numbers, dates and categories."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from cohortlens.data import dates, levels, names
+from cohortlens.data.errors import InputError
+from cohortlens.data.recipe import Correction
+from cohortlens.data.variables import Kind
+
+MISSING = frozenset(
+    {"", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "'--", "--", "–", "—", "?", "\\n"}
+    | {"#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?"}
+    | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]", "[pending]"}
+)
+# These are real levels of a category, as a treatment called None is, but never numbers or dates.
+NOT_A_VALUE = levels.UNKNOWN | {"-", "none", "inf", "-inf", "infinity", "tbd", "n/k", "n/d", "n.d."}
+MAX_LEVELS = 500
+_FEW = 12
+_QUANTITY = (
+    r"^(?<bound>[<>≤≥]=?)?\s*(?<number>[-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?)\s*(?<unit>\+|%|[^\W\d][\w/]*\.?)?$"
+)
+_UNIT = re.compile(r"(?i)%|(day|week|month|year|yr|mo|wk)s?\.?|[dy]|[kmµn]?g|[cm]m|ml|gy|\w+/\w+")
+
+
+@dataclass(frozen=True)
+class Typed:
+    values: pl.Series
+    kind: Kind
+    ordered: bool = False
+    unit: str = ""
+    note: str = ""
+
+
+def text(cells: pl.Series) -> pl.Series:
+    """Cells as trimmed text, null where missing. Whole numbers lose their ".0"."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    cells = cells.cast(pl.String)
+    spellings = cells.unique().drop_nulls()
+    tidy = spellings.str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"\s+", " ").str.strip_chars()
+    tidy = tidy.set(tidy.str.to_lowercase().is_in(MISSING), None)
+    changed = tidy.ne_missing(spellings)
+    return cells.replace(spellings.filter(changed), tidy.filter(changed)) if changed.any() else cells
+
+
+def read_column(cells: pl.Series, fix: Correction, *, comma_is_decimal: bool = False) -> Typed:
+    """Give a column its type: the one that `fix` names, or else the one that its values show."""
+    if fix.missing:
+        cells = text(cells).replace(list(fix.missing), [None])
+    if fix.kind == "text":
+        return Typed(text(cells), "text")
+    if cells.dtype.is_temporal() and cells.dtype not in (pl.Time, pl.Duration) and fix.kind in (None, "date"):
+        return Typed(cells.cast(pl.Date), "date")
+    if (plain := _plain_numbers(cells)) is not None and fix.kind != "date":
+        return _number_or_code(Typed(plain, "number"), fix)
+    cells = text(cells)
+    values = cells.set(cells.str.to_lowercase().is_in(NOT_A_VALUE), None)
+    if fix.kind in (None, "date") and (typed := _dates(values, fix)):
+        return typed
+    if fix.kind != "date" and (typed := _numbers(values, fix, comma_is_decimal)):
+        return _number_or_code(typed, fix) if typed.kind == "number" else typed
+    if fix.kind in ("number", "date") and values.count():
+        examples = names.listed(values.drop_nulls().unique(maintain_order=True).head(3))
+        raise InputError(f"{cells.name} cannot be read as {fix.kind}s: it holds {examples}.")
+    distinct = cells.drop_nulls().n_unique()
+    if fix.kind is None and (distinct > MAX_LEVELS or distinct > max(20, cells.count() / 2)):
+        return Typed(cells, "text")
+    return category(cells)
+
+
+def category(cells: pl.Series) -> Typed:
+    """Text as an Enum. Spellings that differ only in case become the commonest of them."""
+    counts = (
+        cells.drop_nulls().rename("level").value_counts().sort(["count", "level"], descending=[True, False])
+    )
+    commonest: dict[str, str] = {}
+    merged = {
+        level: usual
+        for level in counts["level"]
+        if (usual := commonest.setdefault(level.casefold(), level)) != level
+    }
+    found, ordered = levels.order(commonest.values())
+    note = f"Read {names.listed(f'“{a}” as “{b}”' for a, b in merged.items())}." if merged else ""
+    return Typed(
+        (cells.replace(merged) if merged else cells).cast(pl.Enum(found)), "category", ordered, note=note
+    )
+
+
+def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+    if not cells.dtype.is_numeric() and cells.dtype != pl.String:
+        return None
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        return None
+    if cells.dtype == pl.String and _are_padded_codes(cells):
+        return None
+    return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
+def _are_padded_codes(cells: pl.Series) -> bool:
+    """Whether reading these as numbers would merge codes such as 01 and 001."""
+    if not cells.str.contains(r"^0\d+$").any():
+        return False
+    return cells.drop_nulls().n_unique() > cells.cast(pl.Float64, strict=False).drop_nulls().n_unique()
+
+
+def _number_or_code(typed: Typed, fix: Correction) -> Typed:
+    if fix.kind == "number" or (fix.kind is None and typed.values.head(200).n_unique() > _FEW):
+        return typed
+    distinct = typed.values.drop_nulls().unique()
+    is_whole = len(distinct) > 0 and (distinct == distinct.round()).all()
+    is_flag = distinct.is_in([0.0, 1.0]).all() or (len(distinct) == 2 and distinct.is_in([1.0, 2.0]).all())
+    is_code = len(distinct) <= _FEW and names.names_a_code(typed.values.name)
+    if fix.kind == "category" or (is_whole and (is_flag or is_code) and not typed.unit):
+        return category(text(typed.values))
+    return typed
+
+
+def _dates(cells: pl.Series, fix: Correction) -> Typed | None:
+    try:
+        found = dates.read(cells, fix.day_first, insist=fix.kind == "date")
+    except dates.Unsettled as question:
+        return Typed(cells, "text", note=str(question))
+    return None if found is None else Typed(found, "date", note=_unread(cells, found, "dates"))
+
+
+def _numbers(cells: pl.Series, fix: Correction, comma_is_decimal: bool) -> Typed | None:
+    """Numbers with decimal commas, thousands marks, bounds (>89) or one unit. A few strays become missing."""
+    parts = cells.str.replace("−", "-").str.extract_groups(_QUANTITY).struct.unnest()
+    units = [unit for unit in parts["unit"].drop_nulls().unique().sort() if _UNIT.fullmatch(unit)]
+    units = units if len({unit.casefold().rstrip("s.") for unit in units}) == 1 else []
+    digits = parts["number"].set(~parts["unit"].is_in([*units, "+"]).fill_null(True), None)
+    digits = digits.str.replace_all(r"[' ](\d{3})", "$1").rename(cells.name)
+    if not digits.count() or (fix.kind is None and _are_padded_codes(digits)):
+        return None
+    mark = fix.decimal or _decimal_mark(digits, comma_is_decimal)
+    thousands = "," if mark == "." else r"\."
+    well_formed = digits.str.contains(rf"^[-+]?(\d*|\d{{1,3}}({thousands}\d{{3}})+)([.,]\d+)?([eE].*)?$")
+    plain = digits.str.replace_all(rf"{thousands}(\d{{3}})\b", "$1").str.replace(",", ".")
+    numbers = plain.set(~well_formed.fill_null(True), None).cast(pl.Float64, strict=False)
+    is_bound = (parts["bound"].is_not_null() | parts["unit"].eq_missing("+")) & numbers.is_not_null()
+    if fix.kind != "number" and not _mostly_numbers(cells, numbers, is_bound):
+        return None
+    if mark is None:
+        example = digits.filter(digits.str.contains(",")).first()
+        question = f"In {cells.name}, the comma in “{example!s}” could mark decimals or thousands."
+        return Typed(
+            cells, "text", note=f"{question} Choose in the review step, or set `decimal` in a recipe."
+        )
+    note = _unread(cells, numbers, "numbers")
+    if is_bound.any():
+        bounds = names.listed(cells.filter(is_bound).unique(maintain_order=True), 3)
+        note = f"Values written as a limit ({bounds}) count as that limit, in {is_bound.sum():,} rows. {note}"
+    return (
+        Typed(numbers, "number", unit=units[-1] if units else "", note=note.strip())
+        if numbers.count()
+        else None
+    )
+
+
+def _mostly_numbers(cells: pl.Series, numbers: pl.Series, is_bound: pl.Series) -> bool:
+    """Age groups (<65, ≥65) and stages (1, 2, 3A) are categories, though parts of them are numerals."""
+    strays = cells.count() - numbers.count()
+    exact = numbers.filter(~is_bound).drop_nulls()
+    if strays:
+        return strays <= 0.2 * cells.count() and exact.n_unique() > 6
+    is_count_group = cells.n_unique() <= 6 and (exact.abs() <= 5).all() and (exact == exact.round()).all()
+    return not (is_bound.any() and is_count_group)
+
+
+def _decimal_mark(digits: pl.Series, comma_is_decimal: bool) -> str | None:
+    """None where every comma is followed by three digits and nothing else settles it."""
+    if digits.str.contains(r",\d+[.,]").any():
+        return "."
+    if digits.str.contains(r",(\d{1,2}|\d{4,})([eE]|$)|^[-+]?(0|\d{4,}),|\.\d+[.,]").any():
+        return ","
+    if not digits.str.contains(",").any() or digits.str.contains(r"\.").any():
+        return "."
+    return "," if comma_is_decimal else None
+
+
+def _unread(cells: pl.Series, read: pl.Series, noun: str) -> str:
+    strays = cells.filter(cells.is_not_null() & read.is_null())
+    if strays.is_empty():
+        return ""
+    examples = names.listed((f"“{value}”" for value in strays.unique(maintain_order=True)), 4)
+    return (
+        f"Values that are not {noun} count as missing, in {len(strays):,} of {len(cells):,} rows: {examples}."
+    )

@@ -1,0 +1,79 @@
+"""A cohort while it is being put together."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import Endpoint, Variable
+
+
+@dataclass
+class Draft:
+    """Typed columns in the order of `ids`. The ID column is not itself a variable."""
+
+    ids: pl.Series
+    columns: dict[str, pl.Series] = field(default_factory=dict)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    endpoints: dict[str, Endpoint] = field(default_factory=dict)
+    records: dict[str, pl.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> "Draft":
+        columns = cohort.frame.to_dict()
+        ids = columns.pop(cohort.id_column)
+        return cls(
+            ids,
+            columns,
+            dict(cohort.variables),
+            dict(cohort.endpoints),
+            dict(cohort.records),
+            [*cohort.notes],
+        )
+
+    def add(self, variable: Variable, values: pl.Series) -> None:
+        self.variables[variable.name] = variable
+        self.columns[variable.name] = values if values.name == variable.name else values.alias(variable.name)
+
+    def amend(self, name: str, **changes: Any) -> None:
+        """Change what is known of a variable. New levels recode its column."""
+        self.variables[name] = replace(self.variables[name], **changes)
+        if "levels" in changes:
+            self.columns[name] = self.columns[name].cast(pl.String).cast(pl.Enum(changes["levels"]))
+
+    def free_name(self, name: str, suffix: str) -> str:
+        """`name`, with `suffix` added for as long as it is taken."""
+        while name in self.variables or name == self.ids.name:
+            name = f"{name} {suffix}"
+        return name
+
+    def view(self) -> Cohort:
+        """The draft as it stands, for code that reads a Cohort."""
+        frame = pl.DataFrame([self.ids, *self.columns.values()])
+        return Cohort("", "", frame, self.ids.name, self.variables, self.endpoints, records=self.records)
+
+    def finish(self, name: str, **details: Any) -> Cohort:
+        """The Cohort, with its fingerprint. `details` are further fields of it, such as `row_noun`."""
+        if self.ids.is_empty():
+            raise InputError(f"{name} has a header and no patients.")
+        notes = tuple(dict.fromkeys(self.notes))
+        return replace(self.view(), name=name, fingerprint=self._fingerprint(details), notes=notes, **details)
+
+    def _fingerprint(self, details: dict[str, Any]) -> str:
+        digest = hashlib.sha256(repr((details.get("simulated", False), *self.endpoints.values())).encode())
+        meanings = [
+            (v.name, v.label, v.role, v.block, v.levels, v.ordered, v.unit, v.note)
+            for v in self.variables.values()
+        ]
+        digest.update(repr(meanings).encode())
+        recorded = [column for _, frame in sorted(self.records.items()) for column in frame]
+        for column in (self.ids, *self.columns.values(), *recorded):
+            if column.dtype == pl.String:
+                digest.update(column.fill_null("\x1e").str.join("\x1f").item().encode())
+            else:
+                digest.update(column.to_physical().to_numpy())
+        return digest.hexdigest()[:32]

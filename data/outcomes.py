@@ -1,0 +1,227 @@
+"""Finds the endpoints among a cohort's columns, and applies the user's choices about them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cohortlens.data import cells, names
+from cohortlens.data.draft import Draft
+from cohortlens.data.endpoints import DAYS_IN, event_coding, match_event_values, unit_in_name
+from cohortlens.data.errors import InputError
+from cohortlens.data.recipe import EndpointChoice
+from cohortlens.data.variables import Endpoint, Variable
+
+_KNOWN = {
+    "OS": ("Overall survival", r"overall( survival)?|vital|death|dead|died|deceased"),
+    "PFS": ("Progression-free survival", r"progress(ion)?( free)?( survival)?|progressed"),
+    "DFS": ("Disease-free survival", r"disease free( survival)?"),
+    "RFS": ("Recurrence-free survival", r"(relapse|recurrence)( free)?( survival)?|rec|recurred|relapsed"),
+    "DSS": ("Disease-specific survival", r"disease specific( survival)?"),
+    "EFS": ("Event-free survival", r"event free( survival)?"),
+    "DMFS": ("Distant metastasis-free survival", r"distant metastasis free( survival)?"),
+    "TTP": ("Time to progression", r"ttp"),
+    "PFI": ("Progression-free interval", r"pfi"),
+    "DFI": ("Disease-free interval", r"dfi"),
+}
+_TIME = re.compile(
+    r"\b(time|t|tte|duration|(day|week|wk|month|mo|mth|year|yr)s?)\b|time$|^lenfol$|\bfollow ?up\b"
+)
+_STATUS = re.compile(
+    r"\b(status|stat|event(?! free)|cnsr|cens|censor(ed|ing)?|ind|indicator|flag)\b|^f(u)?stat$|^cens"
+)
+_FILLER = re.compile(r"\b(of|to|in|from)\b")
+_GENERIC = re.compile(r"|surv(ival)?|fu|s|last|outcome|patient|obs(erved)?|alive")
+_START = (
+    "random",
+    "randdt",
+    "enrol",
+    "treatment start",
+    "start",
+    "baseline",
+    "index",
+    "entry",
+    "surgery",
+    "diagnos",
+    "dx",
+)
+_DEATH = r"death|\bdied\b|\bdod\b|dthdt"
+_LAST_SEEN = r"\blast\b|follow ?up|\bfu\b|censor|\bend date\b|lstalvdt"
+_PROGRESSION = {"PFS": r"progress", "RFS": r"recur|relapse"}
+
+
+def find_endpoints(draft: Draft) -> None:
+    """Pair time and status columns whose names share a stem, as OS_MONTHS and OS_STATUS do."""
+    times: dict[str, list[str]] = {}
+    statuses: dict[str, list[str]] = {}
+    for variable in draft.variables.values():
+        if variable.block != "clinical":
+            continue
+        text = names.words(variable.name)
+        stem = _stem(text)
+        is_time = bool(_TIME.search(text))
+        is_numeric = variable.kind == "number" or (variable.kind == "text" and "decimals" in variable.note)
+        if (is_numeric or (is_time and _has_numerals(variable))) and (is_time or stem in _KNOWN or not stem):
+            times.setdefault(stem, []).append(variable.name)
+        elif variable.kind == "category" and (_STATUS.search(text) or stem in _KNOWN or not stem):
+            statuses.setdefault(stem, []).append(variable.name)
+    # A plain `time` goes with `dead`, and `os_months` with a plain `status`, when neither has another partner.
+    for lone, partners in ((times, statuses), (statuses, times)):
+        single = [stem for stem in partners if stem in _KNOWN and stem not in lone]
+        if "" in lone and "" not in partners and (len(single) == 1 or "OS" in single):
+            lone["OS" if "OS" in single else single[0]] = lone.pop("")
+    for stem in sorted(times.keys() & statuses.keys(), key=lambda stem: ([*_KNOWN, stem].index(stem), stem)):
+        time = min(times[stem], key=lambda name: "follow" in name.casefold())
+        event = min(statuses[stem], key=lambda name: not event_coding(name, draft.variables[name].levels))
+        name = stem.upper().replace(" ", "_") or "survival"
+        label = _KNOWN[stem][0] if stem in _KNOWN else draft.variables[time].label if stem else "Survival"
+        _add(draft, Endpoint(name, label, time, event, ()))
+    if "OS" not in draft.endpoints:
+        _from_dates(
+            draft,
+            next(iter(statuses.get("OS") or statuses.get("") or ()), None) if not draft.endpoints else None,
+        )
+
+
+def choose_endpoints(draft: Draft, choices: Mapping[str, EndpointChoice]) -> None:
+    for name, choice in choices.items():
+        found = draft.endpoints.get(name)
+        if choice.drop:
+            draft.endpoints.pop(name, None)
+            continue
+        time, event = choice.time or (found and found.time), choice.event or (found and found.event)
+        if not time or not event:
+            raise InputError(f"No endpoint {name} was found in the data. Give its time and event columns.")
+        cohort = draft.view()
+        time, event = cohort.variable(time).name, cohort.variable(event).name
+        if time == event:
+            raise InputError(f"{event} cannot be both the time and the event of {name}.")
+        values = found.event_values if found and found.event == event else ()
+        if choice.event_values:
+            values = match_event_values(cells.text(draft.columns[event]), choice.event_values)
+        label = choice.label or (found.label if found else _KNOWN.get(name, (name,))[0])
+        entry = cohort.variable(choice.entry).name if choice.entry else None
+        _add(draft, Endpoint(name, label, time, event, values, choice.unit or "", entry))
+
+
+def mark_endpoint_columns(draft: Draft) -> None:
+    for endpoint in draft.endpoints.values():
+        draft.amend(endpoint.time, role="endpoint", unit=endpoint.unit)
+        draft.amend(endpoint.event, role="endpoint")
+
+
+def add_made_endpoint(
+    draft: Draft, name: str, label: str, time: pl.Series, happened: pl.Series, unit: str, rule: str
+) -> None:
+    """Add an endpoint whose two columns were computed, by the stated rule."""
+    time_name, event_name = (
+        draft.free_name(f"{name}_{unit or 'time'}", "(derived)"),
+        draft.free_name(f"{name}_event", "(derived)"),
+    )
+    levels = ("censored", "event")
+    status = happened.replace_strict({False: "censored", True: "event"}, return_dtype=pl.String).cast(
+        pl.Enum(levels)
+    )
+    draft.add(Variable(time_name, label, "text" if time.dtype == pl.String else "number", note=rule), time)
+    draft.add(Variable(event_name, f"{label} status", "category", levels=levels), status)
+    draft.endpoints[name] = Endpoint(name, label, time_name, event_name, ("event",), unit)
+
+
+def _add(draft: Draft, endpoint: Endpoint) -> None:
+    time, event = draft.variables[endpoint.time], draft.variables[endpoint.event]
+    if _has_numerals(time):
+        draft.add(
+            replace(time, kind="number", levels=()), draft.columns[time.name].cast(pl.String).cast(pl.Float64)
+        )
+    elif time.kind in ("category", "date"):
+        raise InputError(f"{time.name} is a {time.kind} column, so it cannot be the time of {endpoint.name}.")
+    values = endpoint.event_values or event_coding(
+        event.name, cells.text(draft.columns[event.name]).drop_nulls().unique()
+    )
+    unit = (
+        endpoint.unit
+        or unit_in_name(f"{time.unit} {time.name} {time.label}")
+        or _evident_unit(draft.columns[time.name])
+    )
+    draft.endpoints[endpoint.name] = replace(endpoint, event_values=values, unit=unit)
+
+
+def _has_numerals(variable: Variable) -> bool:
+    return variable.kind == "category" and all(
+        re.fullmatch(r"-?\d+(\.\d+)?", level) for level in variable.levels
+    )
+
+
+def _stem(text: str) -> str:
+    stem = " ".join(_FILLER.sub(" ", _STATUS.sub(" ", _TIME.sub(" ", text))).split())
+    known = (
+        key for key, (_, spelling) in _KNOWN.items() if stem == key.lower() or re.fullmatch(spelling, stem)
+    )
+    return next(known, "" if _GENERIC.fullmatch(stem) else stem)
+
+
+def _evident_unit(time: pl.Series) -> str:
+    """Times computed from dates are whole days in disguise, which shows their unit. Otherwise it stays unsaid."""
+    if not time.dtype.is_numeric():
+        return ""
+    values = time.drop_nulls().unique().to_numpy()
+    if len(values) and np.quantile(values, 0.9) > 600:
+        return "days"
+    fractions = values[values % 1 != 0]
+    for unit, days in list(DAYS_IN.items())[1:]:
+        if len(fractions) >= 10 and np.allclose(
+            fractions * days, np.round(fractions * days), rtol=0, atol=0.02
+        ):
+            return unit
+    return ""
+
+
+def _from_dates(draft: Draft, status: str | None) -> None:
+    """Survival from a start date, a date of death and a date of last contact."""
+    dated = [v.name for v in draft.variables.values() if v.kind == "date" or "day_first" in v.note]
+
+    def named(pattern: str) -> str | None:
+        return next((name for name in dated if re.search(pattern, names.words(name))), None)
+
+    death, last = named(_DEATH), named(_LAST_SEEN)
+    start = next((name for word in _START if (name := named(word)) and name not in (death, last)), None)
+    if not start or not last or not (status or (death and death != last)):
+        return
+    used = list(dict.fromkeys(name for name in (start, death, last) if name))
+    if question := next(
+        (draft.variables[name].note for name in used if draft.variables[name].kind == "text"), None
+    ):
+        unknown = pl.Series([None] * len(draft.ids), dtype=pl.String)
+        add_made_endpoint(draft, "OS", _KNOWN["OS"][0], unknown, unknown.cast(pl.Boolean), "months", question)
+        return
+    end = pl.select(pl.coalesce(draft.columns[name] for name in used[1:])).to_series()
+
+    def months_to(dates: pl.Series) -> pl.Series:
+        return (dates - draft.columns[start]).dt.total_days() / DAYS_IN["months"]
+
+    rule = f"Months from {start} to {' or else '.join(used[1:])}."
+    if status:
+        time = draft.free_name("OS_months", "(derived)")
+        draft.add(Variable(time, _KNOWN["OS"][0], "number", note=rule), months_to(end))
+        _add(draft, Endpoint("OS", _KNOWN["OS"][0], time, status, (), "months"))
+    else:
+        died = draft.columns[used[1]].is_not_null()
+        add_made_endpoint(draft, "OS", _KNOWN["OS"][0], months_to(end), died, "months", rule)
+    for name in used[1:]:
+        draft.amend(name, role="endpoint")
+    for key, pattern in _PROGRESSION.items():
+        first = named(pattern)
+        if first and death and key not in draft.endpoints and draft.variables[first].kind == "date":
+            event = pl.select(pl.min_horizontal(draft.columns[first], draft.columns[death])).to_series()
+            rule = f"Months from {start} to the first of {first} and {death}, or else to {last}."
+            add_made_endpoint(
+                draft,
+                key,
+                _KNOWN[key][0],
+                months_to(event.fill_null(end)),
+                event.is_not_null(),
+                "months",
+                rule,
+            )

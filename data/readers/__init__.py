@@ -1,0 +1,1 @@
+"""From bytes to Tables: one module for each kind of file."""

@@ -1,0 +1,156 @@
+"""The Recipe: every choice made in review, so that it replays on next month's export."""
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import Block, Kind, Role
+
+TimeUnit = Literal["days", "weeks", "months", "years"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Correction(_Frozen):
+    """What to change about one column. Whatever is left unset is inferred."""
+
+    kind: Kind | None = None
+    label: str | None = None
+    role: Role | None = None
+    unit: str | None = None
+    # These come first, in this order; the first is the reference.
+    levels: tuple[str, ...] = ()
+    # Further values that mean missing, such as 999.
+    missing: tuple[str, ...] = ()
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class EndpointChoice(_Frozen):
+    """Corrects an endpoint that was found, or adds one."""
+
+    time: str | None = None
+    event: str | None = None
+    event_values: tuple[str, ...] = ()
+    label: str | None = None
+    unit: TimeUnit | None = None
+    entry: str | None = None
+    drop: bool = False
+
+
+class _Derived(_Frozen):
+    name: str = Field(min_length=1)
+
+
+class Bins(_Derived):
+    make: Literal["bins"] = "bins"
+    of: str
+    cuts: tuple[float, ...] = Field(min_length=1)
+
+
+class Merge(_Derived):
+    make: Literal["merge"] = "merge"
+    of: str
+    groups: dict[str, tuple[str, ...]] = Field(min_length=1)
+
+
+class Log(_Derived):
+    make: Literal["log"] = "log"
+    of: str
+    base: Literal["2", "10", "e"] = "2"
+    offset: float = 0
+
+
+class MutationCount(_Derived):
+    make: Literal["mutation_count"] = "mutation_count"
+
+
+class GeneSet(_Derived):
+    make: Literal["gene_set"] = "gene_set"
+    genes: tuple[str, ...] = Field(min_length=1)
+
+
+class Change(_Derived):
+    make: Literal["change"] = "change"
+    gene: str
+    changes: tuple[str, ...] = Field(min_length=1)
+
+
+class TimeBetween(_Derived):
+    make: Literal["time_between"] = "time_between"
+    start: str
+    end: str
+    unit: TimeUnit = "months"
+
+
+class FirstEvent(_Derived):
+    make: Literal["first_event"] = "first_event"
+    endpoints: tuple[str, str]
+
+
+Derived = Bins | Merge | Log | MutationCount | GeneSet | Change | TimeBetween | FirstEvent
+
+
+class Recipe(_Frozen):
+    patient_id: str | None = None
+    # Which of a patient's samples count.
+    samples: Literal["any", "primary", "metastasis"] = "any"
+    # What to do where a patient's rows disagree.
+    conflicts: Literal["refuse", "blank", "first", "last"] = "refuse"
+    # Whether patient tables are the same patients (join) or different ones (stack).
+    combine: Literal["auto", "join", "stack"] = "auto"
+    skip_tables: tuple[str, ...] = ()
+    # Columns of stacked cohorts that are one variable: {other name: name to keep}.
+    pairs: dict[str, str] = {}
+    # What each matrix measures, by table name.
+    matrices: dict[str, Block] = {}
+    silent_variants: bool = False
+    day_first: bool | None = None
+    columns: dict[str, Correction] = {}
+    endpoints: dict[str, EndpointChoice] = {}
+    derived: tuple[Annotated[Derived, Field(discriminator="make")], ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        """Only what was chosen, as JSON values."""
+        chosen = self.model_dump(mode="json", exclude_defaults=True)
+        for step, written in zip(self.derived, chosen.get("derived", ()), strict=True):
+            written["make"] = step.make
+        return chosen
+
+
+RecipeLike = Recipe | Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+def as_recipe(recipe: RecipeLike) -> Recipe:
+    """A Recipe from a mapping, or from the path of a JSON or TOML file."""
+    if isinstance(recipe, str | os.PathLike):
+        path = Path(recipe).expanduser()
+        try:
+            return parse_recipe(path.read_bytes(), path.name)
+        except OSError as error:
+            raise InputError(f"The recipe {path} could not be opened: {error.strerror}.") from error
+    try:
+        return Recipe.model_validate({} if recipe is None else recipe)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "its top level"
+        raise InputError(f"The recipe is wrong at {place}: {problem['msg']}.") from error
+
+
+def parse_recipe(content: bytes, file_name: str) -> Recipe:
+    try:
+        text = content.decode("utf-8-sig")
+        written = tomllib.loads(text) if file_name.lower().endswith(".toml") else json.loads(text)
+    except ValueError as error:
+        raise InputError(f"The recipe {file_name} could not be read: {error}.") from error
+    if not isinstance(written, dict):
+        raise InputError(f"The recipe {file_name} must hold named settings, such as “columns”.")
+    return as_recipe(written)

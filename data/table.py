@@ -1,0 +1,25 @@
+"""A table as a file holds it, before any column has a type or a meaning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+# What one row is. "auto" leaves that to be worked out from the columns.
+Shape = Literal["auto", "patients", "samples", "variants", "fusions", "matrix", "timeline", "coverage"]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells are text, unless the file itself types them or the table is a wide block of numbers."""
+
+    name: str
+    frame: pl.DataFrame
+    shape: Shape = "auto"
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # The order that the file gives to a coded column's levels.
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    # What the file says of itself: "separator", "study", "block".
+    hints: Mapping[str, str] = field(default_factory=dict)
