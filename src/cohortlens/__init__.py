@@ -1,1 +1,25 @@
-"""CohortLens."""
+"""CohortLens from Python: `cohort = cohortlens.load("gbsg2")`, then `cohortlens.run("survival", cohort)`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cohortlens.analytics import engine
+from cohortlens.analytics.analysis import names as analyses
+from cohortlens.analytics.result import Request, Result
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import CohortLensError, InputError, NotEstimable
+from cohortlens.data.loading import load
+
+__all__ = ["Cohort", "CohortLensError", "InputError", "NotEstimable", "Result", "analyses", "load", "run"]
+__version__ = engine.VERSION
+
+
+def run(
+    analysis: str, cohort: Cohort, /, *, where: str | Sequence[str] = (), seed: int = 0, cache: bool = True, **options: Any
+) -> Result:
+    """Run an analysis on the patients who pass every filter in `where`.
+
+    The options are the command's flags, with underscores for hyphens.
+    """
+    filters = (where,) if isinstance(where, str) else tuple(where)
+    return engine.run(cohort, Request(analysis=analysis, filters=filters, options=options, seed=seed), cache=cache)

@@ -1,0 +1,68 @@
+"""What an analysis is, what it is given, and how it is found."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from cohortlens.analytics import analyses, cache
+from cohortlens.analytics.options import Options
+from cohortlens.analytics.result import Result
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+
+OptionsType = TypeVar("OptionsType", bound=Options)
+Value = TypeVar("Value")
+Progress = Callable[[float, str, Result | None], None]
+
+
+@dataclass(frozen=True)
+class Context:
+    """`cohort` is the subgroup that the filters kept, and is never empty unless the analysis allows it."""
+
+    cohort: Cohort
+    filters: tuple[str, ...] = ()
+    seed: int = 0
+    use_cache: bool = False
+    on_progress: Progress | None = field(default=None, repr=False)
+
+    def progress(self, fraction: float, message: str, so_far: Result | None = None) -> None:
+        """Report from any thread, between chunks of work. It raises once the job has been cancelled."""
+        if self.on_progress:
+            self.on_progress(fraction, message, so_far)
+
+    def cached(self, key: object, compute: Callable[[], Value]) -> Value:
+        """Keep a fit for these patients and this seed. `key` is JSON data naming all else that it rests on."""
+        if not self.use_cache:
+            return compute()
+        return cache.remember(self.cohort, [self.filters, self.seed, key], compute)
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[OptionsType]):
+    """Each module in `analyses` has one, named ANALYSIS. The command `table-one` is `table_one.py`."""
+
+    title: str
+    # One sentence, for --help and the page.
+    purpose: str
+    options: type[OptionsType]
+    compute: Callable[[Context, OptionsType], Result]
+    # Slow analyses queue apart from quick ones, and show a progress bar on the command line.
+    slow: bool = False
+    # False where the result rests on something besides the cohort and the options, such as a kept model.
+    cacheable: bool = True
+    allows_no_patients: bool = False
+    # A quick call that gives a full result on an example. The contract test runs and exports it.
+    example: str = "simulated-nsclc"
+    example_options: dict[str, Any] = field(default_factory=dict)
+
+
+def names() -> list[str]:
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(analyses.__path__)]
+
+
+def find(name: str) -> Analysis[Any]:
+    if name.replace("_", "-") not in names():
+        raise InputError(f"There is no analysis named '{name}'. Choose from {', '.join(names())}.")
+    return importlib.import_module(f"{analyses.__name__}.{name.replace('-', '_')}").ANALYSIS

@@ -1,0 +1,65 @@
+"""Answers a Request. Page, command line and Python all come through here."""
+
+from dataclasses import replace
+from importlib import metadata
+
+from cohortlens.analytics import analysis, wording
+from cohortlens.analytics.analysis import Context, Progress
+from cohortlens.analytics.options import Options
+from cohortlens.analytics.result import Provenance, Request, Result
+from cohortlens.data import filters, subgroups
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+
+VERSION = metadata.version("cohortlens")
+MAX_SEED = 2**31 - 1
+
+
+def run(cohort: Cohort, request: Request, *, cache: bool = True, progress: Progress | None = None) -> Result:
+    chosen = analysis.find(request.analysis)
+    options = _options(cohort, request)
+    request = request.model_copy(update={"options": options.changed(), "dataset": cohort.dataset_id})
+    if not 0 <= request.seed <= MAX_SEED:
+        raise InputError(f"The seed must be between 0 and {MAX_SEED:,}.")
+    subgroup = filters.apply(cohort, request.filters)
+    if not len(subgroup) and not chosen.allows_no_patients:
+        raise NotEstimable(f"No {cohort.row_noun} passes the filters. Remove or widen one of them.")
+    # A cohort that a script narrowed by hand has its parent's fingerprint, so it cannot use the cache.
+    context = Context(subgroup, request.filters, request.seed, cache and cohort.rows is None, progress)
+    if chosen.cacheable:
+        result = context.cached([request.analysis, request.options], lambda: chosen.compute(context, options))
+    else:
+        result = chosen.compute(context, options)
+    return _stamped(result, cohort, request, chosen.title, options)
+
+
+def _options(cohort: Cohort, request: Request) -> Options:
+    options = analysis.find(request.analysis).options.parse(request.options)
+    # Saved subgroups are spelled out, so that the cache key and the shown code hold their filters.
+    if named := getattr(options, "subgroups", ()):
+        return options.model_copy(update={"subgroups": tuple(subgroups.spell_out(cohort, name) for name in named)})
+    return options
+
+
+def _stamped(result: Result, cohort: Cohort, request: Request, title: str, options: Options) -> Result:
+    headline = result.headline
+    notes = [f"{wording.count(n, cohort.row_noun)} left out: {reason}." for reason, n in result.left_out.items()]
+    notes += result.notes
+    if options.picked:
+        headline += f" Picked from {options.picked}."
+        notes.append("This result was picked from many, so its own p-value and interval overstate the evidence.")
+    if cohort.simulated:
+        notes.append("These data are simulated. They describe no real patient.")
+    provenance = Provenance(
+        request=request,
+        title=title,
+        dataset_name=cohort.name,
+        fingerprint=cohort.fingerprint,
+        sources=cohort.sources,
+        sheets=cohort.sheets,
+        filters_in_words=tuple(filters.describe(cohort, text) for text in request.filters),
+        simulated=cohort.simulated,
+        row_noun=cohort.row_noun,
+        version=VERSION,
+    )
+    return replace(result, headline=headline, notes=tuple(dict.fromkeys(notes)), provenance=provenance)

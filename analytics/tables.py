@@ -1,0 +1,37 @@
+"""A result's table as readers see it, on the page, in the terminal and in documents."""
+
+import re
+
+import polars as pl
+
+from cohortlens.analytics import wording
+
+_CAPITALS = {"hr", "ci", "auc", "rmst", "se", "sd", "smd", "ppv", "npv", "mcc", "mae", "rmse", "shap", "id", "aic", "iqr"}
+_AS_THEY_ARE = {"n", "p", "q", "z", "df"}
+
+
+def heading(name: str) -> str:
+    """`median_low` as `Median low`. A name that is not snake_case, such as a group's, is left alone."""
+    if not re.fullmatch(r"[a-z0-9_]+", name):
+        return name
+    words = [word.upper() if word in _CAPITALS else "R²" if word == "r2" else word for word in name.split("_")]
+    text = " ".join(words)
+    return text if words[0] in _AS_THEY_ARE else text[0].upper() + text[1:]
+
+
+def cells(column: pl.Series) -> list[str]:
+    """A column's values as text, rounded for reading."""
+    if column.dtype.is_float() and re.fullmatch(r"(.*_)?[pq]", column.name):
+        return ["" if value is None else wording.p_value(value) for value in column]
+    if column.dtype.is_float():
+        values = column.fill_nan(None)
+        decimals = 0 if (values == values.round()).all() else None
+        return [wording.number(value, decimals, absent="–") for value in values]
+    if column.dtype == pl.Boolean:
+        return ["" if value is None else "yes" if value else "no" for value in column]
+    return ["" if value is None else str(value) for value in column.to_list()]
+
+
+def readable(table: pl.DataFrame) -> tuple[list[str], list[tuple[str, ...]]]:
+    """The headings and the rows of text."""
+    return [heading(name) for name in table.columns], list(zip(*map(cells, table), strict=True))

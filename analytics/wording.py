@@ -1,0 +1,69 @@
+"""Numbers as a clinical journal prints them."""
+
+import math
+from collections.abc import Iterable
+
+NOT_ESTIMABLE = "not estimable"
+
+
+def number(value: float | None, decimals: int | None = None, absent: str = NOT_ESTIMABLE) -> str:
+    """With a true minus sign; to about three significant figures unless `decimals` is given."""
+    if value is None or not math.isfinite(value):
+        return absent
+    if decimals is None:
+        size = abs(value)
+        if 0 < size < 0.001 or size >= 1e9:
+            return f"{value:.1e}".replace("-", "−")
+        decimals = 0 if size >= 100 or size == 0 else 1 if size >= 5 else 2 if size >= 0.1 else 3
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def interval(low: float | None, high: float | None, decimals: int | None = 2, absent: str = "NE") -> str:
+    ends = [number(end, decimals, absent) for end in (low, high)]
+    return (" to " if any(end.startswith("−") for end in ends) else "–").join(ends)
+
+
+def estimate(value: float | None, low: float | None, high: float | None, decimals: int | None = 2) -> str:
+    """`0.73 (0.62–0.86)`."""
+    if value is None or not math.isfinite(value):
+        return NOT_ESTIMABLE
+    return f"{number(value, decimals)} ({interval(low, high, decimals)})"
+
+
+def p_value(p: float | None) -> str:
+    """`0.025` or `<0.0001`: never zero, and never rounded across 0.05."""
+    if p is None or math.isnan(p):
+        return "not testable"
+    if p < 0.0001:
+        return "<0.0001"
+    if p > 0.99:
+        return ">0.99"
+    decimals = 4 if p < 0.001 or 0.0495 <= p < 0.05 else 3 if p < 0.1 else 2
+    return f"{min(p, 0.0499) if p < 0.05 else p:.{decimals}f}"
+
+
+def p_phrase(p: float | None, name: str = "p") -> str:
+    """`p = 0.025` or `p < 0.0001`."""
+    text = p_value(p)
+    if text[0] in "<>":
+        return f"{name} {text[0]} {text[1:]}"
+    return f"{name} = {text}" if text[0].isdigit() else text
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    if share is None or not math.isfinite(share):
+        return NOT_ESTIMABLE
+    return f"{number(100 * share, decimals)}%"
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    """`1 patient`, `1,137 patients`."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[str], most: int = 8) -> str:
+    """`a, b and c`, or `a, b and 5 more`."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
