@@ -61,7 +61,11 @@ def _store() -> diskcache.Cache:
     with _opening:
         if folder not in _open_caches or not (folder / "cache.db").exists():
             _open_caches[folder] = diskcache.Cache(
-                folder, timeout=2, size_limit=SIZE_LIMIT, sqlite_secure_delete=1, sqlite_journal_mode="truncate"
+                folder,
+                timeout=2,
+                size_limit=SIZE_LIMIT,
+                sqlite_secure_delete=1,
+                sqlite_journal_mode="truncate",
             )
         return _open_caches[folder]
 

@@ -37,17 +37,23 @@ def _options(cohort: Cohort, request: Request) -> Options:
     options = analysis.find(request.analysis).options.parse(request.options)
     # Saved subgroups are spelled out, so that the cache key and the shown code hold their filters.
     if named := getattr(options, "subgroups", ()):
-        return options.model_copy(update={"subgroups": tuple(subgroups.spell_out(cohort, name) for name in named)})
+        return options.model_copy(
+            update={"subgroups": tuple(subgroups.spell_out(cohort, name) for name in named)}
+        )
     return options
 
 
 def _stamped(result: Result, cohort: Cohort, request: Request, title: str, options: Options) -> Result:
     headline = result.headline
-    notes = [f"{wording.count(n, cohort.row_noun)} left out: {reason}." for reason, n in result.left_out.items()]
+    notes = [
+        f"{wording.count(n, cohort.row_noun)} left out: {reason}." for reason, n in result.left_out.items()
+    ]
     notes += result.notes
     if options.picked:
         headline += f" Picked from {options.picked}."
-        notes.append("This result was picked from many, so its own p-value and interval overstate the evidence.")
+        notes.append(
+            "This result was picked from many, so its own p-value and interval overstate the evidence."
+        )
     if cohort.simulated:
         notes.append("These data are simulated. They describe no real patient.")
     provenance = Provenance(

@@ -24,11 +24,15 @@ SampleType = TypeVar("SampleType", bound=Sample)
 class GroupOptions(Options):
     by: Annotated[
         tuple[str, ...],
-        Control("Group by", "A variable, or several for their combinations.", choices.variables(), "all patients"),
+        Control(
+            "Group by", "A variable, or several for their combinations.", choices.variables(), "all patients"
+        ),
     ] = ()
     cut: Annotated[
         tuple[str, ...],
-        Control("Cut numbers at", "median, tertiles, quartiles, or values such as 50,65.", placeholder="median"),
+        Control(
+            "Cut numbers at", "median, tertiles, quartiles, or values such as 50,65.", placeholder="median"
+        ),
     ] = ()
     subgroups: Annotated[
         tuple[str, ...],
@@ -92,34 +96,55 @@ def _by_variable(cohort: Cohort, name: str, cut: tuple[str, ...]) -> _Split:
         # "0" or "mutated" alone would not say what the group is.
         bare = variable.block in ("clinical", "demographic") and not all(map(_says_little, variable.levels))
         labels = [level if bare else f"{variable.label}: {level}" for level in variable.levels]
-        return _Split(cohort.codes(name), labels, [filters.condition(name, "=", level) for level in variable.levels])
+        return _Split(
+            cohort.codes(name), labels, [filters.condition(name, "=", level) for level in variable.levels]
+        )
     values = cohort.numbers(name)
     points = _cut_points(values, cut or ("median",))
     labels, rules = [], []
     for low, high in itertools.pairwise([None, *points, None]):
         bounds = [(sign, value) for sign, value in ((">=", low), ("<", high)) if value is not None]
         rules.append(" AND ".join(filters.condition(name, sign, value) for sign, value in bounds))
-        words = f"< {high:.6g}" if low is None else f"≥ {low:.6g}" if high is None else f"{low:.6g} to < {high:.6g}"
+        words = (
+            f"< {high:.6g}"
+            if low is None
+            else f"≥ {low:.6g}"
+            if high is None
+            else f"{low:.6g} to < {high:.6g}"
+        )
         labels.append(f"{variable.label} {words}")
     return _Split(np.searchsorted(points, values, side="right"), labels, rules)
 
 
 def _says_little(level: str) -> bool:
-    return len(level) < 2 or level.casefold() in ("yes", "no", "true", "false", "positive", "negative", "high", "low")
+    return len(level) < 2 or level.casefold() in (
+        "yes",
+        "no",
+        "true",
+        "false",
+        "positive",
+        "negative",
+        "high",
+        "low",
+    )
 
 
 def _cut_points(values: Floats, cut: tuple[str, ...]) -> list[float]:
     if parts := _QUANTILES.get(cut[0].casefold()):
         # A cut at the minimum would leave nobody below it, so such a cut moves up to the next value.
         above = values[values > values.min()]
-        points = np.maximum(np.quantile(values, np.arange(1, parts) / parts), above.min() if above.size else -np.inf)
+        points = np.maximum(
+            np.quantile(values, np.arange(1, parts) / parts), above.min() if above.size else -np.inf
+        )
         return sorted({float(f"{point:.12g}") for point in points})
     try:
         typed = sorted({float(point) for point in cut})
     except ValueError:
         typed = [math.nan]
     if not np.isfinite(typed).all():
-        raise InputError(f"Cut at median, tertiles, quartiles or numbers such as 50,65, not '{','.join(cut)}'.")
+        raise InputError(
+            f"Cut at median, tertiles, quartiles or numbers such as 50,65, not '{','.join(cut)}'."
+        )
     return typed
 
 
@@ -145,7 +170,9 @@ def _by_subgroups(sample: SampleType, definitions: tuple[str, ...]) -> tuple[Sam
     memberships = member.sum(axis=0)
     sample = sample.keep(memberships < 2, "in more than one of the compared subgroups")
     sample = sample.keep(memberships[memberships < 2] == 1, "in none of the compared subgroups")
-    return sample, _present("Subgroup", _Split(member[:, memberships == 1].argmax(axis=0), names, rules), False)
+    return sample, _present(
+        "Subgroup", _Split(member[:, memberships == 1].argmax(axis=0), names, rules), False
+    )
 
 
 def _present(title: str, found: _Split, ordered: bool) -> Groups:

@@ -52,7 +52,11 @@ class Options(BaseModel):
 
     picked: Annotated[
         str | None,
-        Control("Picked from", "The search that suggested this result, such as '120 tests (q = 0.31)'.", on_page=False),
+        Control(
+            "Picked from",
+            "The search that suggested this result, such as '120 tests (q = 0.31)'.",
+            on_page=False,
+        ),
     ] = None
 
     @classmethod
@@ -69,11 +73,15 @@ class Options(BaseModel):
             return cls(**{k: _as_items(v, fields[k]) for k, v in values.items() if v is not None})
         except ValidationError as error:
             first = error.errors()[0]
-            reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+            reason = (
+                first["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+            )
             if not first["loc"]:
                 raise InputError(f"{reason}.") from None
             field = fields[str(first["loc"][0])]
-            raise InputError(f"{field.control.label} ({field.flag}) cannot be {first['input']!r}: {reason}.") from None
+            raise InputError(
+                f"{field.control.label} ({field.flag}) cannot be {first['input']!r}: {reason}."
+            ) from None
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -83,15 +91,24 @@ class Options(BaseModel):
 class EndpointOptions(Options):
     """The options of every time-to-event analysis. On the page, the left rail sets the endpoint."""
 
-    endpoint: Annotated[str | None, Control("Endpoint", "An endpoint's name; the first by default.", on_page=False)] = None
-    time: Annotated[str | None, Control("Time", "The follow-up column, in place of an endpoint.", on_page=False)] = None
-    event: Annotated[str | None, Control("Event", "The status column that goes with the time.", on_page=False)] = None
+    endpoint: Annotated[
+        str | None, Control("Endpoint", "An endpoint's name; the first by default.", on_page=False)
+    ] = None
+    time: Annotated[
+        str | None, Control("Time", "The follow-up column, in place of an endpoint.", on_page=False)
+    ] = None
+    event: Annotated[
+        str | None, Control("Event", "The status column that goes with the time.", on_page=False)
+    ] = None
     event_value: Annotated[
-        tuple[str, ...], Control("Event value", "The status values that mean the event happened.", on_page=False)
+        tuple[str, ...],
+        Control("Event value", "The status values that mean the event happened.", on_page=False),
     ] = ()
     landmark: Annotated[
         float | None,
-        Control("Landmark", "Start the clock at this time, among patients still at risk then.", placeholder="none"),
+        Control(
+            "Landmark", "Start the clock at this time, among patients still at risk then.", placeholder="none"
+        ),
         Field(gt=0),
     ] = None
 
@@ -101,7 +118,12 @@ class DelayedEntryOptions(EndpointOptions):
 
     entry: Annotated[
         str | None,
-        Control("Delayed entry", "The time at which each patient came under observation.", variables("number"), "none"),
+        Control(
+            "Delayed entry",
+            "The time at which each patient came under observation.",
+            variables("number"),
+            "none",
+        ),
     ] = None
 
 

@@ -85,7 +85,9 @@ class Result:
         save(self, Path(path), **settings)
 
     def __repr__(self) -> str:
-        return f"<Result: {self.headline} Tables: {', '.join(self.tables)}. Figures: {', '.join(self.figures)}.>"
+        return (
+            f"<Result: {self.headline} Tables: {', '.join(self.tables)}. Figures: {', '.join(self.figures)}.>"
+        )
 
     def _ipython_display_(self) -> None:
         from IPython.display import HTML, display

@@ -33,7 +33,9 @@ class Sample:
         if mask.all():
             return self
         if not mask.any():
-            raise NotEstimable(f"No {self.cohort.row_noun} is left to analyse: {reason}. Change the choice or the filters.")
+            raise NotEstimable(
+                f"No {self.cohort.row_noun} is left to analyse: {reason}. Change the choice or the filters."
+            )
         left_out = {**self.left_out, reason: self.left_out.get(reason, 0) + int((~mask).sum())}
         return replace(self._taken(mask), left_out=left_out)
 
@@ -48,10 +50,16 @@ class Sample:
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *filter(None, notes)))
 
-    def result(self, *, notes: Iterable[str] = (), tables: Mapping[str, pl.DataFrame] = {}, **fields: Any) -> Result:
+    def result(
+        self, *, notes: Iterable[str] = (), tables: Mapping[str, pl.DataFrame] = {}, **fields: Any
+    ) -> Result:
         """A Result that carries this sample's size, exclusions and notes."""
         return Result(
-            n=len(self), left_out=self.left_out, notes=(*self.notes, *notes), tables={**tables, **self.tables}, **fields
+            n=len(self),
+            left_out=self.left_out,
+            notes=(*self.notes, *notes),
+            tables={**tables, **self.tables},
+            **fields,
         )
 
     def _taken(self, mask: Bools) -> Self:
@@ -134,18 +142,25 @@ def _guard_against_immortal_time(context: Context, options: EndpointOptions, nam
             f"{later} was measured after baseline, so patients had to survive to have it, and grouping, filtering or "
             "adjusting by it would count that time as benefit. Set a landmark (--landmark) by which it was known."
         )
-    return later and f"{later} was measured after baseline: the result holds only if it was known by the landmark."
+    return (
+        later
+        and f"{later} was measured after baseline: the result holds only if it was known by the landmark."
+    )
 
 
 def _without_impossible(sample: SurvivalSample, impossible: Bools, problem: str) -> SurvivalSample:
     if not impossible.any():
         return sample
-    rows = pl.DataFrame({PATIENT: sample.cohort.ids, "time": sample.time, "problem": problem}).filter(impossible)
+    rows = pl.DataFrame({PATIENT: sample.cohort.ids, "time": sample.time, "problem": problem}).filter(
+        impossible
+    )
     listed = pl.concat([*sample.tables.values(), rows])
     return replace(sample.keep(~impossible, problem), tables={"impossible_times": listed})
 
 
 def _from_landmark(sample: SurvivalSample, landmark: float) -> SurvivalSample:
-    sample = sample.keep(sample.time > landmark, f"follow-up ended by the landmark at {sample.duration(landmark)}")
+    sample = sample.keep(
+        sample.time > landmark, f"follow-up ended by the landmark at {sample.duration(landmark)}"
+    )
     entry = None if sample.entry is None else np.maximum(sample.entry - landmark, 0)
     return replace(sample, time=sample.time - landmark, entry=entry, landmark=landmark)

@@ -6,7 +6,24 @@ import polars as pl
 
 from cohortlens.analytics import wording
 
-_CAPITALS = {"hr", "ci", "auc", "rmst", "se", "sd", "smd", "ppv", "npv", "mcc", "mae", "rmse", "shap", "id", "aic", "iqr"}
+_CAPITALS = {
+    "hr",
+    "ci",
+    "auc",
+    "rmst",
+    "se",
+    "sd",
+    "smd",
+    "ppv",
+    "npv",
+    "mcc",
+    "mae",
+    "rmse",
+    "shap",
+    "id",
+    "aic",
+    "iqr",
+}
 _AS_THEY_ARE = {"n", "p", "q", "z", "df"}
 
 
@@ -14,7 +31,9 @@ def heading(name: str) -> str:
     """`median_low` as `Median low`. A name that is not snake_case, such as a group's, is left alone."""
     if not re.fullmatch(r"[a-z0-9_]+", name):
         return name
-    words = [word.upper() if word in _CAPITALS else "R²" if word == "r2" else word for word in name.split("_")]
+    words = [
+        word.upper() if word in _CAPITALS else "R²" if word == "r2" else word for word in name.split("_")
+    ]
     text = " ".join(words)
     return text if words[0] in _AS_THEY_ARE else text[0].upper() + text[1:]
 

@@ -115,7 +115,9 @@ def _parse(cohort: Cohort, text: str) -> Filter:
     for word in ("OR", "AND"):
         if cuts := [joiner for joiner in joiners if joiner[1] == word]:
             starts, stops = [0, *(c.end() for c in cuts)], [*(c.start() for c in cuts), len(text)]
-            return Combination(word, tuple(_parse(cohort, text[a:b]) for a, b in zip(starts, stops, strict=True)))
+            return Combination(
+                word, tuple(_parse(cohort, text[a:b]) for a, b in zip(starts, stops, strict=True))
+            )
     if re.match(r"NOT[\s(]", text):
         return Combination("NOT", (_parse(cohort, text[3:]),))
     if re.fullmatch(r"\(_*\)", outside):
@@ -136,7 +138,9 @@ def _outside_quotes_and_brackets(text: str) -> str:
 def _parse_condition(cohort: Cohort, text: str, outside: str) -> Condition:
     splits = list(_OPERATOR.finditer(outside))
     if not splits:
-        raise InputError(f"The filter '{text}' has no comparison. Write COLUMN OP VALUE, with = != < <= > >= or in.")
+        raise InputError(
+            f"The filter '{text}' has no comparison. Write COLUMN OP VALUE, with = != < <= > >= or in."
+        )
     # A name can hold an operator, as `Time in months` does: take the first split that names a variable.
     errors = []
     for split in splits:
@@ -150,7 +154,9 @@ def _parse_condition(cohort: Cohort, text: str, outside: str) -> Condition:
         items = re.findall(r'(?:"(?:[^"]|"")*"|[^,])+', rest) if comparison == "in" else [rest]
         if not rest or not items:
             raise InputError(f"The filter '{text}' has no value after {comparison}.")
-        return _checked(Condition(variable, comparison, tuple(_value(variable, item.strip()) for item in items)))
+        return _checked(
+            Condition(variable, comparison, tuple(_value(variable, item.strip()) for item in items))
+        )
     raise errors[-1]
 
 
@@ -179,28 +185,40 @@ def _value(variable: Variable, item: str) -> Any:
     number = _number(text)
     if variable.kind == "number" or _has_numerals(variable):
         if number is None:
-            raise InputError(f"{variable.name} holds numbers, and '{text}' is not one. Join conditions by AND or OR.")
+            raise InputError(
+                f"{variable.name} holds numbers, and '{text}' is not one. Join conditions by AND or OR."
+            )
         if variable.kind == "number":
             return number
         return next((level for level in variable.levels if _number(level) == number), number)
     same = [level for level in variable.levels if level.casefold() == text.casefold()]
     if len(same) == 1:
         return same[0]
-    shown = variable.levels if len(variable.levels) <= 12 else difflib.get_close_matches(text, variable.levels, 6, 0)
+    shown = (
+        variable.levels
+        if len(variable.levels) <= 12
+        else difflib.get_close_matches(text, variable.levels, 6, 0)
+    )
     raise InputError(f"{variable.name} has no value '{text}'. Its values include: {'; '.join(shown)}.")
 
 
 def _evaluate(node: Filter, cohort: Cohort) -> pl.Series:
     if isinstance(node, Combination):
         parts = [_evaluate(part, cohort) for part in node.parts]
-        return ~parts[0] if node.word == "NOT" else reduce(operator.and_ if node.word == "AND" else operator.or_, parts)
+        return (
+            ~parts[0]
+            if node.word == "NOT"
+            else reduce(operator.and_ if node.word == "AND" else operator.or_, parts)
+        )
     variable, column = node.variable, cohort.column(node.variable.name)
     present = [value for value in node.values if value is not None]
     if variable.kind == "category":
         passing = [code for code, level in enumerate(variable.levels) if _level_passes(node, level)]
         matches = column.to_physical().cast(pl.Int64).is_in(passing)
     elif node.operator in _ORDERINGS:
-        matches = _ORDERINGS[node.operator](column.cast(pl.Date) if variable.kind == "date" else column, present[0])
+        matches = _ORDERINGS[node.operator](
+            column.cast(pl.Date) if variable.kind == "date" else column, present[0]
+        )
     else:
         matches = column.is_in(pl.Series(present, dtype=column.dtype).implode())
     if None in node.values:
@@ -212,7 +230,9 @@ def _level_passes(node: Condition, level: str) -> bool:
     levels = node.variable.levels
     if node.operator not in _ORDERINGS:
         if (stranger := next((v for v in node.values if isinstance(v, float)), None)) is not None:
-            raise InputError(f"{node.variable.name} has no value {stranger:g}. Its values are {', '.join(levels[:12])}.")
+            raise InputError(
+                f"{node.variable.name} has no value {stranger:g}. Its values are {', '.join(levels[:12])}."
+            )
         return level in node.values
     rank: Callable[[Any], float] = float if _has_numerals(node.variable) else levels.index
     return bool(_ORDERINGS[node.operator](rank(level), rank(node.values[0])))

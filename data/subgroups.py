@@ -38,4 +38,6 @@ def spell_out(cohort: Cohort, subgroup: str) -> str:
     for item in saved(cohort):
         if item.name == subgroup:
             return definition(item)
-    raise InputError(f"No subgroup named '{subgroup}' is saved with this dataset. Define one as 'NAME: FILTER'.")
+    raise InputError(
+        f"No subgroup named '{subgroup}' is saved with this dataset. Define one as 'NAME: FILTER'."
+    )

@@ -61,7 +61,9 @@ def tab_name(tab: Card | Panel) -> str:
 
 @cache
 def all_pages() -> tuple[Page, ...]:
-    modules = (importlib.import_module(f"{pages.__name__}.{m.name}") for m in pkgutil.iter_modules(pages.__path__))
+    modules = (
+        importlib.import_module(f"{pages.__name__}.{m.name}") for m in pkgutil.iter_modules(pages.__path__)
+    )
     return tuple(sorted((module.PAGE for module in modules), key=lambda page: page.order))
 
 

@@ -10,7 +10,20 @@ MUTED = "#5f6b7a"
 GRID = "#e6e9ee"
 NEUTRAL = "#aab3bf"
 # Okabe and Ito's colour-blind-safe palette without its yellow, which cannot be read as text, then Tol's.
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933", "#444444", "#44aa99", "#8c510a")
+PALETTE = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#332288",
+    "#882255",
+    "#999933",
+    "#444444",
+    "#44aa99",
+    "#8c510a",
+)
 BLUE, ORANGE, GREEN = PALETTE[:3]
 SEQUENTIAL = ("#f3f7fb", "#c6dbef", "#6baed6", "#2171b5", "#08306b")
 DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")

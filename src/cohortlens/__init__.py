@@ -15,11 +15,20 @@ __version__ = engine.VERSION
 
 
 def run(
-    analysis: str, cohort: Cohort, /, *, where: str | Sequence[str] = (), seed: int = 0, cache: bool = True, **options: Any
+    analysis: str,
+    cohort: Cohort,
+    /,
+    *,
+    where: str | Sequence[str] = (),
+    seed: int = 0,
+    cache: bool = True,
+    **options: Any,
 ) -> Result:
     """Run an analysis on the patients who pass every filter in `where`.
 
     The options are the command's flags, with underscores for hyphens.
     """
     filters = (where,) if isinstance(where, str) else tuple(where)
-    return engine.run(cohort, Request(analysis=analysis, filters=filters, options=options, seed=seed), cache=cache)
+    return engine.run(
+        cohort, Request(analysis=analysis, filters=filters, options=options, seed=seed), cache=cache
+    )
