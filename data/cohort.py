@@ -83,14 +83,14 @@ class Cohort:
             return self.column(name).cast(pl.Float64).to_numpy()
         values = pl.Series(variable.levels, dtype=pl.String).cast(pl.Float64, strict=False)
         if variable.kind != "category" or values.has_nulls():
-            raise InputError(f"{variable.name} does not hold numbers. Choose a numeric variable.")
+            raise _wrong_kind(variable, "a number")
         return np.append(values.to_numpy(), np.nan)[self.codes(name)]
 
     def codes(self, name: str) -> NDArray[np.int64]:
         """Each patient's index into the variable's levels, −1 where missing."""
         variable = self.variable(name)
         if variable.kind != "category":
-            raise InputError(f"{variable.name} is a {variable.kind} column, and a category is needed here.")
+            raise _wrong_kind(variable, "a category")
         return self.column(name).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
     def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
@@ -100,13 +100,18 @@ class Cohort:
         for values, name in zip(matrix, names, strict=True):
             variable = self.variable(name)
             if variable.kind not in ("number", "category"):
-                raise InputError(f"{name} is a {variable.kind} column. Choose a number or a category.")
+                raise _wrong_kind(variable, "a number or a category")
             column = self.frame.get_column(variable.name)
             values[:] = (column if variable.kind == "number" else column.to_physical()).to_numpy()[rows]
         return matrix.T
 
     def _take(self, column: pl.Series) -> pl.Series:
         return column if self.rows is None else column.gather(self.rows)
+
+
+def _wrong_kind(variable: Variable, needed: str) -> InputError:
+    advice = variable.note or "Choose another variable, or change its type in the review step."
+    return InputError(f"{variable.name} is a {variable.kind} column, and {needed} is needed here. {advice}")
 
 
 def _look_up(noun: str, name: str, known: Mapping[str, Any]) -> Any:

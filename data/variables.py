@@ -6,7 +6,10 @@ from typing import Literal
 Kind = Literal["number", "category", "date", "text"]
 # "endpoint" marks the time and status columns of an endpoint; "identifier" marks names and record numbers.
 Role = Literal["baseline", "treatment", "after_baseline", "endpoint", "identifier"]
-Block = Literal["demographic", "clinical", "mutation", "copy_number", "fusion", "expression", "feature"]
+# "variant" holds specific changes and gene sets, which repeat the genes and so stay out of default screens.
+Block = Literal[
+    "demographic", "clinical", "mutation", "copy_number", "fusion", "variant", "expression", "feature"
+]
 
 MUTATED = "mutated"
 NO_VARIANT = "no variant detected"
@@ -35,7 +38,7 @@ class Variable:
 
     @property
     def missing_label(self) -> str:
-        return NOT_PROFILED if self.block in GENOMIC_BLOCKS else "missing"
+        return NOT_PROFILED if self.block in (*GENOMIC_BLOCKS, "variant") else "missing"
 
     @property
     def axis_title(self) -> str:
