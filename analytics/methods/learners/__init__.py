@@ -1,0 +1,98 @@
+"""Learners behind one interface. Each module here is a family, and lists its members in LEARNERS."""
+
+import importlib
+import importlib.util
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.target import Target, Task
+from cohortlens.data.errors import InputError
+
+# "risk score" only ranks patients: a pipeline turns it into probabilities with a fitted slope.
+Scale = Literal["log-odds", "probability", "value", "log hazard", "risk score"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """A fitted model. Subclass it as a frozen dataclass, in a module of this package.
+
+    Fields may hold arrays, numbers, text, bytes, tuples and other such dataclasses, and nothing else, so
+    that any model can be kept without pickle. Kept models name the class and its fields: never rename them.
+    """
+
+    scale: Scale
+    # Scores of the training rows by fits that did not see them, where the learner has those anyway.
+    out_of_sample: Floats | None = field(default=None, repr=False, metadata={"kept": False})
+
+    def score(self, x: Floats) -> Floats:
+        """Higher means the positive class, a larger number or an earlier event, for every learner."""
+        raise NotImplementedError
+
+    def survival(self, x: Floats, times: Floats) -> Floats | None:
+        """Patients by times, from a model that has curves of its own. Others get Breslow's from a pipeline."""
+        return None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a user can set. Learners tune all else on the rows that they are given."""
+
+    seed: int = 0
+    gamma: float = 5.0
+    sigma2: float = 2.0
+    hidden_units: int = 20
+    trees: int = 300
+    neighbours: int = 15
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`fit` gets a complete, unscaled matrix with no constant column, and only rows of positive weight.
+
+    It should use one core, as folds run side by side, and raise NotEstimable where it cannot fit.
+    """
+
+    name: str
+    label: str
+    tasks: tuple[Task, ...]
+    fit: Callable[[Floats, Target, Settings], Model]
+    # Other names that users type. One may also be the name of a learner for other tasks.
+    aliases: tuple[str, ...] = ()
+    # An optional package, and the extra of cohortlens that installs it.
+    needs: tuple[str, str] | None = None
+
+    @property
+    def unavailable(self) -> str | None:
+        """How to install what the learner lacks, if it lacks anything."""
+        if self.needs is None or importlib.util.find_spec(self.needs[0]):
+            return None
+        return (
+            f"{self.label} needs {self.needs[0]}. Install it with: pip install 'cohortlens[{self.needs[1]}]'"
+        )
+
+
+@cache
+def all_learners() -> dict[str, Learner]:
+    modules = (importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__))
+    return {learner.name: learner for module in modules for learner in module.LEARNERS}
+
+
+def learners_for(*tasks: Task) -> list[Learner]:
+    return [learner for learner in all_learners().values() if set(tasks) & set(learner.tasks)]
+
+
+def find_learner(name: str, *tasks: Task) -> Learner:
+    """The installed learner that has this name or alias and serves one of these tasks."""
+    typed = name.strip().casefold().replace("_", "-").replace(" ", "-")
+    suited = learners_for(*tasks)
+    found = [one for one in suited if one.name == typed] or [one for one in suited if typed in one.aliases]
+    if not found:
+        choices = ", ".join(learner.name for learner in suited)
+        raise InputError(f"There is no model named '{name}' for this kind of outcome. Choose from {choices}.")
+    if found[0].unavailable:
+        raise InputError(found[0].unavailable)
+    return found[0]

@@ -1,0 +1,1 @@
+"""What the analyses that fit models share: features, horizons, pipelines and their validation."""

@@ -1,0 +1,91 @@
+"""Which variables a model may use, and their values in any cohort."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+
+MOST_LEVELS = 30
+FEWEST_ALTERED = 5
+# Words that stand for every default feature of some blocks.
+BLOCKS: dict[str, tuple[str, ...]] = {
+    "clinical": ("demographic", "clinical"),
+    "genes": GENOMIC_BLOCKS,
+    "mutations": ("mutation",),
+    "expression": ("expression",),
+}
+
+
+def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Variable]:
+    """The numbers and categories that were known at baseline and vary here, the arm among them.
+
+    No outcome is consulted. Left out are variables that most patients lack, categories of very many levels,
+    and genes altered in fewer than five patients.
+    """
+    return [
+        variable
+        for variable in cohort.variables.values()
+        if variable.role in ("baseline", "treatment")
+        and variable.kind in ("number", "category")
+        and variable.block != "variant"
+        and variable.name not in without
+        and _informative(cohort, variable)
+    ]
+
+
+def named_features(cohort: Cohort, names: Sequence[str], without: Collection[str] = ()) -> list[Variable]:
+    """The variables named, where a word of BLOCKS stands for many; the baseline features if none is."""
+    if not names:
+        return baseline_features(cohort, without)
+    found: list[Variable] = []
+    for name in names:
+        if name in BLOCKS and name not in cohort.variables:
+            found += [v for v in baseline_features(cohort, without) if v.block in BLOCKS[name]]
+        else:
+            found.append(cohort.variable(name))
+    return [variable for variable in dict.fromkeys(found) if variable.name not in without]
+
+
+def values_of(cohort: Cohort, variables: Sequence[Variable]) -> Floats:
+    """Patients by variables, as `Cohort.matrix` gives them, in a cohort that may order its levels otherwise.
+
+    A level that `variables` do not list becomes missing.
+    """
+    values = np.empty((len(cohort), len(variables)), order="F")
+    for column, variable in zip(values.T, variables, strict=True):
+        if variable.kind == "number":
+            column[:] = cohort.numbers(variable.name)
+        elif variable.kind == "category":
+            column[:] = _level_indexes(cohort, variable)
+        else:
+            raise InputError(
+                f"{variable.name} is a {variable.kind} column; models take numbers and categories."
+            )
+    return values
+
+
+def _level_indexes(cohort: Cohort, variable: Variable) -> Floats:
+    here = cohort.variable(variable.name)
+    if here.kind == "category":
+        levels, codes = list(here.levels), cohort.codes(here.name)
+    else:
+        numbers, codes = np.unique(cohort.numbers(here.name), return_inverse=True)
+        levels = [f"{number:.15g}" for number in numbers]
+    index = {level.casefold(): i for i, level in enumerate(variable.levels)}
+    index |= {level: i for i, level in enumerate(variable.levels)}
+    return np.array([*(index.get(x, index.get(x.casefold(), np.nan)) for x in levels), np.nan], float)[codes]
+
+
+def _informative(cohort: Cohort, variable: Variable) -> bool:
+    values = cohort.matrix([variable.name])[:, 0]
+    known = values[~np.isnan(values)]
+    if not known.size or known.min() == known.max():
+        return False
+    if variable.block in GENOMIC_BLOCKS:
+        return np.count_nonzero(known) >= FEWEST_ALTERED
+    crowded = variable.kind == "category" and len(np.unique(known)) > min(MOST_LEVELS, len(known) / 2)
+    return not crowded and (2 * len(known) >= len(values) or variable.block == "expression")
