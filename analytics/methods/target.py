@@ -46,6 +46,12 @@ class Target:
     def mean(self) -> float:
         return float(np.average(self.y, weights=self.weight))
 
+    def losses(self, eta: Floats) -> Floats:
+        """Each row's weighted negative log-likelihood, given log-odds for a class or values for a number."""
+        if self.task == "number":
+            return self.weight * (self.y - eta) ** 2 / 2
+        return self.weight * (np.logaddexp(0, eta) - self.y * eta)
+
     def at_horizon(self, horizon: float) -> "Target":
         """Survival as the class "had the event by then". Patients censored earlier get the weight 0."""
         return Target.classes(self.event & (self.y <= horizon), horizon_weights(self.y, self.event, horizon))

@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
+import numpy as np
+
 from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.target import Target, Task
 from cohortlens.data.errors import InputError
 
@@ -33,7 +36,7 @@ class Model:
         raise NotImplementedError
 
     def survival(self, x: Floats, times: Floats) -> Floats | None:
-        """Patients by times, from a model that has curves of its own. Others get Breslow's from a pipeline."""
+        """Patients by times, from a model with curves of its own. A pipeline gives the others Breslow's."""
         return None
 
 
@@ -73,6 +76,21 @@ class Learner:
         return (
             f"{self.label} needs {self.needs[0]}. Install it with: pip install 'cohortlens[{self.needs[1]}]'"
         )
+
+
+def out_of_fold(
+    fit: Callable[[Floats, Target, Settings], Model], x: Floats, target: Target, settings: Settings
+) -> Floats:
+    """Each training row's score from a fit to the other two thirds."""
+    scores = np.empty(len(x))
+    for train, test in splits(balanced_folds(target, 3, settings.seed)):
+        rows = x[train]
+        varies = np.ptp(rows, axis=0) > 0
+        if varies.any() and (target.task == "survival" or np.ptp(target.y[train])):
+            scores[test] = fit(rows[:, varies], target[train], settings).score(x[test][:, varies])
+        else:
+            scores[test] = np.nan
+    return np.nan_to_num(scores, nan=0.0 if np.isnan(scores).all() else float(np.nanmean(scores)))
 
 
 @cache
