@@ -1,0 +1,67 @@
+// Draws figures for export. It runs in the user's browser for the dashboard, and in headless Chrome for scripts.
+window.cohortlensDraw = (() => {
+  // A line of text is taller than its letters, so boxes may share this much of a line without touching.
+  const LEADING = 0.2;
+
+  function labelBoxes(plot) {
+    const boxes = [];
+    for (const text of plot.querySelectorAll(".main-svg text")) {
+      const { left, right, top, bottom } = text.getBoundingClientRect();
+      const { a, b } = text.getScreenCTM();
+      const slanted = Math.abs(a) > 0.01 && Math.abs(b) > 0.01;
+      if (right <= left || slanted || !text.textContent.trim()) continue;
+      const spare = LEADING * parseFloat(text.style.fontSize || 13) * Math.hypot(a, b);
+      const [dx, dy] = Math.abs(b) > 0.01 ? [spare, 0] : [-spare / 3, spare];
+      boxes.push({ left: left + dx, right: right - dx, top: top + dy, bottom: bottom - dy });
+    }
+    return boxes.sort((one, other) => one.top - other.top);
+  }
+
+  // How many labels run into another or off the figure.
+  function collisions(plot) {
+    const edge = plot.querySelector(".main-svg").getBoundingClientRect();
+    const boxes = labelBoxes(plot);
+    let count = 0;
+    boxes.forEach((box, index) => {
+      const beyond = Math.max(edge.left - box.left, box.right - edge.right, edge.top - box.top, box.bottom - edge.bottom);
+      if (beyond > 2) count += 1;
+      for (let next = index + 1; next < boxes.length && boxes[next].top < box.bottom; next += 1) {
+        if (boxes[next].left < box.right && boxes[next].right > box.left) count += 1;
+      }
+    });
+    return count;
+  }
+
+  // Plotly writes its own findings into the layout that it is given, so each attempt gets a copy.
+  function plotAt(plot, order, [width, height], config) {
+    const layout = { ...structuredClone(order.layout), width, height, autosize: false };
+    return Plotly.newPlot(plot, order.data, layout, { typesetMath: false, displayModeBar: false, ...config });
+  }
+
+  // Plots at the first of the order's sizes, and so in the largest type, that has the fewest collisions.
+  async function fit(plot, order, config) {
+    const counts = [];
+    for (const size of order.sizes) {
+      await plotAt(plot, order, size, config);
+      counts.push(order.sizes.length > 1 ? collisions(plot) : 0);
+      if (counts.at(-1) === 0) return size;
+    }
+    const best = order.sizes[counts.indexOf(Math.min(...counts))];
+    if (best !== order.sizes.at(-1)) await plotAt(plot, order, best, config);
+    return best;
+  }
+
+  async function svg(order) {
+    const plot = document.body.appendChild(document.createElement("div"));
+    plot.style.cssText = "position: fixed; top: 0; left: -10000px";
+    try {
+      await fit(plot, order, { staticPlot: true });
+      return Plotly.Snapshot.toSVG(plot, "svg");
+    } finally {
+      Plotly.purge(plot);
+      plot.remove();
+    }
+  }
+
+  return { fit, svg };
+})();
