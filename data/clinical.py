@@ -9,7 +9,7 @@ from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import Table
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import Role, Variable
 
 _INFERRED = Correction()
 _MOST_ARMS = 8
@@ -18,6 +18,10 @@ _MOST_ARMS = 8
 def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
     """Add every column of a table whose rows are already in the draft's order."""
     day_first = recipe.day_first if recipe.day_first is not None else _day_comes_first(table.frame)
+    stated: dict[str, Role] = dict.fromkeys(
+        table.hints.get("after_baseline", "").split("\n"), "after_baseline"
+    )
+    stated |= dict.fromkeys(table.hints.get("identifiers", "").split("\n"), "identifier")
     empty = []
     for column in table.frame:
         fix = recipe.columns.get(column.name, _INFERRED)
@@ -33,7 +37,7 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
             column.name,
             label,
             typed.kind,
-            role=names.role(column.name, label),
+            role=stated.get(column.name) or names.role(column.name, label),
             block=names.block(column.name),
             levels=tuple(typed.values.dtype.categories) if isinstance(typed.values.dtype, pl.Enum) else (),
             ordered=typed.ordered,

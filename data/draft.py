@@ -1,6 +1,7 @@
 """A cohort while it is being put together."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +22,9 @@ class Draft:
     endpoints: dict[str, Endpoint] = field(default_factory=dict)
     records: dict[str, pl.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # For the review step: what each table was taken to be, and columns that may be one variable.
+    tables: dict[str, str] = field(default_factory=dict)
+    suggested_pairs: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cohort: Cohort) -> "Draft":
@@ -38,6 +42,12 @@ class Draft:
     def add(self, variable: Variable, values: pl.Series) -> None:
         self.variables[variable.name] = variable
         self.columns[variable.name] = values if values.name == variable.name else values.alias(variable.name)
+
+    def add_stacked(self, variables: Sequence[Variable], values: pl.Series) -> None:
+        """Add variables whose columns lie end to end in `values`. They share its memory."""
+        height = len(self.ids)
+        for position, variable in enumerate(variables):
+            self.add(variable, values.slice(position * height, height))
 
     def amend(self, name: str, **changes: Any) -> None:
         """Change what is known of a variable. New levels recode its column."""

@@ -2,39 +2,120 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from cohortlens.data import examples
-from cohortlens.data.assembly import assemble
+from cohortlens.data import assembly, datasets, examples, names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
-from cohortlens.data.readers import excel
-from cohortlens.data.recipe import RecipeLike, as_recipe
+from cohortlens.data.readers import excel, files, grid
+from cohortlens.data.recipe import Recipe, RecipeLike, as_recipe
 from cohortlens.data.table import Table
 
+Source = str | os.PathLike[str]
 
-def load(*sources: str | os.PathLike[str], sheets: Sequence[str] = (), recipe: RecipeLike = None) -> Cohort:
-    """Read files, study folders, archives, an example or a saved dataset as one cohort."""
-    source = str(sources[0])
-    if source in examples.names():
-        return examples.load(source)
-    path = Path(source)
-    if not path.exists():
-        raise InputError(f"There is no file or example named {source}.")
-    if path.suffix in excel.SUFFIXES:
-        tables = excel.read(path, sheets)
-    elif path.suffix == ".parquet":
-        tables = [Table(path.stem, pl.read_parquet(path))]
-    else:
-        tables = [
-            Table(
-                path.stem,
-                pl.read_csv(path, infer_schema=False, separator="," if path.suffix == ".csv" else "\t"),
-            )
-        ]
-    return replace(
-        assemble(tables, as_recipe(recipe)).finish(path.stem), sources=(source,), sheets=tuple(sheets)
+
+@dataclass(frozen=True)
+class Reading:
+    """What sources hold, before any choice is made about it. Examples and datasets bring their own recipe."""
+
+    name: str
+    tables: list[Table]
+    recipe: Recipe
+    simulated: bool = False
+
+
+def load(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLike = None) -> Cohort:
+    """Read files, study folders, archives, examples and saved datasets as one cohort."""
+    sheets = (sheets,) if isinstance(sheets, str) else tuple(sheets)
+    if len(sources) == 1 and recipe is None and not sheets and isinstance(sources[0], str):
+        if sources[0] in examples.names():
+            return examples.load(sources[0])
+        if not _exists(sources[0]) and (item := datasets.find(sources[0])):
+            return datasets.open_dataset(item.id)
+    chosen = as_recipe(recipe)
+    reading = read(*sources, sheets=sheets)
+    cohort, _ = assembly.build(
+        reading.tables, _overlay(reading.recipe, chosen), reading.name, reading.simulated
+    )
+    return replace(cohort, sources=tuple(map(str, sources)), sheets=sheets)
+
+
+def from_frame(frame: Any, name: str = "data frame", recipe: RecipeLike = None) -> Cohort:
+    """A cohort from a polars or pandas data frame."""
+    if not isinstance(frame, pl.DataFrame):
+        mixed = dict.fromkeys(frame.select_dtypes("object").columns, "string")
+        frame = pl.from_pandas(frame.astype(mixed), include_index=frame.index.name is not None)
+    return assembly.build([files.from_frame(frame, name)], as_recipe(recipe), name)[0]
+
+
+def read(*sources: Source, sheets: Sequence[str] = ()) -> Reading:
+    if not sources:
+        raise InputError(
+            f"Give a file, a study folder, or one of the examples: {', '.join(examples.names())}."
+        )
+    parts = [_read_one(source, sheets) for source in dict.fromkeys(sources)]
+    tables = [table for part in parts for table in part.tables]
+    _check_sheets(sheets, tables, sources)
+    if not tables:
+        raise InputError(f"{parts[0].name} holds no table with a header and at least one row.")
+    recipe = Recipe()
+    for part in reversed(parts):
+        recipe = _overlay(recipe, part.recipe)
+    # Recipes speak of tables by name, so no two may share one.
+    taken = [table.name for table in tables]
+    owners = [part.name for part in parts for _ in part.tables]
+    distinct = [
+        f"{owner} {name}" if taken.count(name) > 1 and owner != name else name
+        for owner, name in zip(owners, taken, strict=True)
+    ]
+    tables = [
+        replace(table, name=name) for table, name in zip(tables, grid.column_names(distinct), strict=True)
+    ]
+    name = sheets[0] if len(sheets) == 1 else parts[0].name
+    return Reading(name, tables, recipe, any(part.simulated for part in parts))
+
+
+def _read_one(source: Source, sheets: Sequence[str]) -> Reading:
+    if isinstance(source, str) and source in examples.names():
+        example = examples.module(source)
+        return Reading(source, example.tables(), as_recipe(example.RECIPE), example.SIMULATED)
+    if _exists(source):
+        path = Path(source).expanduser()
+        return Reading(files.stem(path), files.read(path, sheets), Recipe())
+    if item := datasets.find(str(source)):
+        return Reading(item.name, *datasets.sources_of(item), item.body["simulated"])
+    raise InputError(
+        f"There is no file, folder, saved dataset or example named {source}. The examples are {', '.join(examples.names())}."
+    )
+
+
+def _exists(source: Source) -> bool:
+    # Unlike pathlib's, this one answers False for a name that no file could have.
+    return os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
+
+
+def _check_sheets(sheets: Sequence[str], tables: list[Table], sources: Sequence[Source]) -> None:
+    found = {table.hints.get("sheet", "").casefold() for table in tables}
+    if missing := [sheet for sheet in sheets if sheet.casefold() not in found]:
+        workbooks = [Path(s).expanduser() for s in sources if Path(s).suffix.lower() in excel.SUFFIXES]
+        present = names.listed((name for path in workbooks for name in excel.sheet_names(path)), 20)
+        raise InputError(
+            f"No sheet named {missing[0]} holds a table. "
+            + (f"The sheets are {present}." if present else "No source is a workbook.")
+        )
+
+
+def _overlay(base: Recipe, over: Recipe) -> Recipe:
+    def merged(ours: Any, theirs: Any) -> Any:
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            return ours | {key: merged(ours.get(key), value) for key, value in theirs.items()}
+        return theirs
+
+    derived = {step.name: step for step in (*base.derived, *over.derived)}
+    return as_recipe(merged(base.as_dict(), over.as_dict())).model_copy(
+        update={"derived": tuple(derived.values())}
     )

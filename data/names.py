@@ -20,7 +20,7 @@ _IDENTIFIER = re.compile(
     r"((patient|pt|first|last|full|given|family|middle|maiden) ?)?name|surname|forename|(patient )?initials|"
     r".*\b(mrn|ssn|dob|brthdtc?|birthdate|birthday|e ?mail|phone|telephone|address|zip|postcode)\b.*|"
     r"(medical record|hospital|nhs|social security|accession|chart) (number|no|id)|"
-    r"date of birth|birth date|other patient id|subjid|case id|.*\bslide id"
+    r"date of birth|birth date|other patient id|(tumou?r |other )?sample (id|identifier|barcode)|subjid|case id|.*\bslide id"
 )
 _AFTER_BASELINE = re.compile(
     r".*\b(bcor|bor|orr|dcb|pcr|recist|response|responder|durable clinical benefit|cause of death|"
@@ -67,13 +67,22 @@ def words(name: str) -> str:
 
 def find(columns: Iterable[str], *wanted: str) -> str | None:
     """The column with the first of the wanted names, however it is spaced or capitalised."""
-    present = {words(column).replace(" ", ""): column for column in reversed(list(columns))}
+    columns = list(columns)
+    if exact := next((name for name in wanted[:1] if name in columns), None):
+        return exact
+    present = {words(column).replace(" ", ""): column for column in reversed(_ends(columns))}
     return next((present[key] for name in wanted if (key := words(name).replace(" ", "")) in present), None)
+
+
+def _ends(columns: Iterable[str]) -> list[str]:
+    """Beside thousands of genes, the columns that describe patients come first or last."""
+    columns = list(columns)
+    return columns if len(columns) <= 1000 else columns[:500] + columns[-500:]
 
 
 def patient_column(columns: Iterable[str]) -> str | None:
     """The column that names the patient. A specific name beats a bare `id`, and a barcode beats a UUID."""
-    matches = [column for column in columns if _PATIENT.fullmatch(words(column))]
+    matches = [column for column in _ends(columns) if _PATIENT.fullmatch(words(column))]
     return min(
         matches,
         key=lambda c: (words(c) in ("id", "case id", "record id"), words(c) != "usubjid"),
@@ -82,7 +91,7 @@ def patient_column(columns: Iterable[str]) -> str | None:
 
 
 def sample_column(columns: Iterable[str]) -> str | None:
-    return next((column for column in columns if _SAMPLE.fullmatch(words(column))), None)
+    return next((column for column in _ends(columns) if _SAMPLE.fullmatch(words(column))), None)
 
 
 def names_an_arm(name: str) -> bool:

@@ -1,7 +1,7 @@
 """Finds the endpoints among a cohort's columns, and applies the user's choices about them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,8 +52,15 @@ _LAST_SEEN = r"\blast\b|follow ?up|\bfu\b|censor|\bend date\b|lstalvdt"
 _PROGRESSION = {"PFS": r"progress", "RFS": r"recur|relapse"}
 
 
-def find_endpoints(draft: Draft) -> None:
-    """Pair time and status columns whose names share a stem, as OS_MONTHS and OS_STATUS do."""
+def find_endpoints(draft: Draft, parameters: Sequence[str] = ()) -> None:
+    """Pair time and status columns whose names share a stem, as OS_MONTHS and OS_STATUS do.
+
+    `parameters` are ADaM's, which need no finding.
+    """
+    for name in parameters:
+        _add(draft, Endpoint(name, draft.variables[name].label, name, f"{name}.CNSR", ()))
+    if parameters:
+        return
     times: dict[str, list[str]] = {}
     statuses: dict[str, list[str]] = {}
     for variable in draft.variables.values():
@@ -61,7 +68,7 @@ def find_endpoints(draft: Draft) -> None:
             continue
         text = names.words(variable.name)
         stem = _stem(text)
-        is_time = bool(_TIME.search(text))
+        is_time = bool(_TIME.search(text)) and not re.search(r"^(year|month|day)\b", text)
         is_numeric = variable.kind == "number" or (variable.kind == "text" and "decimals" in variable.note)
         if (is_numeric or (is_time and _has_numerals(variable))) and (is_time or stem in _KNOWN or not stem):
             times.setdefault(stem, []).append(variable.name)
@@ -73,8 +80,20 @@ def find_endpoints(draft: Draft) -> None:
         if "" in lone and "" not in partners and (len(single) == 1 or "OS" in single):
             lone["OS" if "OS" in single else single[0]] = lone.pop("")
     for stem in sorted(times.keys() & statuses.keys(), key=lambda stem: ([*_KNOWN, stem].index(stem), stem)):
-        time = min(times[stem], key=lambda name: "follow" in name.casefold())
-        event = min(statuses[stem], key=lambda name: not event_coding(name, draft.variables[name].levels))
+        # Of several candidates, the one that spells the stem out leads, and then the most complete.
+        event = min(
+            statuses[stem], key=lambda c: (not event_coding(c, draft.variables[c].levels), stem not in c)
+        )
+        time = min(
+            times[stem],
+            key=lambda c: (
+                stem not in c,
+                "follow" in c.casefold() and stem != "",
+                draft.columns[c].null_count(),
+            ),
+        )
+        if not (time := _with_censored_times(draft, time, event)):
+            continue
         name = stem.upper().replace(" ", "_") or "survival"
         label = _KNOWN[stem][0] if stem in _KNOWN else draft.variables[time].label if stem else "Survival"
         _add(draft, Endpoint(name, label, time, event, ()))
@@ -83,6 +102,36 @@ def find_endpoints(draft: Draft) -> None:
             draft,
             next(iter(statuses.get("OS") or statuses.get("") or ()), None) if not draft.endpoints else None,
         )
+
+
+def _with_censored_times(draft: Draft, time: str, event: str) -> str:
+    """A column such as days_to_death is empty for the living, and would leave only deaths to analyse.
+
+    It is filled from the time to last contact. Without such a column, there is no endpoint.
+    """
+    happened = cells.text(draft.columns[event]).is_in(
+        list(event_coding(event, draft.variables[event].levels))
+    )
+    censored = draft.columns[time].filter(~happened)
+    if not happened.any() or censored.is_empty() or censored.count() > 0.1 * len(censored):
+        return time
+    unit = unit_in_name(time)
+    numbers = (v.name for v in draft.variables.values() if v.kind == "number" and v.name != time)
+    last = next(
+        (c for c in numbers if re.search(_LAST_SEEN, names.words(c)) and unit_in_name(c) == unit), None
+    )
+    if not last:
+        draft.notes.append(f"{time} is empty for patients without an event, so it makes no endpoint.")
+        return ""
+    name = draft.free_name(f"{time} or last contact", "(derived)")
+    filled = pl.select(pl.when(happened).then(draft.columns[time]).otherwise(draft.columns[last])).to_series()
+    draft.add(
+        Variable(name, name, "number", note=f"{time} for patients with an event, and {last} for the others."),
+        filled,
+    )
+    for source in (time, last):
+        draft.amend(source, role="endpoint")
+    return name
 
 
 def choose_endpoints(draft: Draft, choices: Mapping[str, EndpointChoice]) -> None:

@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cohortlens.data.errors import InputError
-from cohortlens.data.variables import Block, Kind, Role
+from cohortlens.data.variables import Kind, Role
 
+Measure = Literal["mutation", "copy_number", "expression", "feature"]
 TimeUnit = Literal["days", "weeks", "months", "years"]
 
 
@@ -111,8 +112,10 @@ class Recipe(_Frozen):
     # Columns of stacked cohorts that are one variable: {other name: name to keep}.
     pairs: dict[str, str] = {}
     # What each matrix measures, by table name.
-    matrices: dict[str, Block] = {}
+    matrices: dict[str, Measure] = {}
     silent_variants: bool = False
+    # For a variant table that lists only findings: patients who are absent from it were profiled too.
+    all_profiled: bool = False
     day_first: bool | None = None
     columns: dict[str, Correction] = {}
     endpoints: dict[str, EndpointChoice] = {}

@@ -7,7 +7,10 @@ from typing import Literal
 import polars as pl
 
 # What one row is. "auto" leaves that to be worked out from the columns.
-Shape = Literal["auto", "patients", "samples", "variants", "fusions", "matrix", "timeline", "coverage"]
+Shape = Literal["auto", "patients", "variants", "fusions", "matrix", "timeline", "coverage", "panel"]
+
+# From this many numeric columns, a table holds a matrix of measurements.
+WIDE = 100
 
 
 @dataclass(frozen=True, eq=False)

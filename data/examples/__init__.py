@@ -11,7 +11,7 @@ from types import ModuleType
 
 import polars as pl
 
-from cohortlens.data.assembly import assemble
+from cohortlens.data.assembly import build
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.recipe import as_recipe
 
@@ -31,7 +31,7 @@ def description(name: str) -> str:
 @cache
 def load(name: str) -> Cohort:
     example = module(name)
-    cohort = assemble(example.tables(), as_recipe(example.RECIPE)).finish(name, simulated=example.SIMULATED)
+    cohort, _ = build(example.tables(), as_recipe(example.RECIPE), name, example.SIMULATED)
     return replace(cohort, sources=(name,))
 
 

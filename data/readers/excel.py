@@ -1,10 +1,14 @@
 """Excel and OpenDocument workbooks: a Table for each sheet."""
 
+import re
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import fastexcel
 
+from cohortlens.data import limits
+from cohortlens.data.errors import InputError
 from cohortlens.data.readers import grid
 from cohortlens.data.table import Table
 
@@ -12,16 +16,55 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def read(path: Path, sheets: Sequence[str]) -> list[Table]:
-    workbook = fastexcel.read_excel(path)
-    wanted = {sheet.casefold() for sheet in sheets}
-    tables = []
-    for name in workbook.sheet_names:
-        if wanted and name.casefold() not in wanted:
-            continue
-        cells = workbook.load_sheet(name, header_row=None, dtypes="string").to_polars()
-        if cells.height > 1:
-            top = grid.header_row(cells.head(grid.ROWS_SEARCHED).rows())
-            frame = cells.slice(top + 1)
-            frame.columns = grid.column_names(cells.row(top))
-            tables.append(Table(name, grid.without_blanks(frame)))
-    return tables
+    """The named sheets, or else all that are visible."""
+    try:
+        _check_expansion(path)
+        workbook = fastexcel.read_excel(path)
+        wanted = {sheet.casefold() for sheet in sheets}
+        chosen = [name for name in workbook.sheet_names if not wanted or name.casefold() in wanted]
+        loaded = (workbook.load_sheet(name, header_row=None, dtypes="string") for name in chosen)
+        return [
+            _table(sheet) for sheet in loaded if sheet.height > 1 and (wanted or sheet.visible == "visible")
+        ]
+    except InputError:
+        raise
+    # Damage surfaces as errors of zip, zlib, XML and the reader itself.
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path.name} could not be opened as a workbook ({cause}). It may be cut short, or protected by a password."
+        ) from error
+
+
+def sheet_names(path: Path) -> list[str]:
+    return fastexcel.read_excel(path).sheet_names
+
+
+def _table(sheet: fastexcel.ExcelSheet) -> Table:
+    cells = sheet.to_polars()
+    top = grid.header_row(cells.head(grid.ROWS_SEARCHED).rows())
+    frame = cells.slice(top + 1)
+    frame.columns = grid.column_names(cells.row(top))
+    frame, dropped = grid.without_footer(grid.without_blanks(frame), sheet.name)
+    labels = grid.labels_above(cells.head(top).rows(), grid.column_names(cells.row(top)))
+    return Table(sheet.name, frame, labels=labels, notes=tuple(dropped), hints={"sheet": sheet.name})
+
+
+def _check_expansion(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as package:
+        limits.check_size(path.name, sum(part.file_size for part in package.infolist()), limits.FILE_BYTES)
+        for part in package.namelist():
+            if part.startswith("xl/worksheets/") and part.endswith(".xml"):
+                with package.open(part) as sheet:
+                    corner = re.search(
+                        r'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096).decode("latin-1")
+                    )
+                if corner:
+                    width = sum(
+                        26**place * (ord(letter) - 64) for place, letter in enumerate(corner[1][::-1])
+                    )
+                    limits.check_count(
+                        f"A sheet of {path.name}", width * int(corner[2]), limits.SHEET_CELLS, "cells"
+                    )

@@ -1,5 +1,6 @@
 """Finds the table in a grid of cells: below any title, and without empty rows and columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,13 +8,21 @@ import polars as pl
 
 Row = Sequence[str | None]
 ROWS_SEARCHED = 40
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum:?|mean:?|median:?|average:?")
+_REMARK = re.compile(r"^[#*†(]|\S[:=] |\S+ \S+ \S+")
 
 
 def header_row(rows: Sequence[Row]) -> int:
     """The first row that is about as full as the fullest. Titles and comments above it are sparser."""
     filled = [0 if _is_comment(row) else sum(bool(cell and cell.strip()) for cell in row) for row in rows]
     most = max(filled, default=0)
-    return next((index for index, count in enumerate(filled) if count >= max(min(2, most), 0.6 * most)), 0)
+    if not most:
+        return 0
+    top = next(index for index, count in enumerate(filled) if count >= max(min(2, most), 0.6 * most))
+    # A row of group headings leaves gaps, which the real header below it fills with words.
+    below = rows[top + 1] if top + 1 < len(rows) else ()
+    is_worded = all(re.search(r"[^\W\d]", cell) for cell in below if cell)
+    return top + 1 if below and is_worded and filled[top + 1] > filled[top] + 1 else top
 
 
 def column_names(header: Row) -> list[str]:
@@ -45,6 +54,28 @@ def without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
         if not blank.any():
             return frame
     return frame.filter(~blank)
+
+
+def without_footer(frame: pl.DataFrame, source: str) -> tuple[pl.DataFrame, list[str]]:
+    """Drop totals and remarks below the last patient, and say so."""
+    dropped = []
+    while frame.height > 1 and frame.width > 1:
+        filled = [str(cell).strip() for cell in frame.row(-1) if cell is not None and str(cell).strip()]
+        is_remark = len(filled) == 1 and _REMARK.search(filled[0])
+        if not is_remark and not _TOTAL.fullmatch(filled[0]):
+            break
+        dropped.append(
+            f"The row “{filled[0][:40]}” at the foot of {source} is not a patient, and was left out."
+        )
+        frame = frame.head(-1)
+    return frame, dropped
+
+
+def labels_above(rows: Sequence[Row], columns: Sequence[str]) -> dict[str, str]:
+    """cBioPortal writes each column's label in a comment row above the header."""
+    if not rows or not _is_comment(rows[0]) or len(rows[0]) != len(columns):
+        return {}
+    return {name: (label or "").lstrip("#").strip() for name, label in zip(columns, rows[0], strict=True)}
 
 
 def _is_comment(row: Row) -> bool:

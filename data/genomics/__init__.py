@@ -1,0 +1,1 @@
+"""Variant calls, copy number, fusions and matrices as variables of a cohort."""

@@ -1,0 +1,192 @@
+"""CSV, TSV and their relatives."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from cohortlens.data import limits, names
+from cohortlens.data.errors import InputError
+from cohortlens.data.genomics import variants
+from cohortlens.data.readers import grid
+from cohortlens.data.table import WIDE, Table
+
+_SEPARATORS = "\t;,|"
+_SAMPLE_BYTES = 500_000
+_MISSING_NUMBERS = ["", "NA", "NaN", "nan", "N/A", "#N/A", ".", "null"]
+_NUMBER = re.compile(r"-?(\d|[1-9]\d+)?(\.\d*)?([eE][-+]?\d+)?|NA|NaN|nan|#?N/A|null")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    quoted: bool
+    columns: list[str]
+    # How many lines come before the first patient, the header included.
+    lines_above: int
+    above_header: list[list[str]]
+    first_rows: list[list[str]]
+
+
+def read(content: bytes, file_name: str, name: str) -> Table:
+    content = utf8(content, file_name)
+    try:
+        layout = _layout(content, file_name)
+        frame = _read_regular(content, layout)
+        frame, notes = (frame, []) if frame is not None else _read_by_line(content, layout, file_name)
+    except csv.Error as error:
+        raise InputError(
+            f"{file_name} is not a table: {error}. Look for a quote that is never closed."
+        ) from error
+    frame, dropped = grid.without_footer(grid.without_blanks(frame), file_name)
+    labels = grid.labels_above(layout.above_header, layout.columns)
+    return Table(name, frame, labels=labels, notes=(*notes, *dropped), hints={"separator": layout.separator})
+
+
+def utf8(content: bytes, file_name: str) -> bytes:
+    """Text in UTF-8, with one kind of line ending."""
+    import charset_normalizer
+
+    text = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if text is not None:
+        content = content if text.encoding == "utf_8" and not text.bom else str(text).encode()
+    if text is None or b"\0" in content:
+        raise InputError(f"{file_name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _layout(content: bytes, file_name: str) -> _Layout:
+    stream, lines = io.BytesIO(content), list[str]()
+    while len(lines) < grid.ROWS_SEARCHED and (stream.tell() < _SAMPLE_BYTES or len(lines) < 8):
+        if not (line := stream.readline()):
+            break
+        limits.check_count(file_name, max(map(line.count, _SEPARATORS.encode())), limits.COLUMNS, "columns")
+        lines.append(line.decode())
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{file_name} is empty.")
+    if (
+        lines[0]
+        .lstrip()
+        .startswith(("<!", "<html", "<?xml", "{", "%PDF", "version https://git-lfs", "##fileformat=VCF"))
+    ):
+        raise InputError(
+            f"{file_name}, line 1: “{lines[0].strip()[:30]}” does not begin a table of patients or a MAF."
+        )
+    separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
+    if not _regularity(lines, separator)[0] and _regularity(lines, " ")[0] == len(lines) > 2:
+        separator = " "
+    # Tab-separated files often hold quotes as plain characters.
+    quoted = separator != "\t" or (b'"' in content and bool(re.search(rb'(?m)(^|\t)"[^\t]*"(\t|$)', content)))
+    rows = list(_rows(iter(lines), separator, quoted))
+    top = grid.header_row([row for _, row in rows])
+    header, body = rows[top][1], [row for _, row in rows[top + 1 :] if any(row)]
+    # R leaves the row names' column out of the header.
+    if body and all(len(row) == len(header) + 1 and row[-1] for row in body):
+        header = ["", *header]
+    lines_above = rows[top][0]
+    return _Layout(
+        separator, quoted, grid.column_names(header), lines_above, [row for _, row in rows[:top]], body
+    )
+
+
+def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
+    """How many lines this separator cuts into the same number of cells, and that number."""
+    widths = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines)
+    return max(((count, width) for width, count in widths.items() if width), default=(0, 0))
+
+
+def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the number of the line that it ends on."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != "\t")  # type: ignore[arg-type]
+    return ((reader.line_num, row) for row in reader)
+
+
+def _read_regular(content: bytes, layout: _Layout) -> pl.DataFrame | None:
+    """The fast way, for files with one complete row on each line. None for any other."""
+    rows = content.count(b"\n") + (not content.endswith(b"\n")) - layout.lines_above
+    if not layout.first_rows or any(len(row) != len(layout.columns) for row in layout.first_rows):
+        return None
+    if layout.quoted and b'"' in content and f'{layout.separator} "'.encode() in content:
+        return None
+    schema = _schema(layout)
+    kept = variants.columns_worth_reading(layout.columns)
+    try:
+        frame = pl.read_csv(
+            content,
+            has_header=False,
+            skip_lines=layout.lines_above,
+            separator=layout.separator,
+            quote_char='"' if layout.quoted else None,
+            schema=schema,
+            columns=[layout.columns.index(name) for name in kept] if kept else None,
+            null_values=_MISSING_NUMBERS if pl.Float64 in schema.values() else None,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    may_be_short = kept or frame.to_series(-1).has_nulls()
+    if may_be_short and content.count(layout.separator.encode(), _start(content, layout)) != rows * (
+        len(schema) - 1
+    ):
+        return None
+    return frame if frame.height == rows else None
+
+
+def _start(content: bytes, layout: _Layout) -> int:
+    return sum(map(len, itertools.islice(io.BytesIO(content), layout.lines_above)))
+
+
+def _schema(layout: _Layout) -> dict[str, type[pl.DataType]]:
+    """Text, so that 001 stays 001, except for the numbers of a wide table."""
+    schema: dict[str, type[pl.DataType]] = dict.fromkeys(layout.columns, pl.String)
+    if len(schema) >= WIDE:
+        for name, *cells in zip(layout.columns, *layout.first_rows, strict=True):
+            if all(map(_NUMBER.fullmatch, cells)):
+                schema[name] = pl.Float64
+        keys = (layout.columns[0], names.patient_column(layout.columns), names.sample_column(layout.columns))
+        schema |= dict.fromkeys(filter(None, keys), pl.String)
+    return schema
+
+
+def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.DataFrame, list[str]]:
+    """Reads what is irregular but plain, and names the line of whatever is not."""
+    width, rows, short, last = len(layout.columns), [], [], 0
+    body = content[_start(content, layout) :].decode()
+    kept = variants.columns_worth_reading(layout.columns) or layout.columns
+    positions = [
+        position for position, name in enumerate(layout.columns) if len(kept) == width or name in kept
+    ]
+    # The extra line stays a row of its own unless a quote was left open.
+    for line, row in _rows(itertools.chain(io.StringIO(body), ["\0"]), layout.separator, layout.quoted):
+        place, last = f"{file_name}, line {last + layout.lines_above + 1}", line
+        if row and row[-1].endswith("\0"):
+            if row != ["\0"]:
+                raise InputError(f"{place}: a quote opens here and never closes.")
+            break
+        if any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"{place}: {len(row)} cells under a header of {width}. Put quotes around values that hold "
+                f"{layout.separator!r}."
+            )
+        if len(row) < width and sum(map(bool, row)) > 1:
+            short.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
+        if any(row):
+            row += [""] * (width - len(row))
+            rows.append([row[position] or None for position in positions])
+    frame = pl.DataFrame(
+        rows, schema={layout.columns[position]: pl.String for position in positions}, orient="row"
+    )
+    if not short:
+        return frame, []
+    if len(short) == 1 and short[0][1] == len(rows) - 1:
+        raise InputError(f"{short[0][0]}. The file seems to be cut short; copy or export it again.")
+    if layout.separator != "\t" and (len(short) < 3 or f"{layout.separator}\n" in body):
+        raise InputError(f"{short[0][0]}, so the values cannot be matched to columns. Add the missing cells.")
+    return frame, [f"{short[0][0]}. {len(short):,} rows end early, and their last cells count as missing."]
