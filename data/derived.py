@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -70,7 +71,7 @@ def _bins(cohort: Cohort, step: steps.Bins, recipe: steps.Recipe) -> Made:
     marks = [f"{cut:.12g}" for cut in cuts]
     levels = (
         f"<{marks[0]}",
-        *(f"{low} to <{high}" for low, high in zip(marks, marks[1:], strict=False)),
+        *(f"{low} to <{high}" for low, high in pairwise(marks)),
         f"≥{marks[-1]}",
     )
     column = pl.Series(levels, dtype=pl.Enum(levels)).gather(np.searchsorted(cuts, values, side="right"))

@@ -44,6 +44,25 @@ def load(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLike = None
     return replace(cohort, sources=tuple(map(str, sources)), sheets=sheets)
 
 
+def load_and_save(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLike = None) -> Cohort:
+    """Load into the workspace. The same data opened twice is saved once."""
+    if (
+        len(sources) == 1
+        and recipe is None
+        and not _exists(sources[0])
+        and (item := datasets.find(str(sources[0])))
+    ):
+        return datasets.open_dataset(item.id)
+    reading = read(*sources, sheets=sheets)
+    chosen = _overlay(reading.recipe, as_recipe(recipe))
+    cohort, _ = assembly.build(reading.tables, chosen, reading.name, reading.simulated)
+    if twin := next(
+        (item for item in datasets.saved() if item.body["fingerprint"] == cohort.fingerprint), None
+    ):
+        return datasets.open_dataset(twin.id)
+    return datasets.save(cohort, tables=reading.tables, recipe=chosen)
+
+
 def from_frame(frame: Any, name: str = "data frame", recipe: RecipeLike = None) -> Cohort:
     """A cohort from a polars or pandas data frame."""
     if not isinstance(frame, pl.DataFrame):

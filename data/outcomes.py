@@ -70,7 +70,9 @@ def find_endpoints(draft: Draft, parameters: Sequence[str] = ()) -> None:
         stem = _stem(text)
         is_time = bool(_TIME.search(text)) and not re.search(r"^(year|month|day)\b", text)
         is_numeric = variable.kind == "number" or (variable.kind == "text" and "decimals" in variable.note)
-        if (is_numeric or (is_time and _has_numerals(variable))) and (is_time or stem in _KNOWN or not stem):
+        if (is_numeric or (is_time and _has_numerals(variable))) and (
+            is_time or stem in _KNOWN or text in ("survival", "surv", "fu")
+        ):
             times.setdefault(stem, []).append(variable.name)
         elif variable.kind == "category" and (_STATUS.search(text) or stem in _KNOWN or not stem):
             statuses.setdefault(stem, []).append(variable.name)

@@ -2,11 +2,10 @@
 data, `RECIPE` says what they mean, and `SIMULATED` whether they were made up."""
 
 import importlib
-import importlib.util
+import importlib.metadata
 import pkgutil
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from types import ModuleType
 
 import polars as pl
@@ -37,6 +36,5 @@ def load(name: str) -> Cohort:
 
 def shipped_with_lifelines(file_name: str) -> pl.DataFrame:
     """Found without importing lifelines, which takes seconds."""
-    package = importlib.util.find_spec("lifelines")
-    assert package and package.origin
-    return pl.read_csv(Path(package.origin).parent / "datasets" / file_name, infer_schema=False)
+    path = importlib.metadata.distribution("lifelines").locate_file(f"lifelines/datasets/{file_name}")
+    return pl.read_csv(str(path), infer_schema=False, glob=False)
