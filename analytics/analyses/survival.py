@@ -1,0 +1,302 @@
+"""Kaplan–Meier curves by group, with the tests and effect sizes that go beside them."""
+
+import itertools
+import math
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.figures.curves import survival_figure
+from cohortlens.analytics.groups import GroupOptions, Groups, grouping_variables, split
+from cohortlens.analytics.methods import cox, kaplan_meier
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.cox_diagnostics import proportionality
+from cohortlens.analytics.methods.kaplan_meier import Curve
+from cohortlens.analytics.methods.normal import Z_95, normal_p
+from cohortlens.analytics.methods.rank_tests import Weighting, log_rank
+from cohortlens.analytics.options import Control, DelayedEntryOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.time_to_event import comparison
+from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption, Times, Until, frame
+from cohortlens.data.errors import InputError
+
+TESTS = {
+    "log-rank": "log-rank",
+    "gehan": "Gehan–Breslow",
+    "tarone-ware": "Tarone–Ware",
+    "peto": "Peto–Peto",
+    "late": "Fleming–Harrington (0, 1)",
+}
+
+
+class SurvivalOptions(GroupOptions, DelayedEntryOptions):
+    reference: Annotated[
+        str | None,
+        Control("Reference group", "The group that the others are compared with.", placeholder="the first"),
+    ] = None
+    strata: Strata = ()
+    test: Annotated[
+        Weighting,
+        Control(
+            "Test", "Gehan, Tarone–Ware and Peto stress early differences; late, late ones.", names=TESTS
+        ),
+    ] = "log-rank"
+    times: Times = ()
+    horizon: Annotated[
+        float | None,
+        Control("Restricted mean to", "The horizon of the restricted mean.", placeholder="common follow-up"),
+        Field(gt=0),
+    ] = None
+    ties: TiesOption = "efron"
+    until: Until = None
+    bands: Annotated[
+        Literal["auto", "show", "hide"],
+        Control("Confidence bands", "By default, bands show for up to three groups."),
+    ] = "auto"
+    censor_marks: Annotated[bool, Control("Censor marks", "Tick the curves where follow-up ends.")] = True
+
+
+def compute(context: Context, options: SurvivalOptions) -> Result:
+    uses = [*grouping_variables(context.cohort, options), *options.strata]
+    sample, groups = split(survival_sample(context, options, uses).complete(options.strata), options)
+    curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes, sample.entry)
+    common = min(min(curve.known_until for curve in curves), float(sample.time.max()))
+    horizon = options.horizon or _rounded_down(common)
+    times = np.array(options.times) if options.times else comparison.round_times(sample, sample.time.max())
+    tables = {"groups": _group_table(groups, curves, horizon), "at": _survival_at(groups, curves, times)}
+    summary: dict[str, Any] = {
+        "events": int(sample.event.sum()),
+        "medians": dict(tables["groups"].select("group", "median").rows()),
+        "median_follow_up": kaplan_meier.median_follow_up(sample.time, sample.event, sample.entry),
+        "rmst_horizon": horizon,
+        "unit": sample.endpoint.unit,
+    }
+    notes = [comparison.small_group_caution(groups, sample.event), *_follow_up_notes(sample, summary, common)]
+    statistics = ""
+    if len(groups) > 1:
+        more_tables, more_summary = _compare(sample, groups, tables["groups"], options)
+        tables, summary = tables | more_tables, summary | more_summary
+        statistics = _statistics(summary, tables["comparisons"], options)
+        notes += _comparison_notes(summary, groups, options)
+    figure = survival_figure(
+        curves,
+        groups,
+        bands={"show": True, "hide": False}.get(options.bands),
+        censor_marks=options.censor_marks,
+        time_title=sample.time_title,
+        value_title=sample.endpoint.label,
+        subtitle=statistics[:1].upper() + statistics[1:],
+        until=options.until,
+        table="groups",
+    )
+    return sample.result(
+        headline=_headline(sample, groups, tables["groups"], summary, statistics),
+        methods=_methods(sample, groups, options, horizon),
+        summary=summary,
+        tables=tables,
+        figures={"curves": figure},
+        notes=filter(None, notes),
+    )
+
+
+def _rounded_down(time: float) -> float:
+    """To two significant figures, and never past `time`."""
+    if time <= 0:
+        return 0.0
+    step = 10.0 ** (math.floor(math.log10(time)) - 1)
+    return min(time, round(math.floor(time / step + 1e-9) * step, 12))
+
+
+def _group_table(groups: Groups, curves: list[Curve], horizon: float) -> pl.DataFrame:
+    names = ("group", "n", "events", "median", "median_low", "median_high", "rmst", "rmst_se")
+    rows = [
+        (label, curve.n, int(curve.events.sum()), *curve.median(), *curve.restricted_mean(horizon))
+        for label, curve in zip(groups.labels, curves, strict=True)
+    ]
+    return frame([dict(zip(names, row, strict=True)) for row in rows])
+
+
+def _survival_at(groups: Groups, curves: list[Curve], times: Floats) -> pl.DataFrame:
+    low, high = np.hstack([curve.band_at(times) for curve in curves])
+    return frame(
+        {
+            "group": [label for label in groups.labels for _ in times],
+            "time": np.tile(times, len(curves)),
+            "at_risk": np.concatenate([curve.at_risk_at(times) for curve in curves]),
+            "survival": np.concatenate([curve.at(times) for curve in curves]),
+            "low": low,
+            "high": high,
+        }
+    )
+
+
+def _compare(
+    sample: SurvivalSample, groups: Groups, by_group: pl.DataFrame, options: SurvivalOptions
+) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
+    strata = comparison.strata_codes(sample.cohort, options.strata)
+    reference = _reference(sample, groups, options)
+    sets = comparison.sets_of(sample, strata, options.ties)
+    x = comparison.indicators(groups.codes, len(groups), reference)
+    fit = cox.fit(sets, x)
+    others = np.delete(np.arange(len(groups)), reference)
+    means, errors = by_group["rmst"].to_numpy(), by_group["rmst_se"].to_numpy()
+    gain, error = means[others] - means[reference], np.hypot(errors[others], errors[reference])
+    error = np.where(error > 0, error, np.nan)
+    comparisons = frame(
+        {
+            "group": [groups.labels[index] for index in others],
+            "reference": [groups.labels[reference]] * len(others),
+            **comparison.ratio_columns(fit),
+            "rmst_difference": gain,
+            "rmst_low": gain - Z_95 * error,
+            "rmst_high": gain + Z_95 * error,
+            "rmst_p": normal_p(gain / error),
+        }
+    )
+    ranks = log_rank(
+        sample.time, sample.event, groups.codes, strata=strata, entry=sample.entry, weighting=options.test
+    )
+    overall = kaplan_meier.fit(sample.time, sample.event, sample.entry)
+    tests = {TESTS[options.test]: ranks.overall}
+    summary = {"test": options.test, "logrank_chisq": ranks.overall.statistic, "logrank_p": ranks.overall.p}
+    if groups.ordered and len(groups) > 2:
+        tests["trend"], summary["trend_p"] = ranks.trend, ranks.trend.p
+    tests["proportional hazards"] = proportionality(sets, x, fit, overall).test()
+    summary |= {
+        "proportional_hazards_p": tests["proportional hazards"].p,
+        "reference": groups.labels[reference],
+    }
+    rows = [{"test": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]
+    tables = {"comparisons": comparisons, "tests": frame(rows)}
+    if len(groups) == 2:
+        summary |= {"hr": fit.hr[0], "hr_low": fit.low[0], "hr_high": fit.high[0], "rmst_difference": gain[0]}
+    else:
+        tables["pairwise"] = _pairwise(sample, groups, strata, options.test)
+    return tables, summary
+
+
+def _reference(sample: SurvivalSample, groups: Groups, options: SurvivalOptions) -> int:
+    if options.reference is None:
+        return comparison.reference_level(groups.codes, sample.event) if len(groups) > 2 else 0
+    # A level's own name will do for a label such as "ECOG: 0".
+    for names in (groups.labels, [label.removeprefix(groups.title).lstrip(": ") for label in groups.labels]):
+        if options.reference in names:
+            return names.index(options.reference)
+    raise InputError(
+        f"No group is named '{options.reference}'. The groups are {wording.listing(groups.labels)}."
+    )
+
+
+def _pairwise(sample: SurvivalSample, groups: Groups, strata: Ints | None, test: Weighting) -> pl.DataFrame:
+    members = [np.flatnonzero(groups.codes == code) for code in range(len(groups))]
+    pairs = list(itertools.combinations(range(len(groups)), 2))
+    p = np.empty(len(pairs))
+    for index, (first, second) in enumerate(pairs):
+        rows = np.append(members[first], members[second])
+        p[index] = log_rank(
+            sample.time[rows],
+            sample.event[rows],
+            (groups.codes[rows] == second).astype(np.int64),
+            strata=None if strata is None else strata[rows],
+            entry=None if sample.entry is None else sample.entry[rows],
+            weighting=test,
+        ).overall.p
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    holm = np.full(len(p), np.nan)
+    holm[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)))
+    first_labels, second_labels = ([groups.labels[pair[side]] for pair in pairs] for side in (0, 1))
+    return frame({"group": first_labels, "against": second_labels, "p": p, "holm_p": holm})
+
+
+def _statistics(summary: dict[str, Any], comparisons: pl.DataFrame, options: SurvivalOptions) -> str:
+    stratified = "stratified " if options.strata else ""
+    parts = [f"{stratified}{TESTS[options.test]} {wording.p_phrase(summary['logrank_p'])}"]
+    if "hr" in summary:
+        parts.insert(0, comparison.ratio_phrase(comparisons.row(0, named=True), f"{stratified}HR"))
+    if "trend_p" in summary:
+        parts.append(f"trend {wording.p_phrase(summary['trend_p'])}")
+    return "; ".join(parts)
+
+
+def _headline(
+    sample: SurvivalSample, groups: Groups, table: pl.DataFrame, summary: dict[str, Any], statistics: str
+) -> str:
+    label = sample.endpoint.label
+    name = label if label[1:2].isupper() else label[0].lower() + label[1:]
+    subject = f"Median {name}" + (f" from the landmark at {sample.landmark:g}" if sample.landmark else "")
+    rows = table.to_dicts()
+
+    def median(row: dict[str, Any]) -> str:
+        if row["median"] is None:
+            return "not reached"
+        return f"{wording.number(row['median'], 0 if row['median'] >= 100 else 1)} {sample.endpoint.unit}".strip()
+
+    if len(rows) == 1:
+        limits = wording.interval(rows[0]["median_low"], rows[0]["median_high"], None, "not reached")
+        within = f" for {rows[0]['group']}" if groups.title else ""
+        interval = f" (95% CI {limits})" if rows[0]["median_low"] is not None else ""
+        counts = f"{wording.count(rows[0]['events'], 'event')} in {wording.count(len(sample), 'patient')}"
+        return f"{subject} was {median(rows[0])}{interval}{within}, with {counts}."
+    if len(rows) == 2:
+        rows.sort(key=lambda row: row["group"] == summary["reference"])
+    else:
+        rows.sort(key=lambda row: math.inf if row["median"] is None else row["median"])
+    first, last = (f"{median(row)} for {row['group']}" for row in (rows[0], rows[-1]))
+    if len(rows) == 2:
+        return f"{subject} was {first} against {last}; {statistics}."
+    if rows[0]["median"] is None:
+        return f"{subject} was not reached in any of {len(rows)} groups; {statistics}."
+    return f"{subject} ranged over {len(rows)} groups from {first} to {last}; {statistics}."
+
+
+def _follow_up_notes(sample: SurvivalSample, summary: dict[str, Any], common: float) -> list[str]:
+    events, follow_up = summary["events"], summary["median_follow_up"]
+    counts = f"{wording.count(events, 'event')}, {len(sample) - events:,} censored"
+    if np.isfinite(follow_up):
+        counts += f"; median follow-up {wording.number(follow_up)} {sample.endpoint.unit}".rstrip()
+    if summary["rmst_horizon"] <= common:
+        return [f"{counts}."]
+    return [f"{counts}.", "The restricted mean is not estimable where follow-up ends before its horizon."]
+
+
+def _comparison_notes(summary: dict[str, Any], groups: Groups, options: SurvivalOptions) -> list[str]:
+    notes = []
+    if options.reference is None and summary["reference"] != groups.labels[0]:
+        notes.append(
+            f"{groups.labels[0]} has no events, so hazard ratios are against {summary['reference']}."
+        )
+    if summary["proportional_hazards_p"] < 0.05:
+        notes.append(
+            f"The hazard ratio changes over time ({wording.p_phrase(summary['proportional_hazards_p'])}), so it "
+            "is an average over follow-up. The difference in restricted means does not assume that it is steady."
+        )
+    return notes
+
+
+def _methods(sample: SurvivalSample, groups: Groups, options: SurvivalOptions, horizon: float) -> str:
+    words = (
+        f"Kaplan–Meier estimates{'' if sample.entry is None else ' with delayed entry'} and log-log 95% "
+        f"intervals; restricted means (RMST) to {sample.duration(horizon)}; follow-up by reverse Kaplan–Meier."
+    )
+    if len(groups) == 1:
+        return words
+    return (
+        f"{words} Groups were compared by the {TESTS[options.test]} test and a Cox model with "
+        f"{options.ties.capitalize()}'s method for ties{comparison.stratified_by(sample.cohort, options.strata)}."
+        + (" Pairwise p-values were adjusted by Holm's method." if len(groups) > 2 else "")
+    )
+
+
+ANALYSIS = Analysis(
+    title="Survival curves",
+    purpose="Kaplan–Meier curves by group, with medians, log-rank tests, hazard ratios and restricted means.",
+    options=SurvivalOptions,
+    compute=compute,
+    example="gbsg2",
+    example_options={"by": ["horTh"]},
+)

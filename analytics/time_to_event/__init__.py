@@ -1,0 +1,1 @@
+"""What the time-to-event analyses share: strata, model terms and comparisons of groups."""

@@ -1,0 +1,113 @@
+"""Options, hazard ratios and cautions for any comparison of groups over time."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.figures.curves import time_ticks
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods import cox
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.risk_sets import RiskSets, Ties, risk_sets
+from cohortlens.analytics.options import Control
+from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+
+FEW_PATIENTS = 10
+FEW_EVENTS = 5
+MAX_STRATA = 2000
+
+Strata = Annotated[
+    tuple[str, ...],
+    Control(
+        "Stratify by", "Compare patients only within these levels.", choices.variables("category"), "none"
+    ),
+]
+TiesOption = Annotated[
+    Ties,
+    Control("Tied times", "How Cox models treat tied times.", names={"efron": "Efron", "breslow": "Breslow"}),
+]
+Times = Annotated[
+    tuple[Annotated[float, Field(ge=0)], ...],
+    Control("Report at times", "The times at which to read the curves.", placeholder="round times"),
+    Field(max_length=50),
+]
+Until = Annotated[
+    float | None,
+    Control("Draw until", "Where the time axis ends. No estimate changes.", placeholder="last follow-up"),
+    Field(ge=1e-6),
+]
+
+
+def strata_codes(cohort: Cohort, names: Sequence[str]) -> Ints | None:
+    """A code from 0 for each combination of these variables, which have no missing value."""
+    codes = None
+    for values in cohort.matrix(names).T:
+        own = np.unique(values, return_inverse=True)[1]
+        codes = own if codes is None else np.unique(codes * len(own) + own, return_inverse=True)[1]
+    if codes is not None and codes.max() >= MAX_STRATA:
+        raise InputError(
+            f"These strata number {codes.max() + 1:,}, and at most {MAX_STRATA:,} can be used. "
+            "Stratify by fewer variables, or by categories."
+        )
+    return codes
+
+
+def stratified_by(cohort: Cohort, names: Sequence[str]) -> str:
+    """`, stratified by Sex and Stage`, or nothing."""
+    return f", stratified by {wording.listing(cohort.variable(n).label for n in names)}" if names else ""
+
+
+def sets_of(sample: SurvivalSample, strata: Ints | None = None, ties: Ties = "efron") -> RiskSets:
+    return risk_sets(sample.time, sample.event, strata=strata, entry=sample.entry, ties=ties)
+
+
+def indicators(codes: Ints, size: int, reference: int = 0) -> Floats:
+    """Patients by levels, without the reference's column."""
+    return (np.delete(np.arange(size), reference)[:, None] == codes).astype(float).T
+
+
+def reference_level(codes: Ints, event: Bools) -> int:
+    """The first level that has an event, since no ratio to a level without one is finite."""
+    return int(codes[event].min() if event.any() else codes.min())
+
+
+def ratio_columns(estimates: cox.Estimates) -> dict[str, Floats]:
+    return {"hr": estimates.hr, "low": estimates.low, "high": estimates.high, "p": estimates.p}
+
+
+def ratio_phrase(row: dict[str, Any], name: str = "HR") -> str:
+    """`HR 0.73 (95% CI 0.62–0.86)`, from a row with hr, low and high."""
+    if row["hr"] is None or not np.isfinite(row["hr"]):
+        return f"{name} {wording.NOT_ESTIMABLE}"
+    return f"{name} {wording.number(row['hr'], 2)} (95% CI {wording.interval(row['low'], row['high'])})"
+
+
+def frame(rows: Any) -> pl.DataFrame:
+    """A table in which whatever cannot be estimated is null."""
+    return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+
+
+def round_times(sample: SurvivalSample, end: float) -> Floats:
+    """Up to five round times within follow-up, at which to read curves."""
+    ticks = time_ticks(end or 1.0, sample.endpoint.unit)[1:]
+    return ticks if len(ticks) <= 5 else ticks[1::2]
+
+
+def small_group_caution(groups: Groups, event: Bools) -> str:
+    sizes, events = np.bincount(groups.codes), np.bincount(groups.codes[event], minlength=len(groups))
+    small = [
+        f"{label} ({wording.count(n, 'patient')}, {wording.count(k, 'event')})"
+        for label, n, k in zip(groups.labels, sizes, events, strict=True)
+        if n < FEW_PATIENTS or k < FEW_EVENTS
+    ]
+    if not small:
+        return ""
+    return (
+        f"Caution: too few patients or events to trust estimates and p-values for {wording.listing(small)}."
+    )
