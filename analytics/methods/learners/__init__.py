@@ -17,6 +17,7 @@ from cohortlens.data.errors import InputError
 
 # "risk score" only ranks patients: a pipeline turns it into probabilities with a fitted slope.
 Scale = Literal["log-odds", "probability", "value", "log hazard", "risk score"]
+MARGIN_SCALES: dict[Task, Scale] = {"class": "log-odds", "number": "value", "survival": "log hazard"}
 
 
 @dataclass(frozen=True, kw_only=True)
