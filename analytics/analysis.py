@@ -33,10 +33,13 @@ class Context:
             self.on_progress(fraction, message, so_far)
 
     def cached(self, key: object, compute: Callable[[], Value]) -> Value:
-        """Keep a fit for these patients and this seed. `key` is JSON data naming all else that it rests on."""
+        """Keep a fit for these patients and this seed. `key` is JSON naming all else that it rests on."""
         if not self.use_cache:
             return compute()
         return cache.remember(self.cohort, [self.filters, self.seed, key], compute)
+
+    def has_cached(self, key: object) -> bool:
+        return cache.holds(self.cohort, [self.filters, self.seed, key])
 
 
 @dataclass(frozen=True)

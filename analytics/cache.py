@@ -42,6 +42,12 @@ def remember(cohort: Cohort, key: object, compute: Callable[[], Value]) -> Value
     return value
 
 
+def holds(cohort: Cohort, key: object) -> bool:
+    with suppress(OSError, sqlite3.Error, diskcache.Timeout):
+        return digest_of(cohort, key) in _store()
+    return False
+
+
 def digest_of(cohort: Cohort, key: object) -> str:
     parts = [_code_version(), cohort.fingerprint, cohort.dataset_id, key]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -33,6 +33,11 @@ def run(cohort: Cohort, request: Request, *, cache: bool = True, progress: Progr
     return _stamped(result, cohort, request, chosen.title, options)
 
 
+def is_cached(cohort: Cohort, request: Request) -> bool:
+    key = [request.analysis, _options(cohort, request).changed()]
+    return Context(cohort, request.filters, request.seed).has_cached(key)
+
+
 def _options(cohort: Cohort, request: Request) -> Options:
     options = analysis.find(request.analysis).options.parse(request.options)
     # Saved subgroups are spelled out, so that the cache key and the shown code hold their filters.

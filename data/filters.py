@@ -90,6 +90,13 @@ def all_of(filters: Sequence[str]) -> str:
     return filters[0] if len(filters) == 1 else " AND ".join(f"({text})" for text in filters)
 
 
+def negated(text: str) -> str:
+    """The opposite filter. Negating twice gives the first one back."""
+    if re.fullmatch(r"NOT \(_*\)", _outside_quotes_and_brackets(text)):
+        return text[len("NOT (") : -1]
+    return f"NOT ({text})"
+
+
 def split_list(text: str) -> list[str]:
     """The items of a comma-separated list. An item that has a comma goes in double quotes."""
     items = next(csv.reader([text.replace("\n", ",").replace("\r", "")], skipinitialspace=True), [])

@@ -30,6 +30,8 @@ class Card:
     extra: Callable[[Cohort, Values], Any] | None = None
     # Cards of one page with the same `shares` keep the options that they have in common in step.
     shares: str | None = None
+    # Shows all figures side by side until one is picked.
+    grid: bool = False
 
 
 @dataclass(frozen=True)

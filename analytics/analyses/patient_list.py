@@ -1,0 +1,49 @@
+"""The patients who pass the filters, one to a row."""
+
+from itertools import islice
+from typing import Annotated
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.options import Control, Options
+from cohortlens.analytics.result import PATIENT, Result
+
+USUAL_COLUMNS = 60
+
+
+class PatientListOptions(Options):
+    variables: Annotated[
+        tuple[str, ...],
+        Control(
+            "Columns",
+            "The variables to list. Names and record numbers are listed only if chosen here.",
+            lambda cohort, _: {variable.name: variable.label for variable in cohort.variables.values()},
+            f"the first {USUAL_COLUMNS}",
+        ),
+    ] = ()
+
+
+def compute(context: Context, options: PatientListOptions) -> Result:
+    cohort = context.cohort
+    open_to_all = [variable for variable in cohort.variables.values() if variable.role != "identifier"]
+    listed = list(dict.fromkeys(map(cohort.variable, options.variables))) or list(islice(open_to_all, USUAL_COLUMNS))
+    table = cohort.table(variable.name for variable in listed).rename({PATIENT: f"{PATIENT} (column)"}, strict=False)
+    notes = []
+    if not options.variables and len(listed) < len(open_to_all):
+        notes.append(f"{len(listed)} of {len(open_to_all):,} variables are listed. Choose others under Columns.")
+    return Result(
+        headline=f"{wording.count(len(cohort), cohort.row_noun)}, with {wording.count(len(listed), 'variable')}.",
+        n=len(cohort),
+        tables={"patients": table.insert_column(0, cohort.ids.alias(PATIENT))},
+        notes=tuple(notes),
+        methods="Values are as read at import. An empty cell is missing, or not profiled.",
+    )
+
+
+ANALYSIS = Analysis(
+    title="Patient list",
+    purpose="The rows of the patients who pass the filters.",
+    options=PatientListOptions,
+    compute=compute,
+    cacheable=False,
+)

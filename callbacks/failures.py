@@ -1,0 +1,28 @@
+"""What the page and the log say when something goes wrong."""
+
+import logging
+import traceback
+
+from dash import set_props
+
+from cohortlens.data.errors import CohortLensError
+from cohortlens.layouts.widgets import is_shared_server
+
+_log = logging.getLogger("cohortlens")
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, CohortLensError):
+        return str(error)
+    # An exception's message can quote patient data, so a shared server logs only where it arose.
+    detail = "" if is_shared_server() else f": {error}"
+    _log.error("%s%s\n%s", type(error).__name__, detail, "".join(traceback.format_tb(error.__traceback__)))
+    return (
+        f"CohortLens met a fault of its own ({type(error).__name__}). "
+        "What you saved is unchanged, and the server's log says where it happened."
+    )
+
+
+def show_failure(error: BaseException) -> None:
+    """Any callback may simply raise: the reason appears at the foot of the page."""
+    set_props("go", {"data": {"say": explain(error), "failed": True}})

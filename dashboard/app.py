@@ -1,0 +1,59 @@
+"""The Dash application."""
+
+import importlib
+import pkgutil
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import dash
+
+from cohortlens import callbacks
+from cohortlens.analytics import analysis, engine
+from cohortlens.analytics.result import Request
+from cohortlens.callbacks.failures import show_failure
+from cohortlens.dashboard import access
+from cohortlens.dashboard.settings import Settings
+from cohortlens.data import examples
+from cohortlens.layouts import shell
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>{%metas%}<title>{%title%}</title>{%favicon%}{%css%}</head>
+<body>{%app_entry%}<div hidden>{%config%}{%scripts%}{%renderer%}</div></body>
+</html>"""
+
+
+def create_app(settings: Settings) -> dash.Dash:
+    app = dash.Dash(
+        __name__,
+        title="CohortLens",
+        update_title=None,
+        assets_folder=str(Path(__file__).parent / "assets"),
+        url_base_pathname=settings.prefix,
+        index_string=_PAGE,
+        suppress_callback_exceptions=True,
+        on_error=show_failure,
+        health_endpoint=access.HEALTH_PATH,
+        enable_mcp=False,
+    )
+    app.server.config["SHARED"] = settings.shared
+    access.protect(app.server, settings)
+    app.layout = shell.layout()
+    for module in pkgutil.iter_modules(callbacks.__path__):
+        if register := getattr(importlib.import_module(f"{callbacks.__name__}.{module.name}"), "register", None):
+            register(app)
+    return app
+
+
+def warm_up() -> None:
+    """Load the commonest kernels in the background, so that the first click does not wait for them."""
+
+    def run_examples() -> None:
+        for name in ("survival", "cox"):
+            # Whatever fails here fails again when it is asked for, and is reported then.
+            with suppress(Exception):
+                request = Request(analysis=name, options=analysis.find(name).example_options)
+                engine.run(examples.load(analysis.find(name).example), request, cache=False)
+
+    threading.Thread(target=run_examples, name="warm-up", daemon=True).start()

@@ -1,0 +1,190 @@
+/* The view: dataset, endpoint, filters, tab and options. It lives in the address, so reload and Back work. */
+(function () {
+  const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  const same = (a, b) => JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
+  // Typed-in patient values stay out of the address.
+  const PRIVATE_OPTIONS = ["values"];
+  const windowId = (sessionStorage.cohortLensWindow ??= Math.random().toString(36).slice(2));
+
+  let site, view, pollTimer, toastTimer, drawnControls, controlValues;
+  let asked = 0;
+  let placesDrawn = 0;
+  let earlierFilters = [];
+  const lastTabOfPage = {};
+
+  const tabNamed = (name) => site.tabs.find((tab) => tab.name === name) ?? tabNamed(site.opening.tab);
+  const optionsOf = (state) => state.options[tabNamed(state.tab).optionsKey] ?? {};
+
+  function fromAddress() {
+    const query = new URLSearchParams(location.search);
+    const tab = tabNamed(query.get("tab"));
+    let options = {};
+    try {
+      options = { ...JSON.parse(query.get("options") ?? "{}") };
+    } catch {
+      say("The options in this address are damaged, so the defaults are shown.", true);
+    }
+    return {
+      dataset: query.get("dataset") ?? site.opening.dataset,
+      tab: tab.name,
+      endpoint: query.get("endpoint"),
+      filters: query.getAll("where"),
+      options: { [tab.optionsKey]: options },
+      show: query.get("show"),
+    };
+  }
+
+  function address(state) {
+    const query = new URLSearchParams({ dataset: state.dataset, tab: state.tab });
+    if (state.endpoint) query.set("endpoint", state.endpoint);
+    state.filters.forEach((filter) => query.append("where", filter));
+    const options = Object.entries(optionsOf(state)).filter(([name]) => !PRIVATE_OPTIONS.includes(name));
+    if (options.length) query.set("options", JSON.stringify(Object.fromEntries(options)));
+    if (state.show) query.set("show", state.show);
+    return `${location.pathname}?${query}`;
+  }
+
+  /* Tell the server of just those parts that changed. */
+  function publish(next, { refresh = false, keepControls = false } = {}) {
+    const before = refresh ? undefined : view;
+    view = next;
+    const tab = tabNamed(view.tab);
+    const changed = (...keys) => !before || keys.some((key) => !same(before[key], view[key]));
+    const newOptions = !before || !same(optionsOf(before), optionsOf(view));
+    const data = { ...view, options: optionsOf(view), window: windowId };
+    lastTabOfPage[tab.page] = tab.name;
+    if (tab.isCard && (changed("dataset", "tab", "endpoint", "filters", "show") || newOptions)) {
+      clearTimeout(pollTimer);
+      document.body.dataset.busy = changed("dataset", "tab") ? "page" : "result";
+      setProps("wanted", { data: { ...data, asked: ++asked } });
+    } else if (!tab.isCard) {
+      asked++;
+      delete document.body.dataset.busy;
+    }
+    if (changed("dataset", "filters")) setProps("scope", { data });
+    if (changed("dataset", "endpoint")) setProps("source", { data: { ...data, drawn: ++placesDrawn } });
+    const follows = tab.isCard ? changed("endpoint") : tab.followsFilters && changed("filters", "endpoint");
+    if (changed("dataset", "tab") || (newOptions && !keepControls) || follows) {
+      setProps("place", { data: { ...data, drawn: ++placesDrawn } });
+    }
+    document.title = `${tab.page} · CohortLens`;
+    document.body.classList.toggle("can-undo", earlierFilters.length > 0);
+    for (const button of document.querySelectorAll("#pages button")) {
+      button.setAttribute("aria-current", button.textContent === tab.page);
+    }
+  }
+
+  /* A change has any of: dataset; page or tab; endpoint; filters (all of them), where (more of them) or undo;
+     options (merged) or replace (all options); show; refresh (draw everything again); say (a message). */
+  function go(change, how = {}) {
+    if (!change || !view) return;
+    if (change.say) say(change.say, change.failed);
+    let next = structuredClone(view);
+    if (change.dataset && change.dataset !== view.dataset) {
+      next = { ...next, dataset: change.dataset, endpoint: null, filters: [], options: {}, show: null };
+      earlierFilters = [];
+    }
+    const tab = change.page ? lastTabOfPage[change.page] ?? site.tabs.find((t) => t.page === change.page).name : change.tab;
+    if (tab && tab !== next.tab) Object.assign(next, { tab: tabNamed(tab).name, show: null });
+
+    const filters = change.undo ? earlierFilters.pop() : change.filters;
+    next.filters = [...new Set([...(filters ?? next.filters), ...(change.where ?? [])])];
+    if (!change.undo && next.dataset === view.dataset && !same(next.filters, view.filters)) {
+      earlierFilters.push(view.filters);
+    }
+    const { endpoint, ...options } = { ...(change.replace ?? optionsOf(next)), ...change.options };
+    next.endpoint = change.endpoint ?? endpoint ?? next.endpoint;
+    // A search's q belongs to the result that it suggested, not to another endpoint's or subgroup's.
+    const moved = !same([next.filters, next.endpoint], [view.filters, view.endpoint]);
+    if (moved) Object.values(next.options).forEach((kept) => delete kept.picked);
+    if (moved && !change.replace && !change.options?.picked) delete options.picked;
+    next.options[tabNamed(next.tab).optionsKey] = options;
+    if ("show" in change) next.show = change.show;
+
+    if (!same(next, view)) history.pushState(next, "", address(next));
+    publish(next, { ...how, refresh: change.refresh });
+  }
+
+  function say(words, failed) {
+    const toast = document.getElementById("toast");
+    toast.textContent = words;
+    toast.className = failed ? "shown failed" : "shown";
+    clearTimeout(toastTimer);
+    toastTimer = setTimeout(() => (toast.className = ""), failed ? 15000 : 5000);
+  }
+
+  function optionValue(id, value) {
+    if (id.kind === "switch") return value.length > 0;
+    if (id.kind === "lines") return value.split(";").map((line) => line.trim()).filter(Boolean);
+    return value === "" ? null : value ?? null;
+  }
+
+  function controlsChanged(values, ids, drawn) {
+    if (!drawn || document.body.dataset.busy === "page") return;
+    if (drawn !== drawnControls) [drawnControls, controlValues] = [drawn, { ...drawn.values }];
+    const options = {};
+    let redraw = drawn.hasExtra;
+    ids.forEach((id, index) => {
+      if (!(id.name in controlValues) || same(controlValues[id.name], values[index])) return;
+      controlValues[id.name] = values[index];
+      for (const dependent of drawn.dependents[id.name] ?? []) [options[dependent], redraw] = [null, true];
+      options[id.name] = optionValue(id, values[index]);
+      if (optionsOf(view).picked && id.name in optionsOf(view)) options.picked = null;
+    });
+    if (Object.keys(options).length) go({ options }, { keepControls: !redraw });
+  }
+
+  /* The next poll starts only when the last is answered, so a slow server is never flooded. */
+  function answered(running) {
+    if (running?.asked !== asked) return;
+    delete document.body.dataset.busy;
+    if (running.more) pollTimer = setTimeout(() => setProps("poll", { data: { at: Date.now() } }), 100);
+  }
+
+  function cancel() {
+    clearTimeout(pollTimer);
+    setProps("poll", { data: { at: Date.now(), cancel: true } });
+  }
+
+  function closeMenus(except) {
+    for (const menu of document.querySelectorAll("details.menu[open]")) {
+      if (!menu.contains(except)) menu.open = false;
+    }
+  }
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-go]");
+    // A dropdown's list is drawn outside the menu that holds the dropdown.
+    if (event.target.isConnected && !event.target.closest(".dash-dropdown-content")) closeMenus(button ? null : event.target);
+    if (event.target.closest("#toast")) event.target.className = "";
+    if (event.target.closest("#cancel-job")) cancel();
+    if (button) go(JSON.parse(button.dataset.go));
+  });
+  document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
+  window.addEventListener("popstate", (event) => publish(event.state ?? fromAddress()));
+
+  window.cohortLens = { go, say, view: () => view };
+  window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
+    view: {
+      start(siteData) {
+        site = siteData;
+        const first = history.state?.options ? history.state : fromAddress();
+        history.replaceState(first, "", address(first));
+        setTimeout(() => publish(first));
+      },
+      go(change) {
+        setTimeout(() => go(change));
+      },
+      datasetChosen(dataset) {
+        if (dataset && dataset !== view.dataset) setTimeout(() => go({ dataset }));
+      },
+      endpointChosen(endpoint, offered) {
+        if (endpoint && endpoint !== (view.endpoint ?? offered[0]?.value)) setTimeout(() => go({ endpoint }));
+      },
+      controlsChanged(...values) {
+        setTimeout(() => controlsChanged(...values));
+      },
+      answered,
+    },
+  });
+})();

@@ -1,0 +1,137 @@
+"""The result card: controls, the finding, a figure or table, notes and the toolbar."""
+
+from typing import Any
+
+import dash_ag_grid
+import polars as pl
+from dash import dcc, html
+
+from cohortlens.analytics import tables
+from cohortlens.analytics.figures.figure import Figure
+from cohortlens.analytics.result import Result
+from cohortlens.layouts.export_menu import export_menu
+from cohortlens.layouts.widgets import go_button, tab_button
+
+GRAPH_CONFIG: Any = {"displayModeBar": False, "responsive": True, "showTips": False, "doubleClick": "reset"}
+# `shown` is a figure's key, this prefix and a table's key, or ALL_FIGURES.
+TABLE_PREFIX = "table:"
+ALL_FIGURES = "all"
+PLAIN_TABLE_CELLS = 500
+_TABS_IN_VIEW = 7
+
+
+def layout() -> html.Div:
+    toolbar = [export_menu(), html.Details([html.Summary("Show code", id="show-code"), html.Div(id="code", className="popover")], className="menu")]
+    return html.Div(
+        [
+            html.Div(
+                [
+                    html.Div(id="main-controls", className="controls"),
+                    html.Details([html.Summary("More options"), html.Div(id="more-controls", className="controls")], id="more"),
+                    html.Div(id="card-extra"),
+                ],
+                className="control-bar",
+            ),
+            html.Section(
+                [
+                    html.Div(id="status"),
+                    html.H2(id="headline"),
+                    html.Div([html.Div(id="views", className="tabs"), html.Div(toolbar, className="toolbar")], className="view-bar"),
+                    html.Div(dcc.Graph(id="figure", config=GRAPH_CONFIG), id="figure-box", hidden=True),
+                    html.Div(id="result-body"),
+                    html.Div(id="result-notes"),
+                ],
+                id="result",
+                className="card",
+            ),
+            *(dcc.Store(id=name) for name in ("request", "shown", "drawn-controls", "running", "poll")),
+        ],
+        id="card",
+        hidden=True,
+    )
+
+
+def view_keys(result: Result, grid: bool) -> list[str]:
+    figures = [ALL_FIGURES] if grid else list(result.figures)
+    return figures + [TABLE_PREFIX + name for name, table in result.tables.items() if table.width]
+
+
+def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
+    """A tab for each of the first figures, and a menu for the other figures and the tables."""
+
+    def tab(key: str) -> html.Button:
+        if key.startswith(TABLE_PREFIX):
+            title = tables.heading(key.removeprefix(TABLE_PREFIX))
+        else:
+            title = result.figures[key].title if key in result.figures else "All charts"
+        return tab_button(title, {"show": key}, key == shown)
+
+    figures = [key for key in keys if not key.startswith(TABLE_PREFIX)]
+    table_keys = keys[len(figures) :]
+    in_view = figures[:_TABS_IN_VIEW] or table_keys[:_TABS_IN_VIEW]
+    menus = {"More figures": figures[_TABS_IN_VIEW:], "Tables": [key for key in table_keys if key not in in_view]}
+    tabs: list[Any] = [tab(key) for key in dict.fromkeys([*in_view, shown])]
+    for title, others in menus.items():
+        if others:
+            tabs.append(html.Details([html.Summary(title), html.Div(list(map(tab, others)), className="popover")], className="menu"))
+    return tabs
+
+
+def figure_grid(figures: dict[str, Figure]) -> html.Div:
+    tiles = [
+        html.Div(
+            [
+                go_button(figure.title, {"show": key}, "link", title="Open this chart alone, to export it"),
+                dcc.Graph(figure=figure.spec(), config=GRAPH_CONFIG, style={"height": figure.height}),
+            ],
+            className="tile",
+        )
+        for key, figure in figures.items()
+    ]
+    return html.Div(tiles, className="tiles")
+
+
+def table_view(table: pl.DataFrame) -> Any:
+    """A short table in a journal's style, or a grid whose rows are sorted and paged on the server."""
+    if table.height * table.width <= PLAIN_TABLE_CELLS:
+        return plain_table(table)
+    columns = [
+        {"field": str(index), "headerName": tables.heading(name)} | ({"type": "rightAligned"} if dtype.is_numeric() else {})
+        for index, (name, dtype) in enumerate(table.schema.items())
+    ]
+    return dash_ag_grid.AgGrid(
+        id="result-grid",
+        columnDefs=columns,
+        rowModelType="infinite",
+        defaultColDef={"sortable": True, "minWidth": 110, "flex": 1, "cellDataType": False},
+        dashGridOptions={"rowHeight": 28, "headerHeight": 34, "enableCellTextSelection": True},
+        style={"height": 440},
+    )
+
+
+def plain_table(table: pl.DataFrame) -> html.Div:
+    headings, rows = tables.readable(table)
+    kinds = ["number" if dtype.is_numeric() else "" for dtype in table.dtypes]
+    head = html.Tr([html.Th(text, className=kind) for text, kind in zip(headings, kinds, strict=True)])
+    body = [html.Tr([html.Td(text, className=kind) for text, kind in zip(row, kinds, strict=True)]) for row in rows]
+    return html.Div(html.Table([html.Thead(head), html.Tbody(body)]), className="table-box", tabIndex=0)
+
+
+def notes(result: Result, caption: str) -> list[Any]:
+    lines: list[Any] = [html.P(caption, className="caption")] if caption else []
+    if result.notes:
+        lines.append(html.Ul([html.Li(note) for note in result.notes], className="notes"))
+    return [*lines, html.P(f"{result.footer}. {result.methods}", className="footer")]
+
+
+def progress(fraction: float, message: str) -> html.Div:
+    marks: dict[str, Any] = {"aria-label": "Progress"}
+    bar = html.Progress(value=f"{fraction:.3f}", max=1, **marks)
+    return html.Div([bar, html.Span(message), html.Button("Cancel", id="cancel-job")], className="progress")
+
+
+def code_view(python: str, command: str) -> list[Any]:
+    return [
+        html.Div([html.H3(title), dcc.Clipboard(content=text, title=f"Copy {title}"), html.Pre(text, id=name)], className="code")
+        for name, title, text in (("python-code", "Python", python), ("command-code", "Command", command))
+    ]

@@ -1,0 +1,119 @@
+"""The left rail: dataset, endpoint, filters and saved subgroups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from dash import dcc, html
+
+from cohortlens.analytics import choices, wording
+from cohortlens.data import filters, subgroups
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import CohortLensError
+from cohortlens.data.workspace import Item
+from cohortlens.layouts.controls import picker
+from cohortlens.layouts.widgets import go_button, labelled
+
+# Stands for a missing value in the list of levels, none of which is empty.
+MISSING_CHOICE = ""
+MOST_LEVELS = 200
+
+
+def layout() -> html.Aside:
+    typed = dcc.Input(id="filter-text", placeholder="age >= 65 AND sex = F", autoComplete="off")
+    name = dcc.Input(id="subgroup-name", placeholder="Name these patients", autoComplete="off")
+    return html.Aside(
+        [
+            labelled("Dataset", dcc.Dropdown(id="dataset", clearable=False, maxHeight=400)),
+            html.Div(id="dataset-remark"),
+            labelled("Endpoint", dcc.Dropdown(id="endpoint", clearable=False, placeholder="none in these data")),
+            html.Div(id="chips"),
+            html.Div(id="filter-picker"),
+            html.Div(id="filter-editor"),
+            html.Details([html.Summary("Type a filter"), labelled("Filter, then Enter", typed)]),
+            html.Details(
+                [
+                    html.Summary("Saved subgroups"),
+                    html.Div(id="saved-subgroups"),
+                    labelled("New subgroup", name),
+                    html.Button("Save subgroup", id="save-subgroup"),
+                ],
+                id="subgroups",
+            ),
+        ],
+        className="rail",
+    )
+
+
+def filter_picker(cohort: Cohort) -> html.Div:
+    offered = filterable(cohort, {})
+    return labelled("Add a filter", picker("filter", "variable", offered, None, placeholder="Choose a variable"))
+
+
+filterable = choices.variables("number", "category")
+
+
+def chips(cohort: Cohort, where: Sequence[str]) -> list[Any]:
+    """The live count, and a chip for each filter."""
+    kept = np.ones(len(cohort), bool)
+    rows = []
+    for index, text in enumerate(where):
+        try:
+            kept &= filters.mask(cohort, text)
+            rows.append(_chip(filters.describe(cohort, text), where, index))
+        except CohortLensError:
+            rows.append(_chip(text, where, index, "chip broken"))
+    total = wording.count(len(cohort), cohort.row_noun)
+    count = html.P([html.Strong(f"{kept.sum():,}"), f" of {total}"], id="count", role="status")
+    bar = html.Div(html.Div(style={"width": f"{100 * kept.mean():.1f}%"}), className="share")
+    actions = [go_button("Undo", {"undo": True}, "link undo"), where and go_button("Clear", {"filters": []}, "link")]
+    return [count, bar, *rows, html.Div([action for action in actions if action], className="row")]
+
+
+def _chip(words: str, where: Sequence[str], index: int, kind: str = "chip") -> html.Div:
+    before, text, after = list(where[:index]), where[index], list(where[index + 1 :])
+    buttons = [go_button("NOT", {"filters": [*before, filters.negated(text), *after]}, name=f"NOT {words}")]
+    if before:
+        joined = [*before[:-1], f"{before[-1]} OR {text}", *after]
+        buttons.append(go_button("OR", {"filters": joined}, name="Join to the filter above with OR"))
+    buttons.append(go_button("×", {"filters": before + after}, name=f"Remove {words}"))
+    return html.Div([html.Span(words), *buttons], className=kind)
+
+
+def filter_editor(cohort: Cohort, name: str) -> html.Div:
+    variable, column = cohort.variable(name), cohort.column(name)
+    options: list[Any] = []
+    bounds = []
+    if variable.kind == "category":
+        counts = np.bincount(cohort.codes(name) + 1, minlength=len(variable.levels) + 1)[1:]
+        shown = list(zip(variable.levels, counts, strict=True))[:MOST_LEVELS]
+        options = [{"value": level, "label": f"{level} ({n:,})"} for level, n in shown]
+    elif column.count():
+        values = cohort.numbers(name)
+        for label, end in (("From", np.nanmin(values)), ("To", np.nanmax(values))):
+            box = dcc.Input(id={"filter-bound": label}, inputMode="numeric", placeholder=f"{end:.4g}")
+            bounds.append(labelled(label, box))
+    if column.has_nulls():
+        options.append({"value": MISSING_CHOICE, "label": f"{variable.missing_label} ({column.null_count():,})"})
+    return html.Div(
+        [
+            html.Div(bounds, className="row"),
+            dcc.Checklist(options, [], id="filter-levels"),
+            html.Button("Apply filter", id="apply-filter", className="primary"),
+        ],
+        className="editor",
+    )
+
+
+def saved_subgroups(items: Sequence[Item], can_share: bool) -> list[Any]:
+    rows: list[Any] = []
+    for item in items:
+        buttons = [html.Button("×", id={"delete-subgroup": item.id}, title=f"Delete {item.name}")]
+        if can_share:
+            buttons.insert(0, html.Button("Unshare" if item.shared else "Share", id={"share-subgroup": item.id}))
+        rows.append(html.Div([go_button(item.name, {"filters": item.body["filters"]}, "link"), *buttons], className="chip"))
+    if items:
+        compared = {"filters": [], "replace": {"subgroups": [subgroups.definition(item) for item in items], "by": []}}
+        tabs = {"Compare survival": "survival", "Table 1": "table-one"}
+        rows.append(html.Div([go_button(k, {"tab": v, **compared}, "link") for k, v in tabs.items()], className="row"))
+    return rows

@@ -1,0 +1,36 @@
+"""Small components that every page uses."""
+
+import json
+from typing import Any
+
+import flask
+from dash import html
+
+
+def go_button(label: Any, change: dict[str, Any], kind: str = "", name: str | None = None, **props: Any) -> html.Button:
+    """A button that changes the view in the browser; `go` in assets/view.js lists the changes.
+
+    `kind` is a class: "primary", "quiet", "link" or none. `name` says what an icon does.
+    """
+    attributes: dict[str, Any] = {"data-go": json.dumps(change)} | ({"aria-label": name, "title": name} if name else {})
+    return html.Button(label, className=kind, **attributes, **props)
+
+
+def tab_button(label: str, change: dict[str, Any], current: bool) -> html.Button:
+    marks: dict[str, Any] = {"aria-current": "true" if current else "false"}
+    return go_button(label, change, "tab", **marks)
+
+
+def labelled(label: str, control: Any, hint: str = "", kind: str = "") -> html.Div:
+    """A control, which must have an id, under its label."""
+    target = control.id if isinstance(control.id, str) else json.dumps(control.id, sort_keys=True, separators=(",", ":"))
+    return html.Div([html.Label(label, htmlFor=target), control], className=f"field {kind}", title=hint)
+
+
+def message(title: str, *lines: Any) -> html.Div:
+    """Stands where a result would, and says why there is none."""
+    return html.Div([html.H2(title), *(html.P(line) for line in lines)], className="message")
+
+
+def is_shared_server() -> bool:
+    return bool(flask.current_app.config["SHARED"])
