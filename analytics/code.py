@@ -10,7 +10,9 @@ from cohortlens.analytics.result import Provenance
 def command(provenance: Provenance) -> str:
     request = provenance.request
     fields = analysis.find(request.analysis).options.fields()
-    flags = [("--sheet", sheet) for sheet in provenance.sheets] + [("--where", text) for text in request.filters]
+    flags = [("--sheet", sheet) for sheet in provenance.sheets] + [
+        ("--where", text) for text in request.filters
+    ]
     switches = []
     for name, value in request.options.items():
         field = fields[name]
@@ -29,7 +31,10 @@ def command(provenance: Provenance) -> str:
 
 def python(provenance: Provenance) -> str:
     request = provenance.request
-    loading = [*map(repr, provenance.sources), *([f"sheets={list(provenance.sheets)!r}"] if provenance.sheets else [])]
+    loading = [
+        *map(repr, provenance.sources),
+        *([f"sheets={list(provenance.sheets)!r}"] if provenance.sheets else []),
+    ]
     keywords = {"where": list(request.filters), "seed": request.seed}
     keywords = {name: value for name, value in keywords.items() if value} | request.options
     arguments = [repr(request.analysis), "cohort", *(f"{name}={value!r}" for name, value in keywords.items())]

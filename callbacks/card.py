@@ -4,9 +4,9 @@ from concurrent.futures import wait
 from typing import Any
 
 import dash
-from dash import ALL, ClientsideFunction, Input, Output, State, ctx, no_update
+from dash import ClientsideFunction, Input, Output, State, ctx, no_update
 
-from cohortlens.analytics import analysis, code, jobs, tables
+from cohortlens.analytics import code, jobs, tables
 from cohortlens.analytics.result import Result
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for, result_for
@@ -41,9 +41,14 @@ def register(app: dash.Dash) -> None:
         inputs=[Input("wanted", "data"), Input("poll", "data")],
         prevent_initial_call=True,
     )(draw_result)
-    app.clientside_callback(ClientsideFunction("view", "answered"), Input("running", "data"), prevent_initial_call=True)
+    app.clientside_callback(
+        ClientsideFunction("view", "answered"), Input("running", "data"), prevent_initial_call=True
+    )
     app.callback(
-        Output("code", "children"), Input("show-code", "n_clicks"), State("request", "data"), prevent_initial_call=True
+        Output("code", "children"),
+        Input("show-code", "n_clicks"),
+        State("request", "data"),
+        prevent_initial_call=True,
     )(show_code)
     app.callback(
         Output("result-grid", "getRowsResponse"),
@@ -71,7 +76,10 @@ def draw_result(wanted: dict[str, Any], poll: dict[str, Any] | None) -> dict[str
         request = view.request(tab, cohort)
         job = jobs.watch(watcher, cohort, request)
         if not wait([job.future], WAIT_SECONDS).done:
-            waiting = {"status": card.progress(job.fraction, job.message), "running": running | {"more": True}}
+            waiting = {
+                "status": card.progress(job.fraction, job.message),
+                "running": running | {"more": True},
+            }
             partial = _result_parts(job.so_far, view, tab) | {"state": "card partial"} if job.so_far else {}
             return blank | partial | waiting
         jobs.release(watcher, job)
@@ -97,9 +105,16 @@ def grid_rows(asked: dict[str, Any] | None, request: dict[str, Any] | None, show
     if order := asked.get("sortModel"):
         columns = [table.columns[int(key["colId"])] for key in order]
         descending = [key["sort"] == "desc" for key in order]
-        table = table.fill_nan(None).sort(columns, descending=descending, nulls_last=True, maintain_order=True)
-    rows = tables.readable(table.slice(asked["startRow"], min(asked["endRow"] - asked["startRow"], MOST_GRID_ROWS)))[1]
-    return {"rowData": [{str(index): cell for index, cell in enumerate(row)} for row in rows], "rowCount": table.height}
+        table = table.fill_nan(None).sort(
+            columns, descending=descending, nulls_last=True, maintain_order=True
+        )
+    rows = tables.readable(
+        table.slice(asked["startRow"], min(asked["endRow"] - asked["startRow"], MOST_GRID_ROWS))
+    )[1]
+    return {
+        "rowData": [{str(index): cell for index, cell in enumerate(row)} for row in rows],
+        "rowCount": table.height,
+    }
 
 
 def _result_parts(result: Result, view: View, tab: Card) -> dict[str, Any]:
@@ -114,7 +129,11 @@ def _result_parts(result: Result, view: View, tab: Card) -> dict[str, Any]:
         "shown": shown,
     }
     if figure:
-        return parts | {"figure": figure.spec(), "figure_style": {"height": figure.height}, "no_figure": False}
+        return parts | {
+            "figure": figure.spec(),
+            "figure_style": {"height": figure.height},
+            "no_figure": False,
+        }
     if shown and shown.startswith(card.TABLE_PREFIX):
         return parts | {"body": card.table_view(result.tables[shown.removeprefix(card.TABLE_PREFIX)])}
     return parts | {"body": card.figure_grid(result.figures)}

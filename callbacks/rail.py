@@ -3,7 +3,7 @@
 from typing import Any
 
 import dash
-from dash import ALL, ClientsideFunction, Input, Output, State, ctx, html, no_update, set_props
+from dash import ALL, ClientsideFunction, Input, Output, State, ctx, html, set_props
 
 from cohortlens.analytics import choices
 from cohortlens.callbacks.results import cohort_for
@@ -45,24 +45,43 @@ def register(app: dash.Dash) -> None:
         State("subgroup-name", "value"),
         scope,
     )
-    wire(change_subgroup, Input({"delete-subgroup": ALL}, "n_clicks"), Input({"share-subgroup": ALL}, "n_clicks"))
+    wire(
+        change_subgroup,
+        Input({"delete-subgroup": ALL}, "n_clicks"),
+        Input({"share-subgroup": ALL}, "n_clicks"),
+    )
     for name in ("dataset", "endpoint"):
-        app.clientside_callback(ClientsideFunction("view", f"{name}Chosen"), Input(name, "value"), State(name, "options"), prevent_initial_call=True)
+        app.clientside_callback(
+            ClientsideFunction("view", f"{name}Chosen"),
+            Input(name, "value"),
+            State(name, "options"),
+            prevent_initial_call=True,
+        )
 
 
-def draw_source(source: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+def draw_source(source: dict[str, Any]) -> list[Any]:
     view = View(**source)
-    offered = {item.id: item.name for item in datasets.saved()} | {name: f"{name} (example)" for name in examples.names()}
+    offered = {item.id: item.name for item in datasets.saved()} | {
+        name: f"{name} (example)" for name in examples.names()
+    }
     try:
         cohort = cohort_for(view.dataset)
     except CohortLensError:
-        return [_listed(offered), None, [], None], [None, None, None]
+        return [_listed(offered), None, [], None, None, None, None]
     workspace.audit("open", view.dataset)
     endpoints = choices.all_endpoints(cohort, {})
     endpoint = view.endpoint or next(iter(endpoints), None)
     remark = html.Span("Simulated data", className="badge") if cohort.simulated else None
     saved = rail.saved_subgroups(subgroups.saved(cohort), is_shared_server())
-    return [_listed(offered), view.dataset, _listed(endpoints), endpoint], [remark, rail.filter_picker(cohort), saved]
+    return [
+        _listed(offered),
+        view.dataset,
+        _listed(endpoints),
+        endpoint,
+        remark,
+        rail.filter_picker(cohort),
+        saved,
+    ]
 
 
 def draw_chips(scope: dict[str, Any]) -> Any:
@@ -76,11 +95,15 @@ def draw_editor(names: list[str | None], scope: dict[str, Any]) -> Any:
     return rail.filter_editor(cohort_for(scope["dataset"]), names[0]) if names and names[0] else None
 
 
-def apply_filter(clicks: int | None, names: list[str], levels: list[str], bounds: list[str | None], scope: dict[str, Any]) -> None:
+def apply_filter(
+    clicks: int | None, names: list[str], levels: list[str], bounds: list[str | None], scope: dict[str, Any]
+) -> None:
     if not clicks:
         return
     name = names[0]
-    ends = [(sign, end.strip()) for sign, end in zip((">=", "<="), bounds, strict=False) if end and end.strip()]
+    ends = [
+        (sign, end.strip()) for sign, end in zip((">=", "<="), bounds, strict=False) if end and end.strip()
+    ]
     alternatives = [" AND ".join(filters.condition(name, sign, end) for sign, end in ends)] if ends else []
     if levels:
         values = [None if level == rail.MISSING_CHOICE else level for level in levels]

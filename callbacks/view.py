@@ -32,7 +32,9 @@ class View(BaseModel):
         """The card's options: what it opens on, the rail's endpoint, then what the user chose."""
         fields = analysis.find(card.analysis).options.fields()
         values = card.opening(cohort) | ({"endpoint": self.endpoint} if self.endpoint else {}) | self.options
-        return {name: value for name, value in values.items() if name in fields and value not in (None, "", [])}
+        return {
+            name: value for name, value in values.items() if name in fields and value not in (None, "", [])
+        }
 
     def request(self, card: Card, cohort: Cohort) -> Request:
         options = self.values(card, cohort)
@@ -84,7 +86,9 @@ def draw_page(place: dict[str, Any]) -> dict[str, Any]:
         cohort = cohort_for(view.dataset)
     except CohortLensError as error:
         if isinstance(tab, Card):
-            return drawn | {"panel": message("This dataset cannot be opened", str(error), "Choose another on the left.")}
+            return drawn | {
+                "panel": message("This dataset cannot be opened", str(error), "Choose another on the left.")
+            }
         cohort = None
     if cohort is not None and (reason := page.lacks(cohort)):
         return drawn | {"panel": shell.cannot_serve(page, reason)}

@@ -30,7 +30,11 @@ def protect(server: flask.Flask, settings: Settings) -> None:
             return _refusal(400, "This server does not answer to that host name.")
         if _comes_from_another_site(request, settings):
             return _refusal(403, "Requests from other sites are refused.")
-        return _admit_by_proxy(request, settings) if settings.trusted_proxies else _admit_by_token(request, settings)
+        return (
+            _admit_by_proxy(request, settings)
+            if settings.trusted_proxies
+            else _admit_by_token(request, settings)
+        )
 
     @server.after_request
     def add_headers(response: flask.Response) -> flask.Response:
@@ -65,13 +69,17 @@ def _admit_by_token(request: flask.Request, settings: Settings) -> Response | No
     cookie = "cohortlens-" + hashlib.sha256(settings.token.encode()).hexdigest()[:8]
     offered = request.args.get("token") or request.cookies.get(cookie, "")
     if not offered or not hmac.compare_digest(offered.encode(), settings.token.encode()):
-        return _refusal(401, "Open the link that CohortLens printed when it started. It holds the access token.")
+        return _refusal(
+            401, "Open the link that CohortLens printed when it started. It holds the access token."
+        )
     workspace.current_user.set(workspace.LOCAL_USER)
     if "token" not in request.args or request.path != settings.prefix:
         return None
     rest = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
     response = flask.redirect(f"{settings.prefix}?{rest}".rstrip("?"))
-    response.set_cookie(cookie, offered, path=settings.prefix, httponly=True, samesite="Lax", secure=request.is_secure)
+    response.set_cookie(
+        cookie, offered, path=settings.prefix, httponly=True, samesite="Lax", secure=request.is_secure
+    )
     return response
 
 

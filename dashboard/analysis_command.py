@@ -27,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser, chosen: Analysis[Any]) -> Non
         default=[],
         help="Keep these patients; repeatable. OP is = != < <= > >= or in. Combine with AND, OR and NOT.",
     )
-    parser.add_argument("--seed", metavar="N", type=int, default=0, help="For all random choices. Default: 0.")
+    parser.add_argument(
+        "--seed", metavar="N", type=int, default=0, help="For all random choices. Default: 0."
+    )
     parser.add_argument("--no-cache", action="store_true", help="Compute afresh, and store nothing.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object, at full precision.")
     parser.add_argument(
@@ -71,7 +73,9 @@ def _progress_bar(shown: bool) -> Iterator[Progress | None]:
 
 def _as_text(result: Result) -> str:
     blocks = [f"{result.headline}\n{result.footer}"]
-    blocks += [f"{tables.heading(name)}\n{_aligned(table)}" for name, table in result.tables.items() if table.height]
+    blocks += [
+        f"{tables.heading(name)}\n{_aligned(table)}" for name, table in result.tables.items() if table.height
+    ]
     blocks += ["\n".join(f"Note: {note}" for note in result.notes), f"Methods: {result.methods}"]
     return "\n\n".join(filter(None, blocks))
 
@@ -81,7 +85,8 @@ def _aligned(table: pl.DataFrame) -> str:
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     pads = [str.rjust if dtype.is_numeric() else str.ljust for dtype in table.dtypes]
     lines = [
-        "  " + "  ".join(pad(cell, width) for cell, width, pad in zip(row, widths, pads, strict=True)).rstrip()
+        "  "
+        + "  ".join(pad(cell, width) for cell, width, pad in zip(row, widths, pads, strict=True)).rstrip()
         for row in (headings, *rows)
     ]
     if table.height > PRINTED_ROWS:

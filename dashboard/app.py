@@ -41,7 +41,9 @@ def create_app(settings: Settings) -> dash.Dash:
     access.protect(app.server, settings)
     app.layout = shell.layout()
     for module in pkgutil.iter_modules(callbacks.__path__):
-        if register := getattr(importlib.import_module(f"{callbacks.__name__}.{module.name}"), "register", None):
+        if register := getattr(
+            importlib.import_module(f"{callbacks.__name__}.{module.name}"), "register", None
+        ):
             register(app)
     return app
 

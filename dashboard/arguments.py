@@ -21,7 +21,9 @@ class Parser(argparse.ArgumentParser):
 def add_sources(parser: argparse.ArgumentParser, required: bool = True) -> None:
     kinds = "A file, a study folder or archive, an example, or a saved dataset."
     parser.add_argument("sources", metavar="SOURCE", nargs="+" if required else "*", help=kinds)
-    parser.add_argument("--sheet", metavar="NAME", action="append", default=[], help="A sheet to read; repeatable.")
+    parser.add_argument(
+        "--sheet", metavar="NAME", action="append", default=[], help="A sheet to read; repeatable."
+    )
     parser.add_argument("--recipe", metavar="FILE", help="Corrections and derived variables to apply.")
 
 
@@ -38,7 +40,10 @@ def add_options(parser: argparse.ArgumentParser, title: str, model: type[Options
         else:
             item = "N" if field.item_type in (int, float) else "VALUE"
             listed = field.many and not field.control.repeated
-            settings |= {"action": "append" if field.many else "store", "metavar": f"{item},…" if listed else item}
+            settings |= {
+                "action": "append" if field.many else "store",
+                "metavar": f"{item},…" if listed else item,
+            }
         group.add_argument(field.flag, **settings)
 
 

@@ -21,13 +21,22 @@ _TABS_IN_VIEW = 7
 
 
 def layout() -> html.Div:
-    toolbar = [export_menu(), html.Details([html.Summary("Show code", id="show-code"), html.Div(id="code", className="popover")], className="menu")]
+    toolbar = [
+        export_menu(),
+        html.Details(
+            [html.Summary("Show code", id="show-code"), html.Div(id="code", className="popover")],
+            className="menu",
+        ),
+    ]
     return html.Div(
         [
             html.Div(
                 [
                     html.Div(id="main-controls", className="controls"),
-                    html.Details([html.Summary("More options"), html.Div(id="more-controls", className="controls")], id="more"),
+                    html.Details(
+                        [html.Summary("More options"), html.Div(id="more-controls", className="controls")],
+                        id="more",
+                    ),
                     html.Div(id="card-extra"),
                 ],
                 className="control-bar",
@@ -36,7 +45,10 @@ def layout() -> html.Div:
                 [
                     html.Div(id="status"),
                     html.H2(id="headline"),
-                    html.Div([html.Div(id="views", className="tabs"), html.Div(toolbar, className="toolbar")], className="view-bar"),
+                    html.Div(
+                        [html.Div(id="views", className="tabs"), html.Div(toolbar, className="toolbar")],
+                        className="view-bar",
+                    ),
                     html.Div(dcc.Graph(id="figure", config=GRAPH_CONFIG), id="figure-box", hidden=True),
                     html.Div(id="result-body"),
                     html.Div(id="result-notes"),
@@ -69,11 +81,19 @@ def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
     figures = [key for key in keys if not key.startswith(TABLE_PREFIX)]
     table_keys = keys[len(figures) :]
     in_view = figures[:_TABS_IN_VIEW] or table_keys[:_TABS_IN_VIEW]
-    menus = {"More figures": figures[_TABS_IN_VIEW:], "Tables": [key for key in table_keys if key not in in_view]}
+    menus = {
+        "More figures": figures[_TABS_IN_VIEW:],
+        "Tables": [key for key in table_keys if key not in in_view],
+    }
     tabs: list[Any] = [tab(key) for key in dict.fromkeys([*in_view, shown])]
     for title, others in menus.items():
         if others:
-            tabs.append(html.Details([html.Summary(title), html.Div(list(map(tab, others)), className="popover")], className="menu"))
+            tabs.append(
+                html.Details(
+                    [html.Summary(title), html.Div(list(map(tab, others)), className="popover")],
+                    className="menu",
+                )
+            )
     return tabs
 
 
@@ -96,7 +116,8 @@ def table_view(table: pl.DataFrame) -> Any:
     if table.height * table.width <= PLAIN_TABLE_CELLS:
         return plain_table(table)
     columns = [
-        {"field": str(index), "headerName": tables.heading(name)} | ({"type": "rightAligned"} if dtype.is_numeric() else {})
+        {"field": str(index), "headerName": tables.heading(name)}
+        | ({"type": "rightAligned"} if dtype.is_numeric() else {})
         for index, (name, dtype) in enumerate(table.schema.items())
     ]
     return dash_ag_grid.AgGrid(
@@ -113,7 +134,10 @@ def plain_table(table: pl.DataFrame) -> html.Div:
     headings, rows = tables.readable(table)
     kinds = ["number" if dtype.is_numeric() else "" for dtype in table.dtypes]
     head = html.Tr([html.Th(text, className=kind) for text, kind in zip(headings, kinds, strict=True)])
-    body = [html.Tr([html.Td(text, className=kind) for text, kind in zip(row, kinds, strict=True)]) for row in rows]
+    body = [
+        html.Tr([html.Td(text, className=kind) for text, kind in zip(row, kinds, strict=True)])
+        for row in rows
+    ]
     return html.Div(html.Table([html.Thead(head), html.Tbody(body)]), className="table-box", tabIndex=0)
 
 
@@ -132,6 +156,9 @@ def progress(fraction: float, message: str) -> html.Div:
 
 def code_view(python: str, command: str) -> list[Any]:
     return [
-        html.Div([html.H3(title), dcc.Clipboard(content=text, title=f"Copy {title}"), html.Pre(text, id=name)], className="code")
+        html.Div(
+            [html.H3(title), dcc.Clipboard(content=text, title=f"Copy {title}"), html.Pre(text, id=name)],
+            className="code",
+        )
         for name, title, text in (("python-code", "Python", python), ("command-code", "Command", command))
     ]

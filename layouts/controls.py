@@ -67,17 +67,29 @@ def option_widget(group: str, option: OptionField, value: Any, offered: dict[str
         value = list(value) if isinstance(value, list | tuple) else [value]
     if option.item_type is bool:
         switch: list[Any] = [{"label": control.label, "value": "on"}]
-        return dcc.Checklist(switch, ["on"] if value else [], id={"group": group, "name": option.name, "kind": "switch"})
+        return dcc.Checklist(
+            switch, ["on"] if value else [], id={"group": group, "name": option.name, "kind": "switch"}
+        )
     if offered is None and option.literals:
         offered = {item: (control.names or {}).get(item, str(item)) for item in option.literals}
     if offered is not None:
         clearable = option.many or option.default is None
         placeholder = control.placeholder or "automatic"
-        return picker(group, option.name, offered, value, multi=option.many, clearable=clearable, placeholder=placeholder)
+        return picker(
+            group,
+            option.name,
+            offered,
+            value,
+            multi=option.many,
+            clearable=clearable,
+            placeholder=placeholder,
+        )
     items = value if option.many else [] if value is None else [value]
     return dcc.Input(
         id={"group": group, "name": option.name, "kind": "lines" if control.repeated else "text"},
-        value=("; " if control.repeated else ", ").join(f"{v:.12g}" if isinstance(v, float) else str(v) for v in items),
+        value=("; " if control.repeated else ", ").join(
+            f"{v:.12g}" if isinstance(v, float) else str(v) for v in items
+        ),
         placeholder=control.placeholder,
         debounce=True,
         autoComplete="off",
@@ -87,7 +99,13 @@ def option_widget(group: str, option: OptionField, value: Any, offered: dict[str
 def with_label(option: OptionField, widget: Any) -> html.Div:
     if option.item_type is bool:
         return html.Div(widget, className="field switch", title=option.control.help)
-    size = "narrow" if option.item_type in (int, float) else "wide" if option.many and option.control.choices else ""
+    size = (
+        "narrow"
+        if option.item_type in (int, float)
+        else "wide"
+        if option.many and option.control.choices
+        else ""
+    )
     return labelled(option.control.label, widget, option.control.help, size)
 
 

@@ -26,7 +26,9 @@ def layout() -> html.Aside:
         [
             labelled("Dataset", dcc.Dropdown(id="dataset", clearable=False, maxHeight=400)),
             html.Div(id="dataset-remark"),
-            labelled("Endpoint", dcc.Dropdown(id="endpoint", clearable=False, placeholder="none in these data")),
+            labelled(
+                "Endpoint", dcc.Dropdown(id="endpoint", clearable=False, placeholder="none in these data")
+            ),
             html.Div(id="chips"),
             html.Div(id="filter-picker"),
             html.Div(id="filter-editor"),
@@ -47,7 +49,9 @@ def layout() -> html.Aside:
 
 def filter_picker(cohort: Cohort) -> html.Div:
     offered = filterable(cohort, {})
-    return labelled("Add a filter", picker("filter", "variable", offered, None, placeholder="Choose a variable"))
+    return labelled(
+        "Add a filter", picker("filter", "variable", offered, None, placeholder="Choose a variable")
+    )
 
 
 filterable = choices.variables("number", "category")
@@ -66,7 +70,10 @@ def chips(cohort: Cohort, where: Sequence[str]) -> list[Any]:
     total = wording.count(len(cohort), cohort.row_noun)
     count = html.P([html.Strong(f"{kept.sum():,}"), f" of {total}"], id="count", role="status")
     bar = html.Div(html.Div(style={"width": f"{100 * kept.mean():.1f}%"}), className="share")
-    actions = [go_button("Undo", {"undo": True}, "link undo"), where and go_button("Clear", {"filters": []}, "link")]
+    actions = [
+        go_button("Undo", {"undo": True}, "link undo"),
+        where and go_button("Clear", {"filters": []}, "link"),
+    ]
     return [count, bar, *rows, html.Div([action for action in actions if action], className="row")]
 
 
@@ -94,7 +101,9 @@ def filter_editor(cohort: Cohort, name: str) -> html.Div:
             box = dcc.Input(id={"filter-bound": label}, inputMode="numeric", placeholder=f"{end:.4g}")
             bounds.append(labelled(label, box))
     if column.has_nulls():
-        options.append({"value": MISSING_CHOICE, "label": f"{variable.missing_label} ({column.null_count():,})"})
+        options.append(
+            {"value": MISSING_CHOICE, "label": f"{variable.missing_label} ({column.null_count():,})"}
+        )
     return html.Div(
         [
             html.Div(bounds, className="row"),
@@ -110,10 +119,21 @@ def saved_subgroups(items: Sequence[Item], can_share: bool) -> list[Any]:
     for item in items:
         buttons = [html.Button("×", id={"delete-subgroup": item.id}, title=f"Delete {item.name}")]
         if can_share:
-            buttons.insert(0, html.Button("Unshare" if item.shared else "Share", id={"share-subgroup": item.id}))
-        rows.append(html.Div([go_button(item.name, {"filters": item.body["filters"]}, "link"), *buttons], className="chip"))
+            buttons.insert(
+                0, html.Button("Unshare" if item.shared else "Share", id={"share-subgroup": item.id})
+            )
+        rows.append(
+            html.Div(
+                [go_button(item.name, {"filters": item.body["filters"]}, "link"), *buttons], className="chip"
+            )
+        )
     if items:
-        compared = {"filters": [], "replace": {"subgroups": [subgroups.definition(item) for item in items], "by": []}}
+        compared = {
+            "filters": [],
+            "replace": {"subgroups": [subgroups.definition(item) for item in items], "by": []},
+        }
         tabs = {"Compare survival": "survival", "Table 1": "table-one"}
-        rows.append(html.Div([go_button(k, {"tab": v, **compared}, "link") for k, v in tabs.items()], className="row"))
+        rows.append(
+            html.Div([go_button(k, {"tab": v, **compared}, "link") for k, v in tabs.items()], className="row")
+        )
     return rows

@@ -6,7 +6,7 @@ from dash import dcc, html
 
 from cohortlens.layouts import card, rail
 from cohortlens.layouts.page import Card, Page, Panel, all_pages, tab_name
-from cohortlens.layouts.widgets import message, go_button, tab_button
+from cohortlens.layouts.widgets import go_button, message, tab_button
 
 OPENING_VIEW = {"dataset": "simulated-nsclc", "tab": "overview"}
 

@@ -7,12 +7,16 @@ import flask
 from dash import html
 
 
-def go_button(label: Any, change: dict[str, Any], kind: str = "", name: str | None = None, **props: Any) -> html.Button:
+def go_button(
+    label: Any, change: dict[str, Any], kind: str = "", name: str | None = None, **props: Any
+) -> html.Button:
     """A button that changes the view in the browser; `go` in assets/view.js lists the changes.
 
     `kind` is a class: "primary", "quiet", "link" or none. `name` says what an icon does.
     """
-    attributes: dict[str, Any] = {"data-go": json.dumps(change)} | ({"aria-label": name, "title": name} if name else {})
+    attributes: dict[str, Any] = {"data-go": json.dumps(change)} | (
+        {"aria-label": name, "title": name} if name else {}
+    )
     return html.Button(label, className=kind, **attributes, **props)
 
 
@@ -23,7 +27,11 @@ def tab_button(label: str, change: dict[str, Any], current: bool) -> html.Button
 
 def labelled(label: str, control: Any, hint: str = "", kind: str = "") -> html.Div:
     """A control, which must have an id, under its label."""
-    target = control.id if isinstance(control.id, str) else json.dumps(control.id, sort_keys=True, separators=(",", ":"))
+    target = (
+        control.id
+        if isinstance(control.id, str)
+        else json.dumps(control.id, sort_keys=True, separators=(",", ":"))
+    )
     return html.Div([html.Label(label, htmlFor=target), control], className=f"field {kind}", title=hint)
 
 

@@ -17,7 +17,9 @@ def compute(context: Context, _: Options) -> Result:
     for rule in context.filters:
         passes = filters.mask(remaining, rule)
         unknown = ~passes & ~filters.mask(remaining, filters.negated(rule))
-        steps.append(Step(filters.describe(whole, rule), int((~passes).sum()), int(unknown.sum()), int(passes.sum())))
+        steps.append(
+            Step(filters.describe(whole, rule), int((~passes).sum()), int(unknown.sum()), int(passes.sum()))
+        )
         remaining = remaining.subset(passes)
     total = wording.count(len(whole), cohort.row_noun)
     rows = [(f"All {cohort.row_noun}s", 0, 0, len(whole)), *steps]
@@ -27,7 +29,9 @@ def compute(context: Context, _: Options) -> Result:
         else f"All {total} are included.",
         n=len(cohort),
         summary={"patients": len(cohort), "total": len(whole)},
-        tables={"flow": pl.DataFrame(rows, ["filter", "removed", "removed_as_missing", "remaining"], orient="row")},
+        tables={
+            "flow": pl.DataFrame(rows, ["filter", "removed", "removed_as_missing", "remaining"], orient="row")
+        },
         figures={"flow": flow_diagram(cohort.name, len(whole), steps, _arms(cohort))},
         methods="Filters apply in order, and each patient is counted under the first that removed them.",
     )

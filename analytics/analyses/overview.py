@@ -24,7 +24,9 @@ MOST_CHARTS = 60
 class OverviewOptions(Options):
     variables: Annotated[
         tuple[str, ...],
-        Control("Charts", "The variables to chart.", choices.variables(), "clinical variables and commonest genes"),
+        Control(
+            "Charts", "The variables to chart.", choices.variables(), "clinical variables and commonest genes"
+        ),
     ] = ()
 
 
@@ -32,16 +34,26 @@ def compute(context: Context, options: OverviewOptions) -> Result:
     cohort, whole = context.cohort, context.cohort.whole()
     if len(options.variables) > MOST_CHARTS:
         raise InputError(f"At most {MOST_CHARTS} variables can be charted at once.")
-    charted = list(dict.fromkeys(map(cohort.variable, options.variables))) or _usual_variables(whole, context.filters)
+    charted = list(dict.fromkeys(map(cohort.variable, options.variables))) or _usual_variables(
+        whole, context.filters
+    )
     chartable = len(choices.variables()(whole, {}))
     total = wording.count(len(whole), cohort.row_noun)
     return Result(
-        headline=f"{len(cohort):,} of {total} pass the filters." if len(cohort) < len(whole) else f"{total} in {cohort.name}.",
+        headline=f"{len(cohort):,} of {total} pass the filters."
+        if len(cohort) < len(whole)
+        else f"{total} in {cohort.name}.",
         n=len(cohort),
         summary={"patients": len(cohort), "total": len(whole), "variables": chartable},
-        tables={"variables": pl.DataFrame([_describe(cohort, variable) for variable in charted], infer_schema_length=None)},
+        tables={
+            "variables": pl.DataFrame(
+                [_describe(cohort, variable) for variable in charted], infer_schema_length=None
+            )
+        },
         figures={variable.name: _chart(context, variable) for variable in charted},
-        notes=(f"{len(charted)} of {chartable:,} variables are charted. Choose others under Charts (--variables).",)
+        notes=(
+            f"{len(charted)} of {chartable:,} variables are charted. Choose others under Charts (--variables).",
+        )
         if len(charted) < chartable and not options.variables
         else (),
         methods="Click a bar or drag along a histogram to filter. Grey shows those whom the chart's own filter leaves out.",
@@ -55,7 +67,9 @@ def _usual_variables(whole: Cohort, where: tuple[str, ...]) -> list[Variable]:
         altered = whole.frame.select(pl.col([gene.name for gene in genes]).to_physical().sum()).row(0)
         genes = [genes[index] for index in np.argsort(-np.array(altered), kind="stable")[:USUAL_GENES]]
     others = [variable for variable in offered if variable.block not in (*GENOMIC_BLOCKS, "variant")]
-    others.sort(key=lambda v: (v.role != "treatment", v.block in ("expression", "feature"), len(v.levels) > 30))
+    others.sort(
+        key=lambda v: (v.role != "treatment", v.block in ("expression", "feature"), len(v.levels) > 30)
+    )
     informative = (v for v in others if whole.column(v.name).drop_nulls().n_unique() > 1)
     usual = [variable for variable, _ in zip(informative, range(USUAL_CHARTS - len(genes)), strict=False)]
     filtered = [v for v in filters.variables_in(whole, where) if v.kind in ("number", "category")]
@@ -77,11 +91,19 @@ def _describe(cohort: Cohort, variable: Variable) -> dict[str, Any]:
         summary = ""
     elif variable.kind == "category":
         counts = np.bincount(cohort.codes(variable.name) + 1)[1:]
-        summary = wording.listing((f"{variable.levels[code]} {n:,}" for code, n in enumerate(counts) if n), most=6)
+        summary = wording.listing(
+            (f"{variable.levels[code]} {n:,}" for code, n in enumerate(counts) if n), most=6
+        )
     else:
         low, median, high = np.nanquantile(cohort.numbers(variable.name), [0.25, 0.5, 0.75])
         summary = f"median {wording.number(median)}, IQR {wording.interval(low, high, None)}"
-    return {"variable": variable.name, "label": variable.label, "n": column.count(), "missing": column.null_count(), "summary": summary}
+    return {
+        "variable": variable.name,
+        "label": variable.label,
+        "n": column.count(),
+        "missing": column.null_count(),
+        "summary": summary,
+    }
 
 
 ANALYSIS = Analysis(

@@ -26,11 +26,17 @@ class PatientListOptions(Options):
 def compute(context: Context, options: PatientListOptions) -> Result:
     cohort = context.cohort
     open_to_all = [variable for variable in cohort.variables.values() if variable.role != "identifier"]
-    listed = list(dict.fromkeys(map(cohort.variable, options.variables))) or list(islice(open_to_all, USUAL_COLUMNS))
-    table = cohort.table(variable.name for variable in listed).rename({PATIENT: f"{PATIENT} (column)"}, strict=False)
+    listed = list(dict.fromkeys(map(cohort.variable, options.variables))) or list(
+        islice(open_to_all, USUAL_COLUMNS)
+    )
+    table = cohort.table(variable.name for variable in listed).rename(
+        {PATIENT: f"{PATIENT} (column)"}, strict=False
+    )
     notes = []
     if not options.variables and len(listed) < len(open_to_all):
-        notes.append(f"{len(listed)} of {len(open_to_all):,} variables are listed. Choose others under Columns.")
+        notes.append(
+            f"{len(listed)} of {len(open_to_all):,} variables are listed. Choose others under Columns."
+        )
     return Result(
         headline=f"{wording.count(len(cohort), cohort.row_noun)}, with {wording.count(len(listed), 'variable')}.",
         n=len(cohort),

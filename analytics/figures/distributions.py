@@ -20,12 +20,15 @@ _BINS = 24
 _LEFT_OUT = "#d5dae1"
 
 
-def level_bars(variable: Variable, kept: Cohort, reachable: Cohort, others: list[str], filtered: bool) -> Figure:
+def level_bars(
+    variable: Variable, kept: Cohort, reachable: Cohort, others: list[str], filtered: bool
+) -> Figure:
     """A click adds the level to the variable's filter, or takes it out again."""
     # Index 0 counts the missing.
     values: list[str | None] = [None, *variable.levels]
     in_whole, in_reach, in_kept = (
-        np.bincount(cohort.codes(variable.name) + 1, minlength=len(values)) for cohort in (kept.whole(), reachable, kept)
+        np.bincount(cohort.codes(variable.name) + 1, minlength=len(values))
+        for cohort in (kept.whole(), reachable, kept)
     )
     levels = np.flatnonzero(in_whole[1:]) + 1
     room = MOST_BARS - bool(in_whole[0])
@@ -35,11 +38,20 @@ def level_bars(variable: Variable, kept: Cohort, reachable: Cohort, others: list
 
     def after_click(bar: int) -> list[str]:
         picked = [values[index] for index in sorted(chosen ^ {bar})]
-        return [*others, filters.condition(variable.name, "in" if len(picked) > 1 else "=", *picked)] if picked else others
+        return (
+            [*others, filters.condition(variable.name, "in" if len(picked) > 1 else "=", *picked)]
+            if picked
+            else others
+        )
 
     names = [values[bar] or variable.missing_label for bar in bars]
     total = max(len(reachable), 1)
-    shared = {"type": "bar", "orientation": "h", "y": list(range(len(bars))), "width": min(0.72, 0.2 * len(bars))}
+    shared = {
+        "type": "bar",
+        "orientation": "h",
+        "y": list(range(len(bars))),
+        "width": min(0.72, 0.2 * len(bars)),
+    }
     widest = max(int(in_reach[bars].max(initial=0)), 1)
     traces = [
         shared
@@ -55,7 +67,12 @@ def level_bars(variable: Variable, kept: Cohort, reachable: Cohort, others: list
             "customdata": [[after_click(bar)] for bar in bars],
             "meta": {"link": {"filters": ["$0"]}},
         },
-        shared | {"x": in_kept[bars], "marker": {"color": [theme.BLUE if bar else theme.NEUTRAL for bar in bars]}, "hoverinfo": "skip"},
+        shared
+        | {
+            "x": in_kept[bars],
+            "marker": {"color": [theme.BLUE if bar else theme.NEUTRAL for bar in bars]},
+            "hoverinfo": "skip",
+        },
     ]
     labels = [text(name, 20, lines=2 if len(bars) < 6 else 1) for name in names]
     hidden = len(levels) - len(commonest)
@@ -76,13 +93,18 @@ def level_bars(variable: Variable, kept: Cohort, reachable: Cohort, others: list
     return Figure(title, traces, layout, HEIGHT, table="variables")
 
 
-def histogram(variable: Variable, kept: Cohort, reachable: Cohort, others: list[str], filtered: bool) -> Figure:
+def histogram(
+    variable: Variable, kept: Cohort, reachable: Cohort, others: list[str], filtered: bool
+) -> Figure:
     """A click keeps one bin, and a drag keeps a range."""
     edges, decimals = round_edges(kept.whole().numbers(variable.name))
     in_kept = np.histogram(kept.numbers(variable.name), edges)[0]
     in_reach = np.histogram(reachable.numbers(variable.name), edges)[0] if filtered else in_kept
     bins = list(zip(edges[:-1], edges[1:], strict=True))
-    rules = [f"{filters.condition(variable.name, '>=', a)} AND {filters.condition(variable.name, '<', b)}" for a, b in bins]
+    rules = [
+        f"{filters.condition(variable.name, '>=', a)} AND {filters.condition(variable.name, '<', b)}"
+        for a, b in bins
+    ]
     shared = {"type": "bar", "x": (edges[:-1] + edges[1:]) / 2, "width": 0.92 * (edges[1] - edges[0])}
     traces = [
         shared
@@ -121,7 +143,9 @@ def round_edges(values: Floats) -> tuple[Floats, int]:
     width = next(step * 10.0**power for step in (1, 2, 5, 10) if step * 10.0**power >= rough)
     whole_numbers = bool((known == np.round(known)).all())
     width = max(width, 1) if whole_numbers else width
-    edges = np.round(np.arange(math.floor(low / width) - 1, math.floor(high / width) + 3) * width, max(-power, 0))
+    edges = np.round(
+        np.arange(math.floor(low / width) - 1, math.floor(high / width) + 3) * width, max(-power, 0)
+    )
     first, last = np.searchsorted(edges, [low, high], side="right")
     return edges[first - 1 : last + 1], 0 if whole_numbers else max(-power, 0)
 

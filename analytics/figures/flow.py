@@ -30,10 +30,15 @@ def flow_diagram(name: str, total: int, steps: Sequence[Step], arms: Mapping[str
     boxes = [_Box(trunk, 0, 0.23, _counted(name, total, 58))]
     lines: list[tuple[float, float, float, float]] = []
     for row, step in enumerate(steps, start=1):
-        missing = f"<br>{step.removed_as_missing:,} of them for a missing value" if step.removed_as_missing else ""
+        missing = (
+            f"<br>{step.removed_as_missing:,} of them for a missing value" if step.removed_as_missing else ""
+        )
         boxes.append(_Box(trunk, row, 0.23, _counted(step.rule, step.remaining, 58)))
         boxes.append(_Box(0.79, row - 0.5, 0.16, f"{step.removed:,} removed{missing}", "#f4f6f9"))
-        lines += [(trunk, row - 1 + _HALF_HEIGHT, trunk, row - _HALF_HEIGHT), (trunk, row - 0.5, 0.63, row - 0.5)]
+        lines += [
+            (trunk, row - 1 + _HALF_HEIGHT, trunk, row - _HALF_HEIGHT),
+            (trunk, row - 0.5, 0.63, row - 0.5),
+        ]
     last = len(steps)
     span = min(2 * trunk - 0.02, 0.3 * len(arms))
     for index, (arm, n) in enumerate(arms.items()):

@@ -11,10 +11,11 @@ from contextlib import suppress
 from urllib.parse import urlencode
 
 from cohortlens.analytics import jobs
-from cohortlens.dashboard.arguments import add_sources, load_sources
+from cohortlens.dashboard.arguments import add_sources
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import datasets, examples
+from cohortlens.data import examples
 from cohortlens.data.errors import InputError
+from cohortlens.data.loading import load_and_save
 
 USUAL_PORT = 8050
 
@@ -34,7 +35,9 @@ def run(arguments: argparse.Namespace) -> None:
     settings = Settings.for_one_user()
     with _listen(arguments.port) as listener:
         server = make_server("127.0.0.1", 0, create_app(settings).server, threaded=True, fd=listener.fileno())
-        link = f"http://127.0.0.1:{listener.getsockname()[1]}/?{urlencode({'token': settings.token, **query})}"
+        link = (
+            f"http://127.0.0.1:{listener.getsockname()[1]}/?{urlencode({'token': settings.token, **query})}"
+        )
     # The request log would hold the token and the filters.
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     print(f"CohortLens is running. Open this link, and stop with Ctrl+C:\n{link}", flush=True)
@@ -53,10 +56,9 @@ def _opening_view(arguments: argparse.Namespace) -> dict[str, str]:
         return {}
     if len(sources) == 1 and sources[0] in examples.names() and not arguments.recipe:
         return {"dataset": sources[0]}
-    cohort = load_sources(arguments)
-    same = (datasets.open_dataset(item.id) for item in datasets.saved() if item.name == cohort.name)
-    saved = next((other for other in same if other.fingerprint == cohort.fingerprint), None) or datasets.save(cohort)
-    return {"dataset": str(saved.dataset_id)}
+    return {
+        "dataset": str(load_and_save(*sources, sheets=arguments.sheet, recipe=arguments.recipe).dataset_id)
+    }
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -8,9 +8,19 @@ from cohortlens.analytics.analysis import names as analyses
 from cohortlens.analytics.result import Request, Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError, NotEstimable
-from cohortlens.data.loading import load
+from cohortlens.data.loading import from_frame, load
 
-__all__ = ["Cohort", "CohortLensError", "InputError", "NotEstimable", "Result", "analyses", "load", "run"]
+__all__ = [
+    "Cohort",
+    "CohortLensError",
+    "InputError",
+    "NotEstimable",
+    "Result",
+    "analyses",
+    "from_frame",
+    "load",
+    "run",
+]
 __version__ = engine.VERSION
 
 

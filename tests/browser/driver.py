@@ -42,7 +42,9 @@ class Dashboard:
 
     def click(self, name):
         """Press the button, tab or menu with this text."""
-        self.page.locator("button:visible, summary:visible").and_(self.page.get_by_text(name, exact=True)).first.click()
+        self.page.locator("button:visible, summary:visible").and_(
+            self.page.get_by_text(name, exact=True)
+        ).first.click()
         return self.settle()
 
     def choose(self, label, *choices):
@@ -90,4 +92,6 @@ class Dashboard:
         return self.page.evaluate("document.querySelector('#figure .js-plotly-plot').data")
 
     def _field(self, label):
-        return self.page.locator(".field:visible", has=self.page.locator("label").get_by_text(label, exact=True)).first
+        return self.page.locator(
+            ".field:visible", has=self.page.locator("label").get_by_text(label, exact=True)
+        ).first
