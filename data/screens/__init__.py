@@ -1,0 +1,1 @@
+"""Drug screens: cell lines, drugs, and the response of each pair."""
