@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import dash
+import flask
 
 from cohortlens import callbacks
 from cohortlens.analytics import analysis, engine
@@ -46,6 +47,13 @@ def create_app(settings: Settings) -> dash.Dash:
         ):
             register(app)
     return app
+
+
+def create_team_server() -> flask.Flask:
+    """What gunicorn serves."""
+    app = create_app(Settings.for_a_team())
+    warm_up()
+    return app.server
 
 
 def warm_up() -> None:

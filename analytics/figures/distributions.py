@@ -4,6 +4,7 @@
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -100,7 +101,7 @@ def histogram(
     edges, decimals = round_edges(kept.whole().numbers(variable.name))
     in_kept = np.histogram(kept.numbers(variable.name), edges)[0]
     in_reach = np.histogram(reachable.numbers(variable.name), edges)[0] if filtered else in_kept
-    bins = list(zip(edges[:-1], edges[1:], strict=True))
+    bins = list(pairwise(edges))
     rules = [
         f"{filters.condition(variable.name, '>=', a)} AND {filters.condition(variable.name, '<', b)}"
         for a, b in bins
