@@ -56,7 +56,10 @@ window.cohortlensDraw = (() => {
     plot.style.cssText = "position: fixed; top: 0; left: -10000px";
     try {
       await fit(plot, order, { staticPlot: true });
-      return Plotly.Snapshot.toSVG(plot, "svg");
+      // Plotly's own toSVG decodes entities a second time, which spoils a label such as "R&D; 2".
+      const [figure, labels] = plot.querySelectorAll(".main-svg");
+      figure.append(...labels.children);
+      return new XMLSerializer().serializeToString(figure);
     } finally {
       Plotly.purge(plot);
       plot.remove();

@@ -100,6 +100,10 @@ class Grid:
     right_aligned: Sequence[bool]
     size: float
 
+    def rule(self, above_row: int) -> str:
+        """The colour of a rule: dark around the heading and at the foot, as journals have it."""
+        return theme.INK if above_row in (0, 1, len(self.rows)) else theme.GRID
+
 
 Item = Words | Drawing | Picture | Grid
 
