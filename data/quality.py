@@ -68,6 +68,20 @@ def note_impossible_times(draft: Draft) -> None:
         )
 
 
+def note_mixed_units(draft: Draft, study: str) -> None:
+    for endpoint in draft.endpoints.values():
+        if draft.variables[endpoint.time].kind == "number":
+            times = pl.DataFrame({"study": draft.columns[study], "time": draft.columns[endpoint.time]})
+            medians = times.group_by("study").median().drop_nulls().sort("time").rows()
+            if medians and medians[-1][1] > 10 * medians[0][1] > 0:
+                note = (
+                    f"{endpoint.time} is over ten times as long in {medians[-1][0]} as in {medians[0][0]}. "
+                    "Check that the cohorts use the same unit."
+                )
+                draft.notes.append(note)
+                draft.amend(endpoint.time, note=note)
+
+
 def _outlasts(cohort: Cohort, shorter: Endpoint, survival: Endpoint) -> pl.Series:
     if not (shorter.unit and survival.unit):
         return (cohort.column(shorter.time) > cohort.column(survival.time)) & (shorter.unit == survival.unit)

@@ -1,7 +1,7 @@
-"""Calls and matrices as variables. A gene has three states: altered, not altered, and null for not profiled."""
+"""Calls and matrices as variables. A gene is altered, not altered, or null for not profiled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from cohortlens.data import limits, names
 from cohortlens.data.draft import Draft
-from cohortlens.data.errors import InputError
-from cohortlens.data.genomics import coverage, genes, variants
+from cohortlens.data.genomics import coverage, genes, placing, variants
 from cohortlens.data.genomics.matrices import Matrix, add_measurements
 from cohortlens.data.recipe import Recipe
-from cohortlens.data.samples import RULES, Samples
+from cohortlens.data.samples import Samples
 from cohortlens.data.table import Table
 from cohortlens.data.variables import MUTATED, NO_VARIANT, Block, Variable
 
@@ -24,21 +23,13 @@ KINDS: dict[str, tuple[Block, tuple[str, str]]] = {
     "deletion": ("copy_number", ("not deleted", "deleted")),
     "fusion": ("fusion", ("no fusion detected", "fusion")),
 }
+# A specific change becomes a variable by itself once this many patients have it.
 _RECURRENT, _MOST_CHANGES = 3, 300
-_COPY_NUMBER_RULE = "Copy number 2 counts as amplified, and −2 or −1.5 as deleted. Gains (1) and shallow losses (−1) count as neither."
+_COPY_NUMBER_RULE = (
+    "Copy number 2 counts as amplified, and −2 or −1.5 as deleted. "
+    "Gains (1) and shallow losses (−1) count as neither."
+)
 Flags = NDArray[np.bool_]
-
-
-@dataclass
-class Molecular:
-    """Everything that was measured on samples."""
-
-    tables: list[Table] = field(default_factory=list)
-    matrices: list[Matrix] = field(default_factory=list)
-
-    def stacked(self, shape: str, *columns: str) -> pl.DataFrame:
-        frames = [table.frame for table in self.tables if table.shape == shape]
-        return pl.concat([pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), *frames], how="diagonal")
 
 
 @dataclass(frozen=True)
@@ -50,19 +41,13 @@ class _Finding:
     profiled: Flags
 
 
-def calls_by_table(molecular: Molecular) -> list[tuple[Table, pl.DataFrame]]:
-    readers = {"variants": variants.mutation_calls, "fusions": variants.fusion_calls}
-    return [(table, readers[table.shape](table)) for table in molecular.tables if table.shape in readers]
-
-
 class Genes:
-    """Adds molecular sources to a draft."""
+    """Adds molecular sources to a draft: calls, then matrices, then `finish`."""
 
-    def __init__(self, draft: Draft, samples: Samples, molecular: Molecular, recipe: Recipe) -> None:
-        self.draft, self.samples, self.recipe = draft, samples, recipe
-        self.rows = draft.ids.to_frame("patient").with_row_index("row")
-        self.coverage = molecular.stacked("coverage", "sample", "assay", "panel")
-        self.listed = molecular.stacked("panel", "panel", "gene")
+    def __init__(self, draft: Draft, samples: Samples, tables: Sequence[Table], recipe: Recipe) -> None:
+        self.draft, self.samples, self.recipe, self.height = draft, samples, recipe, len(draft.ids)
+        self.coverage = _stacked(tables, "coverage", "sample", "assay", "panel")
+        self.listed = _stacked(tables, "panel", "panel", "gene")
         self.findings: dict[str, list[_Finding]] = {kind: [] for kind in KINDS}
         self.calls = [pl.DataFrame(schema={"row": pl.UInt32} | variants.CALLS).drop("sample")]
         self.measurements: list[tuple[Matrix, pl.DataFrame]] = []
@@ -71,73 +56,32 @@ class Genes:
         if not sources:
             return
         for table, calls in sources:
-            self._match(calls["sample"].drop_nulls().unique(), table.name)
-            if damaged := genes.turned_into_dates(calls["gene"].drop_nulls().unique().sort()):
-                self.draft.notes.append(genes.damage_note(table.name, damaged, "their calls are left out"))
+            placing.note_matches(calls["sample"], table.name, self.draft, self.samples)
             if table.shape == "variants" and variants.lacks_indels(table, calls):
                 self.draft.notes.append(
-                    f"{table.name} has no insertions or deletions, so a gene that is altered only in that way reads as “{NO_VARIANT}”."
+                    f"{table.name} has no insertions or deletions, so a gene that is altered only in that "
+                    f"way reads as “{NO_VARIANT}”."
                 )
-        calls = pl.concat([calls for _, calls in sources])
-        symbols = calls["gene"].drop_nulls().unique().to_list()
-        respelled = {
-            old: genes.CURRENT[old]
-            for old in sorted(symbols)
-            if old in genes.CURRENT and genes.CURRENT[old] in symbols
-        }
-        damaged = genes.turned_into_dates(pl.Series(symbols, dtype=pl.String))
-        if respelled or damaged:
-            calls = calls.with_columns(pl.col("gene").replace(respelled | dict.fromkeys(damaged)))
-        if respelled:
-            self.draft.notes.append(
-                f"Calls under older gene names were merged: {names.listed(f'{a} into {b}' for a, b in respelled.items())}."
-            )
+        calls = self._with_sound_symbols(pl.concat([calls for _, calls in sources]))
         panel_of = self.coverage.drop_nulls("panel").unique("sample", keep="first").select("sample", "panel")
         panels = coverage.panel_genes(self.listed, calls.join(panel_of, on="sample").select("panel", "gene"))
-        self._note_unlisted(panels)
-        found = calls.drop_nulls("gene").join(
-            self._rows(calls["sample"].unique()), on="sample", maintain_order="left"
-        )
+        if unlisted := sorted(panels.keys() - set(self.listed["panel"])):
+            self.draft.notes.append(coverage.unlisted_note(unlisted))
+        found = calls.drop_nulls("gene").join(self._rows(calls["sample"]), on="sample", maintain_order="left")
         if not self.recipe.silent_variants and (silent := (found["effect"] == "silent").sum()):
-            self.draft.notes.append(f"{silent:,} silent and non-coding calls are left out.")
+            self.draft.notes.append(f"Silent and non-coding calls are left out ({silent:,}).")
             found = found.filter(pl.col("effect").ne_missing("silent"))
         self.calls.append(found.select(self.calls[0].columns))
         for kind in found["kind"].unique().sort():
-            having = [rows["sample"].unique() for _, rows in sources if (rows["kind"] == kind).any()]
-            self._add_finding(kind, found.filter(pl.col("kind") == kind), pl.concat(having), panels)
+            seen = pl.concat([rows["sample"].unique() for _, rows in sources if (rows["kind"] == kind).any()])
+            self._add_finding(kind, found.filter(pl.col("kind") == kind), self._tested(kind, seen), panels)
 
-    def _add_finding(
-        self, kind: str, found: pl.DataFrame, seen: pl.Series, panels: dict[str, set[str]]
-    ) -> None:
-        stated = self.coverage.filter(pl.col("assay") == KINDS[kind][0]).select("sample", "panel")
-        unstated = seen.filter(~seen.is_in(stated["sample"].implode())).to_frame("sample")
-        tested = pl.concat([stated, unstated], how="diagonal")
-        tested = tested.join(self._rows(tested["sample"].unique()), on="sample").select("row", "panel")
-        if stated.is_empty() and self.recipe.all_profiled:
-            tested = self.rows.select("row", panel=pl.lit(None, pl.String))
-        elif stated.is_empty() and (absent := self.rows.height - tested["row"].n_unique()):
-            self.draft.notes.append(
-                f"No list says who was sequenced, so the {absent:,} patients without any call count as not profiled."
-            )
-        symbols = found["gene"].unique().sort()
-        limits.check_count(
-            "The table of genes by patients", len(symbols) * self.rows.height, limits.MATRIX_CELLS, "cells"
-        )
-        altered = np.zeros((len(symbols), self.rows.height), dtype=bool)
-        altered[found["gene"].cast(pl.Enum(symbols)).to_physical().to_numpy(), found["row"].to_numpy()] = True
-        covered = coverage.profiled(symbols.to_list(), tested, panels, self.rows.height)
-        self.findings[kind].append(_Finding(symbols.to_list(), altered, covered | altered))
-
-    def add_matrix(self, matrix: Matrix, is_separate: bool) -> None:
+    def add_matrix(self, matrix: Matrix) -> None:
         self.draft.notes += matrix.notes
-        if is_separate:
-            self._match(matrix.samples.drop_nulls().unique(), matrix.name)
-        placed = (
-            matrix.samples.to_frame("sample")
-            .with_row_index("column")
-            .join(self._rows(matrix.samples.unique()), on="sample")
-        )
-        placed = placed.sort("is_later", "column")
+        if matrix.is_separate:
+            placing.note_matches(matrix.samples, matrix.name, self.draft, self.samples)
+        columns = matrix.samples.to_frame("sample").with_row_index("column")
+        placed = columns.join(self._rows(matrix.samples), on="sample").sort("is_later", "column")
         if matrix.measure in ("expression", "feature"):
             self.measurements.append((matrix, placed.unique("row", keep="first", maintain_order=True)))
             return
@@ -152,57 +96,94 @@ class Genes:
             altered, covered = (self._in_any_sample(flags, placed) for flags in (is_altered, measured))
             gene, row = np.nonzero(altered)
             symbols = pl.Series(matrix.features, dtype=pl.String).gather(gene)
-            calls = pl.DataFrame({"row": row.astype(np.uint32), "gene": symbols}).with_columns(
-                kind=pl.lit(kind)
-            )
-            self.calls.append(calls.with_columns(effect=pl.lit("other")) if kind == "mutation" else calls)
+            calls = pl.DataFrame({"row": row.astype(np.uint32), "gene": symbols})
+            effect = pl.lit("other" if kind == "mutation" else None, pl.String)
+            self.calls.append(calls.with_columns(kind=pl.lit(kind), effect=effect))
             self.findings[kind].append(_Finding(matrix.features, altered, covered | altered))
 
     def finish(self) -> None:
         calls = pl.concat(self.calls, how="diagonal")
         for kind, findings in self.findings.items():
             if findings:
-                self._add_variables(kind, _pooled(findings), calls)
+                self._add_genes(kind, finding := _pooled(findings))
+                if kind == "mutation":
+                    self._add_changes(finding, calls.filter(pl.col("kind") == kind))
         add_measurements(self.draft, self.measurements)
         if any(self.findings.values()):
-            self.draft.records["alterations"] = calls.select(
-                pl.lit(self.draft.ids.gather(calls["row"])).alias("patient"), pl.exclude("row")
-            )
-            nouns = {"mutation": "mutations", "amplification": "copy number", "fusion": "fusions"}
-            if lacking := [noun for kind, noun in nouns.items() if not self.findings[kind]]:
+            patients = self.draft.ids.gather(calls["row"]).alias("patient")
+            self.draft.records["alterations"] = calls.drop("row").insert_column(0, patients)
+            nouns = {"mutation": "mutations", "copy_number": "copy number", "fusion": "fusions"}
+            present = {KINDS[kind][0] for kind, findings in self.findings.items() if findings}
+            if lacking := [noun for block, noun in nouns.items() if block not in present]:
                 self.draft.notes.append(f"The sources have no calls of {' or '.join(lacking)}.")
 
-    def _add_variables(self, kind: str, finding: _Finding, calls: pl.DataFrame) -> None:
+    def _with_sound_symbols(self, calls: pl.DataFrame) -> pl.DataFrame:
+        """One gene under two names is merged. Names that a spreadsheet made dates of are dropped."""
+        symbols = calls["gene"].unique().drop_nulls().sort()
+        present = set(symbols)
+        merged = {old: new for old, new in genes.CURRENT.items() if old in present and new in present}
+        if merged:
+            pairs = names.listed(f"{old} into {new}" for old, new in merged.items())
+            self.draft.notes.append(f"Calls under older gene names were merged: {pairs}.")
+        if damaged := genes.turned_into_dates(symbols):
+            self.draft.notes.append(genes.damage_note("the calls", damaged, "their calls are left out"))
+        changes = merged | dict.fromkeys(damaged)
+        return calls.with_columns(pl.col("gene").replace(changes)) if changes else calls
+
+    def _tested(self, kind: str, seen: pl.Series) -> pl.DataFrame:
+        """The `row` and `panel` of those on the assay's list, and of those whom the calls show."""
+        stated = self.coverage.filter(pl.col("assay") == KINDS[kind][0]).select("sample", "panel")
+        if stated.is_empty() and self.recipe.all_profiled:
+            return pl.select(row=pl.int_range(self.height), panel=pl.lit(None, pl.String))
+        unstated = seen.filter(~seen.is_in(stated["sample"].implode())).to_frame("sample")
+        tested = pl.concat([stated, unstated], how="diagonal")
+        tested = tested.join(self._rows(tested["sample"]), on="sample").select("row", "panel")
+        if stated.is_empty() and (absent := self.height - tested["row"].n_unique()):
+            self.draft.notes.append(
+                f"No list says who was sequenced, so patients without any call ({absent:,}) count as not profiled."
+            )
+        return tested
+
+    def _add_finding(
+        self, kind: str, found: pl.DataFrame, tested: pl.DataFrame, panels: dict[str, set[str]]
+    ) -> None:
+        symbols = found["gene"].unique().sort()
+        limits.check_count(
+            "The table of genes by patients", len(symbols) * self.height, limits.MATRIX_CELLS, "cells"
+        )
+        altered = np.zeros((len(symbols), self.height), dtype=bool)
+        altered[found["gene"].cast(pl.Enum(symbols)).to_physical().to_numpy(), found["row"].to_numpy()] = True
+        covered = coverage.profiled(symbols.to_list(), tested, panels, self.height)
+        covered |= altered
+        self.findings[kind].append(_Finding(symbols.to_list(), altered, covered))
+
+    def _add_genes(self, kind: str, finding: _Finding) -> None:
         """Most often altered first, which is the order of every picker."""
         block, levels = KINDS[kind]
-        counts = finding.altered.sum(axis=1)
+        counts = np.count_nonzero(finding.altered, axis=1)
         order = [gene for gene in np.argsort(-counts, kind="stable") if counts[gene] or kind == "mutation"]
-        titles = [
-            finding.genes[gene] if kind == "mutation" else f"{finding.genes[gene]} {kind}" for gene in order
-        ]
-        self._add_flags(titles, block, levels, finding.altered[order], finding.profiled[order])
-        if kind != "mutation":
-            return
-        is_named = (pl.col("kind") == kind) & pl.col("change").str.contains(r"^[A-Z]\d")
+        suffix = "" if kind == "mutation" else f" {kind}"
+        for start in range(0, len(order), 2000):
+            part = order[start : start + 2000]
+            titles = [finding.genes[gene] + suffix for gene in part]
+            self._add_flags(titles, block, levels, finding.altered[part], finding.profiled[part])
+
+    def _add_changes(self, finding: _Finding, calls: pl.DataFrame) -> None:
+        named = calls.filter(pl.col("change").str.contains(r"^[A-Z]\d"))
+        named = named.filter(pl.struct("gene", "change").hash().is_duplicated())
         changes = (
-            calls.filter(is_named)
-            .filter(pl.len().over("gene", "change") >= _RECURRENT)
-            .group_by("gene", "change")
-            .agg(pl.col("row").unique())
+            named.group_by("gene", "change")
+            .agg(pl.col("row").unique(), count=pl.col("row").n_unique())
+            .filter(pl.col("count") >= _RECURRENT)
+            .sort("count", "gene", "change", descending=[True, False, False])
+            .head(_MOST_CHANGES)
         )
-        changes = changes.with_columns(count=pl.col("row").list.len()).filter(pl.col("count") >= _RECURRENT)
-        changes = changes.sort("count", "gene", "change", descending=[True, False, False]).head(_MOST_CHANGES)
-        altered = np.zeros((changes.height, self.rows.height), dtype=bool)
+        altered = np.zeros((changes.height, self.height), dtype=bool)
         for flags, rows in zip(altered, changes["row"], strict=True):
             flags[rows.to_numpy()] = True
         covered = finding.profiled[[finding.genes.index(gene) for gene in changes["gene"]]]
-        self._add_flags(
-            [f"{gene} {change}" for gene, change in changes.select("gene", "change").rows()],
-            "variant",
-            levels,
-            altered,
-            covered,
-        )
+        titles = [f"{gene} {change}" for gene, change in changes.select("gene", "change").rows()]
+        self._add_flags(titles, "variant", KINDS["mutation"][1], altered, covered)
 
     def _add_flags(
         self, titles: list[str], block: Block, levels: tuple[str, str], altered: Flags, covered: Flags
@@ -212,40 +193,10 @@ class Genes:
         self.draft.add_stacked(variables, three_states(altered.ravel(), covered.ravel(), levels))
 
     def _rows(self, keys: pl.Series) -> pl.DataFrame:
-        """The samples that count, each with its patient's row."""
-        described = self.samples.describe(keys.drop_nulls())
-        described = described.with_columns(
-            patient=pl.when(pl.col("sample").is_in(self.draft.ids.implode()))
-            .then("sample")
-            .otherwise("patient")
-        )
-        placed = described.filter("counts").join(self.rows, on="patient")
-        return placed.select("sample", "row", is_later=pl.col("type").ne_missing("primary"))
-
-    def _match(self, keys: pl.Series, source: str) -> None:
-        described = self.samples.describe(keys.sort())
-        self.samples.check_types_are_known(described, source)
-        known = self.draft.ids.implode()
-        described = described.with_columns(
-            found=pl.col("patient").is_in(known) | pl.col("sample").is_in(known)
-        )
-        patients, matched = described["patient"].n_unique(), described.filter("found")["patient"].n_unique()
-        if patients and not matched:
-            raise InputError(
-                f"No sample of {source} ({names.listed(described['sample'].head(2))}) belongs to a patient of the cohort "
-                f"({names.listed(self.draft.ids.head(2))}). Add a table with both IDs, or choose another patient ID."
-            )
-        outcome = "" if matched == patients else f" The other {patients - matched:,} are left out."
-        self.draft.notes.append(
-            f"{matched:,} of the {patients:,} patients in {source} matched the cohort.{outcome}"
-        )
-        if len(keys) > patients or self.samples.rule != "any":
-            self.draft.notes.append(RULES[self.samples.rule])
-        if normal := (described["type"] == "normal").sum():
-            self.draft.notes.append(f"{normal:,} samples of normal tissue in {source} are left out.")
+        return placing.rows_of(keys, self.draft, self.samples)
 
     def _in_any_sample(self, flags: Flags, placed: pl.DataFrame) -> Flags:
-        by_patient = np.zeros((len(flags), self.rows.height), dtype=bool, order="F")
+        by_patient = np.zeros((len(flags), self.height), dtype=bool, order="F")
         for column, row in placed.select("column", "row").iter_rows():
             by_patient[:, row] |= flags[:, column]
         return by_patient
@@ -261,29 +212,27 @@ class Genes:
         listed = [genes.CURRENT.get(gene, gene) in on_some_list for gene in matrix.features]
         measured[listed] &= coverage.profiled(matrix.features, tested, panels, len(matrix.samples))[listed]
 
-    def _note_unlisted(self, panels: dict[str, set[str]]) -> None:
-        if len(panels) > 1 and (unlisted := sorted(panels.keys() - set(self.listed["panel"]))):
-            self.draft.notes.append(
-                f"The gene lists of {names.listed(unlisted)} are missing. A gene counts as profiled on a panel only "
-                "where some sample of that panel, or of a smaller one that it extends, has a call in it. Rare genes may "
-                "so have too few profiled patients: add the data_gene_panel files to the study to mend that."
-            )
-
 
 def three_states(altered: Flags, covered: Flags, levels: tuple[str, str]) -> pl.Series:
     codes = pl.Series(altered.view(np.uint8))
-    return pl.select(pl.when(pl.Series(covered)).then(codes)).to_series().cat.to(pl.Enum(levels))
+    if not covered.all():
+        codes = pl.select(pl.when(pl.Series(covered)).then(codes)).to_series()
+    return codes.cat.to(pl.Enum(levels))
+
+
+def _stacked(tables: Sequence[Table], shape: str, *columns: str) -> pl.DataFrame:
+    frames = [table.frame for table in tables if table.shape == shape]
+    return pl.concat([pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), *frames], how="diagonal")
 
 
 def _pooled(findings: list[_Finding]) -> _Finding:
     if len(findings) == 1:
         return findings[0]
-    position = {
-        gene: index for index, gene in enumerate(sorted({gene for found in findings for gene in found.genes}))
-    }
-    altered, covered = np.zeros((2, len(position), findings[0].altered.shape[1]), dtype=bool)
+    symbols = sorted({gene for found in findings for gene in found.genes})
+    position = {gene: index for index, gene in enumerate(symbols)}
+    altered, covered = np.zeros((2, len(symbols), findings[0].altered.shape[1]), dtype=bool)
     for found in findings:
         rows = [position[gene] for gene in found.genes]
         altered[rows] |= found.altered
         covered[rows] |= found.profiled
-    return _Finding(list(position), altered, covered)
+    return _Finding(symbols, altered, covered)

@@ -48,3 +48,11 @@ def _by_panel(frame: pl.DataFrame) -> dict[str, set[str]]:
 def _extends(panel: str, other: str) -> bool:
     ours, theirs = (re.fullmatch(r"(IMPACT)(\d+)", name) for name in (panel, other))
     return panel == other or bool(ours and theirs and int(ours[2]) > int(theirs[2]))
+
+
+def unlisted_note(panels: list[str]) -> str:
+    return (
+        f"The gene lists of {', '.join(panels)} are missing. A gene counts as profiled on a panel only where a "
+        "sample of that panel, or of a smaller one that it extends, has a call in it. Rare genes may so have too "
+        "few profiled patients: add the study's data_gene_panel files to mend that."
+    )

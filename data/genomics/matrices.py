@@ -45,6 +45,8 @@ class Matrix:
     # Features by samples, NaN where missing.
     values: NDArray[np.float64]
     notes: tuple[str, ...] = ()
+    # False where it came in one table with the clinical columns, and needs no matching.
+    is_separate: bool = True
 
 
 def has_a_column_per_sample(table: Table, known_ids: Collection[str]) -> bool:
@@ -103,12 +105,13 @@ def from_long(table: Table) -> Table | None:
     return replace(table, frame=wide, shape="matrix")
 
 
-def split_off(table: Table, key: str, recipe: Recipe) -> tuple[Table, Matrix | None]:
+def split_off(table: Table, keys: pl.Series, recipe: Recipe) -> tuple[Table, Matrix | None]:
     """Separate a block of genes or features from the clinical columns beside it."""
     if table.frame.width < 4 or table.labels:
         return table, None
     columns = pl.Series(table.frame.columns)
-    reserved = [key, names.patient_column(table.frame.columns) or key, *recipe.columns]
+    reserved = [table.hints["patient"], table.hints["sample"]]
+    reserved += [name for name, fix in recipe.columns.items() if fix.kind or fix.missing or fix.decimal]
     reserved += [name for choice in recipe.endpoints.values() for name in (choice.time, choice.event) if name]
     columns = columns.filter(~columns.str.contains(_CLINICAL) & ~columns.is_in(reserved))
     symbols = columns.filter(columns.str.contains(genes.SYMBOL)).to_list() + genes.turned_into_dates(columns)
@@ -124,7 +127,7 @@ def split_off(table: Table, key: str, recipe: Recipe) -> tuple[Table, Matrix | N
     measured = set(features)
     values = _values(pl.DataFrame([column for column in table.frame if column.name in measured]), table).T
     rest = pl.DataFrame([column for column in table.frame if column.name not in measured])
-    return replace(table, frame=rest), _matrix(table, recipe, cells.text(table.frame[key]), features, values)
+    return replace(table, frame=rest), _matrix(table, recipe, keys, features, values)
 
 
 def add_measurements(draft: Draft, placed: list[tuple[Matrix, pl.DataFrame]]) -> None:

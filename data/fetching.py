@@ -1,0 +1,55 @@
+"""Downloads a public study from cBioPortal's datahub. Only the study's ID is sent."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from cohortlens.data import limits
+from cohortlens.data.errors import InputError
+
+DATAHUB = "https://datahub.assets.cbioportal.org"
+# Bytes so far, and in all if the server says.
+Progress = Callable[[int, int | None], None]
+
+
+def fetch(study_id: str, folder: Path, progress: Progress) -> Path:
+    """Write STUDY_ID.tar.gz into `folder`, whole or not at all. COHORTLENS_DATAHUB names a mirror."""
+    import requests
+
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}", study_id):
+        raise InputError("A study ID has only letters, digits and underscores, as in luad_mskcc_2020.")
+    hub = (os.environ.get("COHORTLENS_DATAHUB") or DATAHUB).rstrip("/")
+    target = folder / f"{study_id}.tar.gz"
+    try:
+        with (
+            requests.get(f"{hub}/{target.name}", stream=True, timeout=30) as response,
+            tempfile.TemporaryDirectory(dir=folder) as scratch,
+        ):
+            # The datahub's storage answers 403 for a name that it does not have.
+            if response.status_code in (403, 404):
+                raise InputError(
+                    f"The datahub has no study {study_id}. Its ID ends its address on cBioPortal."
+                )
+            response.raise_for_status()
+            stated = response.headers.get("Content-Length", "")
+            total = int(stated) if stated.isdigit() else None
+            limits.check_size(target.name, total or 0, limits.ARCHIVE_BYTES)
+            with Path(scratch, target.name).open("wb") as partial:
+                for chunk in response.iter_content(2**18):
+                    partial.write(chunk)
+                    limits.check_size(target.name, partial.tell(), limits.ARCHIVE_BYTES)
+                    progress(partial.tell(), total)
+            return Path(scratch, target.name).replace(target)
+    except requests.RequestException as error:
+        cause = (
+            f"it answered {error.response.status_code}"
+            if error.response is not None
+            else "the connection failed"
+        )
+        raise InputError(
+            f"{study_id} could not be downloaded from {hub}: {cause}. Try again later."
+        ) from error
+    except OSError as error:
+        raise InputError(f"{target} could not be written: {error.strerror}.") from error
