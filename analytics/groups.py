@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import numpy as np
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.options import Control, Options
@@ -179,7 +179,7 @@ def _present(title: str, found: _Split, ordered: bool) -> Groups:
     present = np.flatnonzero(np.bincount(found.codes, minlength=len(found.labels)))
     if len(present) > MAX_GROUPS:
         raise NotEstimable(
-            f"{title} gives {wording.count(len(present), 'group')}, and at most {MAX_GROUPS} can be compared. "
+            f"{title} gives {len(present):,} groups, and at most {MAX_GROUPS} can be compared. "
             "Filter to some of them, or merge levels in the review step."
         )
     # A group keeps its level's colour, unless two of many levels would then share one.

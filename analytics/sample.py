@@ -98,7 +98,8 @@ def choose_endpoint(cohort: Cohort, options: EndpointOptions) -> Endpoint:
         return endpoints.make_endpoint(cohort, options.time, options.event, options.event_value)
     if not cohort.endpoints:
         raise InputError(
-            "This cohort has no time-to-event endpoint. Add one in the review step, or give --time and --event."
+            "This cohort has no time-to-event endpoint. "
+            "Add one in the review step, or give --time and --event."
         )
     endpoint = cohort.endpoint(options.endpoint or next(iter(cohort.endpoints)))
     if not options.event_value:
@@ -139,8 +140,9 @@ def _guard_against_immortal_time(context: Context, options: EndpointOptions, nam
     later = wording.listing(dict.fromkeys(v.label for v in used if not v.known_at_baseline))
     if later and not options.landmark:
         raise NotEstimable(
-            f"{later} was measured after baseline, so patients had to survive to have it, and grouping, filtering or "
-            "adjusting by it would count that time as benefit. Set a landmark (--landmark) by which it was known."
+            f"{later} was measured after baseline, so patients had to survive to have it, and "
+            "grouping, filtering or adjusting by it would count that time as benefit. "
+            "Set a landmark (--landmark) by which it was known."
         )
     return (
         later

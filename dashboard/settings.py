@@ -58,7 +58,7 @@ class Settings:
         if bind.rpartition(":")[0] not in LOOPBACK_NAMES and not (token or proxies):
             raise InputError(
                 f"CohortLens will not listen on {bind} without access control. "
-                "Set COHORTLENS_TRUSTED_PROXY to the address of a proxy that signs users in, or COHORTLENS_TOKEN."
+                "Set COHORTLENS_TRUSTED_PROXY to a proxy that signs users in, or COHORTLENS_TOKEN."
             )
         return settings
 

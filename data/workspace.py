@@ -27,7 +27,8 @@ CREATE TABLE IF NOT EXISTS items (
     id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, owner TEXT NOT NULL,
     shared INTEGER NOT NULL DEFAULT 0, parent TEXT, body TEXT NOT NULL, files TEXT,
     revision INTEGER NOT NULL DEFAULT 1, changed REAL NOT NULL, trashed INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE IF NOT EXISTS audit (at REAL NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, subject TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS audit (
+    at REAL NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, subject TEXT NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -74,7 +75,8 @@ def create(
     item_id = secrets.token_hex(6)
     with _written(files) as folder, transaction() as database:
         database.execute(
-            "INSERT INTO items (id, kind, name, owner, parent, body, files, changed) VALUES (?,?,?,?,?,?,?,?)",
+            "INSERT INTO items (id, kind, name, owner, parent, body, files, changed)"
+            " VALUES (?,?,?,?,?,?,?,?)",
             (item_id, kind, name, current_user.get(), parent, json.dumps(body), folder, time.time()),
         )
     return get(kind, item_id)

@@ -108,7 +108,10 @@ def figure_grid(figures: dict[str, Figure]) -> html.Div:
         )
         for key, figure in figures.items()
     ]
-    return html.Div(tiles, className="tiles")
+    hint = html.P(
+        "Click a bar, or drag along a histogram, to filter all the other charts.", className="caption"
+    )
+    return html.Div([hint, html.Div(tiles, className="tiles")])
 
 
 def table_view(table: pl.DataFrame) -> Any:

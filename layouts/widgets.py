@@ -22,7 +22,7 @@ def go_button(
 
 def tab_button(label: str, change: dict[str, Any], current: bool) -> html.Button:
     marks: dict[str, Any] = {"aria-current": "true" if current else "false"}
-    return go_button(label, change, "tab", **marks)
+    return go_button(label, change, "tab-button", **marks)
 
 
 def labelled(label: str, control: Any, hint: str = "", kind: str = "") -> html.Div:

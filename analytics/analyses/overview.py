@@ -51,12 +51,10 @@ def compute(context: Context, options: OverviewOptions) -> Result:
             )
         },
         figures={variable.name: _chart(context, variable) for variable in charted},
-        notes=(
-            f"{len(charted)} of {chartable:,} variables are charted. Choose others under Charts (--variables).",
-        )
+        notes=(f"{len(charted)} of {chartable:,} variables are charted. Choose others under Charts.",)
         if len(charted) < chartable and not options.variables
         else (),
-        methods="Click a bar or drag along a histogram to filter. Grey shows those whom the chart's own filter leaves out.",
+        methods="Counts are of patients. Grey shows those whom only the chart's own filter leaves out.",
     )
 
 

@@ -37,8 +37,9 @@ def compute(context: Context, options: PatientListOptions) -> Result:
         notes.append(
             f"{len(listed)} of {len(open_to_all):,} variables are listed. Choose others under Columns."
         )
+    rows = wording.count(len(cohort), cohort.row_noun)
     return Result(
-        headline=f"{wording.count(len(cohort), cohort.row_noun)}, with {wording.count(len(listed), 'variable')}.",
+        headline=f"{rows}, with {wording.count(len(listed), 'variable')}.",
         n=len(cohort),
         tables={"patients": table.insert_column(0, cohort.ids.alias(PATIENT))},
         notes=tuple(notes),

@@ -13,6 +13,12 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 
+_SETTLED = """() => {
+    const working = "[data-busy], #card:not([hidden]) .progress, [data-dash-is-loading], .dash-graph--pending";
+    if (document.querySelector(working)) window.busyAt = performance.now();
+    return performance.now() - window.busyAt > 100;
+}"""
+
 
 class Dashboard:
     def __init__(self, page, link):
@@ -33,11 +39,8 @@ class Dashboard:
 
     def settle(self):
         """Wait until the view is drawn, jobs included."""
-        self.page.wait_for_function(
-            """() => new Promise(done => setTimeout(() => done(
-                !document.body.dataset.busy
-                && !document.querySelector("#card:not([hidden]) .progress, [data-dash-is-loading]")), 60))"""
-        )
+        self.page.evaluate("window.busyAt = performance.now()")
+        self.page.wait_for_function(_SETTLED, polling=25)
         return self
 
     def click(self, name):

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cohortlens
+from cohortlens.analytics.figures.distributions import round_edges
+
+LUNG = cohortlens.load("lung")
+GBSG2 = cohortlens.load("gbsg2")
+
+
+def test_a_chart_follows_the_other_filters_and_greys_out_its_own():
+    result = cohortlens.run(
+        "overview", GBSG2, where=["horTh = yes", "tgrade = III"], variables="horTh,tgrade"
+    )
+    reachable, kept = result.figures["tgrade"].traces
+    # R: with(gbsg2, table(horTh, tgrade))
+    assert reachable["x"].tolist() == [33, 163, 50]
+    assert kept["x"].tolist() == [0, 0, 50]
+    assert result.figures["horTh"].traces[0]["x"].tolist() == [111, 50]
+
+
+def test_a_click_adds_a_level_and_a_second_click_removes_it():
+    bars = (
+        cohortlens.run("overview", GBSG2, where="tgrade = III", variables="tgrade")
+        .figures["tgrade"]
+        .traces[0]
+    )
+    assert [data[0] for data in bars["customdata"]] == [["tgrade in I,III"], ["tgrade in II,III"], []]
+
+
+def test_a_bins_filter_keeps_as_many_patients_as_its_bar_shows():
+    bars = cohortlens.run("overview", GBSG2, variables="tsize").figures["tsize"].traces[0]
+    assert bars["y"].sum() == 686
+    for height, (where,) in zip(bars["y"], bars["customdata"], strict=True):
+        assert cohortlens.run("flow", GBSG2, where=where, cache=False).n == height
+
+
+@given(st.lists(st.floats(-1e6, 1e6).map(lambda value: round(value, 6)), min_size=1, max_size=9))
+def test_bins_hold_every_value(values):
+    edges, _ = round_edges(np.array(values))
+    assert edges[0] <= min(values) <= max(values) < edges[-1]
+    assert len(edges) <= 28
+
+
+def test_the_flow_tells_failed_from_missing():
+    result = cohortlens.run("flow", LUNG, where=["meal.cal >= 1000", "age < 60"])
+    # R: with(lung, table(meal.cal >= 1000, age < 60, useNA = "ifany"))
+    assert result.tables["flow"].drop("filter").rows() == [(0, 0, 228), (141, 47, 87), (48, 0, 39)]
+    drawn = " ".join(result.figures["flow"].traces[0]["text"])
+    assert all(words in drawn for words in ("n = 228", "141 removed", "47 of them", "n = 39"))
+
+
+def test_the_patient_list_holds_the_subgroups_rows():
+    table = cohortlens.run("patient-list", LUNG, where="age > 80", variables="age").tables["patients"]
+    assert table["age"].sort().to_list() == pytest.approx([81, 82])

@@ -1,0 +1,51 @@
+from playwright.sync_api import expect
+
+
+def count(dashboard):
+    return dashboard.page.locator("#count strong")
+
+
+def test_clicks_and_drags_filter_and_can_be_undone(dashboard):
+    page = dashboard.open("gbsg2", variables=["tgrade", "age"]).page
+    dashboard.click_mark(".tile .point", 2)
+    expect(count(dashboard)).to_have_text("161")
+    dashboard.click_mark(".tile .point", 0)
+    expect(count(dashboard)).to_have_text("242")
+    dashboard.click("NOT")
+    expect(count(dashboard)).to_have_text("444")
+
+    box = page.locator(".tile .nsewdrag").nth(1).bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + 0.3 * box["width"], middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.6 * box["width"], middle, steps=4)
+    page.mouse.up()
+    expect(page.locator("#chips .chip").nth(1)).to_contain_text("Age ≥ 4")
+
+    dashboard.click("Undo")
+    expect(count(dashboard)).to_have_text("444")
+    page.go_back()
+    expect(page.locator("#chips .chip")).to_have_count(2)
+
+
+def test_filters_combine_and_become_subgroups_to_compare(dashboard):
+    page = dashboard.open("lung", "flow").page
+    dashboard.choose("Add a filter", "Age").type("From", "81").click("Apply filter")
+    expect(count(dashboard)).to_have_text("2")
+    dashboard.click("Type a filter").type("Filter, then Enter", "meal.cal = missing")
+    dashboard.click("OR")
+    expect(count(dashboard)).to_have_text("49")
+    dashboard.type("Filter, then Enter", "agee > 1")
+    expect(page.locator("#toast")).to_contain_text("Did you mean age")
+
+    dashboard.click("Saved subgroups").type("New subgroup", "<b>Frail</b>").click("Compare survival")
+    expect(page.locator("#figure")).to_contain_text("Not <b>Frail</b>")
+    expect(page.locator("#result .footer")).to_contain_text("228 patients")
+
+
+def test_the_patient_grid_sorts_all_rows_on_the_server(dashboard):
+    page = dashboard.open("gbsg2", "patient-list", variables=["tsize"]).page
+    for _ in range(2):
+        page.locator('.ag-header-cell[col-id="1"]').click()
+        dashboard.settle()
+    expect(page.locator('.ag-row[row-index="0"] [col-id="1"]')).to_have_text("120")
