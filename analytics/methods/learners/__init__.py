@@ -36,10 +36,6 @@ class Model:
         """Higher means the positive class, a larger number or an earlier event, for every learner."""
         raise NotImplementedError
 
-    def survival(self, x: Floats, times: Floats) -> Floats | None:
-        """Patients by times, from a model with curves of its own. A pipeline gives the others Breslow's."""
-        return None
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -50,12 +46,12 @@ class Settings:
     sigma2: float = 2.0
     hidden_units: int = 20
     trees: int = 300
-    neighbours: int = 15
+    neighbors: int = 15
 
 
 @dataclass(frozen=True)
 class Learner:
-    """`fit` gets a complete, unscaled matrix with no constant column, and only rows of positive weight.
+    """`fit` gets a complete, unscaled matrix, and only rows of positive weight.
 
     It should use one core, as folds run side by side, and raise NotEstimable where it cannot fit.
     """

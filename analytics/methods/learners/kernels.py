@@ -118,7 +118,7 @@ def _calibrated(model: KernelModel, held_out: Floats, target: Target) -> KernelM
 
 
 def fit_neighbours(x: Floats, target: Target, settings: Settings) -> Model:
-    scaler, k = Scaler.fit(x), min(settings.neighbours, len(x))
+    scaler, k = Scaler.fit(x), min(settings.neighbors, len(x))
     return Neighbours(
         scaler,
         scaler(x),

@@ -1,0 +1,52 @@
+"""How nearly one variable alone restates the outcome."""
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+
+FEWEST = 10
+
+
+def ranks(values: Floats) -> Floats:
+    """Mid-ranks from 1."""
+    index, counts = np.unique(values, return_inverse=True, return_counts=True)[1:]
+    return (np.cumsum(counts) - (counts - 1) / 2)[index]
+
+
+def level_means(codes: Ints, y: Floats) -> Floats:
+    """Each row's prediction from its level: the level's mean, or the overall one for a row that is alone."""
+    sizes, totals = np.bincount(codes)[codes], np.bincount(codes, y)[codes]
+    return np.where(sizes > 1, totals / sizes, y.mean())
+
+
+def explained_by_levels(codes: Ints, y: Floats) -> float:
+    """The share of variance that levels explain, each row being predicted by the others of its level."""
+    sizes, totals = np.bincount(codes)[codes], np.bincount(codes, y)[codes]
+    predicted = np.where(sizes > 1, (totals - y) / np.maximum(sizes - 1, 1), y.mean())
+    return float(1 - np.mean((y - predicted) ** 2) / y.var()) if y.var() else 0.0
+
+
+def correlation(values: Floats, y: Floats, groups: Ints | None = None) -> float:
+    """The larger of Pearson's and Spearman's correlation in size. With groups, its mean within them."""
+    if len(values) < FEWEST:
+        return 0.0
+    groups = np.zeros(len(y), np.int64) if groups is None else groups
+    return max(_within(values, y, groups), _within(ranks(values), ranks(y), groups))
+
+
+def _within(a: Floats, b: Floats, groups: Ints) -> float:
+    sizes = np.bincount(groups)
+    a, b = (v - (np.bincount(groups, v) / np.maximum(sizes, 1))[groups] for v in (a, b))
+    spread = np.sqrt(np.bincount(groups, a * a) * np.bincount(groups, b * b))
+    telling = sizes >= FEWEST
+    sizes, products, spread = sizes[telling], np.bincount(groups, a * b)[telling], spread[telling]
+    return float(sizes @ (np.abs(products) / np.maximum(spread, 1e-12)) / max(sizes.sum(), 1))
+
+
+def separation(values: Floats, positive: Bools) -> float:
+    """The AUC in its better direction, or 0.5 where the classes are too small to tell it from luck."""
+    cases, controls = int(positive.sum()), int((~positive).sum())
+    if min(cases, controls) < FEWEST / 2 or cases + controls < 2 * FEWEST:
+        return 0.5
+    area = (ranks(values)[positive].mean() - (cases + 1) / 2) / controls
+    return float(max(area, 1 - area))
