@@ -81,6 +81,20 @@ class Screen:
         """Each pair's drug by name alone, so that a second ID or release is never taken for a new drug."""
         return self.cohort.codes(self.columns["drug"])
 
+    @property
+    def descriptions(self) -> list[Variable]:
+        """The numbers and categories that may describe a line or a drug, without naming it or its doses."""
+        reserved = {
+            name for role, name in self.columns.items() if role not in ("tissue", "msi", "pathway", "target")
+        }
+        return [
+            variable
+            for variable in self.cohort.variables.values()
+            if variable.kind in ("number", "category")
+            and variable.role == "baseline"
+            and variable.name not in reserved
+        ]
+
     def variable(self, role: str) -> Variable | None:
         return self.cohort.variables[self.columns[role]] if role in self.columns else None
 

@@ -1,0 +1,76 @@
+"""Models of a partly filled table, such as lines by drugs: row and column effects, then low-rank structure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Floats, Ints
+
+MOST_RANK = 40
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """A cell's value is the product of its row's and its column's factors. The strongest come first."""
+
+    rows: Floats
+    columns: Floats
+
+    def at(self, row: Ints, column: Ints) -> Floats:
+        return (self.rows @ self.columns.T)[row, column].astype(float)
+
+
+def group_means(values: Floats, group: Ints, count: int, prior: float = 0.0) -> Floats:
+    """Each group's mean, as if it had `prior` further values of 0. An empty group gets 0."""
+    sizes = np.bincount(group, minlength=count) + prior
+    return np.bincount(group, values, count) / np.where(sizes > 0, sizes, 1)
+
+
+def group_spreads(residuals: Floats, group: Ints, count: int) -> Floats:
+    """Each group's root mean square, drawn towards that of all groups by five values' worth."""
+    overall = float(np.mean(residuals**2)) or 1.0
+    return np.sqrt(overall + group_means(residuals**2 - overall, group, count, prior=5))
+
+
+def effects(centred: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    """Least-squares row and column effects, by backfitting. The row effects average 0."""
+    by_row = np.zeros(shape[0])
+    for _ in range(50):
+        by_column = group_means(centred - by_row[row], column, shape[1])
+        before, by_row = by_row, group_means(centred - by_column[column], row, shape[0])
+        if np.abs(by_row - before).max() <= 1e-4 * centred.std():
+            break
+    return by_row, by_column
+
+
+def soft_impute(
+    residuals: Floats, row: Ints, column: Ints, shape: tuple[int, int], penalties: tuple[float, ...]
+) -> list[LowRank]:
+    """Nuclear-norm completion (Mazumder, Hastie and Tibshirani, 2010), for each of some falling penalties.
+
+    A penalty of 1 is the largest singular value that noise of the residuals' size would have. Each
+    iteration takes one power step in place of a full decomposition.
+    """
+    known, table = np.zeros(shape, bool), np.zeros(shape, np.float32)
+    known[row, column], table[row, column] = True, residuals
+    noise = np.sqrt(np.mean(table**2)) * (np.sqrt(shape[0]) + np.sqrt(shape[1]))
+    right = np.random.default_rng(0).standard_normal((shape[1], min(MOST_RANK, *shape)), np.float32)
+    filled, fits = table, []
+    for penalty in penalties:
+        for _ in range(6 if fits else 12):
+            left = np.linalg.qr(filled @ right)[0]
+            right, sizes, turn = np.linalg.svd(filled.T @ left, full_matrices=False)
+            roots = np.sqrt(np.maximum(sizes - np.float32(penalty * noise), 0))
+            fit = LowRank(left @ turn.T * roots, right * roots)
+            filled = np.where(known, table, fit.rows @ fit.columns.T)
+        fits.append(fit)
+    return fits
+
+
+def correlation_within(a: Floats, b: Floats, group: Ints, cell: Ints | None = None) -> Floats:
+    """Pearson's r in each group, after centring in each `cell` of it. NaN where either is constant."""
+    cell = group if cell is None else cell
+    a, b = (v - group_means(v, cell, int(cell.max()) + 1)[cell] for v in (a, b))
+    ab, aa, bb = (np.bincount(group, product) for product in (a * b, a * a, b * b))
+    varies = (aa > 1e-18) & (bb > 1e-18) & (np.bincount(group) > 2)
+    return np.where(varies, ab / np.sqrt(np.where(varies, aa * bb, 1)), np.nan)

@@ -1,0 +1,165 @@
+"""What a model knows of each line and drug, learnt from training pairs alone."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cohortlens.analytics.methods import two_way
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.two_way import LowRank
+from cohortlens.analytics.modelling.encoding import Encoder
+from cohortlens.analytics.screens.features import Features
+from cohortlens.analytics.screens.pairs import Pairs
+from cohortlens.data.variables import Variable
+
+# What is new in a held-out pair: its line, its drug, or only their meeting.
+Question = Literal["line", "pair", "drug"]
+MOST_LINE_COLUMNS = 40
+MOST_DRUG_COLUMNS = 40
+_LIKENESSES = 6
+USUAL_PENALTY = 0.3
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A screen as arrays. `line`, `drug` and `y` have an item for each pair, and the rest for each unit."""
+
+    line: Ints
+    drug: Ints
+    y: Floats
+    compounds: Ints
+    line_variables: list[Variable]
+    line_values: Floats
+    drug_variables: list[Variable]
+    drug_values: Floats
+    # Drugs by named targets, 1 where the drug has that target.
+    targets: Floats
+
+    @classmethod
+    def of(cls, pairs: Pairs, features: Features) -> "Problem":
+        target = pairs.screen.variable("target")
+        named = (
+            pairs.sample.cohort.column(target.name).gather(pairs.drugs.first)
+            if target and target in features.of_drugs
+            else [None] * len(pairs.drugs)
+        )
+        listed = [{word.strip().casefold() for word in re.split("[,;]", text or "")} - {""} for text in named]
+        every = sorted(set().union(*listed))
+        return cls(
+            pairs.lines.index,
+            pairs.drugs.index,
+            pairs.y,
+            pairs.screen.compounds[pairs.drugs.first],
+            features.of_lines,
+            pairs.by_unit(features.of_lines, pairs.lines),
+            features.of_drugs,
+            pairs.by_unit(features.of_drugs, pairs.drugs),
+            np.array([[name in own for name in every] for own in listed], float),
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.line_values), len(self.drug_values)
+
+    def groups(self, question: Question) -> Ints:
+        """What must stay in one fold. A drug's second ID or release goes with its first."""
+        compound = self.compounds[self.drug]
+        return {"line": self.line, "drug": compound, "pair": compound * self.shape[0] + self.line}[question]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The baseline is `mean` plus the effects that the question lets a model know; the others are 0."""
+
+    mean: float
+    line_effects: Floats
+    drug_effects: Floats
+    # One fit for each penalty tried. Only an untested pair can use them.
+    low_ranks: list[LowRank]
+    line_encoder: Encoder
+    line_columns: Floats
+    drug_columns: Floats
+    # For each drug column, its index in the problem's drug variables, or −1 for the drug itself.
+    drug_owners: Ints
+
+    def baseline(self, line: Ints, drug: Ints) -> Floats:
+        return self.mean + self.line_effects[line] + self.drug_effects[drug]
+
+    def low_rank(self, line: Ints, drug: Ints) -> Floats:
+        return self.low_ranks[-1].at(line, drug) if self.low_ranks else np.zeros(len(line))
+
+    def start(self, line: Ints, drug: Ints) -> Floats:
+        """What the learners correct."""
+        return self.baseline(line, drug) + self.low_rank(line, drug)
+
+    def x(self, line: Ints, drug: Ints) -> Floats:
+        return np.hstack([self.line_columns[line], self.drug_columns[drug]])
+
+
+def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[float, ...]) -> Design:
+    line, drug, shape = problem.line[rows], problem.drug[rows], problem.shape
+    mean = float(problem.y[rows].mean())
+    centred = problem.y[rows] - mean
+    by_line, by_drug = two_way.effects(centred, line, drug, shape)
+    interaction = centred - by_line[line] - by_drug[drug]
+    drug_means = two_way.group_means(centred, drug, shape[1])
+    line_encoder = _telling_columns(
+        problem, line, drug, interaction if question == "pair" else centred - drug_means[drug]
+    )
+    drug_encoder = _common_columns(problem, np.unique(drug))
+    if question == "drug":
+        low_ranks, own = [], _potency_of_like_drugs(problem, by_drug, np.unique(drug))[:, None]
+    else:
+        low_ranks = two_way.soft_impute(interaction, line, drug, shape, penalties)
+        spreads = two_way.group_spreads(centred - drug_means[drug], drug, shape[1])
+        own = np.column_stack([mean + drug_means, spreads, low_ranks[-1].columns[:, :_LIKENESSES]])
+    return Design(
+        mean,
+        np.zeros(shape[0]) if question == "line" else by_line,
+        {"line": drug_means, "pair": by_drug, "drug": np.zeros(shape[1])}[question],
+        low_ranks if question == "pair" else [],
+        line_encoder,
+        line_encoder(problem.line_values).astype(np.float32),
+        np.hstack([drug_encoder(problem.drug_values), own]).astype(np.float32),
+        np.append(drug_encoder.owners, np.full(own.shape[1], -1)),
+    )
+
+
+def _telling_columns(problem: Problem, line: Ints, drug: Ints, residuals: Floats) -> Encoder:
+    """The line features that go most strongly with the response to some drugs, without any twin column."""
+    seen = np.unique(line)
+    encoder = Encoder.fit(problem.line_variables, problem.line_values[seen])
+    x = encoder(problem.line_values)
+    if len(encoder) > MOST_LINE_COLUMNS:
+        tested, table = np.zeros((2, *problem.shape), np.float32)
+        tested[line, drug] = 1
+        table[line, drug] = residuals / two_way.group_spreads(residuals, drug, problem.shape[1])[drug]
+        centred = (x - x[seen].mean(axis=0)).astype(np.float32).T
+        squared_scores = (centred @ table) ** 2 / np.maximum(centred**2 @ tested, 1e-9)
+        evidence = np.maximum(squared_scores - 4, 0).sum(axis=1)
+        kept = np.sort(np.argsort(-evidence, kind="stable")[:MOST_LINE_COLUMNS])
+        encoder, x = encoder.keeping(kept), x[:, kept]
+    return (
+        encoder.keeping(np.sort(np.unique(x[seen], axis=1, return_index=True)[1]))
+        if len(encoder)
+        else encoder
+    )
+
+
+def _common_columns(problem: Problem, seen: Ints) -> Encoder:
+    encoder = Encoder.fit(problem.drug_variables, problem.drug_values[seen])
+    x = encoder(problem.drug_values[seen])
+    holders = ((x != 0) & (x != encoder.fills)).sum(axis=0)
+    commonest = np.argsort(-holders, kind="stable")[:MOST_DRUG_COLUMNS]
+    x = x[:, (kept := np.sort(commonest[holders[commonest] >= 2]))]
+    return encoder.keeping(kept[np.sort(np.unique(x, axis=1, return_index=True)[1])] if kept.size else kept)
+
+
+def _potency_of_like_drugs(problem: Problem, effects: Floats, seen: Ints) -> Floats:
+    """The mean effect of the other training drugs that share a target with each drug."""
+    alike = (problem.targets @ problem.targets[seen].T > 0) & (
+        problem.compounds[:, None] != problem.compounds[seen]
+    )
+    return alike @ effects[seen] / (alike.sum(axis=1) + 1)

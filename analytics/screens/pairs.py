@@ -1,0 +1,133 @@
+"""The measured pairs that an analysis of a screen works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.methods import two_way
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.sample import Sample
+from cohortlens.analytics.screens.options import ScreenOptions
+from cohortlens.data.errors import InputError
+from cohortlens.data.screens.screen import Screen, Units
+from cohortlens.data.variables import Variable
+
+
+@dataclass(frozen=True)
+class Pairs:
+    sample: Sample
+    response: Variable
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen.of(self.sample.cohort)
+
+    @cached_property
+    def y(self) -> Floats:
+        return self.sample.cohort.numbers(self.response.name)
+
+    @property
+    def lines(self) -> Units:
+        return self.screen.lines
+
+    @property
+    def drugs(self) -> Units:
+        return self.screen.drugs
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.lines), len(self.drugs)
+
+    @cached_property
+    def top_dose(self) -> Floats:
+        return self.screen.top_dose(self.response)
+
+    @property
+    def extrapolated(self) -> Bools:
+        return self.y > self.top_dose
+
+    @cached_property
+    def drug_means(self) -> Floats:
+        return two_way.group_means(self.y, self.drugs.index, len(self.drugs))
+
+    @cached_property
+    def drug_sds(self) -> Floats:
+        """NaN for a drug with under three lines, or with one value in all."""
+        drug = self.drugs.index
+        counts, squares = np.bincount(drug), np.bincount(drug, (self.y - self.drug_means[drug]) ** 2)
+        return np.where(
+            (counts > 2) & (squares > 1e-18), np.sqrt(squares / np.maximum(counts - 1, 1)), np.nan
+        )
+
+    @property
+    def lower_is_sensitive(self) -> bool:
+        """Known for LN_IC50 and AUC. Other responses are only ever called lower or higher."""
+        return self.response.name in (self.screen.columns.get("ln_ic50"), self.screen.columns.get("auc"))
+
+    @property
+    def directions(self) -> tuple[str, str]:
+        return ("more sensitive", "more resistant") if self.lower_is_sensitive else ("lower", "higher")
+
+    @property
+    def size(self) -> str:
+        return f"{wording.count(len(self.lines), 'line')} and {wording.count(len(self.drugs), 'drug')}"
+
+    def table(self, values: Floats) -> Floats:
+        """One value for each pair, as lines by drugs, NaN where untested."""
+        table = np.full(self.shape, np.nan)
+        table[self.lines.index, self.drugs.index] = values
+        return table
+
+    def by_unit(self, variables: list[Variable], unit: Units) -> Floats:
+        """Lines or drugs by variables, as `Cohort.matrix` codes them."""
+        cohort = self.sample.cohort
+        values = cohort.subset(unit.first).matrix([variable.name for variable in variables])
+        for column, variable in zip(values.T, variables, strict=True):
+            # A column of the response table may be blank in some of a line's rows.
+            if variable.block in ("clinical", "demographic") and np.isnan(column).any():
+                np.fmax.at(column, unit.index, cohort.matrix([variable.name])[:, 0])
+        return values
+
+    def extrapolation_note(self) -> str:
+        known = np.isfinite(self.top_dose)
+        if not known.any():
+            return ""
+        advice = " AUC needs no extrapolation: choose it as the response." * ("auc" in self.screen.columns)
+        return (
+            f"{wording.percent(self.extrapolated[known].mean())} of the {self.response.label} values lie above the top "
+            f"dose tested, so they were extrapolated from the fitted curve.{advice}"
+        )
+
+
+def measured_pairs(context: Context, options: ScreenOptions, drugs: tuple[str, ...] = ()) -> Pairs:
+    screen = Screen.of(context.cohort)
+    response, chosen = screen.response(options.response), np.ones(len(context.cohort), bool)
+    for role, wanted in (("tissue", options.tissue), ("pathway", options.pathway)):
+        if wanted:
+            chosen &= np.isin(
+                context.cohort.codes(_column(screen, role).name), _levels(_column(screen, role), wanted)
+            )
+    if drugs:
+        chosen &= np.isin(screen.drugs.index, [screen.drugs.find(name) for name in drugs])
+    sample = Sample(context.cohort).keep(chosen, "outside the chosen tissues, pathways or drugs")
+    return Pairs(sample.complete([response.name]), response)
+
+
+def _column(screen: Screen, role: str) -> Variable:
+    if variable := screen.variable(role):
+        return variable
+    raise InputError(
+        f"This screen has no {role} column. Add a table that gives each {'line' if role == 'tissue' else 'drug'} its {role}."
+    )
+
+
+def _levels(variable: Variable, wanted: tuple[str, ...]) -> Ints:
+    known = {level.casefold(): index for index, level in enumerate(variable.levels)}
+    if unknown := [name for name in wanted if name.casefold() not in known]:
+        raise InputError(
+            f"{variable.label} has no '{unknown[0]}'. It has {wording.listing(variable.levels, 30)}."
+        )
+    return np.array([known[name.casefold()] for name in wanted])
