@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
 from pathlib import Path
 
 import choreographer
@@ -11,10 +10,10 @@ import orjson
 from choreographer import errors
 from choreographer.browsers import Chromium
 
-from cohortlens.analytics.export.page import Drawing
+from cohortlens.analytics.export.page import DRAW_SCRIPT, Drawing
+from cohortlens.analytics.export.report import plotly_script
 from cohortlens.data.errors import CohortLensError
 
-DRAW_SCRIPT = Path(__file__).with_name("draw.js")
 # Chrome holds patients' data here, so it is told to call nobody, and can resolve no host if it tries.
 OFFLINE_FLAGS = ("--disable-background-networking", "--no-pings", "--host-resolver-rules=MAP * ~NOTFOUND")
 _SECONDS_FOR_A_FIGURE = 180
@@ -56,10 +55,9 @@ def draw(drawings: Sequence[Drawing]) -> list[str]:
 
 
 async def _draw(path: str, drawings: Sequence[Drawing]) -> list[str]:
-    plotly = resources.files("plotly") / "package_data" / "plotly.min.js"
     async with choreographer.Browser(path, browser_cls=_OfflineChromium, enable_extensions=False) as browser:
         tab = browser.get_tab() or await browser.create_tab()
-        await _evaluate(tab, f"{plotly.read_text('utf-8')};{DRAW_SCRIPT.read_text('utf-8')};''")
+        await _evaluate(tab, f"{plotly_script()};{DRAW_SCRIPT.read_text('utf-8')};''")
         orders = (orjson.dumps(drawing.order()).decode() for drawing in drawings)
         return [await _evaluate(tab, f"cohortlensDraw.svg({order})") for order in orders]
 

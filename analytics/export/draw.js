@@ -17,14 +17,24 @@ window.cohortlensDraw = (() => {
     return boxes.sort((one, other) => one.top - other.top);
   }
 
-  // How many labels run into another or off the figure.
+  const spills = (box, edge) =>
+    Math.max(edge.left - box.left, box.right - edge.right, edge.top - box.top, box.bottom - edge.bottom) > 2;
+
+  function centredIn(box, edge) {
+    const [x, y] = [(box.left + box.right) / 2, (box.top + box.bottom) / 2];
+    return edge.left < x && x < edge.right && edge.top < y && y < edge.bottom;
+  }
+
+  // How many labels run into another, out of the box drawn around them, or off the figure.
   function collisions(plot) {
     const edge = plot.querySelector(".main-svg").getBoundingClientRect();
     const boxes = labelBoxes(plot);
+    const frames = [...plot.querySelectorAll(".shapelayer path")]
+      .filter(({ style }) => Number(style.fillOpacity) > 0 && parseFloat(style.strokeWidth) > 0)
+      .map((shape) => shape.getBoundingClientRect());
     let count = 0;
     boxes.forEach((box, index) => {
-      const beyond = Math.max(edge.left - box.left, box.right - edge.right, edge.top - box.top, box.bottom - edge.bottom);
-      if (beyond > 2) count += 1;
+      if (spills(box, edge) || frames.some((frame) => centredIn(box, frame) && spills(box, frame))) count += 1;
       for (let next = index + 1; next < boxes.length && boxes[next].top < box.bottom; next += 1) {
         if (boxes[next].left < box.right && boxes[next].right > box.left) count += 1;
       }

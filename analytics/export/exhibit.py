@@ -34,11 +34,8 @@ class Exhibit(BaseModel):
     simulated: bool = False
 
 
-def of(result: Result, key: str) -> Exhibit:
-    """The result's figure of this name, or else its table."""
-    if key not in result.figures:
-        return of_table(result, key)
-    figure = result.figures[key]
+def of_figure(result: Result, key: str) -> Exhibit:
+    figure = result.figures[checked("figure", key, result.figures)]
     shown = {"name": figure.title, "caption": figure.caption, "spec": plain_spec(figure)}
     return Exhibit(kind="figure", key=key, **shown, **_finding(result))
 

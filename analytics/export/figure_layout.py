@@ -111,4 +111,4 @@ def _panel(exhibit: Exhibit, box: Box, size: float) -> Item:
         box = replace(box, height=exhibit.spec["layout"]["height"] * scale)
     scales = shrinking(scale, box.width / figure.WIDTH)
     sizes = tuple((round(box.width / step), round(box.height / step)) for step in scales)
-    return Drawing(box, exhibit.name, exhibit.spec, sizes, exhibit.headline)
+    return Drawing(box, exhibit.name, exhibit.spec, sizes, exhibit.headline, size)

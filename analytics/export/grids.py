@@ -15,11 +15,9 @@ _MOST_CELL_LINES = 4
 def fit(table: Exhibit, box: Box, largest: float, smallest: float) -> list[Grid]:
     """One grid at the largest type that holds every row, or several that each repeat the heading."""
     rows = [table.headings, *table.rows]
-    wanted, needed = _column_widths(rows)
-    # Type goes below `smallest` only where that many columns could not stand side by side otherwise.
-    size = min(largest, box.width / sum(needed))
+    size = largest
     while True:
-        widths = _shared_out([w * size for w in wanted], [w * size for w in needed], box.width)
+        size, widths = columns(rows, box.width, size)
         cut = [
             [_cut(cell, width, size, not i) for cell, width in zip(row, widths, strict=True)]
             for i, row in enumerate(rows)
@@ -35,6 +33,13 @@ def fit(table: Exhibit, box: Box, largest: float, smallest: float) -> list[Grid]
         place = Box(box.x, box.y, sum(widths), sum(kept))
         grids.append(Grid(place, table.name, [cut[index] for index in indexes], widths, kept, right, size))
     return grids
+
+
+def columns(rows: Rows, room: float, size: float) -> tuple[float, list[float]]:
+    """The type size, which is lowered if that many columns could not stand side by side, and their widths."""
+    wanted, needed = _column_widths(rows)
+    size = min(size, room / sum(needed))
+    return size, _shared_out([width * size for width in wanted], [width * size for width in needed], room)
 
 
 def right_aligned(rows: Rows, columns: int) -> list[bool]:

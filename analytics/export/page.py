@@ -1,12 +1,15 @@
 """A page or slide as things at positions, in points. The screen, PDF and PowerPoint all draw from this."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from cohortlens.analytics.export import typeface
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Spec
 
+DRAW_SCRIPT = Path(__file__).with_name("draw.js")
 # The margin inside a table's cell, and the indent of a bullet, as shares of the type size.
 CELL_PADDING = (0.5, 0.22)
 BULLET_INDENT = 1.1
@@ -77,6 +80,8 @@ class Drawing:
     spec: Spec
     sizes: tuple[tuple[int, int], ...]
     description: str = ""
+    # Where a type size was asked for, only the first of the sizes gives it.
+    type_size: float | None = None
 
     def order(self) -> Spec:
         return {**self.spec, "sizes": self.sizes}
@@ -126,6 +131,16 @@ class Document:
     @property
     def drawings(self) -> list[Drawing]:
         return [item for page in self.pages for item in page.items if isinstance(item, Drawing)]
+
+    def cautions(self, svgs: Sequence[str]) -> list[str]:
+        """Says which figures have smaller type than was asked for."""
+        widths = (float(match[1]) if (match := re.search(r' width="([\d.]+)"', svg)) else 0 for svg in svgs)
+        return [
+            f"The labels of “{drawing.name}” collide at {drawing.type_size:g} pt, so its type is "
+            f"{drawing.type_size * drawing.sizes[0][0] / width:.1f} pt. Give it more width to keep the size."
+            for drawing, width in zip(self.drawings, widths, strict=True)
+            if drawing.type_size and width > drawing.sizes[0][0]
+        ]
 
 
 def shrinking(largest: float, smallest: float) -> list[float]:

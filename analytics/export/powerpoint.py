@@ -24,7 +24,8 @@ _SEPARATE_MARKS = 40
 _BITMAP_DPI = 220
 
 
-def write(pages: Sequence[Page], svgs: Sequence[str], template: Template) -> bytes:
+def write(pages: Sequence[Page], svgs: Sequence[str], template: Template | None) -> bytes:
+    template = template or Template()
     presentation, layout = template.emptied()
     figures = svg.figures(pages, svgs)
     for page in pages:

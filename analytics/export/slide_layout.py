@@ -25,10 +25,13 @@ _LEAST_WIDTH, _LEAST_HEIGHT_SHARE = 460, 0.78
 class Frame:
     """A slide's size, the room for its title, and the room for everything else."""
 
-    width: float = 960
-    height: float = 540
-    title: Box = Box(36, 20, 888, 60)
-    body: Box = Box(36, 84, 888, 444)
+    width: float
+    height: float
+    title: Box
+    body: Box
+
+
+WIDESCREEN = Frame(960, 540, title=Box(36, 20, 888, 60), body=Box(36, 84, 888, 444))
 
 
 @dataclass(frozen=True)

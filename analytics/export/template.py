@@ -4,7 +4,6 @@ import io
 import zipfile
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from lxml import etree
@@ -14,7 +13,7 @@ from pptx.opc.constants import RELATIONSHIP_TYPE
 
 from cohortlens.analytics.export.drawingml import EMU_PER_POINT, emu
 from cohortlens.analytics.export.page import Box
-from cohortlens.analytics.export.slide_layout import Frame
+from cohortlens.analytics.export.slide_layout import WIDESCREEN, Frame
 from cohortlens.analytics.figures import theme
 from cohortlens.data.errors import InputError
 
@@ -30,15 +29,8 @@ _TITLE_STYLE = (
 
 class Template:
     def __init__(self, content: bytes | None = None) -> None:
-        self.content = content and _as_presentation(content)
-        self.frame = _frame(*self._opened()) if content else Frame()
-
-    @classmethod
-    def at(cls, path: str | Path | None) -> "Template":
-        try:
-            return cls(Path(path).read_bytes() or b"empty") if path else cls()
-        except OSError as error:
-            raise InputError(f"The template {path} cannot be read: {error.strerror}.") from None
+        self.content = None if content is None else _as_presentation(content)
+        self.frame = _frame(*self._opened()) if content else WIDESCREEN
 
     @cached_property
     def has_dark_background(self) -> bool:
