@@ -26,6 +26,7 @@ class Context:
     seed: int = 0
     use_cache: bool = False
     on_progress: Progress | None = field(default=None, repr=False)
+    store: cache.Store = field(default=cache.ON_DISK, repr=False)
 
     def progress(self, fraction: float, message: str, so_far: Result | None = None) -> None:
         """Report from any thread, between chunks of work. It raises once the job has been cancelled."""
@@ -36,10 +37,10 @@ class Context:
         """Keep a fit for these patients and this seed. `key` is JSON naming all else that it rests on."""
         if not self.use_cache:
             return compute()
-        return cache.remember(self.cohort, [self.filters, self.seed, key], compute)
+        return cache.remember(self.cohort, [self.filters, self.seed, key], compute, self.store)
 
     def has_cached(self, key: object) -> bool:
-        return cache.holds(self.cohort, [self.filters, self.seed, key])
+        return self.store.holds(cache.digest_of(self.cohort, [self.filters, self.seed, key]))
 
 
 @dataclass(frozen=True)

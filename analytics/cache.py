@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import diskcache
 
@@ -20,48 +20,68 @@ from cohortlens.data.cohort import Cohort
 
 SIZE_LIMIT = 2 * 2**30
 _LIBRARIES = ("numpy", "polars", "scipy", "scikit-learn", "lifelines")
+_DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 Value = TypeVar("Value")
 
 _log = logging.getLogger(__name__)
 _opening = threading.Lock()
+_deleted: set[str] = set()
 _open_caches: dict[Path, diskcache.Cache] = {}
 
 
-def remember(cohort: Cohort, key: object, compute: Callable[[], Value]) -> Value:
-    """The value stored for this cohort and key, or a new one. A broken cache costs time and nothing else."""
+class Store:
+    """Values by digest, on this machine's disk. A broken cache costs time and nothing else."""
+
+    def get(self, digest: str) -> tuple[Any] | None:
+        """The value in a tuple, since None is a value too."""
+        try:
+            return _disk().get(digest)
+        except Exception:  # Unpickling a damaged entry can raise anything.
+            _log.warning("The cache was damaged, and starts again empty.")
+            clear()
+            return None
+
+    def holds(self, digest: str) -> bool:
+        with suppress(*_DISK_ERRORS):
+            return digest in _disk()
+        return False
+
+    def put(self, digest: str, value: Any, dataset_id: str | None) -> None:
+        with suppress(*_DISK_ERRORS):
+            _disk().set(digest, (value,), tag=dataset_id)
+            # A job can outlive its dataset, and must leave nothing of it behind.
+            if dataset_id in _deleted:
+                _disk().delete(digest)
+
+
+ON_DISK = Store()
+
+
+def remember(cohort: Cohort, key: object, compute: Callable[[], Value], store: Store = ON_DISK) -> Value:
+    """The value stored for this cohort and key, or a new one."""
     digest = digest_of(cohort, key)
-    try:
-        if stored := _store().get(digest):
-            return stored[0]
-    except Exception:  # Unpickling a damaged entry can raise anything.
-        _log.warning("The cache was damaged, and starts again empty.")
-        _discard()
+    if stored := store.get(digest):
+        return stored[0]
     value = compute()
-    with suppress(OSError, sqlite3.Error, diskcache.Timeout):
-        _store().set(digest, (value,), tag=cohort.dataset_id)
+    store.put(digest, value, cohort.dataset_id)
     return value
 
 
-def holds(cohort: Cohort, key: object) -> bool:
-    with suppress(OSError, sqlite3.Error, diskcache.Timeout):
-        return digest_of(cohort, key) in _store()
-    return False
-
-
 def digest_of(cohort: Cohort, key: object) -> str:
-    parts = [_code_version(), cohort.fingerprint, cohort.dataset_id, key]
+    parts = [code_version(), cohort.fingerprint, cohort.dataset_id, key]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def forget(dataset_id: str) -> None:
-    """Remove all that was computed from a dataset."""
+    """Remove all that was computed from a deleted dataset, and store nothing more of it."""
+    _deleted.add(dataset_id)
     try:
-        _store().evict(dataset_id)
-    except (OSError, sqlite3.Error):
-        _discard()
+        _disk().evict(dataset_id)
+    except _DISK_ERRORS:
+        clear()
 
 
-def _store() -> diskcache.Cache:
+def _disk() -> diskcache.Cache:
     # Entries are unpickled, so the folder is private and no upload or archive is ever written near it.
     folder = workspace.private_folder("cache")
     with _opening:
@@ -76,12 +96,12 @@ def _store() -> diskcache.Cache:
         return _open_caches[folder]
 
 
-def _discard() -> None:
+def clear() -> None:
     shutil.rmtree(workspace.home() / "cache", ignore_errors=True)
 
 
 @cache
-def _code_version() -> str:
+def code_version() -> str:
     digest = hashlib.sha256(" ".join(map(metadata.version, _LIBRARIES)).encode())
     for folder in (Path(__file__).parent, Path(workspace.__file__).parent):
         for path in sorted(folder.rglob("*.py")):

@@ -5,6 +5,7 @@ from importlib import metadata
 
 from cohortlens.analytics import analysis, wording
 from cohortlens.analytics.analysis import Context, Progress
+from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.result import Provenance, Request, Result
 from cohortlens.data import filters, subgroups
@@ -15,7 +16,14 @@ VERSION = metadata.version("cohortlens")
 MAX_SEED = 2**31 - 1
 
 
-def run(cohort: Cohort, request: Request, *, cache: bool = True, progress: Progress | None = None) -> Result:
+def run(
+    cohort: Cohort,
+    request: Request,
+    *,
+    cache: bool = True,
+    progress: Progress | None = None,
+    store: Store = ON_DISK,
+) -> Result:
     chosen = analysis.find(request.analysis)
     options = _options(cohort, request)
     request = request.model_copy(update={"options": options.changed(), "dataset": cohort.dataset_id})
@@ -25,12 +33,17 @@ def run(cohort: Cohort, request: Request, *, cache: bool = True, progress: Progr
     if not len(subgroup) and not chosen.allows_no_patients:
         raise NotEstimable(f"No {cohort.row_noun} passes the filters. Remove or widen one of them.")
     # A cohort that a script narrowed by hand has its parent's fingerprint, so it cannot use the cache.
-    context = Context(subgroup, request.filters, request.seed, cache and cohort.rows is None, progress)
+    context = Context(subgroup, request.filters, request.seed, cache and cohort.rows is None, progress, store)
     if chosen.cacheable:
         result = context.cached([request.analysis, request.options], lambda: chosen.compute(context, options))
     else:
         result = chosen.compute(context, options)
     return _stamped(result, cohort, request, chosen.title, options)
+
+
+def spelled_out(cohort: Cohort, request: Request) -> Request:
+    """The same request, in a form that needs no workspace."""
+    return request.model_copy(update={"options": _options(cohort, request).changed()})
 
 
 def is_cached(cohort: Cohort, request: Request) -> bool:

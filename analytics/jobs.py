@@ -3,9 +3,10 @@
 import contextvars
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from cohortlens.analytics import analysis, cache, engine
 from cohortlens.analytics.result import Request, Result
@@ -13,6 +14,7 @@ from cohortlens.data.cohort import Cohort
 
 SLOW_JOBS_AT_ONCE = 2
 QUICK_JOBS_AT_ONCE = 4
+CLUSTER_JOBS_AT_ONCE = 32
 _KEEP_UNCOLLECTED_SECONDS = 600
 
 
@@ -37,23 +39,33 @@ class Job:
 
 
 _slow = ThreadPoolExecutor(SLOW_JOBS_AT_ONCE, "slow-job")
+_remote = ThreadPoolExecutor(CLUSTER_JOBS_AT_ONCE, "cluster-job")
 _quick = ThreadPoolExecutor(QUICK_JOBS_AT_ONCE, "quick-job")
 _lock = threading.RLock()
 _watched: dict[Hashable, Job] = {}
 
 
-def watch(watcher: Hashable, cohort: Cohort, request: Request) -> Job:
-    """The job for this request, started if need be. A watcher has one job, so its earlier one is released."""
+def watch(watcher: Hashable, cohort: Cohort, request: Request, scheduler: str = "") -> Job:
+    """The job for this request, started if need be. A watcher has one job, so its earlier one is released.
+
+    Slow jobs go to the Dask cluster whose `scheduler` is given.
+    """
     chosen = analysis.find(request.analysis)
     # What rests on more than the request may be private to its user, and is not shared.
     key = cache.digest_of(cohort, [request.model_dump(mode="json"), chosen.cacheable or repr(watcher)])
+    run: Callable[..., Result] = engine.run
     pool = _slow if chosen.slow and not engine.is_cached(cohort, request) else _quick
+    # What is not cacheable rests on the workspace, which is on this machine alone.
+    if scheduler and pool is _slow and chosen.cacheable:
+        from cohortlens.analytics import cluster
+
+        pool, run = _remote, partial(cluster.run, scheduler)
     with _lock:
         _forget_uncollected()
         job = next((job for job in _watched.values() if job.key == key), None)
         if job is None:
             job = Job(key)
-            job.future = pool.submit(contextvars.copy_context().run, _run, job, cohort, request)
+            job.future = pool.submit(contextvars.copy_context().run, _run, job, run, cohort, request)
         if _watched.get(watcher) is not job:
             release(watcher)
         _watched[watcher], job.last_asked = job, time.monotonic()
@@ -77,9 +89,9 @@ def cancel_all() -> None:
             release(watcher)
 
 
-def _run(job: Job, cohort: Cohort, request: Request) -> Result:
+def _run(job: Job, run: Callable[..., Result], cohort: Cohort, request: Request) -> Result:
     job.report(0, "Starting")
-    return engine.run(cohort, request, progress=job.report)
+    return run(cohort, request, progress=job.report)
 
 
 def _forget_uncollected() -> None:

@@ -4,6 +4,7 @@ from concurrent.futures import wait
 from typing import Any
 
 import dash
+import flask
 from dash import ClientsideFunction, Input, Output, State, ctx, no_update
 
 from cohortlens.analytics import code, jobs, tables
@@ -74,7 +75,7 @@ def draw_result(wanted: dict[str, Any], poll: dict[str, Any] | None) -> dict[str
         if not isinstance(tab, Card) or page.lacks(cohort):
             return blank
         request = view.request(tab, cohort)
-        job = jobs.watch(watcher, cohort, request)
+        job = jobs.watch(watcher, cohort, request, flask.current_app.config["CLUSTER"])
         if not wait([job.future], WAIT_SECONDS).done:
             waiting = {
                 "status": card.progress(job.fraction, job.message),

@@ -4,6 +4,8 @@ import logging
 import traceback
 
 from dash import set_props
+from werkzeug.exceptions import HTTPException
+from werkzeug.wrappers import Response
 
 from cohortlens.data.errors import CohortLensError
 from cohortlens.layouts.widgets import is_shared_server
@@ -21,6 +23,13 @@ def explain(error: BaseException) -> str:
         f"CohortLens met a fault of its own ({type(error).__name__}). "
         "What you saved is unchanged, and the server's log says where it happened."
     )
+
+
+def answer_failure(error: Exception) -> Response | HTTPException:
+    """For routes outside Dash, whose errors Flask would log in full."""
+    if isinstance(error, HTTPException):
+        return error
+    return Response(explain(error), 400 if isinstance(error, CohortLensError) else 500, mimetype="text/plain")
 
 
 def show_failure(error: BaseException) -> None:

@@ -68,7 +68,6 @@ def draw_source(source: dict[str, Any]) -> list[Any]:
         cohort = cohort_for(view.dataset)
     except CohortLensError:
         return [_listed(offered), None, [], None, None, None, None]
-    workspace.audit("open", view.dataset)
     endpoints = choices.all_endpoints(cohort, {})
     endpoint = view.endpoint or next(iter(endpoints), None)
     remark = html.Span("Simulated data", className="badge") if cohort.simulated else None

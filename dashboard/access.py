@@ -58,7 +58,11 @@ def _comes_from_another_site(request: flask.Request, settings: Settings) -> bool
 def _admit_by_proxy(request: flask.Request, settings: Settings) -> Response | None:
     sender = ipaddress.ip_address(request.remote_addr) if request.remote_addr else None
     user = request.headers.get(settings.user_header, "").strip()
-    if not user or sender is None or not any(sender in network for network in settings.trusted_proxies):
+    if (
+        user in ("", workspace.LOCAL_USER)
+        or sender is None
+        or not any(sender in network for network in settings.trusted_proxies)
+    ):
         return _refusal(401, "Sign in through your organisation's address for CohortLens.")
     workspace.current_user.set(user)
     return None

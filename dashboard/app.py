@@ -12,7 +12,7 @@ import flask
 from cohortlens import callbacks
 from cohortlens.analytics import analysis, engine
 from cohortlens.analytics.result import Request
-from cohortlens.callbacks.failures import show_failure
+from cohortlens.callbacks.failures import answer_failure, show_failure
 from cohortlens.dashboard import access
 from cohortlens.dashboard.settings import Settings
 from cohortlens.data import examples
@@ -38,7 +38,8 @@ def create_app(settings: Settings) -> dash.Dash:
         health_endpoint=access.HEALTH_PATH,
         enable_mcp=False,
     )
-    app.server.config["SHARED"] = settings.shared
+    app.server.config.update(SHARED=settings.shared, CLUSTER=settings.cluster)
+    app.server.register_error_handler(Exception, answer_failure)
     access.protect(app.server, settings)
     app.layout = shell.layout()
     for module in pkgutil.iter_modules(callbacks.__path__):

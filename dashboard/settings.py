@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
@@ -27,6 +28,8 @@ class Settings:
     bind: str = "127.0.0.1:8050"
     # On a shared server the page cannot open files by their path there.
     shared: bool = False
+    # The address of a Dask scheduler for slow jobs.
+    cluster: str = ""
 
     @classmethod
     def for_one_user(cls) -> "Settings":
@@ -54,7 +57,10 @@ class Settings:
             prefix=f"/{setting('PREFIX').strip('/')}/".replace("//", "/"),
             bind=bind,
             shared=True,
+            cluster=setting("CLUSTER"),
         )
+        if settings.cluster and not find_spec("distributed"):
+            raise InputError("COHORTLENS_CLUSTER needs Dask. In the checkout, run: pip install '.[cluster]'")
         if bind.rpartition(":")[0] not in LOOPBACK_NAMES and not (token or proxies):
             raise InputError(
                 f"CohortLens will not listen on {bind} without access control. "

@@ -148,23 +148,28 @@ def _parse_condition(cohort: Cohort, text: str, outside: str) -> Condition:
         raise InputError(
             f"The filter '{text}' has no comparison. Write COLUMN OP VALUE, with = != < <= > >= or in."
         )
-    # A name can hold an operator, as `Time in months` does: take the first split that names a variable.
+    # A name can hold an operator, as `Time in months` does: take the first split that makes sense.
     errors = []
     for split in splits:
         try:
             variable = cohort.variable(_unquote(text[: split.start()]))
         except InputError as error:
-            errors.append(error)
+            errors.insert(0, error)
             continue
-        comparison = "in" if split[2] else split[1].replace("==", "=")
-        rest = text[split.end() :]
-        items = re.findall(r'(?:"(?:[^"]|"")*"|[^,])+', rest) if comparison == "in" else [rest]
-        if not rest or not items:
-            raise InputError(f"The filter '{text}' has no value after {comparison}.")
-        return _checked(
-            Condition(variable, comparison, tuple(_value(variable, item.strip()) for item in items))
-        )
+        try:
+            return _checked(_compared(variable, split, text))
+        except InputError as error:
+            errors.append(error)
     raise errors[-1]
+
+
+def _compared(variable: Variable, split: re.Match[str], text: str) -> Condition:
+    comparison = "in" if split[2] else split[1].replace("==", "=")
+    rest = text[split.end() :]
+    items = re.findall(r'(?:"(?:[^"]|"")*"|[^,])+', rest) if comparison == "in" else [rest]
+    if not rest or not items:
+        raise InputError(f"The filter '{text}' has no value after {comparison}.")
+    return Condition(variable, comparison, tuple(_value(variable, item.strip()) for item in items))
 
 
 def _checked(found: Condition) -> Condition:

@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,9 @@ import platformdirs
 from cohortlens.data.errors import CohortLensError, InputError
 
 FORMAT_VERSION = 1
+DATABASE_NAME = "workspace.sqlite"
 LOCAL_USER = "local"
+_ABANDONED_SECONDS = 3600
 current_user: ContextVar[str] = ContextVar("current_user", default=LOCAL_USER)
 
 _SCHEMA = f"""
@@ -29,6 +31,7 @@ CREATE TABLE IF NOT EXISTS items (
     revision INTEGER NOT NULL DEFAULT 1, changed REAL NOT NULL, trashed INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE IF NOT EXISTS audit (
     at REAL NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, subject TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS audit_by_time ON audit (at);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -144,12 +147,27 @@ def delete(kind: str, item_id: str) -> None:
             shutil.rmtree(item.folder, ignore_errors=True)
 
 
-def audit(action: str, subject: str) -> None:
-    """Record that the current user opened or exported something. `subject` must hold no patient data."""
-    with transaction() as database:
-        database.execute(
-            "INSERT INTO audit VALUES (?,?,?,?)", (time.time(), current_user.get(), action, subject)
-        )
+def audit(action: str, subject: str, quiet_seconds: float = 0) -> None:
+    """Record that the current user opened or exported something. `subject` must hold no patient data.
+
+    The same record is not made again within `quiet_seconds`.
+    """
+    now, record = time.time(), (current_user.get(), action, subject)
+    with _connection() as database:
+        repeat = "SELECT 1 FROM audit WHERE at > ? AND user = ? AND action = ? AND subject = ?"
+        if not (quiet_seconds and database.execute(repeat, (now - quiet_seconds, *record)).fetchone()):
+            database.execute("INSERT INTO audit VALUES (?,?,?,?)", (now, *record))
+
+
+def audit_log() -> list[tuple[float, str, str, str, str | None]]:
+    """Everyone's records, oldest first: time, user, action, subject, and its name if it is an item."""
+    with _connection() as database:
+        named = "SELECT audit.*, name FROM audit LEFT JOIN items ON id = subject ORDER BY at"
+        return [tuple(row) for row in database.execute(named)]
+
+
+def database_path() -> Path:
+    return private_folder("saved") / DATABASE_NAME
 
 
 @contextmanager
@@ -162,8 +180,7 @@ def transaction() -> Iterator[sqlite3.Connection]:
 @contextmanager
 def _connection() -> Iterator[sqlite3.Connection]:
     try:
-        path = private_folder("saved") / "workspace.sqlite"
-        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
+        with closing(sqlite3.connect(database_path(), timeout=30, isolation_level=None)) as database:
             database.row_factory = sqlite3.Row
             database.execute("PRAGMA secure_delete = ON")
             version = database.execute("PRAGMA user_version").fetchone()[0]
@@ -186,20 +203,31 @@ def _written(files: WriteFiles | None) -> Iterator[str | None]:
     if files is None:
         yield None
         return
-    folder = private_folder("saved") / secrets.token_hex(8)
+    name = secrets.token_hex(8)
+    folder = home() / "unfinished" / name
     try:
         try:
+            _remove_abandoned()
             folder.mkdir()
             files(folder)
             for path in filter(Path.is_file, folder.rglob("*")):
                 with path.open("r+b") as written:
                     os.fsync(written.fileno())
+            folder = folder.rename(private_folder("saved") / name)
         except OSError as error:
             raise WorkspaceError(f"Saving failed ({error}). What was saved before is unchanged.") from error
-        yield folder.name
+        yield name
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+
+
+def _remove_abandoned() -> None:
+    """A process that was killed while it saved leaves patient data that no item points to."""
+    for folder in private_folder("unfinished").iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _visible(database: sqlite3.Connection, kind: str, item_id: str, trashed_too: bool = False) -> Item:

@@ -42,7 +42,7 @@ def _arms(cohort: Cohort) -> dict[str, int]:
     if arm is None or len(arm.levels) > 6:
         return {}
     counts = cohort.column(arm.name).value_counts(name="patients ").sort(arm.name, nulls_last=True)
-    return {level or f"{arm.label} missing": n for level, n in counts.rows()}
+    return {level or f"{arm.label} missing": n for level, n in counts.rows()} if counts.height > 1 else {}
 
 
 ANALYSIS = Analysis(

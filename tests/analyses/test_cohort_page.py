@@ -47,9 +47,9 @@ def test_bins_hold_every_value(values):
 def test_the_flow_tells_failed_from_missing():
     result = cohortlens.run("flow", LUNG, where=["meal.cal >= 1000", "age < 60"])
     # R: with(lung, table(meal.cal >= 1000, age < 60, useNA = "ifany"))
-    assert result.tables["flow"].drop("filter").rows() == [(0, 0, 228), (141, 47, 87), (48, 0, 39)]
+    assert result.tables["flow"].drop("filter").rows() == [(0, 0, 228), (139, 47, 89), (53, 0, 36)]
     drawn = " ".join(result.figures["flow"].traces[0]["text"])
-    assert all(words in drawn for words in ("n = 228", "141 removed", "47 of them", "n = 39"))
+    assert all(words in drawn for words in ("n = 228", "139 removed", "47 of them", "n = 36"))
 
 
 def test_the_patient_list_holds_the_subgroups_rows():

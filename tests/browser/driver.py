@@ -3,7 +3,7 @@
 import json
 from urllib.parse import urlencode
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
