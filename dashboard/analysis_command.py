@@ -5,12 +5,14 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from cohortlens.analytics import analysis, engine, tables
 from cohortlens.analytics.analysis import Analysis, Progress
+from cohortlens.analytics.export import files
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Request, Result
 from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
@@ -43,9 +45,11 @@ def run(name: str, arguments: argparse.Namespace) -> None:
     chosen = analysis.find(name)
     options = given_options(arguments, "analysis", chosen.options)
     settings = given_options(arguments, "export", ExportSettings)
-    # Both are checked before the data are read, so that a mistyped value fails at once.
+    # These are checked before the data are read, so that a mistyped value fails at once.
     chosen.options.parse(options)
     ExportSettings.parse(settings)
+    for path in arguments.out:
+        files.check(Path(path))
     request = Request(analysis=name, filters=arguments.where, options=options, seed=arguments.seed)
     cohort = load_sources(arguments)
     with _progress_bar(chosen.slow and sys.stderr.isatty()) as progress:

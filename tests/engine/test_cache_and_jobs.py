@@ -50,9 +50,13 @@ def test_a_result_is_reused_only_for_the_same_data_filters_and_seed(cohort, stan
     assert stand_in.runs == 6
 
 
-def test_forgetting_a_dataset_drops_its_results(cohort):
+def test_a_deleted_dataset_keeps_no_result_even_from_a_job_that_ends_later(cohort):
+    cohort = replace(cohort, dataset_id="to be deleted")
     engine.run(cohort, FLOW)
-    cache.forget("lung")
+    assert engine.is_cached(cohort, FLOW)
+    cache.forget(cohort.dataset_id)
+    assert not engine.is_cached(cohort, FLOW)
+    engine.run(cohort, FLOW)
     assert not engine.is_cached(cohort, FLOW)
 
 
