@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cohortlens.data import workspace
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -57,3 +59,12 @@ def gunicorn(port, log=None, **settings):
     env = {f"COHORTLENS_{name.upper()}": str(value) for name, value in settings.items()}
     env["COHORTLENS_BIND"] = f"127.0.0.1:{port}"
     return running(*GUNICORN, port=port, env=env, stdout=log, stderr=log)
+
+
+@contextmanager
+def acting_as(user):
+    token = workspace.current_user.set(user)
+    try:
+        yield
+    finally:
+        workspace.current_user.reset(token)
