@@ -8,7 +8,7 @@ import zipfile
 
 import requests
 
-from tests.server.processes import ROOT, free_port, running
+from tests.server.processes import MAIN, ROOT, free_port, running
 
 
 def test_the_wheel_runs_beside_a_users_own_data_module(tmp_path):
@@ -26,12 +26,7 @@ def test_the_wheel_runs_beside_a_users_own_data_module(tmp_path):
 
     # Without the site module, the checkout's editable install is out of reach.
     env = {"PYTHONPATH": f"{installed}:{sysconfig.get_path('purelib')}"}
-    command = (
-        sys.executable,
-        "-S",
-        "-c",
-        "from cohortlens.dashboard.cli import main; raise SystemExit(main())",
-    )
+    command = (sys.executable, "-S", "-c", MAIN)
     settings = {"env": env, "cwd": project, "stdout": subprocess.PIPE, "text": True}
     with running(*command, "overview", "gbsg2", "--json", "--out", "charts.svg", **settings) as process:
         assert json.loads(process.stdout.read())["n"] == 686

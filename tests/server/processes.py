@@ -52,6 +52,8 @@ def kill(process):
     process.wait()
 
 
+MAIN = "from cohortlens.dashboard.cli import main; raise SystemExit(main())"
+COHORTLENS = (sys.executable, "-P", "-c", MAIN)
 GUNICORN = (sys.executable, "-P", "-m", "gunicorn", "-c", ROOT / "gunicorn.conf.py")
 
 
