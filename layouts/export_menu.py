@@ -1,6 +1,5 @@
 """The card's Export menu and its Add to slides button."""
 
-import dash_bootstrap_components as dbc
 from dash import html
 
 FORMATS = {
@@ -18,11 +17,8 @@ FORMATS = {
 
 
 def export_menu() -> html.Div:
-    items = [dbc.DropdownMenuItem(name, id={"export-as": suffix}) for suffix, name in FORMATS.items()]
-    return html.Div(
-        [
-            dbc.DropdownMenu(items, label="Export", id="export-menu", size="sm", align_end=True),
-            dbc.Button("Add to slides", id="add-to-slides", size="sm"),
-        ],
-        className="export-tools d-flex gap-2",
+    items = [html.Button(name, id={"export-as": suffix}) for suffix, name in FORMATS.items()]
+    menu = html.Details(
+        [html.Summary("Export", id="export-menu"), html.Div(items, className="popover")], className="menu"
     )
+    return html.Div([html.Button("Add to slides", id="add-to-slides"), menu], className="toolbar")
