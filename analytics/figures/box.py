@@ -1,0 +1,88 @@
+"""A number by group: Tukey's boxes over the points."""
+
+import numpy as np
+
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods.arrays import Floats
+
+MOST_POINTS = 300
+_GOLDEN_RATIO = 0.6180339887
+
+
+def box_figure(
+    values: Floats,
+    groups: Groups,
+    *,
+    value_title: str,
+    subtitle: str = "",
+    title: str = "Box plot",
+    table: str | None = None,
+    caption: str = "",
+) -> Figure:
+    """`values` are complete and go with `groups.codes`. A click on a point adds its group's filter, if any."""
+    members = [np.sort(values[groups.codes == code]) for code in range(len(groups))]
+    traces = [trace for code, own in enumerate(members) for trace in _group_traces(own, code, groups)]
+    characters = max(int((WIDTH - 100) / len(groups) / 7.5), 8)
+    ticks = [
+        f"{text(label, characters, 3)}<br>n = {len(own):,}"
+        for label, own in zip(groups.labels, members, strict=True)
+    ]
+    spare = max(0, (3 - len(groups)) / 2)
+    layout = {
+        "showlegend": False,
+        "margin": {"l": 70, "r": 20, "t": 34, "b": 70},
+        "xaxis": {
+            "title": {"text": text(groups.title, 90, 1)},
+            "tickvals": list(range(len(groups))),
+            "ticktext": ticks,
+            "tickangle": 0,
+            "range": [-0.5 - spare, len(groups) - 0.5 + spare],
+            "fixedrange": True,
+        },
+        "yaxis": {"title": {"text": text(value_title, 48)}, "showgrid": True},
+        "annotations": subtitle_above(subtitle),
+    }
+    reading = (
+        "Boxes show the median and quartiles; whiskers reach the last value within 1.5 interquartile ranges."
+    )
+    if max(map(len, members)) > MOST_POINTS:
+        reading += f" A larger group shows {MOST_POINTS} of its points, spread evenly from least to greatest."
+    return Figure(title, traces, layout, table=table, caption=caption or reading)
+
+
+def subtitle_above(words: str) -> list[Spec]:
+    """A line of statistics over the plot's left corner, as the layout's annotations."""
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 1, "yanchor": "bottom"}
+    return [place | {"text": text(words), "yshift": 8}] if words else []
+
+
+def _group_traces(ordered: Floats, code: int, groups: Groups) -> list[Spec]:
+    low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
+    within = ordered[(ordered >= low - 1.5 * (high - low)) & (ordered <= high + 1.5 * (high - low))]
+    drawn = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_POINTS)).round().astype(int)]
+    colour, name = groups.colours[code], text(groups.labels[code])
+    points = {
+        "name": name,
+        "x": (code + 0.4 * ((0.5 + np.arange(len(drawn)) * _GOLDEN_RATIO) % 1 - 0.5)).round(3),
+        "y": drawn,
+        "mode": "markers",
+        "marker": {"color": colour, "size": 5, "opacity": 0.4},
+        "hoverinfo": "y",
+    }
+    box = {
+        "type": "box",
+        "name": name,
+        "x": [code],
+        "q1": [low],
+        "median": [median],
+        "q3": [high],
+        "lowerfence": [min(within[0], low)],
+        "upperfence": [max(within[-1], high)],
+        "width": 0.55,
+        "line": {"color": colour, "width": 1.5},
+        "fillcolor": theme.translucent(colour, 0.1),
+        "hoverinfo": "skip",
+    }
+    return [points | ({"meta": link(where=[groups.filters[code]])} if groups.filters[code] else {}), box]
