@@ -21,7 +21,11 @@ _MOST_LEVELS = 15
 
 
 def beeswarm(
-    explanation: Explanation, most: int = 10, meta: Spec | None = None, table: str | None = None
+    explanation: Explanation,
+    most: int = 10,
+    meta: Spec | None = None,
+    table: str | None = None,
+    title: str = "Beeswarm",
 ) -> Figure:
     """A row of dots for each leading variable. `meta` is a `figure.link`, in which "$0" is the dot's handle."""
     columns = explanation.ranking[:most]
@@ -54,7 +58,7 @@ def beeswarm(
         "the prediction. Where dots would hide each other, one is drawn."
     )
     caption += f" Click a dot for that {noun}." if meta else ""
-    return Figure("Beeswarm", traces, layout, height=_height(len(columns)), table=table, caption=caption)
+    return Figure(title, traces, layout, height=_height(len(columns)), table=table, caption=caption)
 
 
 def bar(

@@ -31,7 +31,9 @@ class _Part:
         return f"{self.label} = {self.value}" if self.value else self.label
 
 
-def waterfall(explanation: Explanation, row: int, most: int = 9, table: str | None = None) -> Figure:
+def waterfall(
+    explanation: Explanation, row: int, most: int = 9, table: str | None = None, lead: str = ""
+) -> Figure:
     """From the average prediction at the foot to this row's at the head, one variable at a time."""
     parts = _parts(explanation, row, most)[::-1]
     base = float(explanation.shares.base[row])
@@ -68,10 +70,12 @@ def waterfall(explanation: Explanation, row: int, most: int = 9, table: str | No
             "ticks": "",
         },
     }
-    return Figure("Waterfall", [steps, bars], layout, table=table, caption=_CAPTION)
+    return Figure("Waterfall", [steps, bars], layout, table=table, caption=f"{lead} {_CAPTION}".strip())
 
 
-def force(explanation: Explanation, row: int, most: int = 5, table: str | None = None) -> Figure:
+def force(
+    explanation: Explanation, row: int, most: int = 5, table: str | None = None, lead: str = ""
+) -> Figure:
     """What raises the prediction pushes from the left, what lowers it from the right, and they meet at it."""
     predicted, base = float(explanation.shares.prediction[row]), float(explanation.shares.base[row])
     parts = _parts(explanation, row, most)
@@ -102,7 +106,7 @@ def force(explanation: Explanation, row: int, most: int = 5, table: str | None =
         "xaxis": axis,
         "yaxis": {"visible": False, "range": [-2.3, 1.5]},
     }
-    return Figure("Force", traces, layout, height=340, table=table, caption=_CAPTION)
+    return Figure("Force", traces, layout, height=340, table=table, caption=f"{lead} {_CAPTION}".strip())
 
 
 _CAPTION = "Red raises the prediction and blue lowers it. This describes the model, and not what causes what."

@@ -4,7 +4,7 @@ Lundberg and Lee (2017), "A unified approach to interpreting model predictions".
 exactly additive: the base plus a row's values is that row's prediction.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,10 @@ class Contributions:
 
     base: Floats
     values: Floats
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Contributions"]) -> "Contributions":
+        return cls(np.concatenate([part.base for part in parts]), np.vstack([part.values for part in parts]))
 
     @property
     def prediction(self) -> Floats:
