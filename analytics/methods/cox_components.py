@@ -1,0 +1,49 @@
+"""Cox models on a few components of many standardised columns."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cohortlens.analytics.methods import cox
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.risk_sets import RiskSets
+
+
+def partial_least_squares(sets: RiskSets, z: Floats) -> Iterator[Floats]:
+    """The columns' coefficients with one component, then two, and so on (Bastien and others, 2005).
+
+    A component weights what the earlier ones left of each column by its Cox coefficient beside them.
+    """
+    left = np.asfortranarray(z - z[sets.patient].mean(axis=0))
+    components, recipes, loadings = np.empty((len(z), 0)), *np.empty((2, z.shape[1], 0))
+    beta = np.zeros(z.shape[1])
+    while True:
+        weights = np.nan_to_num(cox.screen(sets, z, components).beta)
+        if weights.any():
+            weights /= np.linalg.norm(weights)
+            component = left @ weights
+            own = component * np.bincount(sets.patient, minlength=len(z))
+            loading = own @ left / (own @ own)
+            left -= np.outer(component, loading)
+            recipes = np.column_stack([recipes, weights - recipes @ (weights @ loadings)])
+            components, loadings = (
+                np.column_stack([components, component]),
+                np.column_stack([loadings, loading]),
+            )
+            beta = recipes @ cox.fit(sets, components).coefficients
+        yield beta
+
+
+def supervised_components(sets: RiskSets, z: Floats, sizes: Sequence[int]) -> Iterator[Floats]:
+    """For each size, the coefficients of a Cox model on the first principal component of that many columns,
+    those with the largest score statistics (Bair and Tibshirani, 2004)."""
+    from scipy.linalg import eigh
+
+    ranked = np.argsort(-np.nan_to_num(np.abs(cox.screen(sets, z).score_z)), kind="stable")[: max(sizes)]
+    columns = cox.by_row(sets, z[:, ranked])
+    products = columns @ columns.T
+    for size in sizes:
+        axis = eigh(products[:size, :size], subset_by_index=[size - 1, size - 1], check_finite=False)[1][:, 0]
+        beta = np.zeros(z.shape[1])
+        beta[ranked[:size]] = axis * cox.fit(sets, z[:, ranked[:size]] @ axis).coefficients[0]
+        yield beta
