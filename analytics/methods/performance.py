@@ -1,5 +1,6 @@
 """How good predictions are: discrimination, error, classification at a threshold, calibration, net benefit."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,12 @@ def main_score(predicted: Floats, target: Target) -> Score:
         found = concordance(target.y, target.event, predicted)
         return Score(found.c, found.influence)
     return auc(predicted, target) if target.task == "class" else r_squared(predicted, target)
+
+
+def mean_score(scores: Sequence[Score]) -> Score:
+    """The mean of several scores of the same patients."""
+    values, influences = zip(*scores, strict=True)
+    return Score(float(np.mean(values)), np.mean(influences, axis=0))
 
 
 def r_squared(predicted: Floats, target: Target) -> Score:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from cohortlens.analytics import choices
 from cohortlens.analytics.methods.learners import learners_for
@@ -119,6 +119,7 @@ class TrainingOptions(OutcomeOptions):
             placeholder="no selection",
             names=STEP_NAMES,
         ),
+        AfterValidator(lambda steps: tuple(dict.fromkeys(steps))),
     ] = ()
     univariate_p: Annotated[
         float, Control("Univariate p below", "The level of the univariate step."), Field(gt=0, le=1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,19 @@ class SeveralClasses(InputError):
         self.variable, self.levels = variable, levels
 
 
+class Measure(NamedTuple):
+    key: str
+    name: str
+    chance: float
+
+
+_MEASURES = {
+    "class": Measure("auc", "AUC", 0.5),
+    "survival": Measure("c_index", "C-index", 0.5),
+    "number": Measure("r2", "R²", 0.0),
+}
+
+
 @dataclass(frozen=True)
 class Outcome:
     """`task` is "class" for an endpoint with a horizon that the user set, although its target is survival."""
@@ -47,6 +61,18 @@ class Outcome:
     horizon: float | None = None
     # `18 months`.
     horizon_text: str = ""
+
+    @property
+    def measure(self) -> Measure:
+        """The headline score."""
+        return _MEASURES[self.task]
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """Names for the positive and the negative patients."""
+        if self.horizon is not None:
+            return f"Event by {self.horizon_text}", "Event-free"
+        return " or ".join(self.positive), "Other"
 
     def target(self, sample: Sample) -> Target:
         if isinstance(sample, SurvivalSample):

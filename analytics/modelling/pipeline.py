@@ -65,11 +65,12 @@ class Pipeline:
 
     def survival(self, values: Floats, times: Floats) -> Floats | None:
         """Patients by times, NaN past the training follow-up. None unless a survival learner was fitted."""
+        return self.survival_from_scores(self.score(values), times)
+
+    def survival_from_scores(self, scores: Floats, times: Floats) -> Floats | None:
         if self.hazard is None:
             return None
-        return np.where(
-            times > self.hazard.last_follow_up, np.nan, np.exp(-self.hazard(self.score(values), times))
-        )
+        return np.where(times > self.hazard.last_follow_up, np.nan, np.exp(-self.hazard(scores, times)))
 
     def risk_group(self, predicted: Floats, groups: int) -> np.ndarray:
         """From 0 for the lowest, at the training patients' median, tertiles or quartiles."""

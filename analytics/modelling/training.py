@@ -18,6 +18,7 @@ from cohortlens.analytics.modelling.encoding import Encoder
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.pipeline import Pipeline, fit_pipeline
 from cohortlens.analytics.modelling.problem import Problem, pose
+from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.data.errors import NotEstimable
 
 DEFAULT_MODELS = ("elastic-net", "xgboost")
@@ -73,6 +74,7 @@ def train(context: Context, options: TrainingOptions) -> Trained:
     key = [
         "training",
         problem.outcome.columns,
+        problem.sample.endpoint.event_values if isinstance(problem.sample, SurvivalSample) else (),
         [one.name for one in learners],
         options.model_dump(include=shared),
     ]

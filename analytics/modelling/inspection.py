@@ -1,0 +1,132 @@
+"""What the final fit holds: the features chosen, coefficients, the penalty path and a tree's rules."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.figures.penalty import deviance_figure, path_figure
+from cohortlens.analytics.figures.scores import frequency_figure
+from cohortlens.analytics.methods.learners.linear import LinearModel
+from cohortlens.analytics.methods.normal import Z_95, normal_p
+from cohortlens.analytics.methods.penalised import ValidatedPath
+from cohortlens.analytics.methods.selection import Step
+from cohortlens.analytics.modelling.judging import Figures, Tables
+from cohortlens.analytics.modelling.options import STEP_NAMES
+from cohortlens.analytics.modelling.pipeline import Pipeline
+from cohortlens.analytics.modelling.training import Fold, Trained
+from cohortlens.analytics.time_to_event.comparison import frame
+
+_MOST_BARS = 20
+_RATIOS = {"log hazard": "hr", "log-odds": "odds_ratio"}
+
+
+def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]:
+    final, tables, figures = trained.final, Tables(), Figures()
+    ranked = sorted(final.pipelines, key=lambda name: name != final.chosen)
+    linear = {name: model for name in ranked if isinstance(model := final.pipelines[name].model, LinearModel)}
+    sparse = next((name for name in linear if "lasso" in name or "elastic" in name), None)
+    if steps:
+        counts = [len(columns) for columns in final.selection.survivors]
+        tables["selection_steps"] = frame({"step": ["Start", *map(STEP_NAMES.get, steps)], "columns": counts})
+    if (steps or sparse) and (chosen := _how_often(trained, None if steps else sparse)).height:
+        by = "The selection steps" if steps else trained.labels[sparse or ""]
+        caption = f"{by} chose afresh in each fold. A feature that few folds chose is not a stable finding."
+        top = chosen.head(_MOST_BARS)
+        tables["selection"] = chosen
+        figures["selection"] = frequency_figure(
+            top["feature"].to_list(),
+            top["share_of_folds"].to_list(),
+            top["in_final_model"].to_list(),
+            caption,
+        )
+    if found := _path(trained, steps, linear):
+        path, names, heading = found
+        tables["penalty_path"] = _path_table(path)
+        figures |= {"path": path_figure(path, names, heading), "lambda": deviance_figure(path, heading)}
+    coefficients = [
+        _coefficients(trained.labels[name], final.pipelines[name], model, tested=not steps)
+        for name, model in linear.items()
+        if model.coefficients.any()
+    ]
+    if coefficients:
+        tables["coefficients"] = pl.concat(coefficients, how="diagonal_relaxed")
+    return tables, figures
+
+
+def nothing_chosen(trained: Trained) -> str:
+    folds = [fold for folds in trained.repeats for fold in folds]
+    empty = sum(not len(fold.selection.survivors[-1]) for fold in folds)
+    places = [f"{empty} of {wording.count(len(folds), 'fold')}"] * bool(empty)
+    places += ["the final model"] * (not len(trained.final.selection.survivors[-1]))
+    return (
+        places
+        and f"No feature was selected in {wording.listing(places)}, so all patients got one prediction there."
+    ) or ""
+
+
+def _how_often(trained: Trained, sparse: str | None) -> pl.DataFrame:
+    def chosen(fold: Fold) -> list[str]:
+        pipeline = fold.pipeline(sparse)
+        encoder, model = pipeline.encoder, pipeline.model
+        used = model.coefficients != 0 if sparse and isinstance(model, LinearModel) else slice(None)
+        return [encoder.variables[owner].label for owner in np.unique(encoder.owners[used])]
+
+    folds = [fold for folds in trained.repeats for fold in folds]
+    final, counts = set(chosen(trained.final)), Counter(name for fold in folds for name in chosen(fold))
+    names = sorted({*final, *counts}, key=lambda name: (-counts[name], name not in final, name))
+    return frame(
+        [
+            {
+                "feature": name,
+                "folds": counts[name],
+                "share_of_folds": counts[name] / len(folds),
+                "in_final_model": name in final,
+            }
+            for name in names
+        ]
+    )
+
+
+def _path(
+    trained: Trained, steps: tuple[Step, ...], linear: dict[str, LinearModel]
+) -> tuple[ValidatedPath, list[str], str] | None:
+    final = trained.final
+    if final.selection.path is not None:
+        given = final.selection.survivors[steps.index("lasso")]
+        return final.selection.path, final.encoder.keeping(given).names, "LASSO selection step"
+    paths = (
+        (model.path, final.pipelines[name].encoder.names, trained.labels[name])
+        for name, model in linear.items()
+        if model.path is not None
+    )
+    return next(paths, None)
+
+
+def _path_table(path: ValidatedPath) -> pl.DataFrame:
+    return frame(
+        {
+            "lambda": path.lambdas,
+            "columns": np.count_nonzero(path.coefficients, axis=1),
+            "deviance": path.deviance,
+            "deviance_se": path.deviance_se,
+            "chosen": np.arange(len(path.lambdas)) == path.best,
+        }
+    )
+
+
+def _coefficients(label: str, pipeline: Pipeline, model: LinearModel, tested: bool) -> pl.DataFrame:
+    """Intervals are given only where no penalty and no selection has spoilt them."""
+    beta, ratio = model.coefficients, _RATIOS.get(model.scale)
+    columns = {"model": label, "feature": pipeline.encoder.names, "coefficient": beta}
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        columns |= {ratio: np.exp(beta)} if ratio else {}
+        if tested and model.covariance is not None:
+            se, scaled = np.sqrt(np.diag(model.covariance)), np.exp if ratio else np.asarray
+            columns |= {
+                "low": scaled(beta - Z_95 * se),
+                "high": scaled(beta + Z_95 * se),
+                "p": normal_p(beta / se),
+            }
+    return frame(columns).filter(pl.col("coefficient") != 0)

@@ -1,0 +1,192 @@
+"""All the tables and figures that judge a model, whether it was just trained or kept from before."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.curves import survival_figure
+from cohortlens.analytics.figures.figure import Figure
+from cohortlens.analytics.figures.performance import observed_figure
+from cohortlens.analytics.figures.scores import confusion_figure, score_figure
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods import cox, kaplan_meier, performance
+from cohortlens.analytics.methods.kaplan_meier import Interval
+from cohortlens.analytics.methods.rank_tests import log_rank
+from cohortlens.analytics.methods.risk_sets import risk_sets
+from cohortlens.analytics.modelling import scorecard
+from cohortlens.analytics.modelling.curves import Curves, cohort_styles, roc_figure, roc_line
+from cohortlens.analytics.modelling.predictions import Assessment
+from cohortlens.analytics.modelling.scorecard import Labels
+from cohortlens.analytics.options import Control, Options
+from cohortlens.analytics.sample import Sample, SurvivalSample
+from cohortlens.analytics.time_to_event.comparison import frame, indicators, ratio_phrase
+
+Tables, Figures = dict[str, pl.DataFrame], dict[str, Figure]
+RISK_GROUPS = {
+    2: {"Low risk": theme.BLUE, "High risk": theme.ORANGE},
+    3: {"Low risk": theme.BLUE, "Medium risk": theme.GREEN, "High risk": theme.ORANGE},
+    4: {
+        "Lowest risk": theme.BLUE,
+        "Low risk": theme.GREEN,
+        "High risk": theme.PALETTE[3],
+        "Highest risk": theme.ORANGE,
+    },
+}
+_CUTS = {2: "median", 3: "tertiles", 4: "quartiles"}
+_ORDER = ("observed", "roc", "models", "risk_groups", "roc_by_cohort", "calibration", "confusion", "decision")
+
+
+class JudgingOptions(Options):
+    threshold: Annotated[
+        float | None,
+        Control(
+            "Threshold",
+            "The probability from which a patient is called positive. Changing it refits nothing.",
+            placeholder="Youden's",
+        ),
+        Field(gt=0, lt=1),
+    ] = None
+    risk_groups: Annotated[
+        int,
+        Control("Risk groups", "2, 3 or 4, cut at the training patients' median, tertiles or quartiles."),
+        Field(ge=2, le=4),
+    ] = 2
+
+
+def judge(
+    assessments: Sequence[Assessment],
+    shown: Assessment,
+    labels: Labels,
+    sample: Sample,
+    options: JudgingOptions,
+) -> tuple[Tables, Figures]:
+    """Figures that have room for only one set of patients draw `shown`."""
+    tables = {
+        "scores": scorecard.score_table(assessments, labels),
+        "measures": scorecard.other_measures(assessments, labels),
+        "comparisons": scorecard.comparisons(assessments, labels),
+    }
+    figures = {"models": _models(assessments, labels)}
+    curves, outcome = Curves(shown, labels), shown.outcome
+    if outcome.task == "number":
+        predicted = shown.forecasts[shown.main].predicted
+        caption = f"Each dot is a patient, predicted by: {labels[shown.main]}."
+        figures["observed"] = observed_figure(predicted, shown.target.y, outcome.title, shown.title, caption)
+    if (binary := shown.binary) is not None:
+        tables |= {
+            "classification": scorecard.classification_table(assessments, labels, options.threshold),
+            "confusion": scorecard.confusion_table(assessments, labels, options.threshold),
+            "calibration": scorecard.calibration_table(shown, labels),
+            "net_benefit": scorecard.net_benefit_table(shown, labels),
+        }
+        figures |= {
+            "roc": curves.roc(binary),
+            "calibration": curves.calibration(tables["calibration"]),
+            "confusion": _confusion(assessments, shown, options.threshold),
+            "decision": curves.decision(tables["net_benefit"], binary),
+            "precision_recall": curves.precision(binary),
+        }
+        if len(assessments) > 1:
+            figures["roc_by_cohort"] = _roc_by_cohort(assessments, labels)
+    if isinstance(sample, SurvivalSample):
+        tables["risk_groups"], figures["risk_groups"] = _risk_groups(shown, sample, options.risk_groups)
+        tables["over_time"] = scorecard.over_time_table(shown, labels)
+        if tables["over_time"].height:
+            figures |= curves.over_time(tables["over_time"], sample.time_title)
+    leading = ("models", "risk_groups") if outcome.task == "survival" else ()
+    order = [key for key in (*leading, *_ORDER, *figures) if key in figures]
+    return {name: t for name, t in tables.items() if t.height}, {key: figures[key] for key in order}
+
+
+def _models(assessments: Sequence[Assessment], labels: Labels) -> Figure:
+    first = assessments[0]
+    measure = first.outcome.measure
+    series = {
+        one.title: (
+            style,
+            [Interval(*scorecard.with_limits(measure.key, s).values()) for s in one.scores.values()],
+        )
+        for one, style in zip(assessments, cohort_styles(assessments), strict=True)
+    }
+    caption = "Bars are 95% intervals, and the dotted line is chance."
+    if first.kind == "training":
+        caption += " Open marks score the patients that a model was fitted to, and flatter it."
+    at = f" at {first.outcome.horizon_text}" if first.outcome.horizon and measure.key == "auc" else ""
+    return score_figure(
+        [labels[m] for m in first.forecasts], series, measure.name + at, measure.chance, caption
+    )
+
+
+def _roc_by_cohort(assessments: Sequence[Assessment], labels: Labels) -> Figure:
+    first = assessments[0]
+    lines = [
+        roc_line(one.title, one.forecasts[one.main].predicted, one.binary, one.aucs[one.main], style)
+        for one, style in zip(assessments, cohort_styles(assessments), strict=True)
+        if one.binary is not None
+    ]
+    at = first.outcome.horizon_text
+    return roc_figure(
+        "ROC by cohort" if first.cohort else "Training and held out",
+        lines,
+        labels[first.main] + (at and f", at {at}"),
+        "measures",
+        "The dashed curve scores the patients that the model was fitted to; the gap to the others is overfitting.",
+    )
+
+
+def _confusion(assessments: Sequence[Assessment], shown: Assessment, threshold: float | None) -> Figure:
+    panels = [one for one in assessments if one.kind != "external" or one is shown]
+    matrices = {}
+    for one in panels:
+        if one.binary is not None:
+            cells = performance.confusion(
+                scorecard.called_positive(one.forecasts[one.main], threshold), one.binary
+            )
+            matrices[one.title] = np.reshape(cells, (2, 2)).T
+    frozen = wording.number(float(assessments[0].forecasts[shown.main].threshold[0]), 2)
+    caption = (
+        f"Positive from a probability of {threshold:g}."
+        if threshold
+        else f"Positive from Youden's threshold, frozen in each fit's training patients ({frozen} in the final model)."
+    )
+    caption += " Percentages are of the row." + (
+        " Counts are weighted for censoring." if shown.outcome.horizon else ""
+    )
+    return confusion_figure(matrices, shown.outcome.classes, caption)
+
+
+def _risk_groups(one: Assessment, sample: SurvivalSample, count: int) -> tuple[pl.DataFrame, Figure]:
+    present, codes = np.unique(one.forecasts[one.main].risk_group(count), return_inverse=True)
+    names, colours = zip(*(list(RISK_GROUPS[count].items())[group] for group in present), strict=True)
+    time, event = one.target.y, one.target.event
+    curves = kaplan_meier.by_group(time, event, codes)
+    rows: list[dict] = [
+        {"group": name, "n": curve.n, "events": int(curve.events.sum())}
+        | dict(zip(("median", "median_low", "median_high"), curve.median(), strict=True))
+        for name, curve in zip(names, curves, strict=True)
+    ]
+    subtitle = one.title
+    if len(names) > 1 and event.any():
+        fit = cox.fit(risk_sets(time, event), indicators(codes, len(names)))
+        for row, hr, low, high in zip(rows[1:], fit.hr, fit.low, fit.high, strict=True):
+            row |= {"hr": hr, "low": low, "high": high}
+        subtitle += f": {names[-1].lower()} against {names[0].lower()}, {ratio_phrase(rows[-1])}"
+        # Groups that were drawn from these patients' own outcomes differ by construction.
+        if one.kind != "training":
+            subtitle += f"; log-rank {wording.p_phrase(log_rank(time, event, codes).overall.p)}"
+    figure = survival_figure(
+        curves,
+        Groups("Predicted risk", codes, names, colours, ("",) * len(names), ordered=True),
+        title="Risk groups",
+        time_title=sample.time_title,
+        value_title=sample.endpoint.label,
+        subtitle=subtitle,
+        table="risk_groups",
+        caption=f"Groups are cut at the {_CUTS[count]} of the training patients' predicted risk.",
+    )
+    return frame(rows), figure

@@ -1,0 +1,88 @@
+"""The one held-out score that is reported, and whether it beats chance and the clinical baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.methods.roc import Score
+from cohortlens.analytics.modelling.predictions import BASELINE, Assessment
+from cohortlens.analytics.modelling.scorecard import measures_of, with_limits
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """It rests on the other cohorts where any can be scored, and else on the held-out training patients."""
+
+    grounds: Sequence[Assessment]
+
+    @classmethod
+    def on(cls, assessments: Sequence[Assessment]) -> "Verdict":
+        external = [a for a in assessments if a.kind == "external" and np.isfinite(a.scores[a.main].value)]
+        return cls(external or [a for a in assessments if a.kind != "training"][:1])
+
+    def score(self, model: str | None = None) -> Score:
+        """Cohorts are scored apart and weighted by size, so that differences between them earn nothing."""
+        scores = [one.scores[model or one.main] for one in self.grounds]
+        weighted = list(zip(self._shares, scores, strict=True))
+        return Score(
+            float(sum(share * score.value for share, score in weighted)),
+            np.concatenate([share * score.influence for share, score in weighted]),
+        )
+
+    @property
+    def beats_chance(self) -> bool:
+        return bool(self.score().limits(-np.inf)[0] > self.grounds[0].outcome.measure.chance)
+
+    @property
+    def gain(self) -> Score | None:
+        return self.score().minus(self.score(BASELINE)) if BASELINE in self.grounds[0].scores else None
+
+    def summary(self) -> dict[str, Any]:
+        first = self.grounds[0]
+        key = first.outcome.measure.key
+        measures = [measures_of(one)[one.main] for one in self.grounds]
+        shared = [name for name in measures[0] if all(name in own for own in measures)]
+        others = {
+            name: float(self._shares @ [own[name] for own in measures])
+            for name in shared
+            if not name.endswith(("_low", "_high"))
+        }
+        summary = with_limits(key, self.score()) | {k: v for k, v in others.items() if k != key}
+        verdict: dict[str, Any] = {"scored": first.kind, "beats_chance": self.beats_chance}
+        if (gain := self.gain) is not None:
+            verdict |= {
+                f"baseline_{key}": self.score(BASELINE).value,
+                "gain_over_baseline": gain.value,
+                "gain_p": gain.p(),
+                "beats_baseline": bool(gain.limits(-np.inf)[0] > 0),
+            }
+        return summary | verdict | {"horizon": first.outcome.horizon}
+
+    def sentence(self, subject: str) -> str:
+        """`subject` names the model."""
+        first, score = self.grounds[0], self.score()
+        outcome, measure = first.outcome, first.outcome.measure
+        cohorts = wording.listing((one.cohort for one in self.grounds if one.kind == "external"), 4)
+        opening = f"{subject} predicted {outcome.title}{f' in {cohorts}' if cohorts else ''}"
+        if not np.isfinite(score.value):
+            return f"{opening}, but too few {first.kind} patients have each outcome to score it."
+        value, *limits = with_limits(measure.key, score).values()
+        kind = f"mean {first.kind}" if len(self.grounds) > 1 else first.kind
+        figure = f"{kind} {measure.name} {wording.number(value, 2)} (95% CI {wording.interval(*limits)})"
+        gain = self.gain
+        baseline = "" if gain is None else wording.number(self.score(BASELINE).value, 2)
+        if not self.beats_chance:
+            beside = baseline and f"; the clinical baseline scored {baseline}"
+            return f"{opening} no better than chance: {figure}{beside}."
+        if gain is None:
+            return f"{opening} better than chance: {figure}."
+        better = "better" if gain.limits(-np.inf)[0] > 0 else "no better"
+        return f"{opening} {better} than the clinical baseline: {figure} against {baseline}, {wording.p_phrase(gain.p())}."
+
+    @property
+    def _shares(self) -> np.ndarray:
+        sizes = np.array([len(one.rows) for one in self.grounds])
+        return sizes / sizes.sum()
