@@ -52,7 +52,7 @@ def build(
 
 
 def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
-    if recipe.patient_id and not any(names.find(table.frame.columns, recipe.patient_id) for table in tables):
+    if recipe.patient_id not in (None, patients.ROW_NUMBERS) and not any(_chosen_id(t, recipe) for t in tables):
         raise InputError(f"No table has a column {recipe.patient_id} to use as the patient ID.")
     tables = _with_shapes(gdc.reshape(adam.reshape(redcap.reshape(tables))))
     findings = Findings([note for table in tables for note in table.notes])
@@ -92,7 +92,9 @@ def _clinical_draft(table: Table, genes: set[str], recipe: Recipe, findings: Fin
     draft = Draft(table.frame[KEY].alias(table.hints["patient"]), notes=findings.notes)
     if findings.conflicts:
         draft.records["conflicts"] = pl.concat(findings.conflicts)
-    draft.suggested_pairs = combining.suggest_pairs(table)
+    partial = combining.partial_columns(table)
+    draft.partial_columns = [column.name for column in partial]
+    draft.suggested_pairs = combining.suggest_pairs(table, partial)
     if pairs := names.listed(f"{other} and {kept}" for other, kept in draft.suggested_pairs.items()):
         draft.notes.append(
             f"These may each be one variable: {pairs}. Pair them in the review step or a recipe."

@@ -35,13 +35,18 @@ def combine(tables: list[Table], recipe: Recipe, findings: Findings) -> Table:
     )
 
 
-def suggest_pairs(table: Table) -> dict[str, str]:
-    """Columns that no stacked cohort has both of, and that look alike: {other name: name to keep}."""
+def partial_columns(table: Table) -> list[pl.Series]:
+    """The columns that only some of the stacked cohorts have, each with which those are."""
     if not (study := table.hints.get("stacked")):
-        return {}
+        return []
     present = table.frame.drop(KEY).group_by(study).agg(pl.all().is_not_null().any()).drop(study)
+    return [column for column in present if column.any() and not column.all()]
+
+
+def suggest_pairs(table: Table, partial: list[pl.Series]) -> dict[str, str]:
+    """Columns that no stacked cohort has both of, and that look alike: {other name: name to keep}."""
     # PFS_MONTHS and RFS_MONTHS look alike and are not.
-    partial = [c for c in present if c.any() and not c.all() and not OUTCOME.search(names.words(c.name))]
+    partial = [column for column in partial if not OUTCOME.search(names.words(column.name))]
     apart = [(a.name, b.name) for a, b in combinations(partial[:100], 2) if not (a & b).any()]
     scored = sorted(((_likeness(table.frame[a], table.frame[b]), a, b) for a, b in apart), reverse=True)
     pairs: dict[str, str] = {}

@@ -18,6 +18,7 @@ from cohortlens.data.variables import Variable
 from cohortlens.data.workspace import Item, WorkspaceError
 
 KIND = "dataset"
+FITTED = ("not used to fit", "used to fit")
 _TABLES = "tables"
 
 
@@ -27,7 +28,8 @@ def saved() -> list[Item]:
 
 
 def find(id_or_name: str) -> Item | None:
-    matches = [item for item in saved() if id_or_name in (item.id, item.name)]
+    items = saved()
+    matches = [i for i in items if i.id == id_or_name] or [i for i in items if i.name == id_or_name]
     if len(matches) > 1:
         raise InputError(
             f"Several datasets are named {id_or_name}. Give an ID: {', '.join(m.id for m in matches)}."
@@ -54,27 +56,52 @@ def save(
     return open_dataset(workspace.create(KIND, (name or cohort.name).strip(), body, files=write).id)
 
 
-def revise(dataset_id: str, cohort: Cohort, recipe: Recipe, name: str | None = None) -> Cohort:
-    """Replace a dataset with a new reading of its tables. Stored scores carry over, patient by patient."""
+def revise(
+    dataset_id: str, revision: int, cohort: Cohort, name: str, tables: Sequence[Table], recipe: Recipe
+) -> Cohort:
+    """Replace a dataset with a new reading of it. Stored scores carry over, patient by patient."""
     item, before = workspace.get(KIND, dataset_id), open_dataset(dataset_id)
-    for added in item.body["added"]:
-        if added in cohort.variables:
-            raise InputError(
-                f"{added} is a stored score of this dataset. Give the new variable another name."
-            )
-        cohort = _with_variable(cohort, before.variables[added], before.ids, before.column(added))
-    return _rewrite(item, cohort, {"recipe": recipe.as_dict()}, name)
+    if item.revision != revision:
+        raise InputError(f"{item.name} was changed since this review began. Save it as a copy, or cancel.")
+    if added := item.body["added"]:
+        if clash := next((column for column in added if column in cohort.variables), None):
+            raise InputError(f"{clash} is a stored score of this dataset. Give the new variable another name.")
+        if cohort.id_column != before.id_column or not before.ids.is_in(cohort.ids.implode()).all():
+            raise InputError(f"With these patients, stored values of {added[0]} would be lost. Save a copy instead.")
+        cohort = _with_variables(cohort, before.ids, {before.variables[c]: before.column(c) for c in added})
+    name = name if name == item.name else free_name(name)
+    return _rewrite(item, cohort, {"recipe": recipe.as_dict()}, name, tables)
 
 
-def add_variable(dataset_id: str, variable: Variable, ids: pl.Series, values: pl.Series) -> Cohort:
-    """Store a value for each of these patients as a variable of the dataset. Other patients get none."""
+def add_score(
+    dataset_id: str, variable: Variable, ids: pl.Series, values: pl.Series, *, fitted: pl.Series
+) -> Cohort:
+    """Store a value for each of these patients as a variable. Other patients get none.
+
+    A second variable, "NAME fitted", marks the patients in `fitted`, on whom the score flatters itself.
+    """
     item, cohort = workspace.get(KIND, dataset_id), open_dataset(dataset_id)
-    if variable.name == cohort.id_column or (
-        variable.name in cohort.variables and variable.name not in item.body["added"]
-    ):
-        raise InputError(f"{cohort.name} already has a column {variable.name}. Choose another name.")
-    added = list(dict.fromkeys([*item.body["added"], variable.name]))
-    return _rewrite(item, _with_variable(cohort, variable, ids, values), {"added": added})
+    marker = Variable(
+        f"{variable.name} fitted", f"Used to fit {variable.label}", "category", "after_baseline", levels=FITTED
+    )
+    for name in (variable.name, marker.name):
+        if name in cohort.frame.columns and name not in item.body["added"]:
+            raise InputError(f"{cohort.name} already has a column {name}. Choose another name.")
+    marks = pl.Series(FITTED).gather(ids.is_in(fitted.implode()).cast(pl.UInt32))
+    added = list(dict.fromkeys([*item.body["added"], variable.name, marker.name]))
+    return _rewrite(item, _with_variables(cohort, ids, {variable: values, marker: marks}), {"added": added})
+
+
+def delete(dataset_id: str) -> None:
+    """Remove a dataset for good, with what was saved under it and its copy in memory."""
+    workspace.delete(KIND, dataset_id)
+    _read.cache_clear()
+
+
+def free_name(name: str) -> str:
+    """`name`, with a number after it if another dataset has it."""
+    taken = {item.name for item in saved()}
+    return next(n for n in (name, *(f"{name} ({i})" for i in range(2, len(taken) + 3))) if n not in taken)
 
 
 def rename(dataset_id: str, name: str) -> None:
@@ -90,27 +117,25 @@ def sources_of(item: Item) -> tuple[list[Table], Recipe]:
     return storage.read_tables(_folder(item) / _TABLES), as_recipe(item.body["recipe"])
 
 
-def _with_variable(cohort: Cohort, variable: Variable, ids: pl.Series, values: pl.Series) -> Cohort:
-    values = (
-        values.cast(pl.String).cast(pl.Enum(variable.levels))
-        if variable.kind == "category"
-        else values.cast(pl.Float64).fill_nan(None)
-    )
-    given = pl.DataFrame({"id": ids, "value": values})
+def _with_variables(cohort: Cohort, ids: pl.Series, given: dict[Variable, pl.Series]) -> Cohort:
     draft = Draft.of(cohort)
-    draft.add(
-        variable,
-        draft.ids.to_frame("id").join(given, on="id", how="left", validate="1:1", maintain_order="left")[
-            "value"
-        ],
-    )
+    rows = draft.ids.replace_strict(ids, range(len(ids)), default=None, return_dtype=pl.UInt32)
+    for variable, values in given.items():
+        if variable.kind == "category":
+            draft.add(variable, values.cast(pl.String).cast(pl.Enum(variable.levels)).gather(rows))
+        else:
+            draft.add(variable, values.cast(pl.Float64).fill_nan(None).gather(rows))
     return draft.finish(cohort.name, simulated=cohort.simulated, row_noun=cohort.row_noun)
 
 
-def _rewrite(item: Item, cohort: Cohort, changes: workspace.Body, name: str | None = None) -> Cohort:
+def _rewrite(
+    item: Item, cohort: Cohort, changes: workspace.Body, name: str | None = None, tables: Sequence[Table] = ()
+) -> Cohort:
     def write(folder: Path) -> None:
         storage.write_cohort(cohort, folder)
-        if (_folder(item) / _TABLES).is_dir():
+        if tables:
+            storage.write_tables(tables, folder / _TABLES)
+        elif (_folder(item) / _TABLES).is_dir():
             shutil.copytree(_folder(item) / _TABLES, folder / _TABLES)
 
     def change(body: workspace.Body) -> workspace.Body:

@@ -25,6 +25,7 @@ class Draft:
     # For the review step: what each table was taken to be, and columns that may be one variable.
     tables: dict[str, str] = field(default_factory=dict)
     suggested_pairs: dict[str, str] = field(default_factory=dict)
+    partial_columns: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, cohort: Cohort) -> "Draft":

@@ -13,6 +13,8 @@ from cohortlens.data.table import Table
 
 # Every table's key goes by this name while they are combined. No file can give a column a trailing space.
 KEY = "patient "
+# As a recipe's patient ID: no column is one, and each row is a patient.
+ROW_NUMBERS = "(none)"
 OUTCOME = re.compile(r"\b(os|pfs|dfs|rfs|survival|vital|time|event|dead|death|cnsr)\b|^status$")
 
 
@@ -34,6 +36,8 @@ def with_key(table: Table, recipe: Recipe) -> Table:
         frame = frame.drop(frame.columns[0])
     if not patient and not sample and _holds_ids(frame.to_series()):
         patient = frame.columns[0]
+    if recipe.patient_id == ROW_NUMBERS:
+        patient = sample = None
     hints = {**table.hints, "patient": patient or "", "sample": sample or ""}
     if not patient and not sample:
         row = "row" if "row" not in frame.columns else "row number"

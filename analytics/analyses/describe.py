@@ -47,7 +47,7 @@ def compute(context: Context, _: Options) -> Result:
         )
     missing = _missing_figure(tables["variables"], len(cohort))
     return Result(
-        headline=_headline(cohort, len(clinical), blocks, tables["problems"]),
+        headline=_headline(cohort, tables["problems"]),
         n=len(cohort),
         methods=_METHODS,
         summary={
@@ -66,10 +66,18 @@ def compute(context: Context, _: Options) -> Result:
     )
 
 
-def _headline(cohort: Cohort, clinical: int, blocks: Counter[str], problems: pl.DataFrame) -> str:
-    parts = [wording.count(clinical, "clinical variable")]
-    parts += [wording.count(count, profile.BLOCK_NOUNS[block]) for block, count in blocks.items()]
-    sentences = [f"{wording.count(len(cohort), cohort.row_noun)} with {wording.listing(parts)}."]
+def contents(cohort: Cohort) -> str:
+    """Such as "850 patients with 28 clinical variables and 404 genes."."""
+    blocks = Counter(v.block for v in cohort.variables.values())
+    clinical = sum(blocks[block] for block in profile.CLINICAL_BLOCKS)
+    noun = "clinical variable" if cohort.row_noun == "patient" else "variable"
+    parts = [wording.count(clinical, noun)] if clinical or not blocks else []
+    parts += [wording.count(blocks[block], noun) for block, noun in profile.BLOCK_NOUNS.items() if blocks[block]]
+    return f"{wording.count(len(cohort), cohort.row_noun)} with {wording.listing(parts)}."
+
+
+def _headline(cohort: Cohort, problems: pl.DataFrame) -> str:
+    sentences = [contents(cohort)]
     for endpoint in cohort.endpoints.values():
         try:
             sentences.append(f"{endpoint.name}: {event_counts(cohort, endpoint)}.")

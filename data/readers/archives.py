@@ -24,18 +24,23 @@ def unpack(archive: Path, folder: Path) -> None:
             total += size
             limits.check_size(f"{archive.name}, unpacked,", total, limits.ARCHIVE_BYTES)
             limits.check_count(archive.name, count, limits.ARCHIVE_MEMBERS, "or more files")
-            # Windows' rules are the stricter: they know both slashes, and drives.
-            member = PureWindowsPath(name)
-            if member.anchor or ".." in member.parts or ":" in name:
-                raise InputError(f"{archive.name} has a file that points outside the archive: {name}.")
+            target = folder.joinpath(*parts_inside(name, archive.name))
             if content:
-                target = folder.joinpath(*member.parts)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with content, target.open("wb") as written:
                     shutil.copyfileobj(content, written)
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"{archive.name} could not be unpacked ({cause}). It may be cut short.") from error
+
+
+def parts_inside(name: str, source: str) -> tuple[str, ...]:
+    """The folders and file name of a path that someone else wrote, if it stays inside its folder."""
+    # Windows' rules are the stricter: they know both slashes, and drives.
+    member = PureWindowsPath(name)
+    if member.anchor or ".." in member.parts or "\0" in name:
+        raise InputError(f"{source} has a file that points outside its folder: {name}.")
+    return tuple(part.replace(":", "_") for part in member.parts)
 
 
 def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
