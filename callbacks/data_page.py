@@ -123,7 +123,9 @@ def _edited(review: Review, asked: Asked) -> Recipe:
             columns = {"time": asked["time"], "event": asked["event"]}
             return editing.with_value(recipe, ["endpoints", asked["name"].strip()], columns)
         case "derive":
-            return editing.with_step(recipe, {k: v for k, v in asked.items() if k not in ("action", "review", "open")})
+            return editing.with_step(
+                recipe, {k: v for k, v in asked.items() if k not in ("action", "review", "open")}
+            )
         case "underive":
             return editing.without_step(recipe, asked["name"])
         case "replay":

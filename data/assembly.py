@@ -52,7 +52,9 @@ def build(
 
 
 def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
-    if recipe.patient_id not in (None, patients.ROW_NUMBERS) and not any(_chosen_id(t, recipe) for t in tables):
+    if recipe.patient_id not in (None, patients.ROW_NUMBERS) and not any(
+        _chosen_id(t, recipe) for t in tables
+    ):
         raise InputError(f"No table has a column {recipe.patient_id} to use as the patient ID.")
     tables = _with_shapes(gdc.reshape(adam.reshape(redcap.reshape(tables))))
     findings = Findings([note for table in tables for note in table.notes])
@@ -99,7 +101,8 @@ def _clinical_draft(table: Table, genes: set[str], recipe: Recipe, findings: Fin
         draft.notes.append(
             f"These may each be one variable: {pairs}. Pair them in the review step or a recipe."
         )
-    taken = genes | {draft.ids.name}
+    # A clinical EGFR result gives way to the gene. BCOR, the best response in a trial, keeps its name.
+    taken = genes - names.LABELS.keys() | {draft.ids.name}
     frame = table.frame.drop(KEY).rename(lambda name: f"{name} (clinical)" if name in taken else name)
     clinical.add_columns(draft, replace(table, frame=frame), recipe)
     clinical.find_arm(draft)

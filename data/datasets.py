@@ -65,9 +65,13 @@ def revise(
         raise InputError(f"{item.name} was changed since this review began. Save it as a copy, or cancel.")
     if added := item.body["added"]:
         if clash := next((column for column in added if column in cohort.variables), None):
-            raise InputError(f"{clash} is a stored score of this dataset. Give the new variable another name.")
+            raise InputError(
+                f"{clash} is a stored score of this dataset. Give the new variable another name."
+            )
         if cohort.id_column != before.id_column or not before.ids.is_in(cohort.ids.implode()).all():
-            raise InputError(f"With these patients, stored values of {added[0]} would be lost. Save a copy instead.")
+            raise InputError(
+                f"With these patients, stored values of {added[0]} would be lost. Save a copy instead."
+            )
         cohort = _with_variables(cohort, before.ids, {before.variables[c]: before.column(c) for c in added})
     name = name if name == item.name else free_name(name)
     return _rewrite(item, cohort, {"recipe": recipe.as_dict()}, name, tables)
@@ -82,7 +86,11 @@ def add_score(
     """
     item, cohort = workspace.get(KIND, dataset_id), open_dataset(dataset_id)
     marker = Variable(
-        f"{variable.name} fitted", f"Used to fit {variable.label}", "category", "after_baseline", levels=FITTED
+        f"{variable.name} fitted",
+        f"Used to fit {variable.label}",
+        "category",
+        "after_baseline",
+        levels=FITTED,
     )
     for name in (variable.name, marker.name):
         if name in cohort.frame.columns and name not in item.body["added"]:

@@ -72,7 +72,9 @@ def contents(cohort: Cohort) -> str:
     clinical = sum(blocks[block] for block in profile.CLINICAL_BLOCKS)
     noun = "clinical variable" if cohort.row_noun == "patient" else "variable"
     parts = [wording.count(clinical, noun)] if clinical or not blocks else []
-    parts += [wording.count(blocks[block], noun) for block, noun in profile.BLOCK_NOUNS.items() if blocks[block]]
+    parts += [
+        wording.count(blocks[block], noun) for block, noun in profile.BLOCK_NOUNS.items() if blocks[block]
+    ]
     return f"{wording.count(len(cohort), cohort.row_noun)} with {wording.listing(parts)}."
 
 

@@ -103,6 +103,7 @@ class Genes:
 
     def finish(self) -> None:
         calls = pl.concat(self.calls, how="diagonal")
+        displaced = {name: self.draft.free_name(name, "gene") for name in self.draft.variables}
         for kind, findings in self.findings.items():
             if findings:
                 self._add_genes(kind, finding := _pooled(findings))
@@ -111,6 +112,7 @@ class Genes:
         add_measurements(self.draft, self.measurements)
         if any(self.findings.values()):
             patients = self.draft.ids.gather(calls["row"]).alias("patient")
+            calls = calls.with_columns(pl.col("gene").replace(displaced))
             self.draft.records["alterations"] = calls.drop("row").insert_column(0, patients)
             nouns = {"mutation": "mutations", "copy_number": "copy number", "fusion": "fusions"}
             present = {KINDS[kind][0] for kind, findings in self.findings.items() if findings}
@@ -188,7 +190,7 @@ class Genes:
     def _add_flags(
         self, titles: list[str], block: Block, levels: tuple[str, str], altered: Flags, covered: Flags
     ) -> None:
-        free = [self.draft.free_name(title, "call") for title in titles]
+        free = [self.draft.free_name(title, "gene") for title in titles]
         variables = [Variable(name, name, "category", block=block, levels=levels) for name in free]
         self.draft.add_stacked(variables, three_states(altered.ravel(), covered.ravel(), levels))
 

@@ -8,7 +8,17 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.editing import LEVEL_FIELD
 from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.recipe import Recipe
-from cohortlens.layouts.data_page.controls import button, column_box, does, field, form, section, select, shows, text_box
+from cohortlens.layouts.data_page.controls import (
+    button,
+    column_box,
+    does,
+    field,
+    form,
+    section,
+    select,
+    shows,
+    text_box,
+)
 from cohortlens.layouts.page import Values
 from cohortlens.layouts.widgets import tab_button
 
@@ -28,13 +38,24 @@ _MOST_LEVELS = 60
 def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
     chosen = options.get("make")
     possible = [make for make in _TITLES if _fields(make, cohort, options) is not None]
-    kinds = [tab_button(_TITLES[m], {"options": {"make": None if m == chosen else m}}, m == chosen) for m in possible]
+    kinds = [
+        tab_button(_TITLES[m], {"options": {"make": None if m == chosen else m}}, m == chosen)
+        for m in possible
+    ]
     adding = None
     if chosen in possible:
         name = field("New name", text_box(name="name", required=True))
-        adding = form(does("derive", make=chosen), *_fields(chosen, cohort, options) or (), name, submit="Add variable")
+        adding = form(
+            does("derive", make=chosen), *_fields(chosen, cohort, options) or (), name, submit="Add variable"
+        )
     rows = [
-        html.Div([html.Span(_rule(cohort, step.name)), button("Remove", does("underive", name=step.name), "link", f"Remove {step.name}")], className="line")
+        html.Div(
+            [
+                html.Span(_rule(cohort, step.name)),
+                button("Remove", does("underive", name=step.name), "link", f"Remove {step.name}"),
+            ],
+            className="line",
+        )
         for step in recipe.derived
     ]
     return section("Derived variables", *rows, html.Div(kinds, className="toggles"), adding)
@@ -58,13 +79,18 @@ def _fields(make: str, cohort: Cohort, options: Values) -> list[Any] | None:
         case "log" if numbers := named("kind", "number"):
             base, offset = select(("2", "10", "e"), name="base"), text_box(name="offset", placeholder="0")
             return [field("Of", column_box(numbers, "of")), field("Base", base), field("Add first", offset)]
-        case "merge" if mergeable := [v.name for v in cohort.variables.values() if 2 < len(v.levels) <= _MOST_LEVELS]:
+        case "merge" if mergeable := [
+            v.name for v in cohort.variables.values() if 2 < len(v.levels) <= _MOST_LEVELS
+        ]:
             of = options["of"] if options.get("of") in mergeable else mergeable[0]
             boxes = [
                 field(f"{level} becomes", text_box(name=LEVEL_FIELD + level, placeholder=level))
                 for level in cohort.variables[of].levels
             ]
-            return [field("Of", column_box(mergeable, "of", of), shows("of")), html.Div(boxes, className="entries", key=of)]
+            return [
+                field("Of", column_box(mergeable, "of", of), shows("of")),
+                html.Div(boxes, className="entries", key=of),
+            ]
         case "time_between" if len(dates := named("kind", "date")) > 1:
             return [
                 field("From", column_box(dates, "start")),
@@ -72,7 +98,10 @@ def _fields(make: str, cohort: Cohort, options: Values) -> list[Any] | None:
                 field("In", select(list(DAYS_IN), "months", name="unit")),
             ]
         case "first_event" if len(endpoints := list(cohort.endpoints)) > 1:
-            return [field("Of", select(endpoints, name="first")), field("And", select(endpoints, endpoints[1], name="second"))]
+            return [
+                field("Of", select(endpoints, name="first")),
+                field("And", select(endpoints, endpoints[1], name="second")),
+            ]
         case "mutation_count" if named("block", "mutation"):
             return []
         case "gene_set" if genes := named("block", "mutation"):

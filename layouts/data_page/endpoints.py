@@ -9,7 +9,17 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.endpoints import DAYS_IN, event_counts
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Endpoint
-from cohortlens.layouts.data_page.controls import button, column_box, does, field, form, section, select, sets, text_box
+from cohortlens.layouts.data_page.controls import (
+    button,
+    column_box,
+    does,
+    field,
+    form,
+    section,
+    select,
+    sets,
+    text_box,
+)
 
 _MOST_STATUSES = 12
 
@@ -26,7 +36,9 @@ def layout(cohort: Cohort) -> html.Section:
         field("Status column", column_box(statuses, "event")),
         submit="Add endpoint",
     )
-    none = "No time and status columns were recognised. Choose them here, or first derive a time from two dates."
+    none = (
+        "No time and status columns were recognised. Choose them here, or first derive a time from two dates."
+    )
     return section(
         "Endpoints",
         *(rows or [html.P(none, className="muted")]),
@@ -51,22 +63,36 @@ def _row(cohort: Cohort, endpoint: Endpoint, times: list[str], statuses: list[st
     ]
     fields = [
         field("Label", text_box(endpoint.label), sets(*path, "label")),
-        field("Time", column_box(list(dict.fromkeys([*times, endpoint.time])), value=endpoint.time), sets(*path, "time")),
+        field(
+            "Time",
+            column_box(list(dict.fromkeys([*times, endpoint.time])), value=endpoint.time),
+            sets(*path, "time"),
+        ),
         field("Unit", select(units, endpoint.unit), sets(*path, "unit")),
-        field("Status", column_box(list(dict.fromkeys([*statuses, endpoint.event])), value=endpoint.event), does("status", endpoint=endpoint.name)),
+        field(
+            "Status",
+            column_box(list(dict.fromkeys([*statuses, endpoint.event])), value=endpoint.event),
+            does("status", endpoint=endpoint.name),
+        ),
     ]
     if endpoint.event_values:
         chosen = html.Div(_statuses(cohort, endpoint), className="toggles")
         fields.append(html.Div([html.Span("The event is"), chosen], className="entry wide"))
-    return html.Div([html.Div(heading, className="line"), html.Div(fields, className="entries")], className="endpoint")
+    return html.Div(
+        [html.Div(heading, className="line"), html.Div(fields, className="entries")], className="endpoint"
+    )
 
 
 def _statuses(cohort: Cohort, endpoint: Endpoint) -> list[html.Button]:
     """With two values a click picks one. With more, it adds or removes one."""
-    counts = cells.text(cohort.column(endpoint.event)).drop_nulls().alias("status").value_counts().sort("status")
+    counts = (
+        cells.text(cohort.column(endpoint.event)).drop_nulls().alias("status").value_counts().sort("status")
+    )
     buttons = []
     for status, count in counts.head(_MOST_STATUSES).rows():
-        events = {status} if counts.height <= 2 else set(counts["status"]) & set(endpoint.event_values) ^ {status}
+        events = (
+            {status} if counts.height <= 2 else set(counts["status"]) & set(endpoint.event_values) ^ {status}
+        )
         marks = sets("endpoints", endpoint.name, "event_values", value=sorted(events))
         marks["aria-pressed"] = str(status in endpoint.event_values).lower()
         buttons.append(button(f"{status} (n = {count:,})", marks))

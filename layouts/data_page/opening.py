@@ -36,7 +36,9 @@ def layout(current: Cohort | None, renaming: object) -> html.Div:
             *waiting,
             section("Open your data", *ways_in()),
             section("Saved datasets", html.Ul(saved, className="datasets")) if saved else None,
-            section("Examples", html.Ul([_example_row(name) for name in examples.names()], className="datasets")),
+            section(
+                "Examples", html.Ul([_example_row(name) for name in examples.names()], className="datasets")
+            ),
         ],
         className="data-page",
     )
@@ -56,7 +58,9 @@ def ways_in() -> list[Any]:
     study = text_box(name="study", placeholder="luad_mskcc_2020", required=True)
     forms = [form(does("fetch"), field("A public cBioPortal study, by its ID", study), submit="Download")]
     if not is_shared_server():
-        forms.insert(0, form(does("open_path"), field("A file or folder on this computer", path), submit="Read"))
+        forms.insert(
+            0, form(does("open_path"), field("A file or folder on this computer", path), submit="Read")
+        )
     return [html.Div(zone, className="drop-zone"), html.Div(forms, className="other-ways"), activity()]
 
 
@@ -90,7 +94,9 @@ def _saved_row(item: Item, current: Cohort | None, renaming: bool) -> html.Li:
 
 
 def _example_row(name: str) -> html.Li:
-    return _row(name, name, examples.description(name), [button("Copy and edit", does("review_again", dataset=name))])
+    return _row(
+        name, name, examples.description(name), [button("Copy and edit", does("review_again", dataset=name))]
+    )
 
 
 def _row(dataset: str, name: str, about: str, actions: list[Any]) -> html.Li:

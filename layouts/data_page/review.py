@@ -37,7 +37,9 @@ def layout(review: Review, options: Values) -> html.Div:
         [
             _heading(review, cohort, bool(options.get("adding"))),
             adding,
-            html.Div([html.Div([*about_sources, _recipe(review)]), html.Div(about_columns)], className="halves"),
+            html.Div(
+                [html.Div([*about_sources, _recipe(review)]), html.Div(about_columns)], className="halves"
+            ),
         ],
         className="data-page review",
         **marks,
@@ -66,11 +68,15 @@ def _heading(review: Review, cohort: Cohort | None, adding: bool) -> html.Div:
 def _questions(cohort: Cohort) -> list[html.Div]:
     """Whatever is ambiguous in the files, with its possible answers."""
     asked = [
-        endpoints.question(cohort, endpoint) for endpoint in cohort.endpoints.values() if not endpoint.event_values
+        endpoints.question(cohort, endpoint)
+        for endpoint in cohort.endpoints.values()
+        if not endpoint.event_values
     ]
     unread = [v for v in cohort.variables.values() if v.kind == "text" and v.role != "endpoint"]
     if dated := next((v for v in unread if "`day_first`" in v.note), None):
-        answers = [button(k, sets("day_first", value=v)) for k, v in (("Day first", True), ("Month first", False))]
+        answers = [
+            button(k, sets("day_first", value=v)) for k, v in (("Day first", True), ("Month first", False))
+        ]
         asked.append([dated.note.partition(" Choose in")[0], *answers])
     for variable in (v for v in cohort.variables.values() if "`decimal`" in v.note):
         marks = {"Decimals": ",", "Thousands": "."}
@@ -88,12 +94,26 @@ def _notes(cohort: Cohort) -> html.Section | None:
 
 
 def _recipe(review: Review) -> html.Section:
-    others = {item.id: item.name for item in datasets.saved() if item.body["recipe"] and item.id != review.replaces}
+    others = {
+        item.id: item.name for item in datasets.saved() if item.body["recipe"] and item.id != review.replaces
+    }
     written = json.dumps(review.recipe.as_dict(), indent=2, ensure_ascii=False)
-    download = html.A("Download recipe", href=f"data:application/json,{quote(written)}", download="recipe.json", className="button")
+    download = html.A(
+        "Download recipe",
+        href=f"data:application/json,{quote(written)}",
+        download="recipe.json",
+        className="button",
+    )
     return section(
         "Recipe",
-        html.P("Your choices are saved with the dataset, and can be replayed on a later export.", className="muted"),
-        field("Replay the choices of", select({"": "a saved dataset…"} | others), does("replay")) if others else None,
-        html.Div([download, button("Undo all choices", does("reset"), disabled=written == "{}")], className="row"),
+        html.P(
+            "Your choices are saved with the dataset, and can be replayed on a later export.",
+            className="muted",
+        ),
+        field("Replay the choices of", select({"": "a saved dataset…"} | others), does("replay"))
+        if others
+        else None,
+        html.Div(
+            [download, button("Undo all choices", does("reset"), disabled=written == "{}")], className="row"
+        ),
     )

@@ -13,10 +13,20 @@ from cohortlens.layouts.controls import LISTED_CHOICES
 from cohortlens.layouts.data_page.controls import button, does, field, form, section, select, sets
 
 LEFT_OUT = "left out"
-_MEASURES = {"mutation": "mutations (0/1)", "copy_number": "copy number", "expression": "expression", "feature": "features"}
+_MEASURES = {
+    "mutation": "mutations (0/1)",
+    "copy_number": "copy number",
+    "expression": "expression",
+    "feature": "features",
+}
 _SHAPES = {"coverage": "who was profiled", "panel": "gene lists"}
 _SAMPLES = {"any": "any sample", "primary": "primary tumors only", "metastasis": "metastases only"}
-_CONFLICTS = {"refuse": "stop and list them", "blank": "count the value as missing", "first": "keep the first row's", "last": "keep the last row's"}
+_CONFLICTS = {
+    "refuse": "stop and list them",
+    "blank": "count the value as missing",
+    "first": "keep the first row's",
+    "last": "keep the last row's",
+}
 _COMBINE = {"auto": "work it out", "join": "the same patients: join", "stack": "other patients: stack"}
 _MOST_ARMS = 12
 
@@ -27,29 +37,41 @@ def patients(made: Outcome, recipe: Recipe) -> html.Section | None:
         return None
     read_as = made.draft.tables if made.draft else {}
     used = [t for t in made.reading.tables if t.name not in recipe.skip_tables]
-    listing = [t for t in used if read_as.get(t.name, "patients") in ("patients", *_MEASURES) and t.shape != "matrix"]
+    listing = [
+        t for t in used if read_as.get(t.name, "patients") in ("patients", *_MEASURES) and t.shape != "matrix"
+    ]
     columns = {name: name for table in listing for name in table.frame.columns[:LISTED_CHOICES]}
     found = f"automatic: {cohort.id_column}" if cohort is not None and not recipe.patient_id else "automatic"
     ids = {"": found, patient_rows.ROW_NUMBERS: "none: each row is a patient"} | columns
     fields = [field("Patient ID", select(ids, recipe.patient_id), sets("patient_id"))]
     if cohort is not None:
         arm = cohort.treatment
-        arms = {v.name: v.name for v in cohort.variables.values() if v.block == "clinical" and v.role != "endpoint" and 2 <= len(v.levels) <= _MOST_ARMS}
+        arms = {
+            v.name: v.name
+            for v in cohort.variables.values()
+            if v.block == "clinical" and v.role != "endpoint" and 2 <= len(v.levels) <= _MOST_ARMS
+        }
         arms |= {arm.name: arm.name} if arm else {}
         fields.append(field("Treatment arm", select({"": "none"} | arms, arm and arm.name), does("arm")))
         if arm:
-            fields.append(field("Control arm", select(arm.levels, arm.levels[0]), does("reference", column=arm.name)))
+            fields.append(
+                field("Control arm", select(arm.levels, arm.levels[0]), does("reference", column=arm.name))
+            )
     if recipe.samples != "any" or (cohort is not None and samples.RULES["any"] in cohort.notes):
         fields.append(field("Samples that count", select(_SAMPLES, recipe.samples), sets("samples")))
     if recipe.conflicts != "refuse" or "disagree" in made.problem:
-        fields.append(field("Where a patient's rows disagree", select(_CONFLICTS, recipe.conflicts), sets("conflicts")))
+        fields.append(
+            field("Where a patient's rows disagree", select(_CONFLICTS, recipe.conflicts), sets("conflicts"))
+        )
     if recipe.combine != "auto" or len({t.hints.get("study", t.name) for t in listing}) > 1:
         fields.append(field("Patient tables hold", select(_COMBINE, recipe.combine), sets("combine")))
     if "variants" in read_as.values():
         silent = select({"": "are left out", "true": "count as mutations"}, "true" * recipe.silent_variants)
         fields.append(field("Silent and non-coding calls", silent, sets("silent_variants")))
         if "coverage" not in read_as.values():
-            absent = select({"": "were not profiled", "true": "have no variant"}, "true" * recipe.all_profiled)
+            absent = select(
+                {"": "were not profiled", "true": "have no variant"}, "true" * recipe.all_profiled
+            )
             fields.append(field("Patients without any call", absent, sets("all_profiled")))
     return section("Patients", html.Div(fields, className="settings"))
 
@@ -67,17 +89,25 @@ def _source(table: Table, read_as: str, recipe: Recipe) -> html.Label:
         choices, value = {"": _SHAPES.get(read_as, read_as) or "used"}, ""
     chosen = select(choices | {LEFT_OUT: LEFT_OUT}, LEFT_OUT if table.name in recipe.skip_tables else value)
     size = html.Small(f"{table.frame.height:,} rows, {table.frame.width:,} columns")
-    return html.Label([html.Span([table.name, size]), chosen], className="entry", **does("table", table=table.name))
+    return html.Label(
+        [html.Span([table.name, size]), chosen], className="entry", **does("table", table=table.name)
+    )
 
 
 def pairs(made: Outcome, recipe: Recipe) -> html.Section | None:
     suggested, partial = (made.draft.suggested_pairs, made.draft.partial_columns) if made.draft else ({}, [])
     rows: list[Any] = [
-        _pair(f"{kept} and {other} may be one variable.", button("Pair", sets("pairs", other, value=kept), name=f"Pair {kept} and {other}"))
+        _pair(
+            f"{kept} and {other} may be one variable.",
+            button("Pair", sets("pairs", other, value=kept), name=f"Pair {kept} and {other}"),
+        )
         for other, kept in suggested.items()
     ]
     rows += [
-        _pair(f"{other} is read as {kept}.", button("Unpair", sets("pairs", other, value=None), name=f"Unpair {kept} and {other}"))
+        _pair(
+            f"{other} is read as {kept}.",
+            button("Unpair", sets("pairs", other, value=None), name=f"Unpair {kept} and {other}"),
+        )
         for other, kept in recipe.pairs.items()
     ]
     if len(partial) > 1:

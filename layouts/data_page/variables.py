@@ -24,7 +24,9 @@ _AFTER_BASELINE = (
 def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
     wanted = str(options.get("find") or "").strip()
     if wanted:
-        found = [v for v in cohort.variables.values() if wanted.casefold() in f"{v.name} {v.label}".casefold()]
+        found = [
+            v for v in cohort.variables.values() if wanted.casefold() in f"{v.name} {v.label}".casefold()
+        ]
     else:
         found = [v for v in cohort.variables.values() if v.block in profile.CLINICAL_BLOCKS]
     rows = []
@@ -38,7 +40,9 @@ def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
     return section(
         "Variables",
         html.Div([html.Span(_AFTER_BASELINE, className="muted"), search], className="line"),
-        html.Table([html.Thead(html.Tr([html.Th(h) for h in _HEADINGS])), html.Tbody(rows)], className="variables"),
+        html.Table(
+            [html.Thead(html.Tr([html.Th(h) for h in _HEADINGS])), html.Tbody(rows)], className="variables"
+        ),
         html.P(f"{unlisted:,} more can be found by name.", className="muted") if unlisted else None,
     )
 
@@ -51,15 +55,25 @@ def _row(cohort: Cohort, variable: Variable, recipe: Recipe, is_open: bool) -> h
     kind: Any = variable.kind
     role: Any = variable.role
     if not is_fixed:
-        kind = select(get_args(Kind), kind, **sets("columns", name, "kind"), **{"aria-label": f"Type of {name}"})
+        kind = select(
+            get_args(Kind), kind, **sets("columns", name, "kind"), **{"aria-label": f"Type of {name}"}
+        )
     if role != "endpoint":
         role = select(_ROLES, role, **sets("columns", name, "role"), **{"aria-label": f"Role of {name}"})
     expanded: dict[str, Any] = {"aria-expanded": str(is_open).lower()}
-    opens = go_button(name, {"options": {"edit": None if is_open else name}}, "link", title="Edit its label, unit and levels", **expanded)
+    opens = go_button(
+        name,
+        {"options": {"edit": None if is_open else name}},
+        "link",
+        title="Edit its label, unit and levels",
+        **expanded,
+    )
     label = html.Small(variable.axis_title) if variable.axis_title != name else None
     values = [profile.values(cohort, variable), html.Small(variable.note) if variable.note else None]
     missing = cohort.column(name).null_count()
-    return html.Tr([html.Td(cell) for cell in ([opens, label], kind, role, values, f"{missing:,}" if missing else "")])
+    return html.Tr(
+        [html.Td(cell) for cell in ([opens, label], kind, role, values, f"{missing:,}" if missing else "")]
+    )
 
 
 def _editor(variable: Variable, fix: Correction) -> html.Tr:
@@ -73,7 +87,14 @@ def _editor(variable: Variable, fix: Correction) -> html.Tr:
         chips: list[Any] = [html.Span(levels[0], className="level")]
         for index, level in enumerate(levels[1:], 1):
             swapped = [*levels[: index - 1], level, levels[index - 1], *levels[index + 1 :]]
-            chips.append(button(f"← {level}", sets(*path, "levels", value=swapped), name=f"Move {level} earlier"))
-        order = [html.Span("Order of levels; the first is the reference"), html.Div(chips, className="toggles")]
+            chips.append(
+                button(f"← {level}", sets(*path, "levels", value=swapped), name=f"Move {level} earlier")
+            )
+        order = [
+            html.Span("Order of levels; the first is the reference"),
+            html.Div(chips, className="toggles"),
+        ]
         fields.append(html.Div(order, className="entry wide"))
-    return html.Tr(html.Td(html.Div(fields, className="entries"), colSpan=len(_HEADINGS)), className="editing")
+    return html.Tr(
+        html.Td(html.Div(fields, className="entries"), colSpan=len(_HEADINGS)), className="editing"
+    )

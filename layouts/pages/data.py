@@ -15,4 +15,6 @@ def _build(cohort: Cohort | None, _filters: tuple[str, ...], options: Values) ->
     return opening.layout(cohort, options.get("rename"))
 
 
-PAGE = Page("Data", order=5, tabs=(Panel("data", "Open and manage", _build), Card("describe", "Data quality")))
+PAGE = Page(
+    "Data", order=5, tabs=(Panel("data", "Open and manage", _build), Card("describe", "Data quality"))
+)

@@ -20,7 +20,9 @@ def upload(dashboard, *paths, leave_out=()):
 
 def choose(dashboard, label, choice):
     """Pick from the list of the review step whose label starts with this text."""
-    dashboard.page.locator(f'label.entry:has(> span:text("{label}")) select').first.select_option(label=choice)
+    dashboard.page.locator(f'label.entry:has(> span:text("{label}")) select').first.select_option(
+        label=choice
+    )
     return dashboard.settle()
 
 
