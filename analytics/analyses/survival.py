@@ -22,8 +22,7 @@ from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption, Times, Until, frame
-from cohortlens.data.errors import InputError
+from cohortlens.analytics.time_to_event.comparison import Reference, Strata, TiesOption, Times, Until, frame
 
 TESTS = {
     "log-rank": "log-rank",
@@ -35,10 +34,7 @@ TESTS = {
 
 
 class SurvivalOptions(GroupOptions, DelayedEntryOptions):
-    reference: Annotated[
-        str | None,
-        Control("Reference group", "The group that the others are compared with.", placeholder="the first"),
-    ] = None
+    reference: Reference = None
     strata: Strata = ()
     test: Annotated[
         Weighting,
@@ -139,7 +135,7 @@ def _compare(
     sample: SurvivalSample, groups: Groups, by_group: pl.DataFrame, options: SurvivalOptions
 ) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
     strata = comparison.strata_codes(sample.cohort, options.strata)
-    reference = _reference(sample, groups, options)
+    reference = comparison.reference_group(groups, options.reference, sample.event)
     sets = comparison.sets_of(sample, strata, options.ties)
     x = comparison.indicators(groups.codes, len(groups), reference)
     fit = cox.fit(sets, x)
@@ -180,18 +176,6 @@ def _compare(
     return tables, summary
 
 
-def _reference(sample: SurvivalSample, groups: Groups, options: SurvivalOptions) -> int:
-    if options.reference is None:
-        return comparison.reference_level(groups.codes, sample.event) if len(groups) > 2 else 0
-    # A level's own name will do for a label such as "ECOG: 0".
-    for names in (groups.labels, [label.removeprefix(groups.title).lstrip(": ") for label in groups.labels]):
-        if options.reference in names:
-            return names.index(options.reference)
-    raise InputError(
-        f"No group is named '{options.reference}'. The groups are {wording.listing(groups.labels)}."
-    )
-
-
 def _pairwise(sample: SurvivalSample, groups: Groups, strata: Ints | None, test: Weighting) -> pl.DataFrame:
     members = [np.flatnonzero(groups.codes == code) for code in range(len(groups))]
     pairs = list(itertools.combinations(range(len(groups)), 2))
@@ -206,11 +190,8 @@ def _pairwise(sample: SurvivalSample, groups: Groups, strata: Ints | None, test:
             entry=None if sample.entry is None else sample.entry[rows],
             weighting=test,
         ).overall.p
-    order = np.argsort(p)[: np.isfinite(p).sum()]
-    holm = np.full(len(p), np.nan)
-    holm[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)))
     first_labels, second_labels = ([groups.labels[pair[side]] for pair in pairs] for side in (0, 1))
-    return frame({"group": first_labels, "against": second_labels, "p": p, "holm_p": holm})
+    return frame({"group": first_labels, "against": second_labels, "p": p, "holm_p": comparison.holm(p)})
 
 
 def _statistics(summary: dict[str, Any], comparisons: pl.DataFrame, options: SurvivalOptions) -> str:
@@ -226,9 +207,7 @@ def _statistics(summary: dict[str, Any], comparisons: pl.DataFrame, options: Sur
 def _headline(
     sample: SurvivalSample, groups: Groups, table: pl.DataFrame, summary: dict[str, Any], statistics: str
 ) -> str:
-    label = sample.endpoint.label
-    name = label if label[1:2].isupper() else label[0].lower() + label[1:]
-    subject = f"Median {name}" + (f" from the landmark at {sample.landmark:g}" if sample.landmark else "")
+    subject = f"Median {comparison.endpoint_name(sample)}"
     rows = table.to_dicts()
 
     def median(row: dict[str, Any]) -> str:

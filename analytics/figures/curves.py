@@ -9,6 +9,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, link, text
+from cohortlens.analytics.figures.lines import note
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
@@ -122,15 +123,15 @@ def step_figure(
             "fixedrange": True,
         },
         "annotations": [
-            *_note(text(subtitle), 0, 1, "left", yshift=6 + 20 * bool(heading)),
-            *_note(heading and f"<b>{heading}</b>", 1, 1, "right", yshift=2, xshift=margin["r"] - 4),
+            *note(text(subtitle), 0, 1, "left", yshift=6 + 20 * bool(heading)),
+            *note(heading and f"<b>{heading}</b>", 1, 1, "right", yshift=2, xshift=margin["r"] - 4),
         ],
     }
     if table_height:
         rows_top = floor * row_height * len(curves) / table_height
         traces += _risk_rows(curves, groups, ticks)
         layout["yaxis2"] = _risk_axis(labels, groups.colours, rows_top)
-        layout["annotations"] += _note("<b>No. at risk</b>", 0, rows_top, "left", xshift=4 - margin["l"])
+        layout["annotations"] += note("<b>No. at risk</b>", 0, rows_top, "left", xshift=4 - margin["l"])
     height = int(margin["t"] + plot_height + table_height + margin["b"])
     return Figure(title, traces, layout, height, table, caption)
 
@@ -248,11 +249,6 @@ def _words(x: list[float], y: Sequence[float], words: list[str], colour: str | l
         "cliponaxis": False,
         "hoverinfo": "skip",
     }
-
-
-def _note(words: str, x: float, y: float, anchor: str, **shifts: float) -> list[Spec]:
-    place = {"x": x, "y": y, "xref": "paper", "yref": "paper", "xanchor": anchor, "yanchor": "bottom"}
-    return [{"text": words, "showarrow": False, **place, **shifts}] if words else []
 
 
 def _short_labels(groups: Groups) -> tuple[str, list[str]]:

@@ -141,14 +141,17 @@ def _limits(rows: Sequence[Row], null: float, scale: str) -> tuple[float, float]
 
 
 def _axis(limits: tuple[float, float], scale: str, title: str) -> Spec:
-    axis: Spec = {"title": {"text": text(title)}, "range": list(limits), "fixedrange": True, "tickangle": 0}
-    if scale == "difference":
-        return axis | {"nticks": 6}
+    axis: Spec = {"title": {"text": text(title)}, "fixedrange": True, "tickangle": 0}
+    return axis | ({"range": list(limits), "nticks": 6} if scale == "difference" else ratio_axis(limits))
+
+
+def ratio_axis(limits: tuple[float, float]) -> Spec:
+    """A log axis with round ratios as its ticks."""
     span = limits[1] / limits[0]
     ticks = _NARROW_RATIO_TICKS if span < 1.9 else _FINE_RATIO_TICKS if span < 7 else _RATIO_TICKS
     inside = [tick for tick in (ticks[::3] if span > 150 else ticks) if limits[0] <= tick <= limits[1]]
     inside = inside if len(inside) > 1 else sorted({1, *(float(f"{end**0.8:.3g}") for end in limits)})
-    return axis | {
+    return {
         "type": "log",
         "range": np.log10(limits).tolist(),
         "tickvals": inside,

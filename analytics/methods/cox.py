@@ -1,12 +1,13 @@
 """The Cox partial likelihood, under single fits, screens, subgroups, penalised paths and boosting.
 
     sets = risk_sets(time, event, strata=…, entry=…, weights=…, ties=…)
-    fit(sets, x), screen(sets, x, adjusters), baseline_hazard(sets, eta)
+    fit(sets, x), screen(sets, x, adjusters), baseline_hazard(sets, eta), stratum_hazards(sets, eta)
     derivatives(sets, eta, gradient, hessian), log_likelihood(sets, eta)     also from other kernels
 
 `x` is patients by columns and `eta` is a linear predictor, both in the patients' own order.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -61,7 +62,6 @@ class Fit(Estimates):
     # Zero in the rows and columns of redundant columns.
     covariance: Floats
     log_likelihood: float
-    null_log_likelihood: float
 
     @property
     def df(self) -> int:
@@ -99,7 +99,6 @@ def fit(sets: RiskSets, x: Floats) -> Fit:
         coefficients=beta,
         covariance=covariance,
         log_likelihood=_log_likelihood_of_rows(sets, beta @ columns),
-        null_log_likelihood=_log_likelihood_of_rows(sets, np.zeros(columns.shape[1])),
     )
 
 
@@ -131,12 +130,20 @@ def screen(
     return Screen(*found.T)
 
 
-def baseline_hazard(sets: RiskSets, eta: Floats, stratum: int = 0) -> Baseline:
-    """Breslow's estimate, with Efron's rule for ties where the fit has it, as in R's `survfit`."""
+def baseline_hazard(sets: RiskSets, eta: Floats) -> Baseline:
+    """For a model without strata."""
+    return stratum_hazards(sets, eta)[0]
+
+
+def stratum_hazards(sets: RiskSets, eta: Floats) -> list[Baseline]:
+    """Breslow's estimates, with Efron's rule for ties where the fit has it, as in R's `survfit`."""
     jumps = sets.event_weight / sums_at_events(sets, sets.weight, np.exp(eta[sets.patient], dtype=float))
-    inside = (sets.event_row >= sets.bounds[stratum]) & (sets.event_row < sets.bounds[stratum + 1])
-    times, tie = np.unique(sets.time[sets.event_row[inside]], return_inverse=True)
-    return Baseline(times, np.cumsum(np.bincount(tie, jumps[inside])))
+    baselines = []
+    for first, end in itertools.pairwise(np.searchsorted(sets.event_row, sets.bounds)):
+        time, total = sets.time[sets.event_row[first:end]][::-1], np.cumsum(jumps[first:end][::-1])
+        ends_tie = np.diff(time, append=np.inf) > 0
+        baselines.append(Baseline(time[ends_tie], total[ends_tie]))
+    return baselines
 
 
 def by_row(sets: RiskSets, x: Floats) -> Floats:

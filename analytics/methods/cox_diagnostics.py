@@ -28,9 +28,9 @@ class Proportionality:
         chosen = np.arange(len(self.score)) if columns is None else columns
         return quadratic_test(self.score[chosen], self.covariance[np.ix_(chosen, chosen)])
 
-    def coefficient_over_time(self, fit: cox.Fit, column: int) -> Floats:
-        """The scaled residuals, whose local mean estimates the log hazard ratio at each event's time."""
-        return fit.beta[column] + len(self.time) * fit.covariance[column] @ self.residuals
+    def coefficients_over_time(self, fit: cox.Fit, columns: Ints) -> Floats:
+        """The scaled residuals, as columns by events. Their local mean estimates the log hazard ratio."""
+        return fit.beta[columns, None] + len(self.time) * fit.covariance[columns] @ self.residuals
 
 
 def proportionality(sets: RiskSets, x: Floats, fit: cox.Fit, overall: Curve) -> Proportionality:
@@ -42,7 +42,7 @@ def proportionality(sets: RiskSets, x: Floats, fit: cox.Fit, overall: Curve) -> 
     centred = scaled_time - scaled_time.mean() if len(time) and np.ptp(time) else np.zeros(len(time))
     _, cross, means, _ = cox.score_and_information(sets, columns, risk, inverse, sets.event_weight * centred)
     slopes = cox.score_and_information(sets, columns, risk, inverse, sets.event_weight * centred**2)[1]
-    tie = np.unique(sets.upper, return_inverse=True)[1]
+    tie = np.cumsum(np.diff(sets.upper, prepend=sets.upper[:1]) > 0)
     if len(time) and tie[-1] + 1 < len(time):
         means = np.array([(np.bincount(tie, mean) / np.bincount(tie))[tie] for mean in means])
     residuals = np.take(columns, sets.event_row, axis=1) - means

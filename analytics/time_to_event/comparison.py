@@ -8,20 +8,25 @@ import polars as pl
 from pydantic import Field
 
 from cohortlens.analytics import choices, wording
+from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.curves import time_ticks
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.risk_sets import RiskSets, Ties, risk_sets
-from cohortlens.analytics.options import Control
+from cohortlens.analytics.options import Control, DelayedEntryOptions, EndpointOptions
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.errors import InputError
+from cohortlens.data.errors import InputError, NotEstimable
 
 FEW_PATIENTS = 10
 FEW_EVENTS = 5
 MAX_STRATA = 2000
 
+Reference = Annotated[
+    str | None,
+    Control("Reference group", "The group that the others are compared with.", placeholder="the first"),
+]
 Strata = Annotated[
     tuple[str, ...],
     Control(
@@ -42,6 +47,39 @@ Until = Annotated[
     Control("Draw until", "Where the time axis ends. No estimate changes.", placeholder="last follow-up"),
     Field(ge=1e-6),
 ]
+
+
+def endpoint_name(sample: SurvivalSample) -> str:
+    """The endpoint as it reads inside a sentence, with any landmark."""
+    label = sample.endpoint.label
+    name = label if label[1:2].isupper() else label[0].lower() + label[1:]
+    return name + (f" from the landmark at {sample.landmark:g}" if sample.landmark else "")
+
+
+def same_follow_up(options: EndpointOptions) -> dict[str, Any]:
+    """The options that a link must carry for the next analysis to count time in the same way."""
+    return {
+        name: value for name, value in options.changed().items() if name in DelayedEntryOptions.model_fields
+    }
+
+
+def reference_group(groups: Groups, name: str | None, event: Bools) -> int:
+    """The named group; or else the first of two, or the first of more that has an event."""
+    if name is None:
+        return reference_level(groups.codes, event) if len(groups) > 2 else 0
+    # A level's own name will do for a label such as "ECOG: 0".
+    for names in (groups.labels, [label.removeprefix(groups.title).lstrip(": ") for label in groups.labels]):
+        if name in names:
+            return names.index(name)
+    raise InputError(f"No group is named '{name}'. The groups are {wording.listing(groups.labels)}.")
+
+
+def holm(p: Floats) -> Floats:
+    """P-values adjusted for being many, by Holm's method. NaN stays NaN, and is not counted."""
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)))
+    return adjusted
 
 
 def strata_codes(cohort: Cohort, names: Sequence[str]) -> Ints | None:
@@ -97,6 +135,21 @@ def round_times(sample: SurvivalSample, end: float) -> Floats:
     """Up to five round times within follow-up, at which to read curves."""
     ticks = time_ticks(end or 1.0, sample.endpoint.unit)[1:]
     return ticks if len(ticks) <= 5 else ticks[1::2]
+
+
+def plain_groups(title: str, labels: Sequence[str]) -> Groups:
+    """Labels and colours for curves that are not groups of patients."""
+    colours = tuple(map(theme.colour, range(len(labels))))
+    return Groups(title, np.empty(0, np.int64), tuple(labels), colours, ("",) * len(labels))
+
+
+def require_events(sample: SurvivalSample, fewest: int = 1) -> None:
+    if (events := int(sample.event.sum())) < fewest:
+        raise NotEstimable(
+            f"There {'is' if events == 1 else 'are'} {wording.count(events, 'event') if events else 'no events'} "
+            f"among {wording.count(len(sample), 'patient')}, and this analysis needs at least {fewest}. "
+            "Widen the filters, or choose another endpoint."
+        )
 
 
 def small_group_caution(groups: Groups, event: Bools) -> str:

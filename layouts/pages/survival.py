@@ -1,5 +1,6 @@
 """The Survival page: curves, Cox models and competing risks."""
 
+from cohortlens.analytics.time_to_event.defaults import usual_covariates
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 
@@ -24,6 +25,14 @@ def _lacks(cohort: Cohort) -> str | None:
 PAGE = Page(
     title="Survival",
     order=30,
-    tabs=(Card("survival", "Curves", main=("by", "cut", "subgroups"), opening=_opening_groups),),
+    tabs=(
+        Card("survival", "Curves", main=("by", "cut", "subgroups"), opening=_opening_groups),
+        Card(
+            "cox",
+            "Cox regression",
+            main=("covariates", "strata"),
+            opening=lambda cohort: {"covariates": usual_covariates(cohort)},
+        ),
+    ),
     lacks=_lacks,
 )

@@ -1,0 +1,318 @@
+"""Cox regression with its forest plots, checks and adjusted curves, or a parametric model in its place."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.figures import residuals
+from cohortlens.analytics.figures.figure import Figure, link
+from cohortlens.analytics.methods import cox, kaplan_meier
+from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.concordance import concordance, concordance_in
+from cohortlens.analytics.methods.cox_diagnostics import Proportionality, proportionality
+from cohortlens.analytics.methods.normal import chi_square_p
+from cohortlens.analytics.methods.risk_sets import RiskSets
+from cohortlens.analytics.options import Control, DelayedEntryOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.time_to_event import adjusted, comparison, parametric, ratios, terms
+from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption, frame
+from cohortlens.analytics.time_to_event.defaults import usual_covariates
+from cohortlens.analytics.time_to_event.ratios import Block
+from cohortlens.analytics.time_to_event.terms import Design, Term
+from cohortlens.data.errors import InputError, NotEstimable
+
+EVENTS_PER_COEFFICIENT = 10
+Model = Literal["cox", "weibull", "exponential", "log-normal", "log-logistic"]
+
+
+class CoxOptions(DelayedEntryOptions):
+    covariates: Annotated[
+        tuple[str, ...],
+        Control(
+            "Covariates",
+            "The variables of the model. The headline is about the first.",
+            choices.variables(),
+            "the arm and usual factors",
+        ),
+        Field(max_length=terms.MAX_COLUMNS),
+    ] = ()
+    strata: Strata = ()
+    interactions: Annotated[
+        tuple[str, ...],
+        Control("Interactions", "Pairs of variables, such as arm:sex.", terms.possible_interactions, "none"),
+    ] = ()
+    reference: Annotated[
+        tuple[str, ...],
+        Control(
+            "Reference levels",
+            "Levels to compare with, such as stage=IV.",
+            terms.possible_references,
+            "the first of each",
+            repeated=True,
+        ),
+    ] = ()
+    model: Annotated[
+        Model,
+        Control(
+            "Model",
+            "A parametric model gives ratios of survival time, and compares four distributions.",
+            names={"cox": "Cox"} | {str(key): name for key, name in parametric.NAMES.items()},
+        ),
+    ] = "cox"
+    curves_by: Annotated[
+        str | None,
+        Control(
+            "Adjusted curves by", "One of the covariates.", terms.chosen_covariates, "the first category"
+        ),
+    ] = None
+    ties: TiesOption = "efron"
+
+
+def compute(context: Context, options: CoxOptions) -> Result:
+    cohort = context.cohort
+    pairs = [terms.interacting(cohort, text) for text in options.interactions]
+    names = [*options.covariates, *(name for pair in pairs for name in pair)]
+    names = names or usual_covariates(cohort, without=[options.time, options.event, options.entry])
+    # A stratum has no ratio of its own, but may still interact.
+    strata = {cohort.variable(name).name for name in options.strata}
+    names = [
+        n for n in names if (own := cohort.variable(n).name) not in strata or any(own in p for p in pairs)
+    ]
+    if not names:
+        raise InputError("Choose at least one covariate (--covariates) that is not a stratum.")
+    used = [*names, *options.strata]
+    sample = survival_sample(context, options, used).complete(used)
+    if options.model != "cox":
+        sample = sample.keep(sample.time > 0, "time of zero, which a parametric model cannot hold")
+    comparison.require_events(sample)
+    design = terms.design(sample, names, pairs, options.reference)
+    return _cox(sample, design, options) if options.model == "cox" else _parametric(sample, design, options)
+
+
+def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
+    strata = comparison.strata_codes(sample.cohort, options.strata)
+    sets = comparison.sets_of(sample, strata, options.ties)
+    fit = _estimable(cox.fit(sets, design.x), sample)
+    found, eta = ratios.blocks(design, fit, sample.event), design.x @ fit.coefficients
+    overall = kaplan_meier.fit(sample.time, sample.event, sample.entry)
+    check = proportionality(sets, design.x, fit, overall)
+    agreement = concordance_in(sets, eta)
+    gain = 2 * (fit.log_likelihood - cox.log_likelihood(sets, np.zeros(len(sample))))
+    summary = _summary(sample, fit) | {
+        "concordance": agreement.c,
+        "concordance_se": agreement.se,
+        "likelihood_ratio_p": float(chi_square_p(gain, fit.df)),
+        "proportional_hazards_p": check.test().p,
+    }
+    tests = {term.label: check.test(term.columns) for term in design.terms} | {"All together": check.test()}
+    tables = {
+        "terms": ratios.coefficient_table(design, fit),
+        "adjusted": ratios.ratio_table(found),
+        "proportional_hazards": frame(
+            [{"variable": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]
+        ),
+        **_interaction_table(design, fit),
+    }
+    figures = {"forest": _forest(found, sample, options, "adjusted", "Hazard ratio")}
+    if len(design.terms) > 1:
+        alone = in_threads(lambda term: _alone(sample, sets, term), design.terms[: len(design.covariates)])
+        tables["univariable"] = ratios.ratio_table(alone)
+        figures["univariable"] = _forest(alone, sample, options, "univariable", "Hazard ratio")
+    if len(np.unique(check.scaled_time)) >= residuals.FEWEST_TIMES:
+        figures["residuals"] = _residual_figure(sample, design, fit, check)
+    survival = adjusted.cox_survival(sets, eta, strata)
+    curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, strata)
+    notes = _cautions(sample, design, fit, found)
+    if drifting := [term.label for term in design.terms if tests[term.label].p < 0.05]:
+        notes.append(
+            f"The hazard ratio changes over time for {wording.listing(drifting)} (p < 0.05; all covariates "
+            f"together, {wording.p_phrase(summary['proportional_hazards_p'])}), so it is an average over "
+            "follow-up. Stratifying by a category lifts the assumption for it."
+        )
+    return sample.result(
+        headline=_headline(sample, design, found, tables, "HR"),
+        methods=f"Cox regression with {options.ties.capitalize()}'s method for ties"
+        f"{'' if sample.entry is None else ' and delayed entry'}"
+        f"{comparison.stratified_by(sample.cohort, options.strata)}, on patients with every covariate; Wald "
+        "intervals and tests; Harrell's concordance; Grambsch and Therneau's test of proportional hazards; "
+        "adjusted curves by direct standardisation.",
+        summary=summary,
+        tables=tables | curves[0],
+        figures=figures | curves[1],
+        notes=[_counts(summary), *notes],
+    )
+
+
+def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
+    assert options.model != "cox"
+    if options.strata:
+        raise InputError("A parametric model has no strata. Make them covariates, or use the Cox model.")
+    fits, name = parametric.fit_each(sample, design), parametric.NAMES[options.model]
+    fit, converged = fits[options.model], [fit for fit in fits.values() if fit.converged]
+    _estimable(fit, sample)
+    found = ratios.blocks(design, fit, sample.event)
+    agreement = concordance(sample.time, sample.event, -design.x @ fit.coefficients, entry=sample.entry)
+    summary = _summary(sample, fit) | {"concordance": agreement.c, "concordance_se": agreement.se}
+    tables = {
+        "terms": ratios.coefficient_table(design, fit, "time_ratio"),
+        "adjusted": ratios.ratio_table(found, "time_ratio"),
+        "distributions": parametric.fit_table(converged),
+        **_interaction_table(design, fit),
+    }
+    figures = {
+        "forest": _forest(found, sample, options, "adjusted", "Time ratio"),
+        "fit": parametric.fit_figure(sample, design, converged),
+    }
+    curves = adjusted.adjusted_curves(
+        sample, design, fit, adjusted.parametric_survival(fit), options.curves_by
+    )
+    return sample.result(
+        headline=_headline(sample, design, found, tables, f"{name} time ratio"),
+        methods=f"{name} accelerated failure time model{'' if sample.entry is None else ' with delayed entry'}, "
+        "by maximum likelihood on patients with every covariate; Wald intervals and tests; adjusted curves by "
+        "direct standardisation.",
+        summary=summary | {"aic": fit.aic, "intercept": fit.intercept, "scale": fit.scale},
+        tables=tables | curves[0],
+        figures=figures | curves[1],
+        notes=[
+            _counts(summary),
+            "A time ratio above 1 means a longer time to the event. "
+            f"The distribution that fits best by AIC is {tables['distributions']['distribution'][0]}.",
+            *_cautions(sample, design, fit, found),
+        ],
+    )
+
+
+def _estimable(fit: cox.Fit, sample: SurvivalSample) -> cox.Fit:
+    if not np.isfinite(fit.beta).any():
+        raise NotEstimable(
+            f"No effect can be estimated from {wording.count(len(sample), 'patient')} with "
+            f"{wording.count(int(sample.event.sum()), 'event')}: each covariate is constant here, has a level "
+            "without events, or predicts the events perfectly. Widen the filters, or change the covariates."
+        )
+    return fit
+
+
+def _alone(sample: SurvivalSample, sets: RiskSets, term: Term) -> Block:
+    design = Design((replace(term, columns=np.arange(len(term.columns))),), len(sample))
+    return ratios.blocks(design, cox.fit(sets, design.x), sample.event)[0]
+
+
+def _summary(sample: SurvivalSample, fit: cox.Fit) -> dict[str, Any]:
+    return {"events": int(sample.event.sum()), "coefficients": fit.df, "log_likelihood": fit.log_likelihood}
+
+
+def _interaction_table(design: Design, fit: cox.Fit) -> dict[str, pl.DataFrame]:
+    tests = {term.label: ratios.wald_test(fit, term.columns) for term in design.terms if len(term.parts) == 2}
+    rows = [
+        {"interaction": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()
+    ]
+    return {"interactions": frame(rows)} if rows else {}
+
+
+def _forest(
+    found: list[Block], sample: SurvivalSample, options: CoxOptions, table: str, measure: str
+) -> Figure:
+    adjusting = table == "adjusted" and len(found) > 1
+    caption = "Each ratio allows for all the other covariates. " if adjusting else ""
+    if table == "univariable":
+        caption = "Each covariate alone, on the same patients as the adjusted model. "
+    return ratios.ratio_forest(
+        found,
+        link("survival", by=["$0"], **comparison.same_follow_up(options)),
+        measure=f"Adjusted {measure.lower()}" if adjusting else measure,
+        label_heading=sample.endpoint.label,
+        sides=("Lower hazard", "Higher hazard") if options.model == "cox" else ("Sooner", "Later"),
+        title=table.capitalize() if len(found) > 1 else "Forest plot",
+        table=table,
+        caption=f"{caption}Click a mark for its curves.",
+    )
+
+
+def _residual_figure(sample: SurvivalSample, design: Design, fit: cox.Fit, check: Proportionality) -> Figure:
+    """For the coefficients that stray most, where there is no room for all."""
+    described = {}
+    for term in design.terms:
+        step = float(np.prod([part.step for part in term.parts]))
+        whole = term.parts[0].per_step if len(term.parts) == 1 and term.parts[0].is_number else term.label
+        for column, level in zip(term.columns, term.column_names, strict=True):
+            if np.isfinite(fit.beta[column]):
+                described[column] = (
+                    f"{whole}: {level}" if level else whole,
+                    check.test(column[None]).p,
+                    step,
+                )
+    shown = sorted(sorted(described, key=lambda column: described[column][1])[: residuals.MAX_PANELS])
+    panels = [
+        residuals.Panel(label, p, step * fit.beta[column], step * fit.se[column], step * values)
+        for column, values in zip(shown, check.coefficients_over_time(fit, np.array(shown)), strict=True)
+        for label, p, step in [described[column]]
+    ]
+    return residuals.residual_figure(panels, check.time, check.scaled_time, sample.time_title)
+
+
+def _headline(
+    sample: SurvivalSample, design: Design, found: list[Block], tables: dict[str, pl.DataFrame], ratio: str
+) -> str:
+    """About the first covariate, since the strongest of many would flatter itself."""
+    endpoint, others = comparison.endpoint_name(sample), len(design.covariates) - 1
+    if "interactions" in tables:
+        first = tables["interactions"].row(0, named=True)
+        if first["p"] is not None:
+            verdict = "there is evidence" if first["p"] < 0.05 else "there is no clear evidence"
+            return f"For {endpoint}, {verdict} of the interaction {first['interaction']} ({wording.p_phrase(first['p'])})."
+    estimated = [(block, row) for block in found for row in block.rows if np.isfinite(row["p"])]
+    if not estimated:
+        return f"For {endpoint}, only parts of the interactions can be estimated."
+    block = estimated[0][0]
+    row = [row for own, row in estimated if own is block][-1]
+    reference = next((row["level"] for row in block.rows if row["reference"]), None)
+    subject = block.label if reference is None else f"{block.label}, {row['level']} against {reference}"
+    adjustment = f", adjusted for {wording.count(others, 'other variable')}" if others else ""
+    return (
+        f"{subject}: {comparison.ratio_phrase(row, ratio)} for {endpoint}, "
+        f"{wording.p_phrase(row['p'])}{adjustment}."
+    )
+
+
+def _counts(summary: dict[str, Any]) -> str:
+    return (
+        f"{wording.count(summary['events'], 'event')}; concordance {wording.number(summary['concordance'], 3)} "
+        f"(SE {wording.number(summary['concordance_se'], 3)}) on the patients that the model was fitted to."
+    )
+
+
+def _cautions(sample: SurvivalSample, design: Design, fit: cox.Fit, found: list[Block]) -> list[str]:
+    rows = [(f"{block.label} {row['level']}".strip(), row) for block in found for row in block.rows]
+    notes = []
+    if unknown := [name for name, row in rows if np.isnan(row["hr"])]:
+        notes.append(
+            f"Not estimable, for lack of events or variation, or because other terms already hold the same "
+            f"information: {wording.listing(unknown)}."
+        )
+    if single := [c.variable.label for c in design.covariates if len(c.levels) == 1]:
+        notes.append(f"These patients all have the same {wording.listing(single)}.")
+    if small := [name for name, row in rows if row["events"] < comparison.FEW_EVENTS and row["hr"] > 0]:
+        notes.append(f"Caution: too few events to trust the estimates for {wording.listing(small)}.")
+    if (events := int(sample.event.sum())) < EVENTS_PER_COEFFICIENT * fit.df:
+        notes.append(
+            f"Caution: {wording.count(events, 'event')} for {wording.count(fit.df, 'coefficient')} is under "
+            f"{EVENTS_PER_COEFFICIENT} each, so the ratios and the concordance are likely to be too extreme."
+        )
+    return notes
+
+
+ANALYSIS = Analysis(
+    title="Cox regression",
+    purpose="Univariable and adjusted hazard ratios, with a test of proportional hazards and adjusted curves.",
+    options=CoxOptions,
+    compute=compute,
+    example="gbsg2",
+    example_options={"covariates": ["horTh", "age", "tgrade", "pnodes"]},
+)

@@ -1,0 +1,15 @@
+"""Natural cubic splines, for smooth curves that stay straight beyond their outer knots."""
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Floats
+
+
+def natural_basis(x: Floats, knots: Floats) -> Floats:
+    """Values by columns, with no intercept: one column fewer than the distinct, rising knots, of two or more."""
+    span = knots[-1] - knots[0]
+    scaled, places = (x - knots[0]) / span, (knots - knots[0]) / span
+    past = np.maximum(scaled - places[:, None], 0)
+    cubes = past * past * past
+    bends = (cubes[:-1] - cubes[-1]) / (1 - places[:-1, None])
+    return np.vstack([scaled, bends[:-1] - bends[-1]]).T
