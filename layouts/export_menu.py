@@ -1,24 +1,43 @@
-"""The card's Export menu and its Add to slides button."""
+"""The card's Export menu and its Add to slides button. assets/export.js answers them."""
+
+from typing import Any
 
 from dash import html
 
 FORMATS = {
-    "pptx": "PowerPoint",
-    "pdf": "PDF",
-    "svg": "SVG",
-    "png": "PNG",
-    "tiff": "TIFF",
-    "csv": "CSV",
-    "xlsx": "Excel",
-    "docx": "Word",
-    "html": "HTML report",
-    "txt": "Methods paragraph",
+    "Figure": {"pptx": "PowerPoint", "pdf": "PDF", "svg": "SVG", "png": "PNG", "tiff": "TIFF"},
+    "Tables and text": {
+        "csv": "CSV",
+        "xlsx": "Excel",
+        "docx": "Word",
+        "html": "HTML report",
+        "txt": "Methods paragraph",
+    },
 }
 
 
-def export_menu() -> html.Div:
-    items = [html.Button(name, id={"export-as": suffix}) for suffix, name in FORMATS.items()]
-    menu = html.Details(
-        [html.Summary("Export", id="export-menu"), html.Div(items, className="popover")], className="menu"
+def action(label: str, name: str, value: str = "", kind: str = "", **props: Any) -> html.Button:
+    """A button that the scripts know by its `name`."""
+    marks: dict[str, Any] = {"data-action": name, "data-value": value}
+    return html.Button(label, className=kind, **marks, **props)
+
+
+def menu(title: str, *items: Any, **props: Any) -> html.Details:
+    return html.Details(
+        [html.Summary(title), html.Div(items, className="popover choices")], className="menu", **props
     )
-    return html.Div([html.Button("Add to slides", id="add-to-slides"), menu], className="toolbar")
+
+
+def export_menu() -> html.Div:
+    groups = [
+        html.Div([html.H3(title), *(action(name, "export", suffix) for suffix, name in formats.items())])
+        for title, formats in FORMATS.items()
+    ]
+    preview = action("Preview, edit and size for a journal…", "preview")
+    return html.Div(
+        [
+            action("Add to slides", "addToSlides"),
+            menu("Export", preview, html.Div(groups, className="columns")),
+        ],
+        className="toolbar",
+    )

@@ -37,6 +37,8 @@ def of_result(
 ) -> Document:
     if kind == "pptx":
         shown = restyle.applied(exhibits(result, settings, all_by_default=True), settings)
+        if not settings.patient_rows:
+            shown = [one.with_case_labels({p: n for n, p in enumerate(one.patients, 1)}) for one in shown]
         return of_slides([Content(_title(one.headline, settings), [one]) for one in shown], kind, template)
     if kind in IMAGE_FORMATS:
         return of_exhibits(exhibits(result, settings), kind, settings)

@@ -1,6 +1,7 @@
 """One figure, table or picture with what was found, as plain data that outlives its Result."""
 
-from typing import Any, Literal
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, Self
 
 import orjson
 from pydantic import BaseModel, ConfigDict
@@ -10,8 +11,9 @@ from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.data.errors import InputError
 
-# More rows than these belong in a spreadsheet, not on slides or in a picture.
-MAX_ROWS = 120
+# More rows and columns than these belong in a spreadsheet, not on slides or in a picture.
+MAX_ROWS, MAX_COLUMNS = 120, 14
+_PATIENT_HEADING = tables.heading(PATIENT)
 
 
 class Exhibit(BaseModel):
@@ -33,6 +35,27 @@ class Exhibit(BaseModel):
     notes: tuple[str, ...] = ()
     simulated: bool = False
 
+    @property
+    def patients(self) -> tuple[str, ...]:
+        """The identifiers of those whom a table lists."""
+        if _PATIENT_HEADING not in self.headings:
+            return ()
+        return tuple(dict.fromkeys(row[self.headings.index(_PATIENT_HEADING)] for row in self.rows))
+
+    def with_case_labels(self, cases: Mapping[str, int]) -> Self:
+        if not self.patients:
+            return self
+        at = self.headings.index(_PATIENT_HEADING)
+        rows = tuple(
+            (*row[:at], f"Case {cases.get(row[at], '')}".strip(), *row[at + 1 :]) for row in self.rows
+        )
+        return self.model_copy(update={"rows": rows})
+
+    def without_columns(self, headings: Collection[str]) -> Self:
+        kept = [i for i, heading in enumerate(self.headings) if heading not in headings or not i]
+        cut = [tuple(row[i] for i in kept) for row in (self.headings, *self.rows)]
+        return self.model_copy(update={"headings": cut[0], "rows": tuple(cut[1:])})
+
 
 def of_figure(result: Result, key: str) -> Exhibit:
     figure = result.figures[checked("figure", key, result.figures)]
@@ -42,8 +65,9 @@ def of_figure(result: Result, key: str) -> Exhibit:
 
 def of_table(result: Result, key: str) -> Exhibit:
     table = result.tables[checked("table", key, result.tables)]
-    headings, rows = tables.readable(table.head(MAX_ROWS))
-    caption = f"The first {MAX_ROWS} of {table.height:,} rows." if table.height > MAX_ROWS else ""
+    headings, rows = tables.readable(table[:MAX_ROWS, :MAX_COLUMNS])
+    sizes = (("rows", MAX_ROWS, table.height), ("columns", MAX_COLUMNS, table.width))
+    caption = " ".join(f"The first {most} of {n:,} {noun}." for noun, most, n in sizes if n > most)
     shown: Spec = {"name": tables.heading(key), "caption": caption, "headings": headings, "rows": rows}
     return Exhibit(kind="table", key=key, **shown, **_finding(result))
 

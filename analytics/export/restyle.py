@@ -37,6 +37,23 @@ def applied(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[Exhib
     ]
 
 
+def applicable(exhibits: Sequence[Exhibit], settings: ExportSettings) -> ExportSettings:
+    """The settings without those changes of label or colour that find nothing to change."""
+
+    def applies(name: str, change: str) -> bool:
+        try:
+            applied(exhibits, ExportSettings.parse({name: [change]}))
+        except InputError:
+            return False
+        return True
+
+    kept = {
+        name: tuple(change for change in getattr(settings, name) if applies(name, change))
+        for name in ("relabel", "recolour")
+    }
+    return settings.model_copy(update=kept)
+
+
 def labels_in(spec: Spec) -> list[str]:
     """The drawn words that a user may want to change: axis titles, group names and the like."""
     layout = {key: value for key, value in spec.get("layout", {}).items() if key != "template"}

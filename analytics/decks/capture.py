@@ -1,0 +1,96 @@
+"""Turns a result into a panel that stays as it is, whatever becomes of its dataset."""
+
+import hashlib
+import re
+from typing import NamedTuple
+
+import orjson
+
+from cohortlens.analytics import choices, engine, tables
+from cohortlens.analytics.decks.deck import Panel, Step
+from cohortlens.analytics.export import documents, restyle
+from cohortlens.analytics.export.exhibit import Exhibit
+from cohortlens.analytics.export.settings import ExportSettings
+from cohortlens.analytics.result import Request, Result
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+
+
+class Captured(NamedTuple):
+    exhibit: Exhibit
+    step: Step | None = None
+    patients: tuple[str, ...] = ()
+
+    def panel(self, exhibit_id: str) -> Panel:
+        """Its case numbers are settled when its slide is added to a deck."""
+        wanted = (self.step and self.step.case) or 0
+        return Panel(exhibit=exhibit_id, step=self.step, cases=dict.fromkeys(self.patients, wanted))
+
+
+def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[Captured]:
+    """The figures and the table that the settings name."""
+    assert result.provenance
+    request = result.provenance.request
+    options = dict(request.options)
+    if patient := options.get("patient"):
+        whole = cohort.whole()
+        patient = options["patient"] = whole.ids[choices.find_patient(whole, str(patient))]
+    chosen = documents.exhibits(result, settings)
+    captured = []
+    for plain, styled in zip(chosen, restyle.applied(chosen, settings), strict=True):
+        step = Step(
+            analysis=request.analysis,
+            where=request.filters,
+            options=options,
+            seed=request.seed,
+            figure=plain.key if plain.kind == "figure" else "",
+            table=plain.key if plain.kind == "table" else "",
+            **settings.model_dump(include={"relabel", "recolour", "greyscale"}),
+            sources=cohort.sources,
+            sheets=cohort.sheets,
+            finding=styled.headline,
+            n=result.n,
+            checksum=_checksum(result, plain),
+        )
+        kept = _without_identifiers(styled, cohort)
+        captured.append(Captured(kept, step, (patient,) if patient else kept.patients))
+    return captured
+
+
+def of_step(cohort: Cohort, step: Step, cache: bool = True) -> Captured:
+    """Run a step's analysis and take its figure or table."""
+    if step.figure and step.table:
+        raise InputError("Name a figure or a table, not both. The second goes under [slide.beside].")
+    request = Request(analysis=step.analysis, filters=step.where, options=step.options, seed=step.seed)
+    result = engine.run(cohort, request, cache=cache)
+    settings = ExportSettings.parse(
+        {"figure": [step.figure] if step.figure else [], "table": step.table or None}
+        | step.model_dump(include={"relabel", "recolour", "greyscale"})
+    )
+    # A group that has left the data has no label to change, which is no reason to lose the slide.
+    captured = of_result(cohort, result, restyle.applicable(documents.exhibits(result, settings), settings))[
+        0
+    ]
+    assert captured.step
+    kept = step.model_dump(include={"case", "relabel", "recolour"})
+    return captured._replace(step=captured.step.model_copy(update=kept))
+
+
+def _checksum(result: Result, exhibit: Exhibit) -> str:
+    """Of the numbers as they are printed, so that it tells when they have changed."""
+    key = exhibit.key if exhibit.kind == "table" else result.figures[exhibit.key].table
+    shown = tables.readable(result.tables[key].head(2000)) if key else exhibit.spec["data"]
+    return hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12]
+
+
+def _without_identifiers(exhibit: Exhibit, cohort: Cohort) -> Exhibit:
+    """Without names and record numbers in a table, or hover text that names a patient."""
+    if exhibit.kind == "table":
+        named = (v for v in cohort.variables.values() if v.role == "identifier")
+        return exhibit.without_columns({tables.heading(name) for v in named for name in (v.name, v.label)})
+    ids = set(cohort.whole().ids)
+
+    def is_private(words: str) -> bool:
+        return words in ids or not ids.isdisjoint(re.split(r"<br>|</?b>|[\s:,]+", words))
+
+    return exhibit.model_copy(update={"spec": restyle.without_hover(exhibit.spec, is_private)})

@@ -1,0 +1,173 @@
+"""Builds a deck from its recipe, and says what differs from the last time."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache as memoised
+from pathlib import Path
+from typing import Any
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.decks import capture, pictures, standard
+from cohortlens.analytics.decks import recipe as recipes
+from cohortlens.analytics.decks.capture import Captured
+from cohortlens.analytics.decks.deck import Deck, Slide, Step
+from cohortlens.analytics.decks.recipe import DeckRecipe, Side, SlideRecipe
+from cohortlens.analytics.export import documents, files
+from cohortlens.analytics.export.exhibit import Exhibit
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import CohortLensError, InputError
+from cohortlens.data.loading import load
+
+FORMATS = ("pptx", "pdf", "toml")
+STANDARD = ("summary", "board")
+
+
+@dataclass(repr=False)
+class Replay:
+    """A built deck. `changes` and `failures` are by slide number, and `recipe` holds the new findings."""
+
+    recipe: DeckRecipe
+    folder: Path
+    deck: Deck = field(default_factory=Deck)
+    exhibits: dict[str, Exhibit] = field(default_factory=dict)
+    changes: dict[int, list[str]] = field(default_factory=dict)
+    failures: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def titles(self) -> list[str]:
+        return [self.deck.content(slide, self.exhibits.__getitem__).title for slide in self.deck.slides]
+
+    def save(self, path: files.FileName, template: files.FileName | None = None) -> None:
+        """Write PowerPoint, PDF, or the recipe with its new findings. The extension picks the format."""
+        kind = files.check(path, FORMATS)
+        if kind == "toml":
+            moved = self.recipe.model_copy(deep=True)
+            for side in (side for slide in moved.slide for side in (slide, slide.beside) if side):
+                side.picture = side.picture and os.path.relpath(self.folder / side.picture, Path(path).parent)
+            files.replace_file(Path(path), moved.as_text().encode())
+            return
+        slides = [self.deck.content(slide, self.exhibits.__getitem__) for slide in self.deck.slides]
+        files.write(documents.of_slides(slides, kind, files.template_at(template)), path)
+
+    def __repr__(self) -> str:
+        count = wording.count(len(self.deck.slides), "slide")
+        return f"<Deck of {count}: {len(self.changes)} changed, {len(self.failures)} not rebuilt>"
+
+
+def deck(
+    recipe: files.FileName,
+    cohort: Cohort | None = None,
+    *,
+    patients: Sequence[str] = (),
+    where: str | Sequence[str] = (),
+    endpoint: str | None = None,
+    identifiers: bool | None = None,
+    cache: bool = True,
+) -> Replay:
+    """Build the deck of a recipe file, or the "summary" or "board" deck, on `cohort` or the recipe's data.
+
+    `where` narrows every slide that is made from those data.
+    """
+    where = (where,) if isinstance(where, str) else tuple(where)
+    patients = (patients,) if isinstance(patients, str) else patients
+    if (patients or endpoint) and recipe != "board":
+        raise InputError("Patients and an endpoint are for the board deck. A recipe names its own.")
+    if recipe in STANDARD:
+        if cohort is None:
+            raise InputError(f"The {recipe} deck needs data. Give a SOURCE.")
+        is_board = recipe == "board"
+        slides = (
+            standard.board(cohort, patients, where, endpoint) if is_board else standard.summary(cohort, where)
+        )
+        written, folder = DeckRecipe(slide=slides), Path.cwd()
+    else:
+        written, folder = recipes.read(Path(recipe)), Path(recipe).absolute().parent
+    if identifiers is not None:
+        written.identifiers = identifiers
+    if cohort is not None:
+        written.sources, written.sheets = cohort.sources, cohort.sheets
+
+    @memoised
+    def opened(sources: tuple[str, ...], sheets: tuple[str, ...], is_usual: bool) -> Cohort:
+        beside_recipe = [name if Path(name).exists() else _nearby(folder, name) for name in sources]
+        is_saved = len(sources) == 1 and not Path(beside_recipe[0]).exists()
+        return load(
+            *beside_recipe, sheets=sheets, recipe=(is_usual and not is_saved and written.review) or None
+        )
+
+    if cohort is None and any(side.analysis and not side.sources for s in written.slide for side in s.sides):
+        cohort = opened(written.sources, written.sheets, True)
+
+    def make(side: Side) -> Captured:
+        if side.picture:
+            return Captured(_picture(folder / side.picture))
+        if side.sources or cohort is None:
+            return capture.of_step(opened(side.sources, side.sheets, False), side, cache)
+        side.where = tuple(dict.fromkeys([*side.where, *where]))
+        return capture.of_step(cohort, side, cache)
+
+    return _built(Replay(written, folder, Deck(identifiers=written.identifiers)), make)
+
+
+def _built(replay: Replay, make: Callable[[Side], Captured]) -> Replay:
+    for number, written in enumerate(replay.recipe.slide, start=1):
+        try:
+            _add(replay, number, written, [make(side) for side in _checked_sides(written)])
+        except CohortLensError as error:
+            replay.failures[number] = str(error)
+            # The old title and notes speak of the old data, and the reason may quote an identifier.
+            missing = "This slide could not be rebuilt on these data."
+            replay.deck.add(Slide(title=f"Slide {number} is missing", text=missing))
+    if replay.failures and not replay.exhibits:
+        raise InputError(f"No slide could be built. {next(iter(replay.failures.values()))}")
+    return replay
+
+
+def _checked_sides(written: SlideRecipe) -> list[Side]:
+    if any(bool(side.analysis) == bool(side.picture) for side in written.sides):
+        raise InputError("Each side of a slide needs either an analysis or a picture.")
+    if len(written.sides) > 1 and written.text:
+        raise InputError("Two figures leave no room for text.")
+    return written.sides
+
+
+def _add(replay: Replay, number: int, written: SlideRecipe, made: list[Captured]) -> None:
+    slide = Slide(title=written.title, text=written.text, notes=written.notes)
+    changes = []
+    holders = [written, written.beside] if written.analysis or written.picture else [written.beside]
+    for index, (side, one) in enumerate(zip(filter(None, holders), made, strict=False)):
+        replay.exhibits[key := f"{number}-{index}"] = one.exhibit
+        slide.panels.append(one.panel(key))
+        if one.step:
+            changes += _changes(side, one.step)
+            for name in ("where", "finding", "n", "checksum"):
+                setattr(side, name, getattr(one.step, name))
+    if changes and (written.title or written.text or written.notes):
+        changes.append("Its title, text or notes were typed for the earlier data. Check them.")
+    if changes:
+        replay.changes[number] = list(dict.fromkeys(changes))
+    replay.deck.add(slide)
+
+
+def _changes(before: Step, now: Step) -> list[str]:
+    changes = []
+    if before.n not in (None, now.n):
+        changes.append(f"n was {before.n:,} and is {now.n:,}.")
+    if before.finding not in ("", now.finding):
+        changes += [f"Was: {before.finding}", f"Now: {now.finding}"]
+    if not changes and before.checksum not in ("", now.checksum):
+        changes.append("The finding is the same, but numbers in the figure or table differ.")
+    return changes
+
+
+def _nearby(folder: Path, name: str) -> Any:
+    return folder / name if (folder / name).exists() else name
+
+
+def _picture(path: Path) -> Exhibit:
+    try:
+        with path.open("rb") as file:
+            return pictures.exhibit(file.read(pictures.MAX_BYTES + 1))
+    except OSError as error:
+        raise InputError(f"The picture {path.name} could not be opened: {error.strerror}.") from None

@@ -1,0 +1,202 @@
+"""Exports from the dashboard, in two steps: the server lays out pages, and the browser draws their figures."""
+
+import hashlib
+import io
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import dash
+import flask
+import orjson
+from dash import ClientsideFunction, Input
+from pydantic import BaseModel, ValidationError
+
+from cohortlens.analytics.decks import store
+from cohortlens.analytics.export import documents, restyle, saved_template, svg
+from cohortlens.analytics.export.exhibit import Exhibit
+from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Drawing, Page
+from cohortlens.analytics.export.settings import SIZES, ExportSettings
+from cohortlens.analytics.result import Result
+from cohortlens.callbacks.results import result_for
+from cohortlens.data import workspace
+from cohortlens.data.errors import InputError
+from cohortlens.layouts.card import ALL_FIGURES, TABLE_PREFIX
+
+MAX_REQUEST_BYTES = 200 * 2**20
+_MOST_LABELS = 40
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Order(BaseModel):
+    """What to export: a card's `request` and what it shows, or a deck, or some of its slides as one figure."""
+
+    format: str = "svg"
+    settings: dict[str, Any] = {}
+    request: dict[str, Any] | None = None
+    shown: str | None = None
+    deck: str | None = None
+    slides: list[str] = []
+    # From the second step on.
+    digest: str = ""
+    svgs: list[str] = []
+
+
+@dataclass
+class Export:
+    order: Order
+
+    @cached_property
+    def result(self) -> Result:
+        return result_for(self.order.request)
+
+    @cached_property
+    def settings(self) -> ExportSettings:
+        """A template is the user's saved one, never a path from the browser."""
+        given = {name: value for name, value in self.order.settings.items() if name != "template"}
+        shown = self.order.shown or ""
+        if self.order.deck or "figure" in given or "table" in given:
+            return ExportSettings.parse(given)
+        if shown.startswith(TABLE_PREFIX):
+            is_whole = self.order.format in ("html", "json") or (
+                self.order.format == "xlsx"
+                and "patient" not in self.result.tables.get(shown[len(TABLE_PREFIX) :], ())
+            )
+            return ExportSettings.parse(
+                given | ({} if is_whole else {"table": shown.removeprefix(TABLE_PREFIX)})
+            )
+        if shown == ALL_FIGURES:
+            given = {"panels_per_row": 3} | given
+        return ExportSettings.parse(
+            given | ({"figure": [shown]} if shown and self.order.format != "html" else {})
+        )
+
+    def exhibits(self) -> list[Exhibit]:
+        if not self.order.deck:
+            return documents.exhibits(self.result, self.settings)
+        deck = store.read(workspace.get(store.KIND, self.order.deck))
+        panels = [panel for slide_id in self.order.slides for panel in deck.slide(slide_id).panels]
+        if not panels:
+            raise InputError("Choose at least one slide that has a figure.")
+        return [deck.exhibit(panel, store.exhibit) for panel in panels]
+
+    @cached_property
+    def document(self) -> Document:
+        kind = self.order.format
+        allowed = documents.IMAGE_FORMATS if self.order.slides else ("pptx", "pdf")
+        if kind not in (allowed if self.order.deck else documents.FORMATS):
+            raise InputError("This cannot be exported in that format.")
+        template = saved_template.load() if kind == "pptx" else None
+        if not self.order.deck:
+            return documents.of_result(self.result, kind, self.settings, template)
+        if self.order.slides:
+            return documents.of_exhibits(self.exhibits(), kind, self.settings)
+        deck = store.read(workspace.get(store.KIND, self.order.deck))
+        if not deck.shown:
+            raise InputError("This deck has no slides yet.")
+        return documents.of_slides(
+            [deck.content(slide, store.exhibit) for slide in deck.shown], kind, template
+        )
+
+    @property
+    def digest(self) -> str:
+        """Tells whether what the browser drew still belongs on these pages."""
+        return hashlib.sha256(orjson.dumps([one.order() for one in self.document.drawings])).hexdigest()
+
+
+def register(app: dash.Dash) -> None:
+    prefix = app.config.routes_pathname_prefix
+    app.server.add_url_rule(f"{prefix}export/draw.js", "draw", lambda: flask.send_file(DRAW_SCRIPT))
+    app.config.external_scripts.append(f"{prefix}export/draw.js")
+    for name, view in {"figures": figures, "preview": preview, "file": file}.items():
+        add_route(app, f"export/{name}", view)
+    app.clientside_callback(
+        ClientsideFunction("exporting", "cardChanged"), Input("request", "data"), Input("shown", "data")
+    )
+
+
+def add_route(app: dash.Dash, path: str, view: Callable[[], Any]) -> None:
+    app.server.add_url_rule(app.config.routes_pathname_prefix + path, path, view, methods=["POST"])
+
+
+def posted(model: type[Model]) -> Model:
+    flask.request.max_content_length = MAX_REQUEST_BYTES
+    try:
+        return model.model_validate(flask.request.get_json())
+    except ValidationError:
+        raise InputError("The page sent something that cannot be read. Reload it and try again.") from None
+
+
+def as_json(answer: Any) -> flask.Response:
+    return flask.Response(orjson.dumps(answer), mimetype="application/json")
+
+
+def as_download(content: bytes, name: str, suffix: str) -> flask.Response:
+    stem = re.sub(r"[\W_]+", "-", name).strip("-")[:80] or "cohortlens"
+    response = flask.send_file(io.BytesIO(content), as_attachment=True, download_name=f"{stem}.{suffix}")
+    response.headers["Cache-Control"] = "no-store"
+    response.headers["X-File-Name"] = json.dumps(f"{stem}.{suffix}")
+    return response
+
+
+def for_screen(page: Page) -> dict[str, Any]:
+    """A page's words, tables and pictures as SVG, and the figures for the browser to draw over it."""
+    drawings = [item for item in page.items if isinstance(item, Drawing)]
+    return {
+        "width": page.width,
+        "height": page.height,
+        "svg": svg.of_page(page, unit=""),
+        "figures": [
+            {"box": vars(one.box), "order": one.order(), "typeSize": one.type_size} for one in drawings
+        ],
+    }
+
+
+def figures() -> flask.Response:
+    export = Export(posted(Order))
+    return as_json({"orders": [one.order() for one in export.document.drawings], "digest": export.digest})
+
+
+def preview() -> flask.Response:
+    export = Export(posted(Order))
+    shown = export.exhibits()
+    labels = dict.fromkeys(label for one in shown for label in restyle.labels_in(one.spec))
+    offered = {} if export.order.deck else {key: one.title for key, one in export.result.figures.items()}
+    settings = restyle.applicable(shown, export.settings)
+    pages = documents.of_exhibits(shown, "pdf", settings).pages
+    return as_json(
+        {
+            "pages": [for_screen(page) for page in pages[:1]],
+            "settings": settings.changed(),
+            "finding": shown[0].headline,
+            "figures": offered,
+            "sizes": SIZES,
+            "labels": list(labels)[:_MOST_LABELS],
+            "colours": list(
+                {
+                    code: name for one in shown for code, name in restyle.named_colours(one.spec).items()
+                }.items()
+            )[:12],
+        }
+    )
+
+
+def file() -> flask.Response:
+    order = posted(Order)
+    export = Export(order)
+    if export.document.drawings and order.digest != export.digest:
+        raise InputError("The figures changed while they were being drawn. Export again.")
+    content = export.document.write(order.svgs)
+    if order.deck:
+        name = workspace.get(store.KIND, order.deck).name + " figure" * bool(order.slides)
+    else:
+        source = export.result.provenance
+        assert source
+        name = f"{source.dataset_name} {source.request.analysis}"
+    workspace.audit("export", order.deck or str((order.request or {}).get("dataset")))
+    response = as_download(content, name, order.format)
+    response.headers["X-Cautions"] = json.dumps(export.document.cautions(order.svgs)[:3])
+    return response
