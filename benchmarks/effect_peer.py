@@ -16,7 +16,8 @@ horizon <- as.numeric(arguments[2])
 took <- system.time(f <- grf::causal_survival_forest(d[, -(1:3)], d[, 1], d[, 3], d[, 2],
   W.hat = if (as.logical(arguments[3])) mean(d[, 3]), horizon = horizon,
   failure.times = seq(0, horizon, length.out = 73), num.threads = as.integer(arguments[4]), seed = 1))
-cat(jsonlite::toJSON(list(took = took[["elapsed"]], effect = f$predictions[, 1]), auto_unbox = TRUE, digits = 8))
+cat(jsonlite::toJSON(list(took = took[["elapsed"]], effect = f$predictions[, 1]),
+  auto_unbox = TRUE, digits = 8))
 """
 
 

@@ -47,7 +47,7 @@ def upset_figure(
     table: str | None = None,
     caption: str = "",
 ) -> Figure:
-    """`bars` gives the label and colour of each stacked count. Row i is at y = i. All text is escaped here."""
+    """`bars` gives the label and colour of each stacked count. Row i is at y = i. Text is escaped here."""
     slanted = len(factors) > 4
     width = min(0.05 * len(factors), 0.6) if slanted else 0.105 * len(factors)
     clicks = {"meta": link, "customdata": [list(row.click) for row in rows]} if link else {}

@@ -1,0 +1,161 @@
+"""The default learner: a model of the outcome under each arm, corrected by doubly robust scores.
+
+1. Prognosis is a stack of an elastic net and a forest.
+2. The log hazard ratio, or log odds ratio, is a shrunken function of the covariates. Each arm has its own
+   baseline hazard. This scale comes first because it draws the most from each event.
+3. What the doubly robust scores still show beyond that model is fitted by a second shrunken function, so
+   the effects do not rest on proportional hazards (Kennedy, 2023).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from cohortlens.analytics.methods import cox
+from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.effects.nuisance import Stack, baselines, fit_stack, martingale
+from cohortlens.analytics.methods.effects.shrinkage import Prior, Shrunken, fit_shrunken
+from cohortlens.analytics.methods.effects.study import Study
+from cohortlens.analytics.methods.target import Target
+
+_INTERVALS = 48
+# No patient stands in for more than twenty who were censored.
+_LEAST_UNCENSORED = 0.05
+_RATIO_PRIOR = Prior(size=0.5, single=(0.5, 0.3, 0.15), ridge=0.2)
+# In standard deviations of the scores.
+_CORRECTION_PRIOR = Prior(size=0.2, single=(0.1, 0.05), ridge=0.02)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Time up to the horizon, in intervals that end at `knots`, with each arm's baseline hazards."""
+
+    knots: Floats
+    # What an event in each interval counts for, and then what outlasting them all does.
+    payoffs: Floats
+    events: tuple[cox.Baseline, ...]
+    censorings: tuple[cox.Baseline, ...]
+
+    def prospects(self, arm: int, eta: Floats) -> Floats:
+        """The expected payoff at the start, and then of those still alive at each knot, by patients."""
+        lasting = np.exp(-np.outer(np.diff(self.events[arm].at(self.knots), prepend=0), np.exp(eta)))
+        expected = np.full((len(self.knots) + 1, len(eta)), self.payoffs[-1])
+        for k in reversed(range(len(self.knots))):
+            expected[k] = self.payoffs[k] + lasting[k] * (expected[k + 1] - self.payoffs[k])
+        return expected
+
+    def surprise(self, arm: int, study: Study, eta: Floats, censoring: Floats) -> Floats:
+        """Outcome minus expectation: each interval's news, weighted for those censored before it."""
+        time, expected = study.target.y, self.prospects(arm, eta)
+        starts = np.append(-1.0, self.knots[:-1])
+        passed = np.clip((time - starts[:, None]) / (self.knots - starts)[:, None], 0, 1)
+        news = passed * np.diff(expected, axis=0)
+        died = np.flatnonzero(study.target.event & (time <= study.horizon))
+        last = np.searchsorted(self.knots, time[died])
+        news[last, died] = study.payoff(time[died]) - expected[last, died]
+        uncensored = np.exp(-np.outer(self.censorings[arm].at(starts), np.exp(censoring)))
+        return (news / np.maximum(uncensored, _LEAST_UNCENSORED)).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class OutcomeModel:
+    prognosis: Stack
+    log_ratio: Shrunken
+    # Both are None for a yes-or-no outcome.
+    censoring: Stack | None
+    clock: Clock | None
+
+    def predictors(self, x: Floats, propensity: Floats, prognosis: Floats | None = None) -> Floats:
+        """The log hazards or log-odds under control and under treatment, by patients."""
+        prognosis = self.prognosis(x) if prognosis is None else prognosis
+        return _predictors(prognosis, self.log_ratio(x), propensity)
+
+    def expected(self, etas: Floats) -> Floats:
+        if self.clock is None:
+            return expit(etas)
+        return np.array([self.clock.prospects(arm, eta)[0] for arm, eta in enumerate(etas)])
+
+    def scores(self, study: Study, etas: Floats | None = None) -> Floats:
+        """Each patient's doubly robust score, whose mean over any baseline subgroup is its effect."""
+        etas = self.predictors(study.x, study.propensity) if etas is None else etas
+        expected = self.expected(etas)
+        surprise = study.target.y - np.where(study.treated, expected[1], expected[0])
+        if self.clock and self.censoring:
+            censoring = self.censoring(study.x)
+            for arm, rows in enumerate((~study.treated, study.treated)):
+                surprise[rows] = self.clock.surprise(arm, study[rows], etas[arm, rows], censoring[rows])
+        return (
+            expected[1]
+            - expected[0]
+            + surprise / np.where(study.treated, study.propensity, study.propensity - 1)
+        )
+
+
+@dataclass(frozen=True)
+class DoublyRobust:
+    outcomes: OutcomeModel
+    correction: Shrunken
+    noise: float
+    # The outcome lies between 0 and this.
+    ceiling: float
+
+    def under_each_arm(self, x: Floats, propensity: Floats) -> Floats:
+        """The expected outcome under control and under treatment, by patients."""
+        expected = self.outcomes.expected(self.outcomes.predictors(x, propensity))
+        shift = self.noise * self.correction(x) * np.array([-propensity, 1 - propensity])
+        return np.clip(expected + shift, 0, self.ceiling)
+
+
+def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
+    x, target, offset = study.x, study.target, study.treated - study.propensity
+    prognosis, inner = fit_stack(x, target, seed)
+    ratio = np.zeros(len(study))
+    for _ in range(2):
+        residual, variance = martingale(
+            target, _own(_predictors(inner, ratio, study.propensity), study.treated)
+        )
+        weight = offset**2 * variance
+        log_ratio = fit_shrunken(x, offset * residual + weight * ratio, weight, _RATIO_PRIOR)
+        ratio = log_ratio(x)
+    etas, outcomes = (
+        _predictors(inner, ratio, study.propensity),
+        OutcomeModel(prognosis, log_ratio, None, None),
+    )
+    if target.task == "survival":
+        censoring, clock = _timed(study, _own(etas, study.treated), seed)
+        outcomes = replace(outcomes, censoring=censoring, clock=clock)
+    left = outcomes.scores(study, etas) - np.diff(outcomes.expected(etas), axis=0)[0]
+    weight = study.propensity * (1 - study.propensity)
+    weight = weight / weight.mean()
+    noise = float(np.sqrt(np.mean(weight * left**2))) or 1.0
+    correction = fit_shrunken(x, weight * left / noise, weight, _CORRECTION_PRIOR)
+    return DoublyRobust(outcomes, correction, noise, study.survivors_payoff)
+
+
+def _predictors(prognosis: Floats, log_ratio: Floats, propensity: Floats) -> Floats:
+    # Prognosis was fitted to both arms, so it lies between them, nearer the likelier arm.
+    return np.clip(prognosis + np.array([-propensity, 1 - propensity]) * log_ratio, -12, 12)
+
+
+def _own(etas: Floats, treated: Bools) -> Floats:
+    return np.where(treated, etas[1], etas[0])
+
+
+def _timed(study: Study, eta: Floats, seed: int) -> tuple[Stack, Clock]:
+    time, event = study.target.y, study.target.event
+    knots = np.unique(np.append(time[time < study.horizon], [0, study.horizon]))
+    if len(knots) > _INTERVALS:
+        knots = np.unique(np.append(knots[:: len(knots) // _INTERVALS + 1], np.linspace(0, study.horizon, 9)))
+    early = time[event & (time <= study.horizon)]
+    interval = np.searchsorted(knots, early)
+    totals, counts = (np.bincount(interval, w, len(knots)) for w in (study.payoff(early), None))
+    payoffs = np.where(counts > 0, totals / np.maximum(counts, 1), study.payoff(knots))
+    # At a tie, events come before censorings. Censoring after the horizon costs nothing.
+    leaving = Target.survival(np.where(event, np.nextafter(time, -1), time), ~event & (time < study.horizon))
+    censoring, inner = fit_stack(study.x, leaving, seed, with_forest=False)
+    events, censorings = (
+        baselines(time, event, study.treated, eta),
+        baselines(leaving.y, leaving.event, study.treated, inner),
+    )
+    return censoring, Clock(knots, np.append(payoffs, study.survivors_payoff), events, censorings)
