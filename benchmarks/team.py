@@ -62,7 +62,7 @@ def train(port, shared, number):
     client = connect(port, f"trainer{number}")
     for attempt in count():
         start, view = time.perf_counter(), {"filters": [f"age > {number}.{attempt}"]}
-        while (drawn := client.card(shared, "predict", wait=False, **view))["running"]["data"]["more"]:
+        while (drawn := client.card(shared, "predict", wait=False, **view))["more"]:
             if ended.is_set():
                 return
         patients_in(drawn)

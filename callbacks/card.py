@@ -1,13 +1,16 @@
 """Runs the card's request as a job, and shows its progress, its result or why there is none."""
 
 from concurrent.futures import wait
+from dataclasses import dataclass
 from typing import Any
 
 import dash
 import flask
-from dash import ClientsideFunction, Input, Output, State, ctx, no_update
+from dash import Input, Output, State, html, no_update
+from plotly.io.json import to_json_plotly
 
 from cohortlens.analytics import code, jobs, tables
+from cohortlens.analytics.figures.figure import Spec
 from cohortlens.analytics.result import Result
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for, result_for
@@ -20,31 +23,32 @@ from cohortlens.layouts.widgets import go_button, message
 # Most results arrive within the first wait, and never show a progress bar.
 WAIT_SECONDS = 0.7
 MOST_GRID_ROWS = 500
-_OUTPUTS = {
-    "state": Output("result", "className"),
-    "status": Output("status", "children"),
-    "headline": Output("headline", "children"),
-    "views": Output("views", "children"),
-    "figure": Output("figure", "figure"),
-    "figure_style": Output("figure", "style"),
-    "no_figure": Output("figure-box", "hidden"),
-    "body": Output("result-body", "children"),
-    "notes": Output("result-notes", "children"),
-    "request": Output("request", "data"),
-    "shown": Output("shown", "data"),
-    "running": Output("running", "data"),
+Parts = dict[str, dict[str, Any]]
+# The stores come first, since a grid asks for its rows as soon as it is drawn.
+_BLANK: Parts = {
+    "request": {"data": None},
+    "shown": {"data": None},
+    "result": {"className": "card empty"},
+    **{name: {"children": None} for name in ("status", "headline", "views", "result-body", "result-notes")},
 }
 
 
+class Question(View):
+    cancel: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Properties by component, the figure on show, and whether to ask again."""
+
+    parts: Parts
+    figure: Spec | None = None
+    more: bool = False
+
+
 def register(app: dash.Dash) -> None:
-    app.callback(
-        output=_OUTPUTS,
-        inputs=[Input("wanted", "data"), Input("poll", "data")],
-        prevent_initial_call=True,
-    )(draw_result)
-    app.clientside_callback(
-        ClientsideFunction("view", "answered"), Input("running", "data"), prevent_initial_call=True
-    )
+    # A route rather than a callback, so that the browser can paint the figure before Dash redraws the rest.
+    app.server.post(f"{app.config.routes_pathname_prefix}result")(send_answer)
     app.callback(
         Output("code", "children"),
         Input("show-code", "n_clicks"),
@@ -59,38 +63,38 @@ def register(app: dash.Dash) -> None:
     )(grid_rows)
 
 
-def draw_result(wanted: dict[str, Any], poll: dict[str, Any] | None) -> dict[str, Any]:
-    view = View(**wanted)
-    page, tab = find_tab(view.tab)
-    # Echoed back, so that the browser knows which of its questions was answered.
-    running = {"asked": wanted["asked"], "poll": poll, "more": False}
-    blank = dict.fromkeys(_OUTPUTS) | {"state": "card empty", "no_figure": True, "running": running}
-    blank |= {"figure": no_update, "figure_style": no_update}
-    watcher = (workspace.current_user.get(), view.window, view.tab)
-    if ctx.triggered_id == "poll" and poll and poll.get("cancel"):
-        jobs.release(watcher)
-        return blank | {"status": message("Cancelled", go_button("Run again", {"refresh": True}, "primary"))}
+def send_answer() -> flask.Response:
+    found = answer(Question.model_validate(flask.request.json))
+    # Apart, since a figure without components in it takes the encoder's fast path.
+    fields = {"figure": found.figure, "parts": _BLANK | found.parts, "more": found.more}
+    body = ",".join(f'"{name}":{to_json_plotly(value)}' for name, value in fields.items())
+    return flask.Response(f"{{{body}}}", mimetype="application/json")
+
+
+def answer(question: Question) -> Answer:
+    page, tab = find_tab(question.tab)
+    watcher = (workspace.current_user.get(), question.window, question.tab)
     try:
-        cohort = cohort_for(view.dataset)
+        if question.cancel:
+            jobs.release(watcher)
+            raise jobs.Cancelled
+        cohort = cohort_for(question.dataset)
         if not isinstance(tab, Card) or page.lacks(cohort):
-            return blank
-        request = view.request(tab, cohort)
+            return Answer({})
+        request = question.request(tab, cohort)
         job = jobs.watch(watcher, cohort, request, flask.current_app.config["CLUSTER"])
         if not wait([job.future], WAIT_SECONDS).done:
-            waiting = {
-                "status": card.progress(job.fraction, job.message),
-                "running": running | {"more": True},
-            }
-            partial = _result_parts(job.so_far, view, tab) | {"state": "card partial"} if job.so_far else {}
-            return blank | partial | waiting
+            so_far = _drawn(job.so_far, question, tab, "card partial") if job.so_far else Answer({})
+            progress = {"status": {"children": card.progress(job.fraction, job.message)}}
+            return Answer(so_far.parts | progress, so_far.figure, more=True)
         jobs.release(watcher, job)
-        parts = _result_parts(job.future.result(), view, tab)
+        drawn = _drawn(job.future.result(), question, tab, "card")
     except jobs.Cancelled:
-        return dict.fromkeys(_OUTPUTS, no_update)
+        return _no_result("Cancelled", go_button("Run again", {"refresh": True}, "primary"))
     except Exception as error:
-        reset = go_button("Reset the options", {"replace": {}}, "link") if view.options else None
-        return blank | {"status": message(f"{tab.title}: no result", explain(error), reset)}
-    return blank | parts | {"request": request.model_dump(mode="json")}
+        reset = go_button("Reset the options", {"replace": {}}, "link") if question.options else None
+        return _no_result(f"{tab.title}: no result", explain(error), reset)
+    return Answer(drawn.parts | {"request": {"data": request.model_dump(mode="json")}}, drawn.figure)
 
 
 def show_code(_: int, request: dict[str, Any] | None) -> list[Any]:
@@ -118,23 +122,28 @@ def grid_rows(asked: dict[str, Any] | None, request: dict[str, Any] | None, show
     }
 
 
-def _result_parts(result: Result, view: View, tab: Card) -> dict[str, Any]:
+def _no_result(title: str, *lines: Any) -> Answer:
+    return Answer({"status": {"children": message(title, *lines)}})
+
+
+def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
     keys = card.view_keys(result, tab.grid)
     shown = view.show if view.show in (*keys, *result.figures) else next(iter(keys), None)
     figure = result.figures.get(shown or "")
-    parts = {
-        "state": "card",
-        "headline": result.headline,
-        "views": card.view_tabs(result, keys, shown) if shown else None,
-        "notes": card.notes(result, figure.caption if figure else ""),
-        "shown": shown,
+    if figure or not shown:
+        body = None
+    elif shown.startswith(card.TABLE_PREFIX):
+        # A new key makes a new grid, which would otherwise keep the rows of the view before.
+        table = card.table_view(result.tables[shown.removeprefix(card.TABLE_PREFIX)])
+        body = html.Div(table, key=view.model_dump_json())
+    else:
+        body = card.figure_grid(result.figures)
+    parts: Parts = {
+        "shown": {"data": shown},
+        "result": {"className": state},
+        "headline": {"children": result.headline},
+        "views": {"children": card.view_tabs(result, keys, shown) if shown else None},
+        "result-body": {"children": body},
+        "result-notes": {"children": card.notes(result, figure.caption if figure else "")},
     }
-    if figure:
-        return parts | {
-            "figure": figure.spec(),
-            "figure_style": {"height": figure.height},
-            "no_figure": False,
-        }
-    if shown and shown.startswith(card.TABLE_PREFIX):
-        return parts | {"body": card.table_view(result.tables[shown.removeprefix(card.TABLE_PREFIX)])}
-    return parts | {"body": card.figure_grid(result.figures)}
+    return Answer(parts, figure.spec() if figure else None)

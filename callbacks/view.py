@@ -17,7 +17,7 @@ from cohortlens.layouts.widgets import go_button, message
 
 
 class View(BaseModel):
-    """The stores `source`, `scope`, `place` and `wanted` each hold one."""
+    """The stores `source`, `scope` and `place` each hold one."""
 
     dataset: str
     tab: str = ""

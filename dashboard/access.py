@@ -42,6 +42,9 @@ def protect(server: flask.Flask, settings: Settings) -> None:
         response.headers["X-Content-Type-Options"] = "nosniff"
         response.headers["Referrer-Policy"] = "same-origin"
         response.headers.setdefault("Cache-Control", "no-store")
+        # A browser asks for the icon at every change of address.
+        if flask.request.path == f"{settings.prefix}assets/icon.svg" and response.status_code == 200:
+            response.headers["Cache-Control"] = "private, max-age=86400"
         return response
 
 

@@ -21,11 +21,10 @@ def layout() -> html.Div:
             html.Main([html.Div(id="tabs", className="tabs"), html.Div(id="panel"), card.layout()]),
             html.Div(id="toast", role="status"),
             dcc.Store(id="site", data={"opening": OPENING_VIEW, "tabs": _tab_index()}),
-            # assets/view.js writes the next four, each only when its part of the view changes.
+            # assets/view.js writes the next three, each only when its part of the view changes.
             dcc.Store(id="source"),
             dcc.Store(id="scope"),
             dcc.Store(id="place"),
-            dcc.Store(id="wanted"),
             dcc.Store(id="go"),
         ],
         className="shell",

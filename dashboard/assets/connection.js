@@ -16,12 +16,12 @@
   }
 
   window.fetch = async (address, settings) => {
-    if (!String(address).endsWith("_dash-update-component")) return plainFetch(address, settings);
+    if (!/_dash-update-component|^result$/.test(address)) return plainFetch(address, settings);
     const answer = await plainFetch(address, settings).catch(() => null);
     if (answer?.status === 401) window.cohortLens.say(await answer.clone().text(), true);
     if (answer && !GATEWAY_FAILURES.includes(answer.status)) return answer;
     waitForServer();
-    // To Dash, no content means that nothing changed.
+    // No content means that nothing changed.
     return new Response(null, { status: 204 });
   };
 })();

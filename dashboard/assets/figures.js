@@ -1,4 +1,4 @@
-/* Figures are controls: a click follows its trace's link, and a drag along a histogram filters by that range. */
+/* Draws the card's figure. Figures are controls: a click follows its trace's link, and a drag along a histogram filters by that range. */
 (function () {
   const filled = (value, data) => {
     if (Array.isArray(value)) return value.flatMap((item) => filled(item, data));
@@ -28,6 +28,36 @@
     const [low, high] = selection.range.x.map((end) => Number(end.toFixed(range.decimals))).sort((a, b) => a - b);
     window.cohortLens.go({ filters: [...range.others, `${range.name} >= ${low} AND ${range.name} <= ${high}`] });
   }
+
+  const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
+  const box = () => document.getElementById("figure");
+  let figure, drawnWidth;
+
+  /* A figure waits until Plotly has loaded and its box is in view, and is drawn again at a new width. */
+  async function draw() {
+    const width = box().clientWidth;
+    if (!figure || !width) return;
+    if (!window.Plotly) return void setTimeout(draw, 20);
+    drawnWidth = width;
+    const plot = box().firstChild ?? box().appendChild(document.createElement("div"));
+    try {
+      await window.Plotly.react(plot, figure.data, { ...figure.layout, width }, CONFIG);
+    } finally {
+      delete box().dataset.busy;
+    }
+  }
+  const resizes = new ResizeObserver(() => box().clientWidth !== drawnWidth && requestAnimationFrame(draw));
+
+  window.cohortLensFigure = {
+    show(next) {
+      [figure, drawnWidth] = [next, null];
+      box().hidden = !figure;
+      box().style.height = `${figure?.layout.height ?? 0}px`;
+      box().toggleAttribute("data-busy", Boolean(figure));
+      resizes.observe(box());
+      return draw();
+    },
+  };
 
   // Plotly announces no new plot, so each is wired when the pointer reaches it.
   document.addEventListener("pointerover", (event) => {

@@ -6,8 +6,7 @@
   const PRIVATE_OPTIONS = ["values"];
   const windowId = (sessionStorage.cohortLensWindow ??= Math.random().toString(36).slice(2));
 
-  let site, view, pollTimer, toastTimer, drawnControls, controlValues;
-  let asked = 0;
+  let site, view, toastTimer, drawnControls, controlValues;
   let placesDrawn = 0;
   let earlierFilters = [];
   const lastTabOfPage = {};
@@ -54,12 +53,9 @@
     const data = { ...view, options: optionsOf(view), window: windowId };
     lastTabOfPage[tab.page] = tab.name;
     if (tab.isCard && (changed("dataset", "tab", "endpoint", "filters", "show") || newOptions)) {
-      clearTimeout(pollTimer);
-      document.body.dataset.busy = changed("dataset", "tab") ? "page" : "result";
-      setProps("wanted", { data: { ...data, asked: ++asked } });
+      window.cohortLensCard.ask(data, changed("dataset", "tab") ? "page" : "result");
     } else if (!tab.isCard) {
-      asked++;
-      delete document.body.dataset.busy;
+      window.cohortLensCard.stopAsking();
     }
     if (changed("dataset", "filters")) setProps("scope", { data });
     if (changed("dataset", "endpoint")) setProps("source", { data: { ...data, drawn: ++placesDrawn } });
@@ -67,7 +63,7 @@
     if (changed("dataset", "tab") || (newOptions && !keepControls) || follows) {
       setProps("place", { data: { ...data, drawn: ++placesDrawn } });
     }
-    document.title = `${tab.page} · CohortLens`;
+    setTimeout(() => (document.title = `${tab.page} · CohortLens`));
     document.body.classList.toggle("can-undo", earlierFilters.length > 0);
     for (const button of document.querySelectorAll("#pages button")) {
       button.setAttribute("aria-current", button.textContent === tab.page);
@@ -101,8 +97,9 @@
     next.options[tabNamed(next.tab).optionsKey] = options;
     if ("show" in change) next.show = change.show;
 
-    if (!same(next, view)) history.pushState(next, "", address(next));
+    const isNew = !same(next, view);
     publish(next, { ...how, refresh: change.refresh });
+    if (isNew) history.pushState(next, "", address(next));
   }
 
   function say(words, failed) {
@@ -134,18 +131,6 @@
     if (Object.keys(options).length) go({ options }, { keepControls: !redraw });
   }
 
-  /* The next poll starts only when the last is answered, so a slow server is never flooded. */
-  function answered(running) {
-    if (running?.asked !== asked) return;
-    delete document.body.dataset.busy;
-    if (running.more) pollTimer = setTimeout(() => setProps("poll", { data: { at: Date.now() } }), 100);
-  }
-
-  function cancel() {
-    clearTimeout(pollTimer);
-    setProps("poll", { data: { at: Date.now(), cancel: true } });
-  }
-
   function closeMenus(except) {
     for (const menu of document.querySelectorAll("details.menu[open]")) {
       if (!menu.contains(except)) menu.open = false;
@@ -157,7 +142,6 @@
     // A dropdown's list is drawn outside the menu that holds the dropdown.
     if (event.target.isConnected && !event.target.closest(".dash-dropdown-content")) closeMenus(button ? null : event.target);
     if (event.target.closest("#toast")) event.target.className = "";
-    if (event.target.closest("#cancel-job")) cancel();
     if (button) go(JSON.parse(button.dataset.go));
   });
   document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
@@ -184,7 +168,6 @@
       controlsChanged(...values) {
         setTimeout(() => controlsChanged(...values));
       },
-      answered,
     },
   });
 })();

@@ -1,5 +1,6 @@
 """A real server and a real Chromium. Any console error fails the test."""
 
+import logging
 import shutil
 import threading
 
@@ -12,6 +13,7 @@ from cohortlens.dashboard.settings import Settings
 from tests.browser.driver import CHROMIUM_FLAGS, PATIENCE_MS, Dashboard
 
 expect.set_options(timeout=PATIENCE_MS)
+logging.getLogger("werkzeug").setLevel(logging.ERROR)
 
 
 @pytest.fixture(scope="session")

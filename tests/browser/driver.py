@@ -14,7 +14,7 @@ CHROMIUM_FLAGS = [
 ]
 
 _SETTLED = """() => {
-    const working = `[data-busy], #card:not([hidden]) .progress,
+    const working = `body[data-busy], #card:not([hidden]) [data-busy], #card:not([hidden]) .progress,
         [data-dash-is-loading], .dash-graph--pending`;
     if (document.querySelector(working)) window.busyAt = performance.now();
     return performance.now() - window.busyAt > 100;

@@ -49,3 +49,5 @@ def test_the_patient_grid_sorts_all_rows_on_the_server(dashboard):
         page.locator('.ag-header-cell[col-id="1"]').click()
         dashboard.settle()
     expect(page.locator('.ag-row[row-index="0"] [col-id="1"]')).to_have_text("120")
+    dashboard.go(where=["tsize < 100"])
+    expect(page.locator('.ag-row[row-index="0"] [col-id="1"]')).not_to_have_text("120")

@@ -7,7 +7,6 @@ class PageClient:
     def __init__(self, http, base="/", headers=None):
         self.http, self.base, self.headers = http, base, headers or {}
         self.callbacks = json.loads(self.http.get(f"{base}_dash-dependencies", headers=self.headers).text)
-        self.response_bytes = 0
 
     def call(self, trigger, values):
         """Fire the server's callback whose first input is `trigger`. `values` are by "id.property"."""
@@ -31,7 +30,6 @@ class PageClient:
         }
         answer = self.http.post(f"{self.base}_dash-update-component", json=body, headers=self.headers)
         assert answer.status_code in (200, 204), answer.text
-        self.response_bytes = len(answer.text)
         drawn = json.loads(answer.text) if answer.status_code == 200 else {}
         return drawn.get("response", {}) | drawn.get("sideUpdate", {})
 
@@ -40,11 +38,11 @@ class PageClient:
 
     def card(self, dataset, tab, wait=True, **view):
         """The card as it is drawn once its job has finished."""
-        wanted = {"dataset": dataset, "tab": tab, "asked": 1, **view}
         while True:
-            drawn = self.call("wanted.data", {"wanted.data": wanted})
-            if not (wait and drawn["running"]["data"]["more"]):
-                return drawn
+            asked = {"dataset": dataset, "tab": tab, **view}
+            answer = json.loads(self.http.post(f"{self.base}result", json=asked, headers=self.headers).text)
+            if not (wait and answer["more"]):
+                return answer.pop("parts") | answer
 
 
 def words(drawn):
