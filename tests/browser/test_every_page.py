@@ -30,7 +30,9 @@ def test_each_tab_draws_and_is_accessible(dashboard, page):
         else:
             dashboard.go(dataset=page.example, tab=tab.name)
         assert serious_findings(dashboard.page) == [], tab_name(tab)
-        assert dashboard.page.evaluate("(m => m.scrollWidth <= m.clientWidth)(document.querySelector('main'))")
+        assert dashboard.page.evaluate(
+            "(m => m.scrollWidth <= m.clientWidth)(document.querySelector('main'))"
+        )
 
 
 def tab_to(page, text):
