@@ -1,4 +1,4 @@
-"""Exports from the dashboard, in two steps: the server lays out pages, and the browser draws their figures."""
+"""Exports from the dashboard: the server lays out pages, and the browser draws their figures."""
 
 import hashlib
 import io
@@ -20,11 +20,11 @@ from cohortlens.analytics.export import documents, restyle, saved_template, svg
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Drawing, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
-from cohortlens.analytics.result import Result
+from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.callbacks.results import result_for
 from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
-from cohortlens.layouts.card import ALL_FIGURES, TABLE_PREFIX
+from cohortlens.layouts.card import TABLE_PREFIX
 
 MAX_REQUEST_BYTES = 200 * 2**20
 _MOST_LABELS = 40
@@ -32,7 +32,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Order(BaseModel):
-    """What to export: a card's `request` and what it shows, or a deck, or some of its slides as one figure."""
+    """A card's `request` and what it shows, or a deck, or some of its slides as one figure."""
 
     format: str = "svg"
     settings: dict[str, Any] = {}
@@ -61,18 +61,13 @@ class Export:
         if self.order.deck or "figure" in given or "table" in given:
             return ExportSettings.parse(given)
         if shown.startswith(TABLE_PREFIX):
-            is_whole = self.order.format in ("html", "json") or (
-                self.order.format == "xlsx"
-                and "patient" not in self.result.tables.get(shown[len(TABLE_PREFIX) :], ())
-            )
-            return ExportSettings.parse(
-                given | ({} if is_whole else {"table": shown.removeprefix(TABLE_PREFIX)})
-            )
-        if shown == ALL_FIGURES:
-            given = {"panels_per_row": 3} | given
-        return ExportSettings.parse(
-            given | ({"figure": [shown]} if shown and self.order.format != "html" else {})
-        )
+            key = shown.removeprefix(TABLE_PREFIX)
+            # A workbook holds every table but those of patients, which must be on show to be exported.
+            is_listed = self.order.format == "xlsx" and PATIENT not in self.result.tables.get(key, ())
+            given |= {} if is_listed or self.order.format == "html" else {"table": key}
+        elif shown and self.order.format != "html":
+            given["figure"] = [shown]
+        return ExportSettings.parse(given)
 
     def exhibits(self) -> list[Exhibit]:
         if not self.order.deck:

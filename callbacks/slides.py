@@ -152,7 +152,7 @@ def download_recipe() -> flask.Response:
         raise InputError("A recipe names patients and datasets, so only the deck's owner can download it.")
     written, pictures_named = recipe.of_deck(store.read(item), store.exhibit)
     if saved := next((one for one in datasets.saved() if (one.id,) == written.sources), None):
-        written.review = saved.body["recipe"]
+        written.review, written.sheets = saved.body["recipe"], tuple(saved.body.get("sheets", ()))
     workspace.audit("export", item.id)
     if pictures_named:
         return as_download(recipe.bundled(written, pictures_named), item.name, "zip")

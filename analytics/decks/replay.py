@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache as memoised
 from pathlib import Path
-from typing import Any
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.decks import capture, pictures, standard
@@ -42,13 +41,23 @@ class Replay:
         """Write PowerPoint, PDF, or the recipe with its new findings. The extension picks the format."""
         kind = files.check(path, FORMATS)
         if kind == "toml":
-            moved = self.recipe.model_copy(deep=True)
-            for side in (side for slide in moved.slide for side in (slide, slide.beside) if side):
-                side.picture = side.picture and os.path.relpath(self.folder / side.picture, Path(path).parent)
-            files.replace_file(Path(path), moved.as_text().encode())
+            files.replace_file(Path(path), self._recipe_for(Path(path).absolute().parent).as_text().encode())
             return
         slides = [self.deck.content(slide, self.exhibits.__getitem__) for slide in self.deck.slides]
         files.write(documents.of_slides(slides, kind, files.template_at(template)), path)
+
+    def _recipe_for(self, folder: Path) -> DeckRecipe:
+        """Paths in a recipe start from its own folder."""
+
+        def moved(name: str) -> str:
+            source = _from(self.folder, name)
+            return os.path.relpath(source, folder) if name and isinstance(source, Path) else name
+
+        recipe = self.recipe.model_copy(deep=True)
+        recipe.sources = tuple(map(moved, recipe.sources))
+        for side in (side for slide in recipe.slide for side in (slide, slide.beside) if side):
+            side.picture, side.sources = moved(side.picture), tuple(map(moved, side.sources))
+        return recipe
 
     def __repr__(self) -> str:
         count = wording.count(len(self.deck.slides), "slide")
@@ -86,15 +95,16 @@ def deck(
     if identifiers is not None:
         written.identifiers = identifiers
     if cohort is not None:
-        written.sources, written.sheets = cohort.sources, cohort.sheets
+        written.sources = tuple(str(_from(Path.cwd(), name)) for name in cohort.sources)
+        written.sheets = cohort.sheets
 
     @memoised
     def opened(sources: tuple[str, ...], sheets: tuple[str, ...], is_usual: bool) -> Cohort:
-        beside_recipe = [name if Path(name).exists() else _nearby(folder, name) for name in sources]
-        is_saved = len(sources) == 1 and not Path(beside_recipe[0]).exists()
-        return load(
-            *beside_recipe, sheets=sheets, recipe=(is_usual and not is_saved and written.review) or None
-        )
+        found = [_from(folder, name) for name in sources]
+        # A saved dataset or an example has been read and reviewed already.
+        if not any(isinstance(source, Path) for source in found):
+            return load(*found)
+        return load(*found, sheets=sheets, recipe=written.review if is_usual else None)
 
     if cohort is None and any(side.analysis and not side.sources for s in written.slide for side in s.sides):
         cohort = opened(written.sources, written.sheets, True)
@@ -161,8 +171,9 @@ def _changes(before: Step, now: Step) -> list[str]:
     return changes
 
 
-def _nearby(folder: Path, name: str) -> Any:
-    return folder / name if (folder / name).exists() else name
+def _from(folder: Path, name: str) -> Path | str:
+    """A file in a folder, or else the name of an example or a saved dataset."""
+    return folder / name if os.path.exists(folder / name) else name  # noqa: PTH110
 
 
 def _picture(path: Path) -> Exhibit:

@@ -156,7 +156,8 @@ def _tables_and_notes(result: Result, settings: ExportSettings) -> tuple[dict[st
     held_back = [key for key in result.tables if lists_patients(result, key) and not settings.patient_rows]
     chosen = {key: table for key, table in result.tables.items() if key not in held_back and table.width}
     notes = [
-        f"The table “{tables.heading(key)}” lists patients, and is left out unless patient rows are asked for (--patient-rows)."
+        f"The table “{tables.heading(key)}” lists patients, so it is left out. Export it on its own, "
+        "or add --patient-rows."
         for key in held_back
     ]
     return chosen, [*result.notes, *notes]

@@ -76,7 +76,9 @@ def _panels(
     exhibits: Sequence[Exhibit], room: Box, size: float, settings: ExportSettings
 ) -> tuple[list[Item], float]:
     """The panels with their letters, and where they end."""
-    across = settings.panels_per_row or (1 if settings.figure_size == "single-column" else 2)
+    across = settings.panels_per_row or (
+        1 if settings.figure_size == "single-column" else 2 + (len(exhibits) > 6)
+    )
     rows = [exhibits[start : start + across] for start in range(0, len(exhibits), across)]
     letter_room = 1.6 * size if len(exhibits) > 1 else 0
     if room.height / len(rows) < letter_room + 8 * size:

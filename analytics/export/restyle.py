@@ -73,7 +73,8 @@ def labels_in(spec: Spec) -> list[str]:
 def named_colours(spec: Spec) -> dict[str, str]:
     """Each colour in the figure, with the name of the first group that has it alone."""
     names = dict.fromkeys(colours_in(spec), "")
-    for trace in spec.get("data", ()):
+    # Bands and censor marks, which take no hover, are not named after their group.
+    for trace in sorted(spec.get("data", ()), key=lambda trace: trace.get("hoverinfo") == "skip"):
         if len(own := colours_in({key: trace.get(key) for key in ("line", "marker")})) == 1:
             names[own[0]] = names[own[0]] or _as_typed(_TAG.sub("", trace.get("name") or ""))
     return {

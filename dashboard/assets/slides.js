@@ -62,7 +62,7 @@ document.addEventListener("DOMContentLoaded", () => {
   function thumbnail(slide) {
     const item = element("li", { draggable: true }, button("", "select", slide.id));
     item.dataset.slide = slide.id;
-    item.firstChild.append(element("span", { className: "miniature", ariaHidden: true }));
+    item.firstChild.replaceChildren(element("span", { className: "miniature", ariaHidden: true }));
     return item;
   }
 

@@ -12,6 +12,7 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.filters import split_list
 from cohortlens.data.loading import load
+from cohortlens.data.recipe import as_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
         identifiers=arguments.identifiers,
         cache=not arguments.no_cache,
     )
+    if arguments.recipe:
+        built.recipe.review = as_recipe(arguments.recipe).as_dict()
     for path in arguments.out:
         built.save(path, arguments.template)
     slides = [
