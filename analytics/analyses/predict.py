@@ -11,8 +11,10 @@ from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.modelling import inspection
 from cohortlens.analytics.modelling.judging import JudgingOptions, judge
 from cohortlens.analytics.modelling.options import TrainingOptions
+from cohortlens.analytics.modelling.outcome import SeveralClasses
 from cohortlens.analytics.modelling.predictions import BASELINE, CHOSEN, Assessment, assess
 from cohortlens.analytics.modelling.scorecard import observed_columns
+from cohortlens.analytics.modelling.several_classes import predict_classes
 from cohortlens.analytics.modelling.training import Trained, train
 from cohortlens.analytics.modelling.verdict import Verdict
 from cohortlens.analytics.options import Control
@@ -35,7 +37,10 @@ class PredictOptions(JudgingOptions, TrainingOptions):
 
 
 def compute(context: Context, options: PredictOptions) -> Result:
-    trained = train(context, options)
+    try:
+        trained = train(context, options)
+    except SeveralClasses as asked:
+        return predict_classes(context, options, asked)
     problem, assessments = trained.problem, assess(trained)
     verdict = Verdict.on(assessments)
     labels = trained.labels | {CHOSEN: f"Best of {len(trained.labels)}", BASELINE: "Clinical baseline"}

@@ -157,3 +157,22 @@ def _named_rows(names: Sequence[str], width: int = 26, lines: int = 2) -> Spec:
         "ticklabelstandoff": 6,
         "fixedrange": True,
     }
+
+
+def spread_figure(predicted: Floats, title: str) -> Figure:
+    counts, edges = np.histogram(predicted, int(np.clip(np.sqrt(len(predicted)), 5, 40)))
+    bars = {
+        "type": "bar",
+        "x": ((edges[1:] + edges[:-1]) / 2).tolist(),
+        "y": counts.tolist(),
+        "width": float(0.94 * (edges[1] - edges[0])),
+        "marker": {"color": theme.BLUE},
+        "hovertemplate": "%{y:,} near %{x:.3~r}<extra></extra>",
+    }
+    layout = {
+        "xaxis": {"title": {"text": text(title, 90)}},
+        "yaxis": {"title": {"text": "Patients"}, "showgrid": True},
+    }
+    return Figure(
+        "Predictions", [bars], layout, 360, "predictions", "Each patient's value is in the table Predictions."
+    )

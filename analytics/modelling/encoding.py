@@ -24,6 +24,8 @@ class Encoder:
     owners: Ints
     levels: Ints
     fills: Floats
+    # Pairs of a variable's index and a level that no training patient had. Such a level counts as missing.
+    unseen: Ints
 
     @classmethod
     def fit(cls, variables: Sequence[Variable], values: Floats) -> "Encoder":
@@ -33,19 +35,31 @@ class Encoder:
         is_number = np.array([variable.kind == "number" for variable in variables], bool)
         medians = _medians(values, missing, is_number & varies)
         columns: list[tuple[int, int, float]] = []
+        unseen: list[tuple[int, int]] = []
         for owner in np.flatnonzero(varies).tolist():
             if is_number[owner]:
                 columns.append((owner, NUMBER, medians[owner]))
                 continue
-            counts = np.bincount(values[~missing[:, owner], owner].astype(np.int64))
+            counts = np.bincount(
+                values[~missing[:, owner], owner].astype(np.int64), minlength=len(variables[owner].levels)
+            )
+            unseen += [(owner, level) for level in np.flatnonzero(counts == 0).tolist()]
             columns += [
                 (owner, level, counts[level] / counts.sum()) for level in counts.nonzero()[0][1:].tolist()
             ]
         owners, levels, fills = np.array(columns, float).reshape(-1, 3).T
-        return cls(tuple(variables), owners.astype(np.int64), levels.astype(np.int64), fills.copy())
+        return cls(
+            tuple(variables),
+            owners.astype(np.int64),
+            levels.astype(np.int64),
+            fills.copy(),
+            np.array(unseen, np.int64).reshape(-1, 2),
+        )
 
     def __call__(self, values: Floats) -> Floats:
         own = values[:, self.owners]
+        for owner, level in self.unseen:
+            own[np.ix_(values[:, owner] == level, self.owners == owner)] = np.nan
         encoded = np.where(self.levels == NUMBER, own, own == self.levels)
         return np.where(np.isnan(own), self.fills, encoded)
 

@@ -8,6 +8,7 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures.penalty import deviance_figure, path_figure
 from cohortlens.analytics.figures.scores import frequency_figure
+from cohortlens.analytics.methods.learners.cart import Tree
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.normal import Z_95, normal_p
 from cohortlens.analytics.methods.penalised import ValidatedPath
@@ -15,6 +16,7 @@ from cohortlens.analytics.methods.selection import Step
 from cohortlens.analytics.modelling.judging import Figures, Tables
 from cohortlens.analytics.modelling.options import STEP_NAMES
 from cohortlens.analytics.modelling.pipeline import Pipeline
+from cohortlens.analytics.modelling.rules import tree_and_rules
 from cohortlens.analytics.modelling.training import Fold, Trained
 from cohortlens.analytics.time_to_event.comparison import frame
 
@@ -45,6 +47,10 @@ def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]
         path, names, heading = found
         tables["penalty_path"] = _path_table(path)
         figures |= {"path": path_figure(path, names, heading), "lambda": deviance_figure(path, heading)}
+    for pipeline in final.pipelines.values():
+        if isinstance(pipeline.model, Tree):
+            tables["rules"], tree = tree_and_rules(pipeline.model, pipeline.encoder, trained.problem)
+            figures = {"tree": tree} | figures
     coefficients = [
         _coefficients(trained.labels[name], final.pipelines[name], model, tested=not steps)
         for name, model in linear.items()

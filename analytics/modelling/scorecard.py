@@ -23,6 +23,11 @@ def with_limits(name: str, score: Score) -> dict[str, float]:
     return {name: score.value, f"{name}_low": low, f"{name}_high": high}
 
 
+def difference_columns(gap: Score) -> dict[str, float]:
+    low, high = gap.limits(-np.inf, np.inf)
+    return {"difference": gap.value, "low": low, "high": high, "p": gap.p()}
+
+
 def score_table(assessments: Sequence[Assessment], labels: Labels) -> pl.DataFrame:
     """The headline measure of each model in each set of patients, and its gain over the baseline."""
     rows = []
@@ -89,9 +94,7 @@ def comparisons(assessments: Sequence[Assessment], labels: Labels) -> pl.DataFra
             pairs.append((labels[one.main], one.title, other.title, apart))
     return frame(
         [
-            {"within": within, "first": first, "second": second, "difference": gap.value}
-            | dict(zip(("low", "high"), gap.limits(-np.inf, np.inf), strict=True))
-            | {"p": gap.p()}
+            {"within": within, "first": first, "second": second} | difference_columns(gap)
             for within, first, second, gap in pairs
         ]
     )

@@ -21,7 +21,7 @@ from cohortlens.analytics.modelling.problem import Problem, pose
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.data.errors import NotEstimable
 
-DEFAULT_MODELS = ("elastic-net", "xgboost")
+DEFAULT_MODELS = ("elastic-net", "forest", "xgboost")
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Trained:
 
 def train(context: Context, options: TrainingOptions) -> Trained:
     """Fit and validate, or take the fit from the cache. Options that a subclass adds never cause a refit."""
+    if context.cohort.row_noun != "patient":
+        raise NotEstimable(
+            "The rows of a drug screen share cell lines, so folds of rows would flatter a model. "
+            "Use drug-response, which holds out whole lines."
+        )
     problem = pose(context, options)
     learners = _learners(problem, options)
     shared = set(TrainingOptions.model_fields) - {"picked", "outcome", "endpoint", "models"}

@@ -8,6 +8,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.methods.roc import Score
+from cohortlens.analytics.modelling.outcome import Outcome
 from cohortlens.analytics.modelling.predictions import BASELINE, Assessment
 from cohortlens.analytics.modelling.scorecard import measures_of, with_limits
 
@@ -63,26 +64,35 @@ class Verdict:
 
     def sentence(self, subject: str) -> str:
         """`subject` names the model."""
-        first, score = self.grounds[0], self.score()
-        outcome, measure = first.outcome, first.outcome.measure
-        cohorts = wording.listing((one.cohort for one in self.grounds if one.kind == "external"), 4)
-        opening = f"{subject} predicted {outcome.title}{f' in {cohorts}' if cohorts else ''}"
-        if not np.isfinite(score.value):
-            return f"{opening}, but too few {first.kind} patients have each outcome to score it."
-        value, *limits = with_limits(measure.key, score).values()
-        kind = f"mean {first.kind}" if len(self.grounds) > 1 else first.kind
-        figure = f"{kind} {measure.name} {wording.number(value, 2)} (95% CI {wording.interval(*limits)})"
-        gain = self.gain
-        baseline = "" if gain is None else wording.number(self.score(BASELINE).value, 2)
-        if not self.beats_chance:
-            beside = baseline and f"; the clinical baseline scored {baseline}"
-            return f"{opening} no better than chance: {figure}{beside}."
-        if gain is None:
-            return f"{opening} better than chance: {figure}."
-        better = "better" if gain.limits(-np.inf)[0] > 0 else "no better"
-        return f"{opening} {better} than the clinical baseline: {figure} against {baseline}, {wording.p_phrase(gain.p())}."
+        first = self.grounds[0]
+        baseline = self.score(BASELINE) if BASELINE in first.scores else None
+        return sentence(subject, first.outcome, self.grounds, self.score(), baseline, len(self.grounds) > 1)
 
     @property
     def _shares(self) -> np.ndarray:
         sizes = np.array([len(one.rows) for one in self.grounds])
         return sizes / sizes.sum()
+
+
+def sentence(
+    subject: str,
+    outcome: Outcome,
+    grounds: Sequence[Assessment],
+    score: Score,
+    baseline: Score | None,
+    mean: bool,
+) -> str:
+    measure, kind = outcome.measure, grounds[0].kind
+    cohorts = wording.listing((one.cohort for one in grounds if one.kind == "external"), 4)
+    opening = f"{subject} predicted {outcome.title}{cohorts and f' in {cohorts}'}"
+    if not np.isfinite(score.value):
+        return f"{opening}, but too few {kind} patients have each outcome to score it."
+    value, low, high = with_limits(measure.key, score).values()
+    figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)} (95% CI {wording.interval(low, high)})"
+    if baseline is None:
+        return f"{opening} {'better' if low > measure.chance else 'no better'} than chance: {figure}."
+    simple, gain = wording.number(baseline.value, 2), score.minus(baseline)
+    if low <= measure.chance:
+        return f"{opening} no better than chance: {figure}; the clinical baseline scored {simple}."
+    better = "better" if gain.limits(-np.inf)[0] > 0 else "no better"
+    return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {wording.p_phrase(gain.p())}."

@@ -1,0 +1,166 @@
+"""A trained model with all that is needed to use it on other patients."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.learners.linear import LinearModel
+from cohortlens.analytics.modelling import portable
+from cohortlens.analytics.modelling.encoding import Encoder
+from cohortlens.analytics.modelling.features import values_of
+from cohortlens.analytics.modelling.outcome import Outcome
+from cohortlens.analytics.modelling.pipeline import Hazard, Pipeline
+from cohortlens.analytics.modelling.training import Trained
+from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import GENOMIC_BLOCKS, Endpoint, Variable
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A pipeline, and the least and greatest training value of each of its variables."""
+
+    pipeline: Pipeline
+    least: Floats
+    most: Floats
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, training_values: Floats) -> "Predictor":
+        return cls(pipeline, np.fmin.reduce(training_values), np.fmax.reduce(training_values))
+
+    @property
+    def used(self) -> Ints:
+        """The variables that can change a prediction."""
+        model = self.pipeline.model
+        columns = model.coefficients != 0 if isinstance(model, LinearModel) else slice(None)
+        return np.unique(self.pipeline.encoder.owners[columns])
+
+    @property
+    def needs(self) -> list[Variable]:
+        return [self.pipeline.encoder.variables[index] for index in self.used]
+
+    def values_in(self, cohort: Cohort) -> tuple[Floats, list[str]]:
+        """The pipeline's input, and notes on where this cohort departs from the training patients."""
+        encoder = self.pipeline.encoder
+        present = {name.casefold() for name in cohort.variables}
+        absent = [variable for variable in self.needs if variable.name.casefold() not in present]
+        profiled = {variable.block for variable in cohort.variables.values()} & set(GENOMIC_BLOCKS)
+        if lacking := [variable.name for variable in absent if variable.block not in profiled]:
+            raise InputError(
+                f"The model needs {wording.listing(lacking)}, which this cohort lacks. "
+                "Give the columns those names, or train a model without them."
+            )
+        notes = [f"{wording.listing(v.name for v in absent)} counted as not profiled here."] if absent else []
+        values = np.full((len(cohort), len(encoder.variables)), np.nan)
+        for index, variable in zip(self.used, self.needs, strict=True):
+            if variable.name.casefold() in present:
+                values[:, index] = values_of(cohort, [variable])[:, 0]
+                notes.append(self._departure(cohort, index, values[:, index]))
+        return values, list(filter(None, notes))
+
+    def _departure(self, cohort: Cohort, index: int, column: Floats) -> str:
+        encoder = self.pipeline.encoder
+        variable, least, most = encoder.variables[index], self.least[index], self.most[index]
+        given = cohort.column(variable.name)
+        if variable.kind == "number":
+            known = column[~np.isnan(column)]
+            span = f"{wording.number(least)} to {wording.number(most)} {variable.unit}".strip()
+            if known.size and not 2 * least - most <= np.median(known) <= 2 * most - least:
+                raise InputError(
+                    f"{variable.name} is typically {wording.number(np.median(known))} here, and ran from {span} "
+                    "in training. Check its unit."
+                )
+            outside = int(((known < least) | (known > most)).sum())
+            many = outside > 0.05 * len(known)
+            return (
+                f"{variable.label} lies outside the training range of {span} for {wording.count(outside, 'patient')}."
+                * many
+            )
+        strange = given.filter(given.is_not_null().to_numpy() & np.isnan(column))
+        if len(strange):
+            listed = wording.listing(map(str, strange.unique(maintain_order=True)), 4)
+            if len(strange) > 0.2 * len(given):
+                raise InputError(
+                    f"{variable.name} has the values {listed} here, and {wording.listing(variable.levels)} in "
+                    "training. Recode them to match, or filter those patients out."
+                )
+        untrained = len(strange) + int(
+            np.isin(column, encoder.unseen[encoder.unseen[:, 0] == index, 1]).sum()
+        )
+        words = f"{wording.count(untrained, 'patient')} had a level of {variable.label} that no training patient had"
+        return f"{words}, and it counted as missing." if untrained else ""
+
+
+@dataclass(frozen=True)
+class KeptModel:
+    label: str
+    outcome: Outcome
+    endpoint: Endpoint | None
+    landmark: float | None
+    model: Predictor
+    baseline: Predictor | None
+    # Keyed digests by which training patients are known again. No identifier is kept.
+    key: bytes
+    digests: Ints
+    # Whether no two training patients have the same values, so that those alone identify a patient.
+    distinct: bool
+
+    @classmethod
+    def of(cls, trained: Trained) -> "KeptModel":
+        problem, final, rows = trained.problem, trained.final, trained.problem.training_rows
+        sample, key = problem.sample, secrets.token_bytes(16)
+        model = Predictor.of(final.pipeline(), problem.values[rows])
+        baseline = Predictor.of(final.baseline, problem.baseline_values[rows])
+        values = problem.values[rows][:, model.used]
+        digests = _digests(key, sample.cohort.subset(rows), values, problem.outcome)
+        timed = sample if isinstance(sample, SurvivalSample) else None
+        return cls(
+            trained.labels[final.chosen],
+            problem.outcome,
+            timed.endpoint if timed else None,
+            timed.landmark if timed else None,
+            model,
+            baseline if problem.baseline_variables else None,
+            key,
+            np.sort(digests),
+            len(np.unique(digests[0])) == len(rows),
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> "KeptModel":
+        return portable.read(folder, cls, Predictor, Pipeline, Hazard, Encoder, Outcome, Endpoint, Variable)
+
+    def trained_on(self, cohort: Cohort, values: Floats) -> Bools:
+        """An identifier alone is not enough, since two studies both number their patients from 1."""
+        digests = _digests(self.key, cohort, values[:, self.model.used], self.outcome)
+        by_values, by_name_and_values, by_name_and_outcome = map(np.isin, digests, self.digests)
+        return (by_values & self.distinct) | by_name_and_values | by_name_and_outcome
+
+
+def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: Outcome) -> Ints:
+    """For each patient: of the values, of the identifier with them, and of it with the time or number."""
+
+    def digest(*parts: bytes) -> int:
+        return int.from_bytes(hashlib.blake2b(b"\0".join(parts), digest_size=7, key=key).digest())
+
+    name = outcome.columns[0]
+    telling = name in cohort.variables and cohort.variable(name).kind == "number" and not outcome.positive
+    results = cohort.numbers(name) if telling else np.full(len(cohort), np.nan)
+    rows = np.nan_to_num(values, nan=-np.inf).astype("<f4", order="C")
+    found = [
+        (
+            digest(own),
+            digest(patient, own),
+            digest(patient, secrets.token_bytes(8) if np.isnan(y) else y.tobytes()),
+        )
+        for patient, own, y in zip(
+            (str(i).encode() for i in cohort.ids), map(bytes, rows), results.astype("<f4"), strict=True
+        )
+    ]
+    return np.array(found, np.int64).T

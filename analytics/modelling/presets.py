@@ -1,0 +1,103 @@
+"""Three studies as options of `predict`, for each cohort that has what they need."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from cohortlens.data import filters, names
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.variables import Variable
+
+Preset = dict[str, Any]
+_EARLY_STAGE = re.compile(r"(stage )?(ii?|[12])[abc]?\d?")
+_RECURRENCE_FEATURES = (
+    r"\bb?age\b",
+    r"\b(sex|gender)\b",
+    r"histology$|cancer type acronym",
+    r"lymph node stage|\bp?n stage",
+    r"tumou?r stage code|\bp?t stage",
+    r"\btmb\b",
+    r"fraction genome altered",
+)
+
+
+def presets(cohort: Cohort) -> dict[str, Preset]:
+    """Each has the filters that it needs under `where`."""
+    studies = {
+        "Early-stage recurrence": _recurrence(cohort),
+        "Genes to PFS on treatment": _genes_to_progression(cohort),
+        "Survival by three learners": _survival(cohort),
+    }
+    return {title: options for title, options in studies.items() if options}
+
+
+def _recurrence(cohort: Cohort) -> Preset | None:
+    endpoint = next((cohort.endpoints[name] for name in ("DFS", "RFS") if name in cohort.endpoints), None)
+    stage = next((v for v in _clinical(cohort, "stage") if _early(v)), None)
+    if not (endpoint and stage and endpoint.unit == "months"):
+        return None
+    found = (v.name for words in _RECURRENCE_FEATURES for v in _clinical(cohort, words)[:1])
+    return {
+        "where": [filters.condition(stage.name, "in", *_early(stage))],
+        "endpoint": endpoint.name,
+        "horizon": 36,
+        "features": [stage.name, *found, *["mutations"] * _has_mutations(cohort)],
+        "select": ["univariate"],
+        "models": ["cart", "network", "ls-svm"],
+    }
+
+
+def _genes_to_progression(cohort: Cohort) -> Preset | None:
+    arm, endpoint = cohort.treatment, cohort.endpoints.get("PFS")
+    if not (
+        arm and len(arm.levels) == 2 and endpoint and endpoint.unit == "months" and _has_mutations(cohort)
+    ):
+        return None
+    trials = _trials(cohort)
+    return {
+        "where": [filters.condition(arm.name, "=", arm.levels[1])],
+        "endpoint": "PFS",
+        "horizon": 6,
+        "features": ["mutations"],
+        "select": ["univariate", "multivariable", "lasso"],
+        "models": ["xgboost"],
+    } | ({"split_by": trials.name, "train": ["OAK"]} if trials else {})
+
+
+def _survival(cohort: Cohort) -> Preset | None:
+    if "OS" not in cohort.endpoints:
+        return None
+    trials = _trials(cohort)
+    return {
+        "where": [filters.condition(trials.name, "=", "OAK")] if trials else [],
+        "endpoint": "OS",
+        "features": ["clinical"],
+        "models": ["survival-forest", "boosted-cox", "lasso-cox"],
+    }
+
+
+def _clinical(cohort: Cohort, words: str) -> list[Variable]:
+    return [
+        variable
+        for variable in _baseline(cohort)
+        if re.search(words, names.words(variable.name)) or re.search(words, names.words(variable.label))
+    ]
+
+
+def _baseline(cohort: Cohort) -> Iterable[Variable]:
+    clinical = (v for v in cohort.variables.values() if v.block in ("clinical", "demographic"))
+    return (v for v in clinical if v.role == "baseline" and v.kind in ("number", "category"))
+
+
+def _early(stage: Variable) -> list[str]:
+    return [level for level in stage.levels if _EARLY_STAGE.fullmatch(level.casefold())]
+
+
+def _has_mutations(cohort: Cohort) -> bool:
+    return any(variable.block == "mutation" for variable in cohort.variables.values())
+
+
+def _trials(cohort: Cohort) -> Variable | None:
+    return next(
+        (variable for variable in _baseline(cohort) if {"OAK", "POPLAR"} <= set(variable.levels)), None
+    )

@@ -1,0 +1,27 @@
+"""Train a model as predict does, and keep it under a name."""
+
+import argparse
+import sys
+
+from cohortlens.analytics import analysis, kept_models
+from cohortlens.analytics.result import Request
+from cohortlens.dashboard.analysis_command import _progress_bar as progress_bar
+from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="What to give to `cohortlens apply --model`.")
+    add_sources(parser)
+    parser.add_argument(
+        "--where", metavar="'COLUMN OP VALUE'", action="append", default=[], help="Train on these patients."
+    )
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help="Default: 0.")
+    add_options(parser, "analysis", analysis.find("predict").options)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    options = given_options(arguments, "analysis", analysis.find("predict").options)
+    request = Request(analysis="predict", filters=arguments.where, options=options, seed=arguments.seed)
+    with progress_bar(sys.stderr.isatty()) as progress:
+        finding = kept_models.keep_request(arguments.name, load_sources(arguments), request, progress)
+    print(f"{finding}\nKept as {arguments.name.strip()}.")

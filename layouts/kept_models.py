@@ -1,0 +1,36 @@
+"""The controls that keep, share and delete models."""
+
+from dash import dcc, html
+
+from cohortlens.analytics import kept_models
+from cohortlens.data import workspace
+from cohortlens.data.cohort import Cohort
+from cohortlens.layouts.page import Values
+from cohortlens.layouts.widgets import go_button, is_shared_server, labelled
+
+
+def keep_control(_cohort: Cohort, _values: Values) -> html.Details:
+    name = dcc.Input(id="model-name", maxLength=kept_models.LONGEST_NAME, autoComplete="off")
+    form = [
+        labelled("Model name", name),
+        html.P("Keeps the final model of the result below, to apply to other patients.", className="muted"),
+        html.Button("Keep", id="keep-model", className="primary"),
+    ]
+    return html.Details(
+        [html.Summary("Keep this model"), html.Div(form, className="popover")], className="menu keep-model"
+    )
+
+
+def manage_control(_cohort: Cohort, values: Values) -> html.Div:
+    item = kept_models.by_name().get(str(values.get("model")))
+    if item is None:
+        return html.Div(go_button("Train a model", {"tab": "predict"}, "link"))
+    buttons: list = [go_button("Open a new file to apply it to", {"tab": "data"}, "link")]
+    if item.owner == workspace.current_user.get():
+        if is_shared_server():
+            buttons.append(html.Button("Unshare" if item.shared else "Share", id={"share-model": item.id}))
+        question = f"Delete the model {item.name} for good?"
+        buttons.append(
+            dcc.ConfirmDialogProvider(html.Button("Delete"), id={"delete-model": item.id}, message=question)
+        )
+    return html.Div(buttons, className="row")
