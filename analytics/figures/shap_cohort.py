@@ -160,7 +160,7 @@ def _dots(explanation: Explanation, rows: Ints, column: int, x: Floats, y: Float
         "y": y.tolist(),
         "text": [values[index] for index in which],
         "hovertemplate": f"{text(variable.label)} = %{{text}}<extra></extra>",
-        "customdata": [[explanation.handles[row]] for row in rows] if len(explanation.handles) else None,
+        "customdata": [explanation.handles[row] for row in rows] if len(explanation.handles) else None,
     }
 
 

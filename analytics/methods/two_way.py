@@ -7,6 +7,7 @@ import numpy as np
 from cohortlens.analytics.methods.arrays import Floats, Ints
 
 MOST_RANK = 40
+_SPREAD_PRIOR = 5
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,16 @@ def group_means(values: Floats, group: Ints, count: int, prior: float = 0.0) -> 
 
 
 def group_spreads(residuals: Floats, group: Ints, count: int) -> Floats:
-    """Each group's root mean square, drawn towards that of all groups by five values' worth."""
+    """Each group's root mean square, drawn towards that of all groups by a few values' worth."""
     overall = float(np.mean(residuals**2)) or 1.0
-    return np.sqrt(overall + group_means(residuals**2 - overall, group, count, prior=5))
+    return np.sqrt(overall + group_means(residuals**2 - overall, group, count, _SPREAD_PRIOR))
+
+
+def spreads_of_others(residuals: Floats, group: Ints) -> Floats:
+    """For each residual, its group's spread without it."""
+    squares, overall = residuals**2, float(np.mean(residuals**2)) or 1.0
+    others = np.bincount(group, squares)[group] - squares + _SPREAD_PRIOR * overall
+    return np.sqrt(others / (np.bincount(group)[group] - 1 + _SPREAD_PRIOR))
 
 
 def effects(centred: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """What a model knows of each line and drug, learnt from training pairs alone."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.two_way import LowRank
-from cohortlens.analytics.modelling.encoding import Encoder
+from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.screens.features import Features
 from cohortlens.analytics.screens.pairs import Pairs
 from cohortlens.data.variables import Variable
@@ -131,6 +131,8 @@ def _telling_columns(problem: Problem, line: Ints, drug: Ints, residuals: Floats
     """The line features that go most strongly with the response to some drugs, without any twin column."""
     seen = np.unique(line)
     encoder = Encoder.fit(problem.line_variables, problem.line_values[seen])
+    # Trees would read a level's share, which is above 0, as having that level.
+    encoder = replace(encoder, fills=np.where(encoder.levels == NUMBER, encoder.fills, encoder.fills.round()))
     x = encoder(problem.line_values)
     if len(encoder) > MOST_LINE_COLUMNS:
         tested, table = np.zeros((2, *problem.shape), np.float32)

@@ -22,7 +22,8 @@ EVIDENCE = {"line": 2.5, "pair": 2.5, "drug": 1.0}
 _PENALTIES = (1.2, 0.8, 0.5, 0.3, 0.18)
 _RIDGES = np.logspace(-3, 3, 13)
 # The explanation's first variables, before the features of lines and of drugs.
-DRUG, LINE, LIKE_DRUGS = range(3)
+OWN_TERMS = 3
+DRUG, LINE, LIKE_DRUGS = range(OWN_TERMS)
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,25 @@ class Fit:
             "linear": start + x @ self.linear[:-1] + self.linear[-1],
         }
 
-    def contributions(self, line: Ints, drug: Ints, drug_variables: int) -> Contributions:
-        """The baseline's terms are their own SHAP values, since the model adds them."""
+    @property
+    def owners(self) -> Ints:
+        """Each column's place among the model's own terms, the line variables and the drug variables."""
         known = self.design
-        first_drug = 3 + len(known.line_encoder.variables)
-        values, base = np.zeros((len(line), first_drug + drug_variables)), np.full(len(line), known.mean)
-        values[:, :3] = np.column_stack(
-            [known.drug_effects[drug], known.line_effects[line], known.low_rank(line, drug)]
-        )
-        if self.weight:
-            owners = np.append(
-                3 + known.line_encoder.owners,
-                np.where(known.drug_owners < 0, DRUG, first_drug + known.drug_owners),
-            )
-            trees = shapley.boosted(self.booster, boosted_search.matrix(known.x(line, drug))).folded(
-                owners, values.shape[1]
-            )
-            values, base = values + self.weight * trees.values, base + self.weight * trees.base
-        return Contributions(base, values)
+        first_drug = OWN_TERMS + len(known.line_encoder.variables)
+        of_drugs = np.where(known.drug_owners < 0, DRUG, first_drug + known.drug_owners)
+        return np.append(OWN_TERMS + known.line_encoder.owners, of_drugs)
+
+    def contributions(self, line: Ints, drug: Ints, wanted: Ints) -> Contributions:
+        """For the sorted places `wanted`. The terms that the model adds are their own SHAP values."""
+        known = self.design
+        terms = [known.drug_effects[drug], known.line_effects[line], known.low_rank(line, drug)]
+        values, base = np.zeros((len(line), len(wanted))), np.full(len(line), known.mean)
+        values[:, wanted < OWN_TERMS] = np.column_stack(terms)[:, wanted[wanted < OWN_TERMS]]
+        if not self.weight:
+            return Contributions(base, values)
+        trees = shapley.boosted(self.booster, boosted_search.matrix(known.x(line, drug)))
+        trees = trees.folded(np.searchsorted(wanted, self.owners), len(wanted))
+        return Contributions(base + self.weight * trees.base, values + self.weight * trees.values)
 
     def for_new_line(self, values: Floats) -> "Fit":
         """The same model, with a line of these features as line 0."""

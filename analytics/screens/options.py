@@ -19,12 +19,20 @@ def responses(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def lines(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
-    return {label: label for label in Screen.of(cohort).lines.labels}
+def lines(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
+    return {label: label for label in _among(cohort, "tissue", options.get("tissue")).lines.labels}
 
 
-def drugs(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
-    return {label: label for label in Screen.of(cohort).drugs.labels}
+def drugs(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
+    return {label: label for label in _among(cohort, "pathway", options.get("pathway")).drugs.labels}
+
+
+def _among(cohort: Cohort, role: str, chosen: Any) -> Screen:
+    screen = Screen.of(cohort)
+    if not (chosen and isinstance(chosen, list | tuple) and (variable := screen.variable(role))):
+        return screen
+    kept = cohort.column(variable.name).cast(str).is_in([str(level) for level in chosen]).fill_null(False)
+    return Screen.of(cohort.subset(kept.to_numpy()))
 
 
 def levels(role: str) -> Choices:
@@ -37,6 +45,14 @@ def levels(role: str) -> Choices:
 
 def features(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
     return {variable.name: variable.label for variable in Screen.of(cohort).descriptions}
+
+
+def feature_levels(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
+    screen = Screen.of(cohort)
+    of_drugs = (screen.variable("pathway"), screen.variable("target"))
+    variables = [v for v in screen.descriptions if 1 < len(v.levels) <= 40 and v not in of_drugs]
+    variables.sort(key=lambda variable: variable.block != "mutation")
+    return {f"{v.name}={level}": f"{v.label}: {level}" for v in variables for level in reversed(v.levels)}
 
 
 class ScreenOptions(Options):

@@ -71,6 +71,29 @@ class Pairs:
     def directions(self) -> tuple[str, str]:
         return ("more sensitive", "more resistant") if self.lower_is_sensitive else ("lower", "higher")
 
+    def respond(self, difference: float) -> str:
+        """`are more sensitive to`, for lines whose response differs by this much."""
+        if self.lower_is_sensitive:
+            return f"are {self.directions[int(difference > 0)]} to"
+        return f"have a {self.directions[int(difference > 0)]} {self.response.label} under"
+
+    @property
+    def axis_title(self) -> str:
+        return self.response.axis_title + " (lower is more sensitive)" * self.lower_is_sensitive
+
+    @cached_property
+    def z_scores(self) -> Floats:
+        """Each response in SDs from its drug's mean."""
+        return (self.y - self.drug_means[self.drugs.index]) / self.drug_sds[self.drugs.index]
+
+    @property
+    def most_varied_drug(self) -> int:
+        return int(np.argmax(np.nan_to_num(self.drug_sds) * np.sqrt(np.bincount(self.drugs.index))))
+
+    def described(self, role: str, drug: int) -> str:
+        """A drug's target or pathway; empty where unknown."""
+        return self.screen.described(role, self.drugs.first[drug])
+
     @property
     def size(self) -> str:
         return f"{wording.count(len(self.lines), 'line')} and {wording.count(len(self.drugs), 'drug')}"

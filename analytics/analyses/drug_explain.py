@@ -1,0 +1,170 @@
+"""One line with one drug: the prediction, its interval, its reasons, and the line's drugs in order."""
+
+from typing import Annotated
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.figures import shap_cohort, shap_row
+from cohortlens.analytics.figures.explanation import Explanation
+from cohortlens.analytics.figures.figure import Figure, link
+from cohortlens.analytics.options import Control
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.screens import options as offered
+from cohortlens.analytics.screens.design import Question
+from cohortlens.analytics.screens.forecast import NEW_LINE, Forecaster
+from cohortlens.analytics.screens.narrative import Narrative
+from cohortlens.analytics.screens.options import ModelOptions
+from cohortlens.analytics.screens.ranking import rank_drugs, ranking_figure
+from cohortlens.analytics.screens.scores import Scores
+from cohortlens.analytics.screens.typed_line import typed_line
+from cohortlens.analytics.screens.validation import Study
+from cohortlens.data.errors import InputError
+
+MOST_EXPLAINED = 3000
+TOP_FEATURES = 5
+
+
+class DrugExplainOptions(ModelOptions):
+    line: Annotated[
+        str | None, Control("Cell line", "A line of the screen.", offered.lines, "the first, or a new one")
+    ] = None
+    drug: Annotated[
+        str | None, Control("Drug", "The drug to predict.", offered.drugs, "the line's top-ranked")
+    ] = None
+    has: Annotated[
+        tuple[str, ...],
+        Control(
+            "With features",
+            "Describe a new line, or change the chosen one: NAME=LEVEL, such as KRAS=mutated.",
+            offered.feature_levels,
+            "as screened",
+            repeated=True,
+        ),
+    ] = ()
+    values: Annotated[
+        tuple[str, ...],
+        Control(
+            "Typed values", "The same for numbers: NAME=VALUE.", placeholder="EGFR=8.1; MET=5", repeated=True
+        ),
+    ] = ()
+    new_line: Annotated[
+        bool, Control("Treat the line as never seen", "Predict from its features, without its other results.")
+    ] = False
+    variable: Annotated[
+        str | None,
+        Control("Dependence on", "The feature of the dependence plot.", offered.features, "the top one"),
+    ] = None
+    resistant_above: Annotated[
+        float | None,
+        Control(
+            "Resistant above",
+            "A fixed cut-off, such as LN_IC50 4. It mostly tells weak drugs from potent ones.",
+            placeholder="such as 4",
+        ),
+    ] = None
+
+
+def compute(context: Context, options: DrugExplainOptions) -> Result:
+    study = Study.of(context, options)
+    pairs, settings = study.pairs, (*options.has, *options.values)
+    index = pairs.lines.find(options.line) if options.line else NEW_LINE if settings else 0
+    line, typed = typed_line(study, index, settings)
+    drug = pairs.drugs.find(options.drug) if options.drug else None
+    question: Question = "line" if typed or options.new_line or study.obstacle("pair") else "pair"
+    validation = study.validation(question, lambda share: context.progress(0.9 * share, "Fitting the model"))
+    forecaster = Forecaster(study, validation)
+    forecast = forecaster.forecast(line)
+    ranked = rank_drugs(pairs, forecast, None if typed else index)
+    drug = pairs.drugs.find(ranked["drug"][0]) if drug is None else drug
+    one, many = forecaster.explain(line, drug), forecaster.explain_held_out(MOST_EXPLAINED)
+
+    name = pairs.lines.labels[index] if index != NEW_LINE else "A new line"
+    subject = f"{name} ({wording.listing(typed, 3)})" if typed else name
+    rows = (
+        [] if typed else np.flatnonzero((pairs.lines.index == index) & (pairs.drugs.index == drug)).tolist()
+    )
+    scores = Scores(study.problem, validation, validation.predictions)
+    story = Narrative(
+        pairs, subject, drug, forecast, one, scores, next(iter(rows), None), options.resistant_above
+    )
+    notes = [story.text, *study.features.notes(pairs.response)]
+    if index == NEW_LINE:
+        notes.append("Features that were not given take the screen's commonest or median value.")
+    if typed and not any(fit.weight for fit in validation.fits):
+        notes.append("No feature of lines improved on the drug means here, so the given ones change nothing.")
+
+    figures = {
+        "waterfall": shap_row.waterfall(one, 0, table="contributions"),
+        "force": shap_row.force(one, 0, table="contributions"),
+        "ranking": ranking_figure(ranked, pairs, "ranked_drugs"),
+        **_over_pairs(many, study, options.variable, question),
+    }
+    top = one.row_table(0).head(TOP_FEATURES)
+    return pairs.sample.result(
+        headline=story.headline,
+        summary={
+            "line": name,
+            "drug": pairs.drugs.labels[drug],
+            "question": question,
+            "prediction": story.predicted,
+            "low": story.interval[0],
+            "high": story.interval[1],
+            "z": story.unusual,
+            "measured": pairs.y[rows[0]] if rows else None,
+            "base": one.shares.base[0],
+            "top_features": top["variable"].to_list(),
+            "resistant": None
+            if options.resistant_above is None
+            else story.predicted > options.resistant_above,
+            "text": story.text,
+        },
+        figures={key: figure for key, figure in figures.items() if figure},
+        tables={
+            "top_features": top,
+            "ranked_drugs": ranked,
+            "contributions": one.row_table(0),
+            "importance": many.importance_table(),
+        },
+        notes=notes,
+        methods=(
+            f"Each prediction and its SHAP values come from cross-validation fits that never saw that {question}. "
+            "The interval is from other lines' held-out errors, scaled to the drug. "
+            f"The plots over pairs show {wording.count(len(many.x), 'held-out pair')}."
+        ),
+    )
+
+
+def _over_pairs(
+    many: Explanation, study: Study, variable: str | None, question: Question
+) -> dict[str, Figure]:
+    to_pair = link(line="$0", drug="$1", has=[], values=[], new_line=question == "line", show="waterfall")
+    figures = {
+        "beeswarm": shap_cohort.beeswarm(many, meta=to_pair, table="importance"),
+        "bar": shap_cohort.bar({"": many}, table="importance"),
+    }
+    features = [
+        c for c in many.ranking if many.variables[c] in (*study.features.of_lines, *study.features.of_drugs)
+    ]
+    if variable:
+        wanted = study.pairs.sample.cohort.variable(variable)
+        features = [column for column in features if many.variables[column] == wanted]
+        if not features:
+            raise InputError(
+                f"The model makes no use of {wanted.label}, so it has no dependence plot. Choose another."
+            )
+    if features:
+        figures["dependence"] = shap_cohort.dependence(many, int(features[0]), to_pair, "importance")
+    return figures
+
+
+ANALYSIS = Analysis(
+    title="Drug prediction",
+    purpose="Predict one line's response to one drug, with its reasons, and rank the line's drugs.",
+    options=DrugExplainOptions,
+    compute=compute,
+    slow=True,
+    example="simulated-screen",
+    example_options={"folds": 2, "searches": 1},
+)

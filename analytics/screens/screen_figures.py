@@ -1,0 +1,223 @@
+"""A screen as it was measured: its distribution, boxes, heatmap and one drug's waterfall."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.box import box_figure, subtitle_above
+from cohortlens.analytics.figures.distributions import round_edges
+from cohortlens.analytics.figures.explanation import value_text
+from cohortlens.analytics.figures.figure import Figure, Spec, link, text
+from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.screens.pairs import Pairs
+from cohortlens.data import filters
+from cohortlens.data.variables import Variable
+
+HEATMAP_DRUGS, HEATMAP_LINES = 30, 80
+MOST_BOXES = 35
+_MOST_NAMED_LINES = 85
+_PALE = 0.35
+_TO_PAIR = link("drug-explain", line="$0", drug="$1")
+EXTRAPOLATED = "above the top dose (extrapolated)"
+
+
+def distribution(pairs: Pairs) -> Figure:
+    edges = round_edges(pairs.y)[0]
+    edges = np.linspace(edges[0], edges[-1], 2 * len(edges) - 1)
+    parts = {"Within the doses tested": (~pairs.extrapolated, theme.BLUE)}
+    if pairs.extrapolated.any():
+        parts[EXTRAPOLATED.capitalize()] = (pairs.extrapolated, theme.translucent(theme.BLUE, _PALE))
+    traces = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": (edges[:-1] + edges[1:]) / 2,
+            "y": np.histogram(pairs.y[rows], edges)[0],
+            "width": 0.92 * (edges[1] - edges[0]),
+            "marker": {"color": colour},
+            "hovertemplate": "%{y:,} pairs<extra></extra>",
+        }
+        for name, (rows, colour) in parts.items()
+    ]
+    layout = {
+        "barmode": "stack",
+        "showlegend": len(parts) > 1,
+        "legend": {"traceorder": "normal"},
+        "xaxis": {"title": {"text": text(pairs.axis_title)}},
+        "yaxis": {"title": {"text": "Line–drug pairs"}, "showgrid": True},
+    }
+    between = 1 - np.var(pairs.y - pairs.drug_means[pairs.drugs.index]) / (pairs.y.var() or 1)
+    caption = f"Differences between drugs make up {wording.percent(between)} of the variance."
+    return Figure("Distribution", traces, layout, table="drugs", caption=caption * (len(pairs.drugs) > 1))
+
+
+def boxes(pairs: Pairs, variable: Variable, table: str) -> Figure | None:
+    """The commonest levels; more than eight are ordered by their median and named at a slant."""
+    codes = pairs.sample.cohort.codes(variable.name)
+    levels, counts = np.unique(codes[codes >= 0], return_counts=True)
+    if not levels.size:
+        return None
+    shown = np.sort(levels[np.argsort(-counts, kind="stable")[:MOST_BOXES]])
+    if is_crowded := len(shown) > 8:
+        shown = shown[np.argsort([np.median(pairs.y[codes == level]) for level in shown])]
+    place = np.full(len(variable.levels) + 1, -1)
+    place[shown] = np.arange(len(shown))
+    labels, kept = tuple(variable.levels[level] for level in shown), place[codes] >= 0
+    colours = tuple(theme.BLUE if is_crowded else theme.colour(level) for level in shown)
+    rules = tuple(filters.condition(variable.name, "=", label) for label in labels)
+    figure = box_figure(
+        pairs.y[kept],
+        Groups(variable.label, place[codes][kept], labels, colours, rules),
+        value_title=pairs.response.label,
+        subtitle=f"The {len(shown)} commonest of {len(levels)}" * (len(shown) < len(levels)),
+        title=f"By {variable.label.lower()}",
+        table=table,
+    )
+    if not is_crowded:
+        return figure
+    slanted = {"ticktext": [text(label, 30, 1) for label in labels], "tickangle": -40, "title": None}
+    layout = figure.layout | {"xaxis": figure.layout["xaxis"] | slanted}
+    boxes_alone = [trace for trace in figure.traces if trace.get("type") == "box"]
+    return replace(
+        figure, traces=boxes_alone, layout=layout, caption=figure.caption.partition(" A larger")[0]
+    )
+
+
+def heatmap(pairs: Pairs) -> Figure | None:
+    """Each drug is scaled on its own, since raw values would only show which drugs are potent."""
+    varying = np.flatnonzero(np.isfinite(pairs.drug_sds))
+    if not varying.size:
+        return None
+    scores, y = pairs.table(pairs.z_scores), pairs.table(pairs.y)
+    coverage = np.bincount(pairs.drugs.index) / len(pairs.lines)
+    drugs = varying[np.argsort(-(pairs.drug_sds * np.sqrt(coverage))[varying], kind="stable")[:HEATMAP_DRUGS]]
+    pathways = {drug: pairs.described("pathway", drug) for drug in drugs.tolist()}
+    drugs = np.array(sorted(pathways, key=lambda drug: (pathways[drug], drug)))
+    known = np.isfinite(scores[:, drugs]).sum(axis=1)
+    tested = np.flatnonzero(known)
+    lines = tested[np.argsort(np.nansum(scores[tested][:, drugs], axis=1) / known[tested], kind="stable")]
+    lines = lines[np.linspace(0, len(lines) - 1, min(len(lines), HEATMAP_LINES)).round().astype(int)]
+    beyond = pairs.table(pairs.extrapolated.astype(float)) == 1
+    line_names, drug_names = pairs.lines.labels, pairs.drugs.labels
+    safe = {line: text(line_names[line]) for line in lines}
+
+    def hover(drug: int) -> list[str]:
+        name = f"{text(drug_names[drug])}<br>{text(pairs.response.label)}"
+        return [f"{safe[line]} · {name} {wording.number(y[line, drug], 2, 'not tested')}" for line in lines]
+
+    cells = Cells(
+        scores[np.ix_(lines, drugs)].T,
+        marks=np.where(beyond[np.ix_(lines, drugs)].T, "·", "").tolist(),
+        hover=[hover(drug) for drug in drugs],
+        clicks=[[[line_names[line], drug_names[drug]] for line in lines] for drug in drugs],
+    )
+    low, high = (word.removeprefix("more ") for word in pairs.directions)
+    ticks = {-3.0: f"−3 {low}", 0.0: "0", 3.0: f"3 {high}"}
+    caption = f"{pairs.response.label} in SDs from each drug's mean."
+    caption += f" A dot marks a value {EXTRAPOLATED}." * bool(beyond.any())
+    if len(drugs) < len(pairs.drugs):
+        caption += (
+            f" These {len(drugs)} of {len(pairs.drugs):,} drugs vary most; choose a pathway for others."
+        )
+    if len(lines) < len(tested):
+        caption += f" {len(lines)} of {len(tested):,} lines are shown, spread from one end to the other."
+    return matrix_figure(
+        [cells],
+        [drug_names[drug] for drug in drugs],
+        [line_names[line] for line in lines],
+        Scale("SDs within the drug", -3, 3, theme.DIVERGING, ticks, absent="not tested"),
+        row_blocks=[pathways[drug][:30] for drug in drugs] if any(pathways.values()) else (),
+        link=_TO_PAIR,
+        title="Heatmap",
+        table="drugs",
+        caption=f"{caption} Click a cell to explain it.",
+    )
+
+
+def rows_by_response(pairs: Pairs, drug: int) -> Ints:
+    rows = np.flatnonzero(pairs.drugs.index == drug)
+    return rows[np.argsort(pairs.y[rows], kind="stable")]
+
+
+def waterfall(pairs: Pairs, drug: int, gene: Variable | None) -> Figure:
+    """A bar for each line, from the drug's mean."""
+    rows, name, mean = rows_by_response(pairs, drug), pairs.drugs.labels[drug], pairs.drug_means[drug]
+    lines = np.array(pairs.lines.labels, object)[pairs.lines.index[rows]]
+    groups, beyond = _gene_groups(pairs, gene, rows), pairs.extrapolated[rows]
+    traces = []
+    for label, (members, colour) in groups.items():
+        for is_beyond in (False, True):
+            if not (places := np.flatnonzero(members & (beyond == is_beyond))).size:
+                continue
+            y = pairs.y[rows[places]]
+            traces.append(
+                {
+                    "type": "bar",
+                    "name": text(f"{label}, extrapolated" if is_beyond else label, 50, 1),
+                    "x": places,
+                    "y": y - mean,
+                    "base": float(mean),
+                    "width": 0.85 if len(rows) < 200 else 1,
+                    "marker": {
+                        "color": theme.translucent(colour, _PALE) if is_beyond else colour,
+                        "line": {"width": 0},
+                    },
+                    "hovertext": [
+                        f"{text(a)}: {wording.number(b, 2)}" for a, b in zip(lines[places], y, strict=True)
+                    ],
+                    "hoverinfo": "text",
+                    "customdata": [[line, name] for line in lines[places]],
+                    "meta": _TO_PAIR,
+                }
+            )
+    ticks: Spec = {"showticklabels": False, "title": {"text": wording.count(len(rows), "line")}}
+    if len(rows) <= _MOST_NAMED_LINES:
+        names = [text(line, 16, 1) for line in lines]
+        ticks = {
+            "tickvals": list(range(len(rows))),
+            "ticktext": names,
+            "tickangle": -90,
+            "tickfont": {"size": 9},
+        }
+    about = ", ".join(filter(None, (pairs.described(role, drug) for role in ("target", "pathway"))))
+    shapes, labels = _top_dose_rule(pairs.top_dose[rows])
+    layout = {
+        "barmode": "overlay",
+        "showlegend": len(traces) > 1,
+        "legend": {"orientation": "v", "x": 0.01, "y": 1, "yanchor": "top", "bgcolor": "rgba(0,0,0,0)"},
+        "margin": {"t": 34, "r": 64 if shapes else 20},
+        "xaxis": {"ticks": "", "range": [-1, len(rows)], **ticks},
+        "yaxis": {"title": {"text": text(pairs.axis_title, 48)}, "showgrid": True},
+        "shapes": shapes,
+        "annotations": labels + subtitle_above(f"{name} ({about})"[:110] if about else name),
+    }
+    caption = "Each bar is a line, drawn from the drug's mean."
+    caption += f" Pale bars lie {EXTRAPOLATED}." * bool(beyond.any())
+    return Figure("Waterfall", traces, layout, table="lines", caption=f"{caption} Click a bar to explain it.")
+
+
+def _gene_groups(pairs: Pairs, gene: Variable | None, rows: Ints) -> dict[str, tuple[np.ndarray, str]]:
+    if gene is None:
+        return {"Lines": (np.full(len(rows), True), theme.BLUE)}
+    values = pairs.sample.cohort.matrix([gene.name])[rows, 0]
+    names = [value_text(gene, level) for level in range(len(gene.levels))]
+    if gene.kind == "number":
+        middle = np.nanmedian(values) if np.isfinite(values).any() else 0
+        values, names = np.where(np.isnan(values), np.nan, values > middle), ["lower half", "upper half"]
+    groups = {
+        f"{gene.label}: {name}": (values == code, theme.colour(code)) for code, name in enumerate(names)
+    }
+    return groups | {f"{gene.label}: {gene.missing_label}": (np.isnan(values), theme.MUTED)}
+
+
+def _top_dose_rule(doses: Floats) -> tuple[list[Spec], list[Spec]]:
+    known = doses[np.isfinite(doses)]
+    if not known.size or np.ptp(known) > 1e-6:
+        return [], []
+    level, line = float(known[0]), {"color": theme.INK, "width": 1, "dash": "dash"}
+    rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level, "line": line}
+    return [rule], [{"xref": "paper", "x": 1, "xanchor": "left", "y": level, "text": "Top dose"}]

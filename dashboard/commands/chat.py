@@ -1,0 +1,35 @@
+"""Show, and with --send send, a drug prediction's summary to the chat service."""
+
+import argparse
+
+from cohortlens.analytics import chat, engine
+from cohortlens.analytics.analyses.drug_explain import DrugExplainOptions
+from cohortlens.analytics.result import Request
+from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
+from cohortlens.data.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
+    parser.add_argument("--where", metavar="'COLUMN OP VALUE'", action="append", default=[], help="A filter.")
+    parser.add_argument(
+        "--send", action="store_true", help="Send the request. Without this it is only shown."
+    )
+    add_options(parser, "analysis", DrugExplainOptions)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    service = chat.ChatService.from_settings()
+    options = given_options(arguments, "analysis", DrugExplainOptions)
+    request = Request(analysis="drug-explain", filters=arguments.where, options=options)
+    prediction = engine.run(load_sources(arguments), request)
+    print(f"{prediction.headline} {prediction.summary['text']}\n")
+    if service is None:
+        raise InputError(chat.HOW_TO_SET_UP)
+    body = service.body(prediction)
+    print(f"{service.shown(body)}\n", flush=True)
+    print(
+        f"{service.label}\n{service.ask(body)}"
+        if arguments.send
+        else "Nothing was sent. Add --send to send it."
+    )
