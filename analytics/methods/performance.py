@@ -1,4 +1,4 @@
-"""How good predictions are: discrimination, error, classification at a threshold, calibration, net benefit."""
+"""How good predictions are: discrimination, error, classification, calibration and net benefit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.censoring import uncensored_until
 from cohortlens.analytics.methods.concordance import concordance
 from cohortlens.analytics.methods.kaplan_meier import Interval
@@ -25,12 +25,12 @@ class Confusion(NamedTuple):
     true_negative: float
 
 
-def main_score(predicted: Floats, target: Target) -> Score:
-    """AUC for a class, R² for a number and Harrell's C for survival."""
+def main_score(predicted: Floats, target: Target, folds: Ints | None = None) -> Score:
+    """AUC for a class, R² for a number and Harrell's C for survival. Pairs are formed within `folds`."""
     if target.task == "survival":
-        found = concordance(target.y, target.event, predicted)
+        found = concordance(target.y, target.event, predicted, strata=folds)
         return Score(found.c, found.influence)
-    return auc(predicted, target) if target.task == "class" else r_squared(predicted, target)
+    return auc(predicted, target, folds) if target.task == "class" else r_squared(predicted, target)
 
 
 def mean_score(scores: Sequence[Score]) -> Score:
@@ -51,10 +51,12 @@ def r_squared(predicted: Floats, target: Target) -> Score:
     return Score(float(1 - unexplained), (unexplained * spread - errors) / spread.sum())
 
 
-def uno_c(risk: Floats, target: Target, horizon: float) -> Score:
+def uno_c(risk: Floats, target: Target, folds: Ints | None = None, *, horizon: float) -> Score:
     """Concordance for events before the horizon, free of the censoring pattern (Uno and others 2011)."""
     uncensored = uncensored_until(target.y, target.event, target.y, just_before=True)
-    found = concordance(target.y, target.event, risk, event_weights=(target.y <= horizon) / uncensored**2)
+    found = concordance(
+        target.y, target.event, risk, strata=folds, event_weights=(target.y <= horizon) / uncensored**2
+    )
     return Score(found.c, found.influence)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.normal import Z_95, normal_p
 from cohortlens.analytics.methods.target import Target
 
@@ -31,8 +31,8 @@ class Score(NamedTuple):
         return Score(self.value - other.value, self.influence - other.influence)
 
     def p(self, null: float = 0.0) -> float:
-        if self.se == 0:
-            return 1.0 if self.value == null else np.nan
+        if self.se < 1e-12:
+            return 1.0 if abs(self.value - null) < 1e-12 else np.nan
         return float(normal_p((self.value - null) / self.se))
 
 
@@ -55,22 +55,26 @@ class Roc(NamedTuple):
         return float(self.thresholds[best : best + 2].mean())
 
 
-def auc(scores: Floats, target: Target) -> Score:
-    """Higher scores mean positive, always: a score that ranks backwards gives less than 0.5."""
-    levels, rank = np.unique(scores, return_inverse=True)
+def auc(scores: Floats, target: Target, folds: Ints | None = None) -> Score:
+    """Higher scores mean positive, always: a score that ranks backwards gives less than 0.5.
+
+    With `folds`, patients are compared only within a fold, since each fold was scored by another model.
+    """
     cases, controls = target.weight * target.event, target.weight * ~target.event
-    if not (cases.any() and controls.any()):
+    agreeing, compared = np.zeros((2, len(scores)))
+    for rows in [slice(None)] if folds is None else (folds == fold for fold in np.unique(folds)):
+        rank = np.unique(scores[rows], return_inverse=True)[1]
+        case_mass, control_mass = (np.bincount(rank, mass[rows]) for mass in (cases, controls))
+        controls_below = (np.cumsum(control_mass) - control_mass / 2)[rank]
+        cases_above = (case_mass.sum() - np.cumsum(case_mass) + case_mass / 2)[rank]
+        agreeing[rows] = cases[rows] * controls_below + controls[rows] * cases_above
+        compared[rows] = cases[rows] * control_mass.sum() + controls[rows] * case_mass.sum()
+    if not compared.any():
         return Score(np.nan, np.full(len(scores), np.nan))
-    cases, controls = cases / cases.sum(), controls / controls.sum()
-    case_mass, control_mass = (np.bincount(rank, mass, len(levels)) for mass in (cases, controls))
-    controls_below = (np.cumsum(control_mass) - control_mass / 2)[rank]
-    cases_above = (1 - np.cumsum(case_mass) + case_mass / 2)[rank]
-    area = float(np.clip(cases @ controls_below, 0, 1))
-    influence = np.zeros(len(scores))
-    for share, placement in ((cases, controls_below), (controls, cases_above)):
-        size = np.count_nonzero(share)
-        influence += share * (placement - area) * np.sqrt(size / max(size - 1, 1))
-    return Score(area, influence)
+    area = float(np.clip(agreeing.sum() / compared.sum(), 0, 1))
+    size = np.where(target.event, np.count_nonzero(cases), np.count_nonzero(controls))
+    unbiased = np.sqrt(size / np.maximum(size - 1, 1))
+    return Score(area, 2 * (agreeing - area * compared) / compared.sum() * unbiased)
 
 
 def roc_curve(scores: Floats, target: Target) -> Roc:

@@ -1,7 +1,7 @@
 """What fitted pipelines predict for a set of patients, and how well."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -64,8 +64,10 @@ class Assessment:
     target: Target
     times: Floats
     forecasts: dict[str, Forecast]
-    # The predictions of further repeats. Their scores are averaged; averaging predictions would flatter.
-    repeats: Sequence[dict[str, Floats]] = field(default=())
+    # Each patient's fold, where several fits made the forecasts.
+    folds: Ints | None = None
+    # Further repeats of the validation. Their scores are averaged; averaging predictions would flatter.
+    repeats: Sequence["Assessment"] = ()
 
     @property
     def title(self) -> str:
@@ -93,11 +95,16 @@ class Assessment:
     def aucs(self) -> dict[str, Score]:
         return self.measured(auc, self.outcome.binary(self.target))
 
-    def measured(self, measure: Callable[[Floats, Target], Score], target: Target) -> dict[str, Score]:
+    def measured(
+        self, measure: Callable[[Floats, Target, Ints | None], Score], target: Target
+    ) -> dict[str, Score]:
         if not can_be_judged(target):
             return dict.fromkeys(self.forecasts, Score(np.nan, np.full(len(target), np.nan)))
-        runs = [{name: forecast.predicted for name, forecast in self.forecasts.items()}, *self.repeats]
-        return {name: mean_score([measure(run[name], target) for run in runs]) for name in self.forecasts}
+        runs = (self, *self.repeats)
+        return {
+            name: mean_score([measure(run.forecasts[name].predicted, target, run.folds) for run in runs])
+            for name in self.forecasts
+        }
 
 
 def can_be_judged(target: Target) -> bool:
@@ -120,21 +127,32 @@ def assess(trained: Trained) -> list[Assessment]:
     home = home if others else ""
     times = times_to_judge(problem.outcome, problem.target[rows])
 
-    def assessment(cohort: str, kind: Kind, runs: list[list[tuple[Fold, Ints]]]) -> Assessment:
-        own = np.sort(np.concatenate([rows for _, rows in runs[0]]))
-        first = _forecasts(trained, runs[0], times)
-        later = [{k: f.predicted for k, f in _forecasts(trained, run, times[:0]).items()} for run in runs[1:]]
-        return Assessment(cohort, kind, own, problem.outcome, problem.target[own], times, first, later)
+    def assessment(
+        cohort: str, kind: Kind, parts: list[tuple[Fold, Ints]], times: Floats = times
+    ) -> Assessment:
+        own = np.concatenate([rows for _, rows in parts])
+        order = np.argsort(own)
+        folds = np.repeat(np.arange(len(parts)), [len(rows) for _, rows in parts])[order]
+        forecasts = _forecasts(trained, parts, times, order)
+        return Assessment(
+            cohort, kind, own[order], problem.outcome, problem.target[own[order]], times, forecasts, folds
+        )
 
-    held_out = [[(fold, fold.test) for fold in folds] for folds in trained.repeats]
+    kind: Kind = "cross-validated" if len(trained.folds) > 1 else "held-out"
+    first, *later = ([(fold, fold.test) for fold in folds] for folds in trained.repeats)
     return [
-        assessment(home, "training", [[(final, rows)]]),
-        assessment(home, "cross-validated" if len(trained.folds) > 1 else "held-out", held_out),
-        *(assessment(name, "external", [[(final, rows)]]) for name, rows in others),
+        assessment(home, "training", [(final, rows)]),
+        replace(
+            assessment(home, kind, first),
+            repeats=[assessment(home, kind, parts, times[:0]) for parts in later],
+        ),
+        *(assessment(name, "external", [(final, rows)]) for name, rows in others),
     ]
 
 
-def _forecasts(trained: Trained, parts: list[tuple[Fold, Ints]], times: Floats) -> dict[str, Forecast]:
+def _forecasts(
+    trained: Trained, parts: list[tuple[Fold, Ints]], times: Floats, order: Ints
+) -> dict[str, Forecast]:
     problem, by_fold = trained.problem, []
     for fold, rows in parts:
         values = problem.values[rows]
@@ -144,5 +162,4 @@ def _forecasts(trained: Trained, parts: list[tuple[Fold, Ints]], times: Floats) 
         if problem.baseline_variables:
             own[BASELINE] = Forecast.by(fold.baseline, problem.baseline_values[rows], times)
         by_fold.append(own)
-    order = np.argsort(np.concatenate([rows for _, rows in parts]))
     return {name: Forecast.joined([own[name] for own in by_fold], order) for name in by_fold[0]}

@@ -165,7 +165,7 @@ def over_time_table(one: Assessment, labels: Labels) -> pl.DataFrame:
         rows += [
             _about(one, labels[model])
             | {"time": time}
-            | with_limits("auc", auc(forecast.predicted, status))
+            | with_limits("auc", auc(forecast.predicted, status, one.folds))
             | {
                 "brier": performance.brier(1 - forecast.survival[:, step], status),
                 "no_model_brier": status.mean * (1 - status.mean),
