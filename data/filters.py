@@ -260,6 +260,9 @@ def _in_words(node: Filter, inside: str = "") -> str:
             node.variable.missing_label if v is None else f"{v:.12g}" if isinstance(v, float) else str(v)
             for v in node.values
         ]
+        # These words go onto slides.
+        if node.variable.role == "identifier":
+            values = [f"{len(values)} withheld"]
         sign = ":" if node.operator in ("=", "in") else f" {_SIGNS.get(node.operator, node.operator)}"
         return f"{node.variable.label}{sign} {', '.join(values)}"
     if node.word == "NOT":

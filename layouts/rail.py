@@ -25,7 +25,10 @@ def layout() -> html.Aside:
     return html.Aside(
         [
             labelled("Dataset", dcc.Dropdown(id="dataset", clearable=False, maxHeight=400)),
-            html.Div(id="dataset-remark"),
+            html.Div(
+                [go_button("Open your data", {"tab": "data", "replace": {}}, "link"), html.Span(id="dataset-remark")],
+                className="row under-dataset",
+            ),
             labelled(
                 "Endpoint", dcc.Dropdown(id="endpoint", clearable=False, placeholder="none in these data")
             ),

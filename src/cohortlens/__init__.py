@@ -5,6 +5,8 @@ from typing import Any
 
 from cohortlens.analytics import engine
 from cohortlens.analytics.analysis import names as analyses
+from cohortlens.analytics.decks.replay import deck
+from cohortlens.analytics.export.files import save_panels
 from cohortlens.analytics.result import Request, Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError, NotEstimable
@@ -17,9 +19,11 @@ __all__ = [
     "NotEstimable",
     "Result",
     "analyses",
+    "deck",
     "from_frame",
     "load",
     "run",
+    "save_panels",
 ]
 __version__ = engine.VERSION
 

@@ -37,7 +37,7 @@ def test_each_tab_draws_and_is_accessible(dashboard, page):
 
 def tab_to(page, text):
     """Press Tab until the control with this text or label has the focus."""
-    focused = "(e => [e.textContent.trim(), ...[...(e.labels ?? [])].map(l => l.textContent)])(document.activeElement)"
+    focused = "(e => [e, ...(e.labels ?? [])].map(n => n.textContent.trim()))(document.activeElement)"
     for _ in range(80):
         page.keyboard.press("Tab")
         if text in page.evaluate(focused):

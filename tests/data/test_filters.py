@@ -112,3 +112,8 @@ def test_a_filter_reads_in_labels():
     assert filters.describe(COHORT, "age >= 65 AND (ecog in 0,1 OR TP53 = missing)") == (
         "Age ≥ 65 AND (ecog: 0, 1 OR TP53: not profiled)"
     )
+
+
+def test_the_words_for_a_filter_withhold_identifiers():
+    cohort = cohort_of((Variable("mrn", "MRN", "number", role="identifier"), [4711, 4712, 4713]))
+    assert filters.describe(cohort, "mrn in 4711,4712") == "MRN: 2 withheld"

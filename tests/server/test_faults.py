@@ -1,0 +1,65 @@
+"""A process that is killed, or runs out of room, while it saves."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import cohortlens
+from cohortlens.analytics.decks import store
+from cohortlens.data import datasets, workspace
+
+PREAMBLE = """
+import contextlib, os, resource, signal, sys
+from cohortlens.analytics.decks import store
+from cohortlens.data import errors, loading, workspace
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+@contextlib.contextmanager
+def dying_transaction(real=workspace.transaction):
+    with real() as database:
+        # With so small a cache, changed pages reach the file before the commit.
+        database.execute("PRAGMA cache_size = 1")
+        yield database
+        die()
+"""
+FAULTS = {
+    "killed among the files": "os.fsync = die",
+    "killed before the commit": "workspace.transaction = dying_transaction",
+    "no room": "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))",
+}
+SAVES = {
+    "import": "loading.load_and_save('simulated-nsclc')",
+    "deck": "store.add_slide(store.current().id, [], title='Lost', notes='x' * 100_000)",
+}
+
+
+@pytest.mark.parametrize(
+    ("save", "fault"),
+    [*(("import", fault) for fault in FAULTS), ("deck", "killed before the commit"), ("deck", "no room")],
+)
+def test_what_was_saved_before_is_whole_and_saving_works_again(empty_home, save, fault):
+    trial = datasets.save(cohortlens.load("lung"), "Trial")
+    store.add_slide(store.current().id, [], title="Kept")
+    attempt = f"try:\n    {SAVES[save]}\nexcept errors.CohortLensError as error:\n    sys.exit(str(error))"
+    script = "\n".join([PREAMBLE, FAULTS[fault], attempt])
+    ended = subprocess.run([sys.executable, "-BP", "-c", script], capture_output=True, text=True)
+    if fault == "no room":
+        assert "unchanged" in ended.stderr
+        assert "Traceback" not in ended.stderr
+    else:
+        assert ended.returncode == -signal.SIGKILL
+
+    assert [item.name for item in datasets.saved()] == ["Trial"]
+    assert cohortlens.load("Trial").frame.equals(trial.frame)
+    store.add_slide(store.current().id, [], title="Later")
+    assert [slide.title for slide in store.read(store.current()).slides] == ["Kept", "Later"]
+
+    for abandoned in workspace.private_folder("unfinished").iterdir():
+        os.utime(abandoned, (0, 0))
+    assert len(datasets.save(cohortlens.load("gbsg2"))) == 686
+    assert list(workspace.private_folder("unfinished").iterdir()) == []
