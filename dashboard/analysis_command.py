@@ -5,14 +5,12 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from cohortlens.analytics import analysis, engine, tables
 from cohortlens.analytics.analysis import Analysis, Progress
-from cohortlens.analytics.export import files
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Request, Result
 from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
@@ -49,7 +47,9 @@ def run(name: str, arguments: argparse.Namespace) -> None:
     chosen.options.parse(options)
     ExportSettings.parse(settings)
     for path in arguments.out:
-        files.check(Path(path))
+        from cohortlens.analytics.export.files import check
+
+        check(path)
     request = Request(analysis=name, filters=arguments.where, options=options, seed=arguments.seed)
     cohort = load_sources(arguments)
     with _progress_bar(chosen.slow and sys.stderr.isatty()) as progress:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+from polars.exceptions import ComputeError
 
 from cohortlens.data.errors import CohortLensError, InputError
 
@@ -214,7 +215,8 @@ def _written(files: WriteFiles | None) -> Iterator[str | None]:
                 with path.open("r+b") as written:
                     os.fsync(written.fileno())
             folder = folder.rename(private_folder("saved") / name)
-        except OSError as error:
+        # polars reports a full disk as an error of its own.
+        except (OSError, ComputeError) as error:
             raise WorkspaceError(f"Saving failed ({error}). What was saved before is unchanged.") from error
         yield name
     except BaseException:

@@ -26,7 +26,10 @@ def layout() -> html.Aside:
         [
             labelled("Dataset", dcc.Dropdown(id="dataset", clearable=False, maxHeight=400)),
             html.Div(
-                [go_button("Open your data", {"tab": "data", "replace": {}}, "link"), html.Span(id="dataset-remark")],
+                [
+                    go_button("Open your data", {"tab": "data", "replace": {}}, "link"),
+                    html.Span(id="dataset-remark"),
+                ],
                 className="row under-dataset",
             ),
             labelled(

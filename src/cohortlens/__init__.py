@@ -1,16 +1,19 @@
 """CohortLens from Python: `cohort = cohortlens.load("gbsg2")`, then `cohortlens.run("survival", cohort)`."""
 
+import importlib
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cohortlens.analytics import engine
 from cohortlens.analytics.analysis import names as analyses
-from cohortlens.analytics.decks.replay import deck
-from cohortlens.analytics.export.files import save_panels
 from cohortlens.analytics.result import Request, Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError, NotEstimable
 from cohortlens.data.loading import from_frame, load
+
+if TYPE_CHECKING:
+    from cohortlens.analytics.decks.replay import deck
+    from cohortlens.analytics.export.files import save_panels
 
 __all__ = [
     "Cohort",
@@ -26,6 +29,14 @@ __all__ = [
     "save_panels",
 ]
 __version__ = engine.VERSION
+# Imported on first use, since most commands write no file.
+_WRITERS = {"deck": "cohortlens.analytics.decks.replay", "save_panels": "cohortlens.analytics.export.files"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WRITERS:
+        raise AttributeError(f"module 'cohortlens' has no attribute {name!r}")
+    return getattr(importlib.import_module(_WRITERS[name]), name)
 
 
 def run(
