@@ -209,7 +209,7 @@ def _summary(sample: SurvivalSample, fit: cox.Fit) -> dict[str, Any]:
 
 
 def _interaction_table(design: Design, fit: cox.Fit) -> dict[str, pl.DataFrame]:
-    tests = {term.label: ratios.wald_test(fit, term.columns) for term in design.terms if len(term.parts) == 2}
+    tests = {term.label: fit.wald_test(term.columns) for term in design.terms if len(term.parts) == 2}
     rows = [
         {"interaction": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()
     ]

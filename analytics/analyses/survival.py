@@ -109,12 +109,8 @@ def _rounded_down(time: float) -> float:
 
 
 def _group_table(groups: Groups, curves: list[Curve], horizon: float) -> pl.DataFrame:
-    names = ("group", "n", "events", "median", "median_low", "median_high", "rmst", "rmst_se")
-    rows = [
-        (label, curve.n, int(curve.events.sum()), *curve.median(), *curve.restricted_mean(horizon))
-        for label, curve in zip(groups.labels, curves, strict=True)
-    ]
-    return frame([dict(zip(names, row, strict=True)) for row in rows])
+    means, errors = np.array([curve.restricted_mean(horizon) for curve in curves]).T
+    return comparison.group_table(groups, curves).hstack(frame({"rmst": means, "rmst_se": errors}))
 
 
 def _survival_at(groups: Groups, curves: list[Curve], times: Floats) -> pl.DataFrame:

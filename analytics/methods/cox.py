@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads, kernel, summing_kernel
 from cohortlens.analytics.methods.normal import Z_95, normal_p
+from cohortlens.analytics.methods.rank_tests import ChiSquare, quadratic_test
 from cohortlens.analytics.methods.risk_sets import RiskSets, among, sums_at_events, sums_at_rows
 
 _MAX_STEPS = 60
@@ -66,6 +67,17 @@ class Fit(Estimates):
     @property
     def df(self) -> int:
         return int((np.diag(self.covariance) > 0).sum())
+
+    def contrasts(self, weights: Floats) -> Estimates:
+        """A weighted sum of coefficients for each row of `weights`; NaN if it uses one that is missing."""
+        unknown = (weights != 0) @ np.isnan(self.beta) | ~weights.any(axis=1)
+        variance = np.where(unknown, np.nan, (weights @ self.covariance * weights).sum(axis=1))
+        return Estimates(np.where(unknown, np.nan, weights @ self.coefficients), np.sqrt(variance))
+
+    def wald_test(self, columns: Ints) -> ChiSquare:
+        """That all the estimable coefficients of these columns are zero."""
+        known = columns[np.isfinite(self.beta[columns])]
+        return quadratic_test(self.beta[known], self.covariance[np.ix_(known, known)])
 
 
 @dataclass(frozen=True)

@@ -52,10 +52,10 @@ class Curve:
 
     def at(self, times: ArrayLike) -> Floats:
         """Survival past these times; NaN beyond follow-up."""
-        return self._read(self.survival, times)
+        return self.read(self.survival, times)
 
     def band_at(self, times: ArrayLike) -> tuple[Floats, Floats]:
-        return self._read(self.band[0], times), self._read(self.band[1], times)
+        return self.read(self.band[0], times), self.read(self.band[1], times)
 
     def before(self, times: ArrayLike) -> Floats:
         """Survival up to, but not including, these times; the last value beyond follow-up."""
@@ -72,7 +72,7 @@ class Curve:
 
     def median(self) -> Interval:
         """NaN where not reached. Where the curve rests at exactly one half, the middle of that stretch."""
-        return Interval(*(self._halfway(values) for values in (self.survival, *self.band)))
+        return Interval(*(self.halfway(values) for values in (self.survival, *self.band)))
 
     def restricted_mean(self, horizon: float) -> tuple[float, float]:
         """The area under the curve up to `horizon`, and its standard error; NaN beyond follow-up."""
@@ -89,12 +89,15 @@ class Curve:
         survivors = (self.at_risk - self.events).astype(float)
         return self.events / (self.at_risk * np.where(survivors > 0, survivors, np.inf))
 
-    def _read(self, values: Floats, times: ArrayLike) -> Floats:
+    def read(self, values: Floats, times: ArrayLike, start: float = 1.0) -> Floats:
+        """A curve that steps at the same times as this one; NaN beyond follow-up."""
         times = np.asarray(times)
-        found = np.append(1.0, values)[np.searchsorted(self.time, times, side="right")]
+        found = np.append(start, values)[np.searchsorted(self.time, times, side="right")]
         return np.where(times > self.known_until, np.nan, found)
 
-    def _halfway(self, values: Floats) -> float:
+    def halfway(self, values: Floats | None = None) -> float:
+        """The median alone, of the curve or of one of its limits."""
+        values = self.survival if values is None else values
         reached = np.flatnonzero(values <= 0.5 + _TOLERANCE)
         if not reached.size:
             return np.nan
@@ -125,5 +128,4 @@ def by_group(time: Floats, event: Bools, codes: Ints, entry: Floats | None = Non
 
 def median_follow_up(time: Floats, event: Bools, entry: Floats | None = None) -> float:
     """The reverse Kaplan–Meier median (Schemper and Smith, 1996)."""
-    curve = fit(time, ~event, entry)
-    return curve._halfway(curve.survival)
+    return fit(time, ~event, entry).halfway()

@@ -13,6 +13,7 @@ from cohortlens.analytics.figures.curves import time_ticks
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.kaplan_meier import Curve
 from cohortlens.analytics.methods.risk_sets import RiskSets, Ties, risk_sets
 from cohortlens.analytics.options import Control, DelayedEntryOptions, EndpointOptions
 from cohortlens.analytics.sample import SurvivalSample
@@ -129,6 +130,15 @@ def ratio_phrase(row: dict[str, Any], name: str = "HR") -> str:
 def frame(rows: Any) -> pl.DataFrame:
     """A table in which whatever cannot be estimated is null."""
     return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+
+
+def group_table(groups: Groups, curves: Sequence[Curve]) -> pl.DataFrame:
+    names = ("group", "n", "events", "median", "median_low", "median_high")
+    rows = [
+        (label, curve.n, int(curve.events.sum()), *curve.median())
+        for label, curve in zip(groups.labels, curves, strict=True)
+    ]
+    return frame([dict(zip(names, row, strict=True)) for row in rows])
 
 
 def round_times(sample: SurvivalSample, end: float) -> Floats:

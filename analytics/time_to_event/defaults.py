@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection
+from typing import Any
 
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import Variable
@@ -33,6 +34,13 @@ def usual_marker(cohort: Cohort, without: Collection[str | None] = ()) -> str | 
     numbers = itertools.islice((v for v in _baseline(cohort, without) if v.kind == "number"), _CONSIDERED)
     ranked = sorted(numbers, key=lambda v: not _MARKER.search(f"{v.name} {v.label}"))
     return next((v.name for v in ranked if cohort.whole().column(v.name).n_unique() > 10), None)
+
+
+def opening_subgroups(cohort: Cohort) -> dict[str, Any]:
+    """What the card of `subgroups` opens on."""
+    arm, marker = cohort.treatment.name if cohort.treatment else None, usual_marker(cohort)
+    variables = dict.fromkeys([*usual_factors(cohort, 5), *filter(None, [marker])])
+    return {"treatment": arm, "variables": list(variables), "marker": marker}
 
 
 def _baseline(cohort: Cohort, without: Collection[str | None]) -> list[Variable]:

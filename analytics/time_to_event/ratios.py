@@ -10,9 +10,8 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.figures.forest import Row, forest_figure
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.cox import Estimates, Fit
-from cohortlens.analytics.methods.rank_tests import ChiSquare, quadratic_test
+from cohortlens.analytics.methods.arrays import Bools
+from cohortlens.analytics.methods.cox import Fit
 from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns
 from cohortlens.analytics.time_to_event.terms import Covariate, Design
 
@@ -27,21 +26,6 @@ class Block:
     p: float | None = None
 
 
-def contrasts(fit: Fit, weights: Floats) -> Estimates:
-    """Weighted sums of coefficients, one for each row of `weights`; NaN if one uses a missing estimate."""
-    unknown = (weights != 0) @ np.isnan(fit.beta) | ~weights.any(axis=1)
-    variance = np.einsum("ij,jk,ik->i", weights, fit.covariance, weights)
-    return Estimates(
-        np.where(unknown, np.nan, weights @ fit.coefficients), np.sqrt(np.where(unknown, np.nan, variance))
-    )
-
-
-def wald_test(fit: Fit, columns: Ints) -> ChiSquare:
-    """That all the estimable coefficients of these columns are zero."""
-    known = columns[np.isfinite(fit.beta[columns])]
-    return quadratic_test(fit.beta[known], fit.covariance[np.ix_(known, known)])
-
-
 def coefficient_table(design: Design, fit: Fit, ratio: str = "hr") -> pl.DataFrame:
     """One row for each column, numbers per unit, as R prints a model."""
     names = [(term.name, level) for term in design.terms for level in term.column_names]
@@ -51,14 +35,14 @@ def coefficient_table(design: Design, fit: Fit, ratio: str = "hr") -> pl.DataFra
 
 
 def blocks(design: Design, fit: Fit, event: Bools) -> list[Block]:
-    """A covariate that interacts has no one effect, so it gets a block for each stated value of its partner."""
+    """A covariate that interacts has no one effect, so it has a block for each value of its partner."""
     found = []
     for term in (term for term in design.terms if len(term.parts) == 1):
         covariate = term.parts[0]
         for given in _conditions(design, covariate):
             where = wording.listing(_stated(partner, value) for partner, value in given.items())
             label = covariate.per_step if covariate.is_number else covariate.variable.label
-            p = wald_test(fit, term.columns).p if len(term.columns) > 1 and not given else None
+            p = fit.wald_test(term.columns).p if len(term.columns) > 1 and not given else None
             rows = _rows(design, fit, event, covariate, given)
             found.append(Block(covariate, f"{label}, with {where}" if given else label, rows, p))
     return found
@@ -119,7 +103,7 @@ def _rows(
     for partner, value in given.items():
         counted &= partner.is_number or partner.values == value
     values = covariate.levels or (covariate.step,)
-    ratios = ratio_columns(contrasts(fit, np.array([design.contrast(covariate, v, given) for v in values])))
+    ratios = ratio_columns(fit.contrasts(np.array([design.contrast(covariate, v, given) for v in values])))
     rows = []
     for index, value in enumerate(values):
         own = counted if covariate.is_number else counted & (covariate.values == value)

@@ -116,7 +116,7 @@ class Design:
 
     def contrast(self, covariate: Covariate, value: float, given: Mapping[Covariate, float]) -> Floats:
         """The change in the columns from the reference to a level, or from zero to a number."""
-        held = {part: given[part] if part in given else 0.0 for part in self.covariates}
+        held = {part: given.get(part, 0.0) for part in self.covariates}
         values = {part: np.full(2, float(at)) for part, at in held.items()}
         values[covariate] = np.array([covariate.reference, value], float)
         before, after = self._matrix(values, 2)

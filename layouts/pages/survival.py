@@ -33,6 +33,7 @@ PAGE = Page(
             main=("covariates", "strata"),
             opening=lambda cohort: {"covariates": usual_covariates(cohort)},
         ),
+        Card("competing-risks", "Competing risks", main=("by", "cause", "event"), opening=_opening_groups),
     ),
     lacks=_lacks,
 )

@@ -1,0 +1,229 @@
+"""The best cut of a marker, judged in ways that allow for having searched."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.curves import survival_figure
+from cohortlens.analytics.figures.cuts import search_figure
+from cohortlens.analytics.figures.figure import Figure
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods import best_cut, cox, kaplan_meier
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.risk_sets import among, risk_sets
+from cohortlens.analytics.options import Control, EndpointOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.time_to_event import comparison
+from cohortlens.analytics.time_to_event.comparison import Until, frame
+from cohortlens.analytics.time_to_event.defaults import usual_marker
+from cohortlens.data import filters
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Variable
+
+FEWEST_EVENTS = 10
+_CELLS_PER_CHUNK = 500_000
+_MOST_ROWS = 2000
+
+
+class CutpointOptions(EndpointOptions):
+    marker: Annotated[
+        str | None, Control("Marker", "The number to cut.", choices.variables("number"), "a likely one")
+    ] = None
+    smallest_group: Annotated[
+        float,
+        Control("Smallest group", "The least share of the patients on either side of a cut."),
+        Field(ge=0.01, le=0.45),
+    ] = 0.1
+    permutations: Annotated[
+        int | None,
+        Control("Permutations", "For the corrected p-value.", placeholder="up to 9,999"),
+        Field(ge=99, le=99_999),
+    ] = None
+    resamples: Annotated[
+        int | None,
+        Control("Resamples", "For the cut's spread and the held-out hazard ratio.", placeholder="up to 500"),
+        Field(ge=20, le=10_000),
+    ] = None
+    until: Until = None
+
+
+def compute(context: Context, options: CutpointOptions) -> Result:
+    name = options.marker or usual_marker(context.cohort, without=[options.time, options.event])
+    if name is None:
+        raise InputError("Choose the marker to cut (--marker): a number measured at baseline.")
+    variable = context.cohort.variable(name)
+    sample = survival_sample(context, options, [name]).complete([name])
+    values = sample.cohort.numbers(name)
+    comparison.require_events(sample, FEWEST_EVENTS)
+    order = np.argsort(values, kind="stable")
+    marker, time, event = values[order], sample.time[order], sample.event[order]
+    rank = np.unique(time, return_inverse=True)[1]
+    found = best_cut.search(marker, rank, event, options.smallest_group)
+    if found is None:
+        raise NotEstimable(
+            f"No cut of {variable.label} can be tested with {wording.percent(options.smallest_group)} of these "
+            "patients on each side. Lower the smallest group, or choose a marker with more values."
+        )
+    cuts, sets = marker[found.below - 1], risk_sets(time, event)
+    cut = float(cuts[found.best])
+
+    def resample(random: np.random.Generator) -> tuple[float, float]:
+        """Its best cut, and the undrawn patients' log ratio there, positive in the direction that it found."""
+        counts = np.bincount(random.integers(len(time), size=len(time)), minlength=len(time))
+        drawn = np.repeat(np.arange(len(time)), counts)
+        again = best_cut.search(marker[drawn], rank[drawn], event[drawn], options.smallest_group)
+        if again is None:
+            return np.nan, np.nan
+        own_cut = marker[drawn[again.below[again.best] - 1]]
+        held_out = (
+            cox.fit(among(sets, counts == 0), marker > own_cut).coefficients[0] if 0 in counts else np.nan
+        )
+        return own_cut, np.sign(again.z[again.best]) * held_out
+
+    permutations = options.permutations or (
+        9999 if len(time) <= 1000 else 1999 if len(time) <= 10_000 else 499
+    )
+    resamples = options.resamples or (500 if len(time) <= 10_000 else 200)
+    maxima = _in_chunks(context, 0, permutations, len(time), found.permuted_maxima)
+    resampled = _in_chunks(
+        context,
+        1,
+        resamples,
+        len(time),
+        lambda count, random: np.array([resample(random) for _ in range(count)]),
+    )
+    spread, held_out = resampled[np.isfinite(resampled[:, 1])].T
+    if len(spread) < resamples / 2:
+        raise NotEstimable(
+            f"{variable.label} has too few values for a cut to survive resampling. Group by it instead."
+        )
+    apparent = cox.fit(sets, marker > cut)
+    exceeded = int((maxima >= found.statistic - 1e-9).sum())
+    summary: dict[str, Any] = {
+        "marker": variable.name,
+        "cut": cut,
+        "cut_low": float(np.quantile(spread, 0.025, method="nearest")),
+        "cut_high": float(np.quantile(spread, 0.975, method="nearest")),
+        "statistic": found.statistic,
+        "corrected_p": (exceeded + 1) / (permutations + 1),
+        "lausen_schumacher_p": best_cut.lausen_schumacher_p(found.statistic, options.smallest_group),
+        "cuts_tried": len(cuts),
+        "apparent_hr": apparent.hr[0],
+        "held_out_hr": float(np.exp(np.sign(found.z[found.best]) * np.median(held_out))),
+    }
+    p = f"corrected {wording.p_phrase(summary['corrected_p'])}"
+    p = p if exceeded else p.replace("=", "≤")
+    groups = _groups(variable, values, cut)
+    curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
+    listed = np.union1d(np.linspace(0, len(cuts) - 1, _MOST_ROWS).astype(int), [found.best])
+    return sample.result(
+        headline=_headline(sample, variable, summary, p),
+        methods=f"Maximally selected log-rank statistic over {wording.count(len(cuts), 'cut')} that leave at least "
+        f"{wording.percent(options.smallest_group)} of patients on each side, with a p-value from {permutations:,} "
+        f"permutations. The cut's 95% range comes from {resamples:,} bootstrap resamples; the held-out hazard ratio "
+        "is the median, over resamples, of the Cox estimate at the resample's cut among the patients not drawn.",
+        summary=summary,
+        tables={
+            "groups": comparison.group_table(groups, curves),
+            "best_cut": frame([summary]),
+            "cuts": frame(
+                {"cut": cuts[listed], "n_low": found.below[listed], "statistic": np.abs(found.z)[listed]}
+            ),
+        },
+        figures={
+            "search": search_figure(
+                cuts,
+                np.abs(found.z),
+                float(np.quantile(maxima, 0.95, method="higher")),
+                spread,
+                variable.axis_title,
+            ),
+            "curves": _curves(sample, curves, groups, summary, p, options.until),
+        },
+        notes=_notes(sample, groups, summary),
+    )
+
+
+def _in_chunks(
+    context: Context,
+    stage: int,
+    total: int,
+    patients: int,
+    work: Callable[[int, np.random.Generator], Floats],
+) -> Floats:
+    """Each chunk has a random stream of its own, so that the number of cores changes nothing."""
+    size = max(1, _CELLS_PER_CHUNK // patients)
+
+    def chunk(first: int) -> Floats:
+        context.progress((stage + first / total) / 2, "Resampling" if stage else "Permuting the marker")
+        return work(min(size, total - first), np.random.default_rng([context.seed, stage, first]))
+
+    return np.concatenate(in_threads(chunk, range(0, total, size)))
+
+
+def _groups(variable: Variable, values: Floats, cut: float) -> Groups:
+    return Groups(
+        variable.label,
+        (values > cut).astype(np.int64),
+        tuple(f"{variable.label} {sign} {cut:.6g}" for sign in "≤>"),
+        theme.PALETTE[:2],
+        tuple(filters.condition(variable.name, sign, cut) for sign in ("<=", ">")),
+    )
+
+
+def _curves(
+    sample: SurvivalSample,
+    curves: list[kaplan_meier.Curve],
+    groups: Groups,
+    summary: dict[str, Any],
+    p: str,
+    until: float | None,
+) -> Figure:
+    return survival_figure(
+        curves,
+        groups,
+        time_title=sample.time_title,
+        value_title=sample.endpoint.label,
+        title="Curves at the best cut",
+        subtitle=f"Best of {wording.count(summary['cuts_tried'], 'cut')}: {p}; "
+        f"held-out HR {wording.number(summary['held_out_hr'], 2)}",
+        until=until,
+        table="groups",
+        caption="The cut was chosen to part these curves, so they lie further apart than they would in new patients.",
+    )
+
+
+def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any], p: str) -> str:
+    endpoint, cut = comparison.endpoint_name(sample), f"{summary['cut']:.6g}"
+    if summary["corrected_p"] > 0.05:
+        return f"No cut of {variable.label} parts {endpoint} more than chance would: the best, above {cut}, has {p}."
+    return (
+        f"{variable.label} best parts {endpoint} above {cut} (95% of resamples: {summary['cut_low']:.4g} to "
+        f"{summary['cut_high']:.4g}), {p}; held-out HR {wording.number(summary['held_out_hr'], 2)} for high "
+        "against low."
+    )
+
+
+def _notes(sample: SurvivalSample, groups: Groups, summary: dict[str, Any]) -> list[str]:
+    flattery = (
+        f"In the patients who chose the cut, the hazard ratio is {wording.number(summary['apparent_hr'], 2)}. "
+        "A significant cut shows that the marker matters, not that risk jumps there."
+    )
+    return list(filter(None, [flattery, comparison.small_group_caution(groups, sample.event)]))
+
+
+ANALYSIS = Analysis(
+    title="Best cut of a marker",
+    purpose="The cut of a number that best parts survival, with a p-value corrected for the search.",
+    options=CutpointOptions,
+    compute=compute,
+    example="gbsg2",
+    example_options={"marker": "progrec"},
+)

@@ -1,0 +1,69 @@
+"""The maximally selected log-rank statistic, as R's `maxstat.test(smethod = "LogRank")` computes it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.normal import SMALLEST_P
+
+
+@dataclass(frozen=True)
+class Search:
+    """Patients are in the marker's order. Cut k puts the first `below[k]` of them in the low group."""
+
+    below: Ints
+    # Positive where the high group fails sooner.
+    z: Floats
+    scores: Floats
+
+    @property
+    def best(self) -> int:
+        return int(np.abs(self.z).argmax())
+
+    @property
+    def statistic(self) -> float:
+        return float(np.abs(self.z).max())
+
+    def permuted_maxima(self, count: int, random: np.random.Generator) -> Floats:
+        """The statistic of the best cut when the marker is dealt out at random."""
+        shuffled = np.tile(self.scores, (count, 1))
+        random.permuted(shuffled, axis=1, out=shuffled)
+        sums = np.take(np.cumsum(shuffled, axis=1, out=shuffled), self.below - 1, axis=1)
+        return (np.abs(sums) / _spread(self.scores, self.below)).max(axis=1)
+
+
+def search(marker: Floats, time_rank: Ints, event: Bools, smallest: float) -> Search | None:
+    """`marker` is sorted, and `time_rank` numbers the times from 0. None where no cut can be tested.
+
+    Each group holds at least the share `smallest` of the patients, rounded down.
+    """
+    size = len(marker)
+    below = np.flatnonzero(marker[1:] != marker[:-1]) + 1
+    below = below[(below >= math.floor(size * smallest)) & (below <= math.floor(size * (1 - smallest)))]
+    scores = _log_rank_scores(time_rank, event)
+    if not len(below) or scores @ scores < 1e-12:
+        return None
+    return Search(below, -np.cumsum(scores)[below - 1] / _spread(scores, below), scores)
+
+
+def lausen_schumacher_p(statistic: float, smallest: float) -> float:
+    """The large-sample approximation of 1992, which holds in the tail and is cautious for few cuts."""
+    if statistic <= 1:
+        return 1.0
+    density = math.exp(-(statistic**2) / 2) / math.sqrt(2 * math.pi)
+    span = 2 * math.log((1 - smallest) / smallest)
+    return min(1.0, max(SMALLEST_P, density * (4 / statistic + (statistic - 1 / statistic) * span)))
+
+
+def _log_rank_scores(time_rank: Ints, event: Bools) -> Floats:
+    """Centred, with Hothorn and Lausen's (2003) rule for ties."""
+    leaving, events = np.bincount(time_rank), np.bincount(time_rank, event)
+    scores = event - np.cumsum(events / (len(event) - np.cumsum(leaving) + 1))[time_rank]
+    return scores - scores.mean()
+
+
+def _spread(scores: Floats, below: Ints) -> Floats:
+    size = len(scores)
+    return np.sqrt(below / size * (size - below) / (size - 1) * (scores @ scores))
