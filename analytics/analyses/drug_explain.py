@@ -27,9 +27,9 @@ TOP_FEATURES = 5
 
 
 class DrugExplainOptions(ModelOptions):
-    line: Annotated[
-        str | None, Control("Cell line", "A line of the screen.", offered.lines, "the first, or a new one")
-    ] = None
+    line: Annotated[str | None, Control("Cell line", "A line of the screen.", offered.lines, "automatic")] = (
+        None
+    )
     drug: Annotated[
         str | None, Control("Drug", "The drug to predict.", offered.drugs, "the line's top-ranked")
     ] = None
@@ -69,13 +69,15 @@ class DrugExplainOptions(ModelOptions):
 def compute(context: Context, options: DrugExplainOptions) -> Result:
     study = Study.of(context, options)
     pairs, settings = study.pairs, (*options.has, *options.values)
-    index = pairs.lines.find(options.line) if options.line else NEW_LINE if settings else 0
+    index = pairs.lines.find(options.line) if options.line else NEW_LINE
     line, typed = typed_line(study, index, settings)
     drug = pairs.drugs.find(options.drug) if options.drug else None
     question: Question = "line" if typed or options.new_line or study.obstacle("pair") else "pair"
     validation = study.validation(question, lambda share: context.progress(0.9 * share, "Fitting the model"))
     forecaster = Forecaster(study, validation)
-    forecast = forecaster.forecast(line)
+    if not (options.line or typed):
+        line = forecaster.most_unusual_line()
+    index, forecast = line.index, forecaster.forecast(line)
     ranked = rank_drugs(pairs, forecast, None if typed else index)
     drug = pairs.drugs.find(ranked["drug"][0]) if drug is None else drug
     one, many = forecaster.explain(line, drug), forecaster.explain_held_out(MOST_EXPLAINED)

@@ -44,6 +44,10 @@ def compute(context: Context, options: DrugResponseOptions) -> Result:
 
     for place, question in enumerate(questions):
         validation = study.validation(question, partial(report, place))
+        if not so_far:
+            so_far = _result(
+                study, options, {question: Scores(study.problem, validation, validation.predictions)}
+            )
         forest = study.forest(validation, partial(report, place, 1))
         scores[question] = Scores(study.problem, validation, validation.predictions | {"forest": forest})
         so_far = _result(study, options, scores)

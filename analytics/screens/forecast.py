@@ -45,6 +45,13 @@ class Forecaster:
     study: Study
     validation: Validation
 
+    def most_unusual_line(self) -> Line:
+        """The line with the prediction that lies furthest below its drug's mean."""
+        pairs, drug = self.study.pairs, self.study.problem.drug
+        z = (self.validation.predictions["model"] - pairs.drug_means[drug]) / pairs.drug_sds[drug]
+        index = int(pairs.lines.index[np.nan_to_num(z).argmin()])
+        return Line(index, self.study.problem.line_values[index])
+
     def forecast(self, line: Line) -> Forecast:
         drugs = np.arange(self.study.problem.shape[1])
         weights, fits = self._weights(line, drugs), self._fits(line)

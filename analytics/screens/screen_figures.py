@@ -6,20 +6,19 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.box import box_figure, subtitle_above
+from cohortlens.analytics.figures.box import box_figure
 from cohortlens.analytics.figures.distributions import round_edges
-from cohortlens.analytics.figures.explanation import value_text
-from cohortlens.analytics.figures.figure import Figure, Spec, link, text
+from cohortlens.analytics.figures.figure import Figure, link, text
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfall_figure
 from cohortlens.analytics.groups import Groups
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.screens.pairs import Pairs
 from cohortlens.data import filters
 from cohortlens.data.variables import Variable
 
 HEATMAP_DRUGS, HEATMAP_LINES = 30, 80
 MOST_BOXES = 35
-_MOST_NAMED_LINES = 85
 _PALE = 0.35
 _TO_PAIR = link("drug-explain", line="$0", drug="$1")
 EXTRAPOLATED = "above the top dose (extrapolated)"
@@ -144,80 +143,42 @@ def rows_by_response(pairs: Pairs, drug: int) -> Ints:
 
 
 def waterfall(pairs: Pairs, drug: int, gene: Variable | None) -> Figure:
-    """A bar for each line, from the drug's mean."""
     rows, name, mean = rows_by_response(pairs, drug), pairs.drugs.labels[drug], pairs.drug_means[drug]
-    lines = np.array(pairs.lines.labels, object)[pairs.lines.index[rows]]
-    groups, beyond = _gene_groups(pairs, gene, rows), pairs.extrapolated[rows]
-    traces = []
-    for label, (members, colour) in groups.items():
-        for is_beyond in (False, True):
-            if not (places := np.flatnonzero(members & (beyond == is_beyond))).size:
-                continue
-            y = pairs.y[rows[places]]
-            traces.append(
-                {
-                    "type": "bar",
-                    "name": text(f"{label}, extrapolated" if is_beyond else label, 50, 1),
-                    "x": places,
-                    "y": y - mean,
-                    "base": float(mean),
-                    "width": 0.85 if len(rows) < 200 else 1,
-                    "marker": {
-                        "color": theme.translucent(colour, _PALE) if is_beyond else colour,
-                        "line": {"width": 0},
-                    },
-                    "hovertext": [
-                        f"{text(a)}: {wording.number(b, 2)}" for a, b in zip(lines[places], y, strict=True)
-                    ],
-                    "hoverinfo": "text",
-                    "customdata": [[line, name] for line in lines[places]],
-                    "meta": _TO_PAIR,
-                }
-            )
-    ticks: Spec = {"showticklabels": False, "title": {"text": wording.count(len(rows), "line")}}
-    if len(rows) <= _MOST_NAMED_LINES:
-        names = [text(line, 16, 1) for line in lines]
-        ticks = {
-            "tickvals": list(range(len(rows))),
-            "ticktext": names,
-            "tickangle": -90,
-            "tickfont": {"size": 9},
-        }
-    about = ", ".join(filter(None, (pairs.described(role, drug) for role in ("target", "pathway"))))
-    shapes, labels = _top_dose_rule(pairs.top_dose[rows])
-    layout = {
-        "barmode": "overlay",
-        "showlegend": len(traces) > 1,
-        "legend": {"orientation": "v", "x": 0.01, "y": 1, "yanchor": "top", "bgcolor": "rgba(0,0,0,0)"},
-        "margin": {"t": 34, "r": 64 if shapes else 20},
-        "xaxis": {"ticks": "", "range": [-1, len(rows)], **ticks},
-        "yaxis": {"title": {"text": text(pairs.axis_title, 48)}, "showgrid": True},
-        "shapes": shapes,
-        "annotations": labels + subtitle_above(f"{name} ({about})"[:110] if about else name),
-    }
-    caption = "Each bar is a line, drawn from the drug's mean."
-    caption += f" Pale bars lie {EXTRAPOLATED}." * bool(beyond.any())
-    return Figure("Waterfall", traces, layout, table="lines", caption=f"{caption} Click a bar to explain it.")
+    lines = [pairs.lines.labels[line] for line in pairs.lines.index[rows]]
+    doses, label = pairs.top_dose[rows], pairs.response.label
+    about = "; ".join(filter(None, (pairs.described(role, drug) for role in ("target", "pathway"))))
+    caption = f"Each bar is a line; the drug's mean {label} is {wording.number(mean, 2)}."
+    caption += f" Pale bars lie {EXTRAPOLATED}." * bool(pairs.extrapolated[rows].any())
+    return waterfall_figure(
+        pairs.y[rows] - mean,
+        y_title=f"{label} less the drug's mean",
+        x_title=f"{wording.count(len(rows), 'line')}, from {' to '.join(pairs.directions)}",
+        colouring=_colouring(pairs, gene, rows),
+        reference=Reference("Top dose", doses[0] - mean) if np.ptp(doses) < 1e-6 else None,
+        names=lines,
+        clicks=[(line, name) for line in lines],
+        link=_TO_PAIR,
+        heading=f"{name} ({about})"[:110] if about else name,
+        ascending=True,
+        table="lines",
+        caption=f"{caption} Click a bar to explain it.",
+    )
 
 
-def _gene_groups(pairs: Pairs, gene: Variable | None, rows: Ints) -> dict[str, tuple[np.ndarray, str]]:
-    if gene is None:
-        return {"Lines": (np.full(len(rows), True), theme.BLUE)}
-    values = pairs.sample.cohort.matrix([gene.name])[rows, 0]
-    names = [value_text(gene, level) for level in range(len(gene.levels))]
-    if gene.kind == "number":
+def _colouring(pairs: Pairs, gene: Variable | None, rows: Ints) -> Colouring:
+    """By the gene, with a pale twin of each colour for extrapolated values."""
+    values, labels = np.zeros(len(rows)), ["measured"]
+    if gene:
+        values, labels = pairs.sample.cohort.matrix([gene.name])[rows, 0], list(gene.levels)
+    if gene and gene.kind == "number":
         middle = np.nanmedian(values) if np.isfinite(values).any() else 0
-        values, names = np.where(np.isnan(values), np.nan, values > middle), ["lower half", "upper half"]
-    groups = {
-        f"{gene.label}: {name}": (values == code, theme.colour(code)) for code, name in enumerate(names)
-    }
-    return groups | {f"{gene.label}: {gene.missing_label}": (np.isnan(values), theme.MUTED)}
-
-
-def _top_dose_rule(doses: Floats) -> tuple[list[Spec], list[Spec]]:
-    known = doses[np.isfinite(doses)]
-    if not known.size or np.ptp(known) > 1e-6:
-        return [], []
-    level, line = float(known[0]), {"color": theme.INK, "width": 1, "dash": "dash"}
-    rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level, "line": line}
-    return [rule], [{"xref": "paper", "x": 1, "xanchor": "left", "y": level, "text": "Top dose"}]
+        values, labels = np.where(np.isnan(values), np.nan, values > middle), ["lower half", "upper half"]
+    colours = [*map(theme.colour, range(len(labels))), theme.MUTED]
+    codes = np.nan_to_num(values, nan=len(labels)).astype(int) + len(colours) * pairs.extrapolated[rows]
+    labels.append(gene.missing_label if gene else "")
+    labels += [f"{label}, extrapolated" if gene else "extrapolated" for label in labels]
+    colours += [theme.translucent(colour, _PALE) for colour in colours]
+    present, codes = np.unique(codes, return_inverse=True)
+    return Colouring(
+        codes, [labels[c] for c in present], [colours[c] for c in present], gene.label if gene else ""
+    )
