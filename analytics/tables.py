@@ -7,6 +7,7 @@ import polars as pl
 from cohortlens.analytics import wording
 
 _CAPITALS = {
+    "c",
     "hr",
     "ci",
     "auc",
@@ -34,7 +35,7 @@ def heading(name: str) -> str:
     words = [
         word.upper() if word in _CAPITALS else "R²" if word == "r2" else word for word in name.split("_")
     ]
-    text = " ".join(words)
+    text = " ".join(words).replace("C index", "C-index")
     return text if words[0] in _AS_THEY_ARE else text[0].upper() + text[1:]
 
 

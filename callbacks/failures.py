@@ -1,5 +1,6 @@
 """What the page and the log say when something goes wrong."""
 
+import errno
 import logging
 import traceback
 
@@ -16,6 +17,8 @@ _log = logging.getLogger("cohortlens")
 def explain(error: BaseException) -> str:
     if isinstance(error, CohortLensError):
         return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The server's disk is full, so this step was not saved. What was saved before is unchanged."
     # An exception's message can quote patient data, so a shared server logs only where it arose.
     detail = "" if is_shared_server() else f": {error}"
     _log.error("%s%s\n%s", type(error).__name__, detail, "".join(traceback.format_tb(error.__traceback__)))

@@ -13,23 +13,20 @@ from cohortlens.analytics import analysis, engine, tables
 from cohortlens.analytics.analysis import Analysis, Progress
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Request, Result
-from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
+from cohortlens.dashboard.arguments import (
+    add_options,
+    add_selection,
+    add_sources,
+    given_options,
+    load_sources,
+)
 
 PRINTED_ROWS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser, chosen: Analysis[Any]) -> None:
     add_sources(parser)
-    parser.add_argument(
-        "--where",
-        metavar="'COLUMN OP VALUE'",
-        action="append",
-        default=[],
-        help="Keep these patients; repeatable. OP is = != < <= > >= or in. Combine with AND, OR and NOT.",
-    )
-    parser.add_argument(
-        "--seed", metavar="N", type=int, default=0, help="For all random choices. Default: 0."
-    )
+    add_selection(parser)
     parser.add_argument("--no-cache", action="store_true", help="Compute afresh, and store nothing.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object, at full precision.")
     parser.add_argument(
@@ -52,7 +49,7 @@ def run(name: str, arguments: argparse.Namespace) -> None:
         check(path)
     request = Request(analysis=name, filters=arguments.where, options=options, seed=arguments.seed)
     cohort = load_sources(arguments)
-    with _progress_bar(chosen.slow and sys.stderr.isatty()) as progress:
+    with progress_bar(chosen.slow and sys.stderr.isatty()) as progress:
         result = engine.run(cohort, request, cache=not arguments.no_cache, progress=progress)
     for path in arguments.out:
         result.save(path, **settings)
@@ -60,7 +57,7 @@ def run(name: str, arguments: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _progress_bar(shown: bool) -> Iterator[Progress | None]:
+def progress_bar(shown: bool) -> Iterator[Progress | None]:
     if not shown:
         yield None
         return

@@ -27,6 +27,19 @@ def add_sources(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument("--recipe", metavar="FILE", help="Corrections and derived variables to apply.")
 
 
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--where",
+        metavar="'COLUMN OP VALUE'",
+        action="append",
+        default=[],
+        help="Keep these patients; repeatable. OP is = != < <= > >= or in. Combine with AND, OR and NOT.",
+    )
+    parser.add_argument(
+        "--seed", metavar="N", type=int, default=0, help="For all random choices. Default: 0."
+    )
+
+
 def load_sources(arguments: argparse.Namespace) -> Cohort:
     return load(*arguments.sources, sheets=arguments.sheet, recipe=arguments.recipe)
 

@@ -194,7 +194,7 @@ def _connection() -> Iterator[sqlite3.Connection]:
             yield database
     except (sqlite3.DatabaseError, OSError) as error:
         raise WorkspaceError(
-            f"The workspace could not be used ({error}). What was saved is unchanged."
+            f"The workspace could not be used ({error}). What was saved before is unchanged."
         ) from error
 
 

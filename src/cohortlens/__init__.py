@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from cohortlens.analytics import engine
+from cohortlens.analytics import kept_models as models
 from cohortlens.analytics.analysis import names as analyses
 from cohortlens.analytics.result import Request, Result
 from cohortlens.data.cohort import Cohort
@@ -25,6 +26,7 @@ __all__ = [
     "deck",
     "from_frame",
     "load",
+    "models",
     "run",
     "save_panels",
 ]
