@@ -35,7 +35,8 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
     if patient := options.get("patient"):
         whole = cohort.whole()
         patient = options["patient"] = whole.ids[choices.find_patient(whole, str(patient))]
-    chosen = documents.exhibits(result, settings)
+    # The deck gives the case labels, so that a patient has the same one on every slide.
+    chosen = documents.exhibits(result, settings.model_copy(update={"patient_rows": True}))
     captured = []
     for plain, styled in zip(chosen, restyle.applied(chosen, settings), strict=True):
         step = Step(

@@ -37,8 +37,6 @@ def of_result(
 ) -> Document:
     if kind == "pptx":
         shown = restyle.applied(exhibits(result, settings, all_by_default=True), settings)
-        if not settings.patient_rows:
-            shown = [one.with_case_labels({p: n for n, p in enumerate(one.patients, 1)}) for one in shown]
         return of_slides([Content(_title(one.headline, settings), [one]) for one in shown], kind, template)
     if kind in IMAGE_FORMATS:
         return of_exhibits(exhibits(result, settings), kind, settings)
@@ -76,7 +74,9 @@ def exhibits(result: Result, settings: ExportSettings, all_by_default: bool = Fa
         keys = list(result.figures)[: None if all_by_default else 1]
     shown = [exhibit.of_figure(result, key) for key in keys]
     if settings.table or not shown:
-        shown.append(exhibit.of_table(result, settings.table or _first_open_table(result, settings)))
+        table = exhibit.of_table(result, settings.table or _first_table(result))
+        cases = {patient: number for number, patient in enumerate(table.patients, start=1)}
+        shown.append(table if settings.patient_rows else table.with_case_labels(cases))
     return shown
 
 
@@ -138,13 +138,11 @@ def _single_table(result: Result, settings: ExportSettings) -> str:
     return next(key for key in (*behind, *result.tables) if key in result.tables and key)
 
 
-def _first_open_table(result: Result, settings: ExportSettings) -> str:
-    for key, table in result.tables.items():
-        if table.width and (settings.patient_rows or not lists_patients(result, key)):
-            return key
-    raise InputError(
-        "This result has only patient rows. Name their table with --table, or add --patient-rows."
-    )
+def _first_table(result: Result) -> str:
+    """One that lists patients comes last."""
+    if not result.tables:
+        raise InputError("This result has no table.")
+    return min(result.tables, key=lambda key: (not result.tables[key].width, lists_patients(result, key)))
 
 
 def _tables_and_notes(result: Result, settings: ExportSettings) -> tuple[dict[str, pl.DataFrame], list[str]]:

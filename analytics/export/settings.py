@@ -68,7 +68,8 @@ class ExportSettings(Options):
         Control("Template", "A PowerPoint file (.pptx or .potx) to take the look from.", on_page=False),
     ] = None
     patient_rows: Annotated[
-        bool, Control("Include patient rows", "Put tables that list patients into a report or workbook.")
+        bool,
+        Control("Include patient rows", "Put tables of patients into reports, and identifiers into figures."),
     ] = False
 
     @classmethod

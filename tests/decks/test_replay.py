@@ -1,0 +1,123 @@
+"""A recipe is replayed on next month's data."""
+
+import json
+
+import polars as pl
+import pytest
+from PIL import Image
+
+import cohortlens
+from cohortlens.analytics.decks import recipe
+from cohortlens.analytics.decks.replay import deck
+from cohortlens.dashboard.cli import main
+from tests.export.reading import everything_in, texts
+
+RECIPE = """
+sources = ["march.csv"]
+
+[review.columns.status]
+label = "Vital status"
+
+[[slide]]
+title = "Agenda"
+text = "- Survival"
+
+[[slide]]
+analysis = "survival"
+options = { time = "months", event = "status", by = "arm" }
+notes = "Median about 20."
+relabel = ["Other=>Third arm"]
+beside = { picture = "ct.png" }
+
+[[slide]]
+analysis = "flow"
+where = ["site = Leeds"]
+
+[[slide]]
+analysis = "overview"
+where = ["months <= 10"]
+options = { variables = ["arm"] }
+"""
+
+
+def patients(n):
+    arms = ["Drug", "Control", "Other"]
+    rows = [(f"MRN-{i}", i + 1, "Dead", arms[i % 3], "Leeds" if i % 2 else "York") for i in range(n)]
+    return pl.DataFrame(rows, ["patient_id", "months", "status", "arm", "site"], orient="row")
+
+
+@pytest.fixture
+def last_month(tmp_path):
+    """A recipe that holds its findings on the March data."""
+    patients(40).write_csv(tmp_path / "march.csv")
+    Image.new("RGB", (8, 8)).save(tmp_path / "ct.png")
+    (tmp_path / "first.toml").write_text(RECIPE)
+    (tmp_path / "kept").mkdir()
+    deck(tmp_path / "first.toml").save(tmp_path / "kept" / "deck.toml")
+    return tmp_path / "kept" / "deck.toml"
+
+
+def replayed(capsys, *words):
+    assert main(["deck", *map(str, words), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["slides"]
+
+
+def test_the_same_recipe_data_and_seed_give_the_same_numbers(last_month):
+    again = deck(last_month, cache=False)
+    assert (again.changes, again.failures) == ({}, {})
+    assert again.exhibits == deck(last_month, cache=False).exhibits
+    assert again.titles[2] == "20 of 40 patients remain after 1 filter."
+
+
+def test_new_data_list_what_changed_and_what_could_not_be_rebuilt(last_month, tmp_path, capsys):
+    patients(60).drop("site").write_csv(tmp_path / "april.csv")
+    text, curves, flow, chart = replayed(
+        capsys, last_month, tmp_path / "april.csv", "--out", tmp_path / "a.pptx"
+    )
+    assert (text["changes"], text["failure"]) == ([], None)
+    assert curves["changes"][0] == "n was 40 and is 60."
+    assert f"Now: {curves['title']}" in curves["changes"]
+    assert "typed for the earlier data" in curves["changes"][-1]
+    assert "no variable named 'site'" in flow["failure"]
+    assert "Now: 10 of 60 patients pass the filters." in chart["changes"]
+    file = (tmp_path / "a.pptx").read_bytes()
+    assert {"Agenda", "Third arm", "Slide 3 is missing"} <= set(texts("pptx", file))
+    assert "20 of 40" not in everything_in(file)
+    assert "Median about 20." in everything_in(file)
+
+
+def test_numbers_that_change_under_the_same_finding_are_listed(last_month):
+    swapped = patients(40).with_columns(arm=pl.col("arm").replace("Other", "Drug"))
+    built = deck(last_month, cohortlens.from_frame(swapped))
+    assert built.changes[4] == ["The finding is the same, but numbers in the figure or table differ."]
+    assert built.failures == {}, "a group that has gone needs no new label"
+
+
+def test_a_saved_deck_and_its_recipe_make_each_other(last_month):
+    built = deck(last_month)
+    written, pictures = recipe.of_deck(built.deck, built.exhibits.__getitem__)
+    for name, content in {**pictures, "again.toml": written.as_text().encode()}.items():
+        last_month.with_name(name).write_bytes(content)
+    again = deck(last_month.with_name("again.toml"))
+    assert (again.exhibits, again.titles, again.changes) == (built.exhibits, built.titles, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("[[slide]\n", "is not TOML text"),
+        ("sources = ['gbsg2']\n", "wrong at slide: Field required"),
+        ("[[slide]]\n[[slide]]\nfigur = 'a'\n", "wrong at slide 2 figur"),
+        ("[[slide]]\nanalysis = 'flow'\n", "Give a file"),
+        (
+            "sources = ['gbsg2']\n[[slide]]\nanalysis = 'flw'\n",
+            "No slide could be built. There is no analysis",
+        ),
+        ("[[slide]]\npicture = 'ct.png'\n", "ct.png could not be opened"),
+    ],
+)
+def test_a_wrong_recipe_says_where_and_writes_nothing(text, reason, tmp_path, capsys):
+    (tmp_path / "deck.toml").write_text(text)
+    assert main(["deck", str(tmp_path / "deck.toml"), "--out", str(tmp_path / "a.pptx")]) == 2
+    assert reason in capsys.readouterr().err
+    assert not (tmp_path / "a.pptx").exists()
