@@ -22,7 +22,7 @@ from cohortlens.analytics.methods.target import Target
 _INTERVALS = 48
 # No patient stands in for more than twenty who were censored.
 _LEAST_UNCENSORED = 0.05
-_RATIO_PRIOR = Prior(size=0.5, single=(0.5, 0.3, 0.15), ridge=0.2)
+_RATIO_PRIOR = Prior(size=0.65, single=(0.65, 0.4, 0.2), ridge=0.3)
 # In standard deviations of the scores.
 _CORRECTION_PRIOR = Prior(size=0.2, single=(0.1, 0.05), ridge=0.02)
 

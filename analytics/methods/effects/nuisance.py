@@ -81,7 +81,7 @@ def baselines(time: Floats, event: Bools, treated: Bools, eta: Floats) -> tuple[
 
 
 def _columns(x: Floats, target: Target, rows: Ints) -> Ints:
-    """Of very many columns, the strongest. Which those are is judged on half the rows, to keep the blend fair."""
+    """Of very many columns, the strongest in half the rows, so that the other half keeps the blend fair."""
     half = rows[::2]
     residual = martingale(target[half], np.zeros(len(half)))[0]
     columns = strongest(x[half], residual - residual.mean(), _MOST_COLUMNS)

@@ -9,7 +9,7 @@ from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.effects.nuisance import Stack, fit_stack
 from cohortlens.analytics.methods.target import Target
 
-# A patient has no counterparts when their odds of treatment are this many times the cohort's, or a like share.
+# A patient has no counterparts when their odds of either arm are this many times the cohort's.
 LONGEST_ODDS = 19.0
 # Arms count as unlike when the held-out score separates them by this many standard errors.
 _CLEARLY = 3.5

@@ -1,0 +1,155 @@
+"""Who gains most from a treatment, and whether patients differ at all."""
+
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.figures.figure import Figure, Spec, link
+from cohortlens.analytics.methods.effects.targeting import priority, targeting
+from cohortlens.analytics.options import Control, EndpointOptions
+from cohortlens.analytics.result import PATIENT, Result
+from cohortlens.analytics.treatment import modifiers, overlap, surrogate, validation
+from cohortlens.analytics.treatment.fitting import Effects, estimate_effects
+from cohortlens.analytics.treatment.individual import effect_waterfall
+from cohortlens.analytics.treatment.options import ComparisonOptions
+from cohortlens.analytics.treatment.sentences import average_sentence, methods_sentence
+from cohortlens.data import filters
+
+
+class TreatmentEffectOptions(ComparisonOptions):
+    color_by: Annotated[
+        str | None,
+        Control("Color by", "A variable to color the waterfall by.", choices.variables(), "nothing"),
+    ] = None
+    highlight: Annotated[
+        str | None, Control("Highlight", "A patient to mark on the waterfall.", choices.patients, "nobody")
+    ] = None
+    modifiers: Annotated[
+        tuple[str, ...],
+        Control(
+            "Upset variables",
+            "Up to four variables for the upset forest.",
+            choices.variables(baseline=True),
+            "the top three",
+        ),
+        Field(max_length=4),
+    ] = ()
+
+
+def compute(context: Context, options: TreatmentEffectOptions) -> Result:
+    effects = estimate_effects(context, options)
+    sample, kept = effects.comparison.sample, effects.comparable
+    highlight = choices.find_patient(sample.cohort, options.highlight) if options.highlight else None
+    questions, to_subgroup = modifiers.Questions(effects), _subgroup_link(effects, options)
+    ranked = modifiers.rank_modifiers(questions)
+    tree = surrogate.grow_surrogate(questions, effects.predicted, kept)
+    curve = targeting(effects.fit.scores[kept], priority(effects.predicted[kept], effects.fit.folds[kept]))
+    exhibits = {"tree": surrogate.tree_exhibits(effects, tree, to_subgroup)}
+    if factors := modifiers.upset_factors(questions, ranked, options.modifiers):
+        exhibits["upset"] = modifiers.upset_exhibits(effects, factors, to_subgroup)
+    exhibits |= {
+        "regrown": surrogate.regrown_exhibits(questions, tree),
+        "quartiles": validation.quartile_exhibits(effects),
+        "targeting": validation.targeting_exhibits(effects, curve),
+        "modifiers": modifiers.modifier_exhibits(effects, ranked),
+    }
+    if effects.propensity.arms_differ or options.design == "observational":
+        exhibits |= {
+            "overlap": overlap.overlap_exhibits(effects),
+            "balance": overlap.balance_exhibits(effects),
+        }
+    figures: dict[str, Figure] = {
+        "waterfall": effect_waterfall(effects, _patient_link(options), options.color_by, highlight)
+    }
+    average, scale = effects.average, effects.comparison.scale
+    return sample.result(
+        headline=f"{average_sentence(effects)} {_heterogeneity_sentence(effects, ranked)}",
+        methods=methods_sentence(effects, options),
+        summary={
+            "average_effect": average.value,
+            "average_effect_low": average.low,
+            "average_effect_high": average.high,
+            "average_effect_se": float(effects.fit.scores[kept].std(ddof=1) / kept.sum() ** 0.5),
+            "heterogeneity_p": effects.fit.heterogeneity_p,
+            "scale": scale.measure,
+            "horizon": scale.horizon,
+            "rate": curve.area.value,
+            "tree_fidelity": surrogate.fidelity(tree, effects.predicted),
+        },
+        tables={str(figure.table): table for table, figure in exhibits.values()}
+        | {"patients": _patients(effects)},
+        figures=figures | {name: figure for name, (_, figure) in exhibits.items()},
+        notes=[*overlap.design_notes(effects, options.design), *_method_notes(effects, options)],
+    )
+
+
+def _patients(effects: Effects) -> pl.DataFrame:
+    comparison = effects.comparison
+    return pl.DataFrame(
+        {
+            PATIENT: comparison.sample.cohort.ids,
+            "arm": pl.Series(comparison.arms.levels).gather(comparison.treated.astype(int)),
+            "effect": effects.predicted,
+            "propensity": effects.propensity.held_out,
+            "has_counterparts": effects.comparable,
+        }
+    )
+
+
+def _heterogeneity_sentence(effects: Effects, ranked: list[modifiers.Modifier]) -> str:
+    p, noun = wording.p_phrase(effects.fit.heterogeneity_p), effects.comparison.scale.noun
+    if not effects.patients_differ:
+        return f"There is no evidence that the {noun} differs among patients (held-out {p})."
+    return (
+        f"The {noun} differs among patients (held-out {p}), most of all by {ranked[0].factor.variable.label}."
+    )
+
+
+def _method_notes(effects: Effects, options: ComparisonOptions) -> list[str]:
+    notes = []
+    if options.method == "split":
+        notes.append("The split model does not shrink toward the average, so its spread is partly noise.")
+    if options.scale == "mortality":
+        notes.append(
+            "Predicted mortality has no clinical unit and cannot be observed, so the average effect and all "
+            f"observed effects are in {effects.comparison.scale.quantity}."
+        )
+    return notes
+
+
+def _subgroup_link(effects: Effects, options: ComparisonOptions) -> Spec:
+    arms = effects.comparison.arms
+    where = [
+        "$0",
+        *([filters.condition(arms.variable.name, "in", *arms.levels)] * (len(arms.variable.levels) > 2)),
+    ]
+    picked = f"a search for subgroups (heterogeneity {wording.p_phrase(effects.fit.heterogeneity_p)})"
+    if effects.comparison.scale.measure == "risk":
+        return link("pair", where, x=arms.variable.name, y=options.outcome, picked=picked)
+    return link(
+        "survival", where, by=[arms.variable.name], **_among(options, EndpointOptions) | {"picked": picked}
+    )
+
+
+def _patient_link(options: ComparisonOptions) -> Spec:
+    shared = {
+        k: v for k, v in _among(options, ComparisonOptions).items() if k not in ("method", "scale", "picked")
+    }
+    return link("patient", patient="$0", show="waterfall", **shared)
+
+
+def _among(options: ComparisonOptions, kind: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.changed().items() if name in kind.model_fields}
+
+
+ANALYSIS = Analysis(
+    title="Treatment effect",
+    purpose="Estimate each patient's gain from a treatment, and test whether patients really differ.",
+    options=TreatmentEffectOptions,
+    compute=compute,
+    slow=True,
+    example_options={"horizon": 18, "features": ["pdl1", "STK11", "ecog", "albumin"]},
+)

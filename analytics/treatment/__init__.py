@@ -1,0 +1,1 @@
+"""The parts of the treatment-effect analysis: the comparison, its subgroups and its figures."""

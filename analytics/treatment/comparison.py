@@ -1,0 +1,201 @@
+"""From a cohort and options to two arms, an outcome and baseline variables."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.methods import kaplan_meier
+from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.modelling.features import named_features, values_of
+from cohortlens.analytics.modelling.horizon import choose_horizon
+from cohortlens.analytics.modelling.leaks import find_leaks, leak_note
+from cohortlens.analytics.modelling.outcome import read_outcome
+from cohortlens.analytics.modelling.problem import MOST_CELLS
+from cohortlens.analytics.sample import Sample, SurvivalSample
+from cohortlens.analytics.treatment.options import ArmOptions, ComparisonOptions
+from cohortlens.analytics.treatment.scales import Scale, scale_of
+from cohortlens.data import cells, names
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Variable
+
+FEWEST_PER_ARM = 20
+FEWEST_EVENTS = 15
+_FEW_AT_HORIZON = 10
+_ABOUT_TREATMENT = re.compile(r"\b(act)?arm|\btrt|treat|\bdos(e|age)|regimen|\bdrug|\brx\b")
+
+
+@dataclass(frozen=True)
+class Arms:
+    variable: Variable
+    control: str
+    treated: str
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        """Control first. A bare code, such as 0 or yes, comes with its variable's label."""
+        is_bare = any(len(arm) < 2 or arm.casefold() in ("yes", "no", "true", "false") for arm in self.levels)
+        prefix = f"{self.variable.label} = " if is_bare else ""
+        return prefix + self.control, prefix + self.treated
+
+    @property
+    def levels(self) -> tuple[str, str]:
+        return self.control, self.treated
+
+    @property
+    def colours(self) -> list[str]:
+        known = self.variable.levels or self.levels
+        return [theme.colour(known.index(arm)) for arm in self.levels]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Rows are those of `sample`. `values` is patients by `variables`, NaN where missing."""
+
+    sample: Sample
+    arms: Arms
+    treated: Bools
+    target: Target
+    scale: Scale
+    variables: tuple[Variable, ...]
+    values: Floats
+
+
+def choose_arms(cohort: Cohort, options: ArmOptions) -> Arms:
+    variable = cohort.variable(options.treatment) if options.treatment else cohort.treatment
+    if variable is None:
+        raise InputError("Say which variable holds the treatment arms (--treatment).")
+    found = cells.text(cohort.column(variable.name)).drop_nulls().unique().sort().to_list()
+    present = [level for level in variable.levels if level in found] or found
+    if len(present) < 2:
+        raise NotEstimable(
+            f"These patients have {wording.count(len(present), 'value')} of {variable.label}, and a "
+            "comparison needs two arms. Change the filters or the treatment."
+        )
+    control, treated = (_level(variable, present, asked) for asked in (options.control, options.treated))
+    if control and control == treated:
+        raise InputError(f"{control} cannot be compared with itself. Choose two different arms.")
+    others = [level for level in present if level not in (control, treated)]
+    if len(present) > 2 and not (control and treated):
+        raise InputError(
+            f"{variable.label} has {len(present):,} arms: {wording.listing(present)}. "
+            "Pick two, with --control and --treated."
+        )
+    return Arms(variable, control or others[0], treated or others[-1])
+
+
+def pose(context: Context, options: ComparisonOptions) -> Comparison:
+    arms = choose_arms(context.cohort, options)
+    sample, outcome = read_outcome(context, options, [arms.variable.name])
+    if outcome.task == "number":
+        raise InputError(f"{outcome.title} is a number. Choose an endpoint or a yes-or-no outcome.")
+    if arms.variable.name in outcome.columns:
+        raise InputError(f"{arms.variable.label} cannot be both the treatment and the outcome.")
+    sample = sample.complete([arms.variable.name])
+    sample = sample.keep(_in_arm(sample, arms, *arms.levels), "in another arm")
+    treated, target = _in_arm(sample, arms, arms.treated), outcome.target(sample)
+    _check_size(arms, treated, target)
+    horizon = np.nan
+    if isinstance(sample, SurvivalSample):
+        horizon = choose_horizon(sample, options.horizon, treated.astype(np.int64))
+        sample = sample.noting(*_check_follow_up(sample, arms, treated, horizon))
+    scale = scale_of(sample, outcome.title, options, horizon)
+    sample, variables, values = _baseline(
+        sample, arms, target, options, {*outcome.columns, arms.variable.name}
+    )
+    return Comparison(sample, arms, treated, target, scale, variables, values)
+
+
+def _level(variable: Variable, present: list[str], asked: str | None) -> str | None:
+    if asked is None or asked in present:
+        return asked
+    found = [level for level in present if level.casefold() == asked.strip().casefold()]
+    if len(found) != 1:
+        raise InputError(f"{variable.label} has no arm '{asked}' here. It has {wording.listing(present)}.")
+    return found[0]
+
+
+def _in_arm(sample: Sample, arms: Arms, *levels: str) -> Bools:
+    return cells.text(sample.cohort.column(arms.variable.name)).is_in(list(levels)).to_numpy()
+
+
+def _check_size(arms: Arms, treated: Bools, target: Target) -> None:
+    for label, count in zip(arms.labels, ((~treated).sum(), treated.sum()), strict=True):
+        if count < FEWEST_PER_ARM:
+            raise NotEstimable(
+                f"Individual effects need at least {FEWEST_PER_ARM} patients in each arm, and {label} has "
+                f"{count}. Widen the filters."
+            )
+    events = min(target.event.sum(), (~target.event).sum() if target.task == "class" else len(target))
+    if events < FEWEST_EVENTS:
+        noun = "patients with each outcome" if target.task == "class" else "events"
+        raise NotEstimable(
+            f"Individual effects need at least {FEWEST_EVENTS} {noun}, and there are {events}. "
+            "Widen the filters or choose another outcome."
+        )
+
+
+def _check_follow_up(sample: SurvivalSample, arms: Arms, treated: Bools, horizon: float) -> list[str]:
+    if (events := int((sample.event & (sample.time <= horizon)).sum())) < FEWEST_EVENTS:
+        raise NotEstimable(
+            f"Individual effects need at least {FEWEST_EVENTS} events by the horizon, and there are {events} "
+            f"by {sample.duration(horizon)}. Choose a later horizon."
+        )
+    cautions = []
+    curves = kaplan_meier.by_group(sample.time, sample.event, treated.astype(np.int64))
+    for label, curve in zip(arms.labels, curves, strict=True):
+        if horizon > curve.known_until:
+            raise NotEstimable(
+                f"Follow-up under {label} ends at {sample.duration(curve.known_until)}, before the horizon. "
+                "Choose an earlier one."
+            )
+        if (left := int(curve.at_risk_at(horizon))) < _FEW_AT_HORIZON:
+            cautions.append(f"Only {left} under {label} were still followed at {sample.duration(horizon)}.")
+    return cautions
+
+
+def _baseline(
+    sample: Sample, arms: Arms, target: Target, options: ComparisonOptions, without: set[str]
+) -> tuple[Sample, tuple[Variable, ...], Floats]:
+    cohort = sample.cohort
+    without = without | {v.name for v in (named_features(cohort, options.exclude) if options.exclude else ())}
+    variables = named_features(cohort, options.features, without)
+    if later := [v.label for v in variables if not v.known_at_baseline or v.role == "identifier"]:
+        raise InputError(f"Effects may rest on baseline variables only. Leave out {wording.listing(later)}.")
+    if len(variables) * len(sample) > MOST_CELLS:
+        raise NotEstimable(
+            f"{len(sample):,} patients by {len(variables):,} variables is more than the {MOST_CELLS:,} values "
+            "that can be fitted. Choose fewer variables (--features)."
+        )
+    values, treated = values_of(cohort, variables), _in_arm(sample, arms, arms.treated)
+    leaks = find_leaks(variables, values, target, []) if variables else {}
+    notes = [leak_note(cohort.variable(name), why) for name, why in leaks.items()]
+    copies = [v for v, own in zip(variables, values.T, strict=True) if _restates_arm(v, own, treated)]
+    if copies:
+        notes.append(f"Left out for restating the treatment: {wording.listing(v.label for v in copies)}.")
+    varies = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
+    kept = [i for i, v in enumerate(variables) if varies[i] and v.name not in leaks and v not in copies]
+    if not kept:
+        raise NotEstimable(
+            " ".join(
+                ["No baseline variable is left for effects to depend on. Choose others (--features).", *notes]
+            )
+        )
+    return sample.noting(*notes), tuple(variables[i] for i in kept), values[:, kept]
+
+
+def _restates_arm(variable: Variable, values: Floats, treated: Bools) -> bool:
+    """Such as the arm's code or the dose. Any other variable that settles the arm is a lack of overlap."""
+    if not _ABOUT_TREATMENT.search(f"{names.words(variable.name)} {names.words(variable.label)}"):
+        return False
+    distinct, index = np.unique(values, return_inverse=True)
+    if len(distinct) > len(values) / 4:
+        index = np.searchsorted(np.nanquantile(values, np.arange(1, 20) / 20), values)
+    counts, among_treated = np.bincount(index), np.bincount(index, treated)
+    strays = np.minimum(among_treated, counts - among_treated).sum()
+    return bool(strays <= 0.15 * min(treated.sum(), (~treated).sum()))

@@ -1,0 +1,98 @@
+"""Yes-or-no questions about baseline variables, at cuts that a reader can remember."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.data import filters
+from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+
+
+@dataclass(frozen=True)
+class Side:
+    words: str
+    filter: str
+    members: Bools
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A patient whose value is missing is on neither side."""
+
+    variable: Variable
+    yes: Side
+    no: Side
+
+    def covering(self) -> tuple[Side, Side]:
+        """Both sides, with the patients whose value is missing added to the larger, which says so."""
+        missing = ~(self.yes.members | self.no.members)
+        larger = max(self.yes, self.no, key=lambda side: side.members.sum())
+        widened = Side(
+            f"{larger.words} or {self.variable.missing_label}",
+            f"{larger.filter} OR {filters.condition(self.variable.name, '=', None)}",
+            larger.members | missing,
+        )
+        if not missing.any():
+            return self.yes, self.no
+        return (widened, self.no) if larger is self.yes else (self.yes, widened)
+
+
+def factors_of(variable: Variable, values: Floats) -> list[Factor]:
+    """`values` holds numbers, or indexes of levels, and NaN where missing."""
+    present = np.unique(values[~np.isnan(values)])
+    if len(present) < 2:
+        return []
+    if variable.kind == "number":
+        return [_at_cut(variable, values, cut) for cut in readable_cuts(values[~np.isnan(values)])]
+    levels = present.astype(int).tolist()
+    if variable.ordered or len(levels) == 2:
+        groups = [levels[first:] for first in range(1, len(levels))]
+    else:
+        groups = [[level] for level in levels]
+    return [
+        Factor(
+            variable,
+            _among(variable, values, own),
+            _among(variable, values, [k for k in levels if k not in own]),
+        )
+        for own in groups
+    ]
+
+
+def readable_cuts(values: Floats) -> list[float]:
+    """Near each decile, the number with the fewest digits that moves under 4% of patients across the cut."""
+    ranked, cuts = np.sort(values), set()
+    above_least = ranked[np.searchsorted(ranked, ranked[0], side="right")]
+    for decile in np.maximum(ranked[np.arange(1, 10) * len(ranked) // 10], above_least):
+        decade = int(np.ceil(np.log10(np.abs(ranked).max())))
+        steps = np.outer(10.0 ** np.arange(decade, decade - 13, -1), [1, 0.5]).ravel()
+        rounded = np.append(np.round(decile / steps) * steps, decile)
+        rounded = np.array([float(f"{cut:.12g}") + 0.0 for cut in rounded])
+        below = np.searchsorted(ranked, rounded)
+        close = np.abs(below - np.searchsorted(ranked, decile)) < 0.04 * len(ranked)
+        cuts.update(rounded[close & (below > 0) & (below < len(ranked))][:1].tolist())
+    return sorted(cuts)
+
+
+def _at_cut(variable: Variable, values: Floats, cut: float) -> Factor:
+    amount = f"{cut:.12g}{'' if variable.unit == '%' else ' '}{variable.unit}".strip()
+    yes, no = (
+        Side(f"{variable.label} {sign} {amount}", filters.condition(variable.name, operator, cut), members)
+        for sign, operator, members in (("≥", ">=", values >= cut), ("<", "<", values < cut))
+    )
+    return Factor(variable, yes, no)
+
+
+def _among(variable: Variable, values: Floats, codes: list[int]) -> Side:
+    levels = [variable.levels[code] for code in codes]
+    joint = " " if variable.block in GENOMIC_BLOCKS and codes != [0] else ": "
+    named = (
+        " or ".join(levels)
+        if len(levels) < 4
+        else f"{levels[0]} to {levels[-1]}"
+        if variable.ordered
+        else "other"
+    )
+    rule = filters.condition(variable.name, "=" if len(levels) == 1 else "in", *levels)
+    return Side(f"{variable.label}{joint}{named}", rule, np.isin(values, codes))

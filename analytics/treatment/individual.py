@@ -1,0 +1,61 @@
+"""The waterfall of individual effects."""
+
+import numpy as np
+
+from cohortlens.analytics import choices, groups
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.figure import Figure, Spec
+from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfall_figure
+from cohortlens.analytics.sample import Sample
+from cohortlens.analytics.treatment.fitting import Effects
+from cohortlens.analytics.treatment.validation import verdict
+from cohortlens.data.cohort import Cohort
+
+
+def effect_waterfall(
+    effects: Effects,
+    link: Spec,
+    color_by: str | None = None,
+    highlight: int | None = None,
+    newcomer: float | None = None,
+) -> Figure:
+    """`highlight` is a patient's row. `newcomer` is the effect of a patient outside the cohort."""
+    scale, cohort = effects.scale, effects.comparison.sample.cohort
+    values, clicks = effects.predicted, [[choices.patient_handle(row)] for row in cohort.positions]
+    if newcomer is not None:
+        values, highlight, clicks = np.append(values, newcomer), len(values), [*clicks, [""]]
+    if scale is effects.comparison.scale:
+        reference = Reference(f"Average {scale.estimate(effects.average)}", *scale.shown(effects.average))
+    else:
+        reference = Reference(f"Mean {scale.amount(values.mean())}", float(values.mean()))
+    control, treated = effects.comparison.arms.labels
+    caption = (
+        "Each bar is an estimate from a model that never saw that patient. Click one to open the patient."
+        if effects.patients_differ
+        else "Estimates always form a slope, even when everyone's effect is the same. Go by the average."
+    )
+    return waterfall_figure(
+        scale.factor * values,
+        y_title=scale.title,
+        x_title=f"Patients, by predicted {scale.noun} of {treated} against {control}",
+        colouring=_colouring(cohort, color_by) if color_by else None,
+        reference=reference,
+        highlight=None
+        if highlight is None
+        else (highlight, f"This patient: {scale.amount(values[highlight])}"),
+        clicks=clicks,
+        link=link,
+        heading=verdict(effects),
+        caption=caption,
+    )
+
+
+def _colouring(cohort: Cohort, name: str) -> Colouring:
+    variable = cohort.variable(name)
+    known = cohort.column(name).is_not_null().to_numpy()
+    _, found = groups.split(Sample(cohort), groups.GroupOptions(by=(variable.name,), cut=("tertiles",)))
+    codes = np.full(len(cohort), len(found))
+    codes[known] = found.codes
+    labels = [label.removeprefix(variable.label).lstrip(": ") or label for label in found.labels]
+    colours = (theme.SEQUENTIAL[2:] if variable.kind == "number" else found.colours)[: len(found)]
+    return Colouring(codes, [*labels, variable.missing_label], [*colours, theme.NEUTRAL], variable.axis_title)

@@ -1,0 +1,119 @@
+"""Whether patients who were predicted to gain more did gain more."""
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.figure import Figure, Spec, text
+from cohortlens.analytics.methods.effects.targeting import Targeting, priority
+from cohortlens.analytics.treatment.fitting import Effects
+
+_QUARTERS = ("Lowest", "Second", "Third", "Highest")
+
+
+def quartile_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
+    scale, rows = effects.comparison.scale, []
+    quarter = 3 - (4 * priority(effects.predicted, effects.fit.folds)).astype(int)
+    for index in np.unique(quarter):
+        members = quarter == index
+        rows.append(
+            {"quartile": _QUARTERS[index], "n": int(members.sum())}
+            | {"predicted": float(effects.predicted[members].mean())}
+            | dict(zip(("observed", "low", "high"), effects.observed(members), strict=True))
+        )
+    table = pl.DataFrame(rows)
+    shown = {name: scale.factor * table[name].to_numpy() for name in ("predicted", "observed", "low", "high")}
+    places, above = np.arange(len(rows)), shown["high"] - shown["observed"]
+    observed = {
+        "name": "Observed, with 95% CI",
+        "x": places.tolist(),
+        "y": shown["observed"].tolist(),
+        "error_y": {"array": above.tolist(), "color": theme.BLUE, "thickness": 1.5, "width": 5},
+        "marker": {"color": theme.BLUE, "size": 11, "symbol": "square"},
+    }
+    predicted = {
+        "name": "Predicted",
+        "x": (places + 0.12).tolist(),
+        "y": shown["predicted"].tolist(),
+        "marker": {"color": theme.ORANGE, "size": 10, "symbol": "circle-open", "line": {"width": 2}},
+    }
+    traces = [t | {"mode": "markers", "hoverinfo": "y+name"} for t in (observed, predicted)]
+    average = scale.factor * effects.average.value
+    line = {
+        "name": "Average",
+        "x": [-0.5, len(rows) - 0.5],
+        "y": [average] * 2,
+        "mode": "lines",
+        "hoverinfo": "skip",
+    }
+    ticks = [f"{row['quartile']}<br>n = {row['n']:,}" for row in rows]
+    layout = {
+        "xaxis": {
+            "title": {"text": f"Quartile of predicted {scale.noun}"},
+            "tickvals": places.tolist(),
+            "ticktext": ticks,
+        },
+        "yaxis": _effect_axis(scale.title) | {"rangemode": "tozero"},
+    }
+    drawn = [
+        *traces[: 1 + (effects.scale is scale)],
+        line | {"line": {"color": theme.MUTED, "width": 1, "dash": "dash"}},
+    ]
+    caption = (
+        "Each patient was ranked by a model that never saw them. A ranking that works rises to the right."
+    )
+    return table, Figure("Quartiles", drawn, layout, table="quartiles", caption=caption)
+
+
+def targeting_exhibits(effects: Effects, curve: Targeting) -> tuple[pl.DataFrame, Figure]:
+    scale = effects.comparison.scale
+    low, high = curve.gain - curve.margin, curve.gain + curve.margin
+    table = pl.DataFrame(
+        {"share_treated": curve.shares, "gain_over_average": curve.gain, "low": low, "high": high}
+    )
+    x = (100 * curve.shares).tolist()
+    band = {
+        "x": [*x, *x[::-1]],
+        "y": (scale.factor * np.append(high, low[::-1])).tolist(),
+        "mode": "lines",
+        "fill": "toself",
+        "fillcolor": theme.translucent(theme.BLUE, 0.15),
+        "line": {"width": 0},
+        "hoverinfo": "skip",
+    }
+    line = {
+        "name": "gain",
+        "x": x,
+        "y": (scale.factor * curve.gain).tolist(),
+        "mode": "lines",
+        "hoverinfo": "x+y",
+    }
+    corner = {"xref": "paper", "x": 1, "xanchor": "right", "yref": "paper", "y": 1, "yanchor": "top"}
+    area = f"Area (RATE) {scale.estimate(curve.area)}<br>"
+    layout = {
+        "showlegend": False,
+        "xaxis": {
+            "title": {"text": f"Patients treated, from the highest predicted {scale.noun} down (%)"},
+            "range": [0, 100],
+        },
+        "yaxis": _effect_axis(f"{scale.title}, beyond the average"),
+        "annotations": [
+            corner | {"text": text(area[:-4]) + "<br>" + text(verdict(effects)), "align": "right"}
+        ],
+    }
+    caption = (
+        "What treating only the top-ranked patients adds over treating as many at random. Zero is no use."
+    )
+    traces = [band, line | {"line": {"color": theme.BLUE, "width": 2.5}}]
+    return table, Figure("Targeting", traces, layout, table="targeting", caption=caption)
+
+
+def verdict(effects: Effects) -> str:
+    """The test of heterogeneity, in the words that stand on figures."""
+    p = wording.p_phrase(effects.fit.heterogeneity_p)
+    return f"{'Patients differ' if effects.patients_differ else 'No evidence that patients differ'} (held-out {p})"
+
+
+def _effect_axis(title: str) -> Spec:
+    return {"title": {"text": text(title, 50, 3)}, "zeroline": True, "zerolinecolor": theme.NEUTRAL}
