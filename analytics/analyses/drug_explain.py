@@ -92,6 +92,11 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
         pairs, subject, drug, forecast, one, scores, next(iter(rows), None), options.resistant_above
     )
     notes = [story.text, *study.features.notes(pairs.response)]
+    if question == "pair" and study.features.of_lines:
+        notes.append(
+            "A line's other results already reflect its genes, so features add little here. "
+            "To see what they say alone, treat the line as never seen (--new-line)."
+        )
     if index == NEW_LINE:
         notes.append("Features that were not given take the screen's commonest or median value.")
     if typed and not any(fit.weight for fit in validation.fits):

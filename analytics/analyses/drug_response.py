@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal, get_args
 
+import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
@@ -94,10 +95,10 @@ def _result(study: Study, options: DrugResponseOptions, found: dict[str, Scores]
         tables=tables | ({"columns_left_out": study.features.table()} if study.features.measured else {}),
         notes=filter(None, notes),
         methods=(
-            f"{len(main.validation.fits)}-fold cross-validation that holds out whole lines, pairs or drugs. XGBoost, a "
-            "random forest and ridge regression each correct the baseline, and for pairs a low-rank completion "
-            f"too. {wording.count(options.searches, 'random XGBoost setting')}, the rounds, the features and the "
-            "weight of the correction were chosen on inner folds."
+            f"{len(main.validation.fits)}-fold cross-validation that holds out whole lines, pairs or drugs. "
+            "XGBoost, a random forest and ridge regression each correct the baseline plus what similar drugs "
+            f"tell. The best of {wording.count(options.searches, 'random XGBoost setting')}, its rounds, the "
+            "features and the weight of its correction were chosen on inner folds."
         ),
     )
 
@@ -121,14 +122,17 @@ def _headline(study: Study, scores: Scores) -> str:
 
 def _features_note(study: Study, scores: Scores) -> str:
     question = scores.validation.question
-    if question == "pair" or any(fit.weight for fit in scores.validation.fits):
+    if question == "pair" or not np.array_equal(scores.predictions["model"], scores.predictions["baseline"]):
         return ""
     has_genes = any(variable.block != "clinical" for variable in study.features.of_lines)
     advice = {
         "line": "" if has_genes else " A table of each line's mutations or expression may help.",
         "drug": "" if study.features.of_drugs else " A table of each drug's target and pathway may help.",
     }[question]
-    return f"No feature improved on {BASELINES[question]} within the training pairs, so the final model is the baseline.{advice}"
+    return (
+        f"No feature improved on {BASELINES[question]} within the training pairs, "
+        f"so the final model is the baseline.{advice}"
+    )
 
 
 def _tuning(validation: Validation) -> pl.DataFrame:

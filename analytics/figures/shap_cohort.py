@@ -1,6 +1,7 @@
 """A model's SHAP values over many patients: the beeswarm, bar and dependence plots."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -111,12 +112,12 @@ def dependence(
     own, shares = explanation.x[:, column], explanation.shares.values[:, column]
     places, axis = _dependence_axis(variable, own, rng)
     rows = rng.permutation(np.flatnonzero(np.isfinite(places)))[:_MOST_DOTS]
-    others = [c for c in explanation.ranking[:20] if c != column and _has_colours(explanation.variables[c])]
-    partner = shapley.strongest_partner(shares, own, explanation.x[:, others])
+    others, values = _possible_partners(explanation, column)
+    partner = shapley.strongest_partner(shares, own, values)
     colours, keys = np.full(len(rows), theme.BLUE), []
     if partner is not None:
-        other = explanation.variables[others[partner]]
-        colours, key = _colours(other, explanation.x[:, others[partner]], rows)
+        other = others[partner]
+        colours, key = _colours(other, values[:, partner], rows)
         place = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
         keys.append({**place, "text": f"{text(other.label, 50, 1)}: {key}"})
     dots = _dots(explanation, rows, column, places[rows], shares[rows])
@@ -162,6 +163,20 @@ def _dots(explanation: Explanation, rows: Ints, column: int, x: Floats, y: Float
         "hovertemplate": f"{text(variable.label)} = %{{text}}<extra></extra>",
         "customdata": [explanation.handles[row] for row in rows] if len(explanation.handles) else None,
     }
+
+
+def _possible_partners(explanation: Explanation, column: int) -> tuple[list[Variable], Floats]:
+    """The other leading variables. A category with too many levels to colour offers each against the rest."""
+    variables, columns = [], []
+    for other in explanation.ranking[:20]:
+        variable, values = explanation.variables[other], explanation.x[:, other]
+        if other != column and _has_colours(variable):
+            variables.append(variable)
+            columns.append(values)
+        elif other != column and len(variable.levels) <= 2 * _MOST_LEVELS:
+            variables += [replace(variable, levels=("other", level)) for level in variable.levels]
+            columns += [np.where(np.isnan(values), np.nan, values == i) for i in range(len(variable.levels))]
+    return variables, np.reshape(columns, (len(columns), len(explanation.x))).T
 
 
 def _has_colours(variable: Variable) -> bool:

@@ -104,7 +104,7 @@ def force(
         "annotations": labels,
         "margin": {"l": 20},
         "xaxis": axis,
-        "yaxis": {"visible": False, "range": [-2.3, 1.5]},
+        "yaxis": {"showticklabels": False, "showline": False, "ticks": "", "range": [-2.3, 1.5]},
     }
     return Figure("Force", traces, layout, height=340, table=table, caption=f"{lead} {_CAPTION}".strip())
 

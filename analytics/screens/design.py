@@ -20,6 +20,9 @@ MOST_LINE_COLUMNS = 40
 MOST_DRUG_COLUMNS = 40
 _LIKENESSES = 6
 USUAL_PENALTY = 0.3
+_DRUG_PENALTIES = (32, 16, 8, 4, 2, 1, 0.5)
+# A regression must cut the left-out error to this share of the plain mean's.
+_CLEAR_GAIN = 0.95
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Design:
     mean: float
     line_effects: Floats
     drug_effects: Floats
-    # One fit for each penalty tried. Only an untested pair can use them.
+    # What similar drugs add: for a pair, one fit for each penalty tried; for a new drug, its likely potency.
     low_ranks: list[LowRank]
     line_encoder: Encoder
     line_columns: Floats
@@ -109,8 +112,10 @@ def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[flo
         problem, line, drug, interaction if question == "pair" else centred - drug_means[drug]
     )
     drug_encoder = _common_columns(problem, np.unique(drug))
+    drug_columns = drug_encoder(problem.drug_values)
     if question == "drug":
-        low_ranks, own = [], _potency_of_like_drugs(problem, by_drug, np.unique(drug))[:, None]
+        own = _potency_of_like_drugs(problem, drug_columns, by_drug, np.unique(drug))[:, None]
+        low_ranks = [LowRank(np.ones((shape[0], 1)), own)]
     else:
         low_ranks = two_way.soft_impute(interaction, line, drug, shape, penalties)
         spreads = two_way.group_spreads(centred - drug_means[drug], drug, shape[1])
@@ -119,10 +124,10 @@ def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[flo
         mean,
         np.zeros(shape[0]) if question == "line" else by_line,
         {"line": drug_means, "pair": by_drug, "drug": np.zeros(shape[1])}[question],
-        low_ranks if question == "pair" else [],
+        [] if question == "line" else low_ranks,
         line_encoder,
         line_encoder(problem.line_values).astype(np.float32),
-        np.hstack([drug_encoder(problem.drug_values), own]).astype(np.float32),
+        np.hstack([drug_columns, own]).astype(np.float32),
         np.append(drug_encoder.owners, np.full(own.shape[1], -1)),
     )
 
@@ -159,9 +164,22 @@ def _common_columns(problem: Problem, seen: Ints) -> Encoder:
     return encoder.keeping(kept[np.sort(np.unique(x, axis=1, return_index=True)[1])] if kept.size else kept)
 
 
-def _potency_of_like_drugs(problem: Problem, effects: Floats, seen: Ints) -> Floats:
-    """The mean effect of the other training drugs that share a target with each drug."""
-    alike = (problem.targets @ problem.targets[seen].T > 0) & (
-        problem.compounds[:, None] != problem.compounds[seen]
-    )
-    return alike @ effects[seen] / (alike.sum(axis=1) + 1)
+def _potency_of_like_drugs(problem: Problem, columns: Floats, effects: Floats, seen: Ints) -> Floats:
+    """Each drug's effect, as ridge regression tells it from its targets and other features.
+
+    A compound is one row however many IDs it has, so that leaving it out leaves all of it out.
+    """
+    spread = np.where(np.isin(columns, (0, 1)).all(axis=0), 1, columns[seen].std(axis=0) + 1e-12)
+    x = np.hstack([problem.targets, columns / spread])
+    _, first, compound = np.unique(problem.compounds[seen], return_index=True, return_inverse=True)
+    y = two_way.group_means(effects[seen], compound, len(first))
+    x, y = x - x[seen[first]].mean(axis=0), y - y.mean()
+    sizes, axes = np.linalg.eigh(x[seen[first]] @ x[seen[first]].T)
+    least, potency = float(y @ y) / (1 - 1 / max(len(y), 2)) ** 2 * _CLEAR_GAIN, np.zeros(len(x))
+    for penalty in _DRUG_PENALTIES:
+        kept = sizes / (sizes + penalty)
+        left_out = (y - axes @ (kept * (axes.T @ y))) / np.maximum(1 - axes**2 @ kept - 1 / len(y), 1e-9)
+        if left_out @ left_out < least:
+            dual = axes @ (axes.T @ y / (sizes + penalty))
+            least, potency = float(left_out @ left_out), x @ (x[seen[first]].T @ dual)
+    return potency

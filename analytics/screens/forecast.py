@@ -115,8 +115,8 @@ class Forecaster:
         problem, pairs = self.study.problem, self.study.pairs
         terms = [
             Variable("drug", "Drug", "category", levels=tuple(pairs.drugs.labels)),
-            Variable("line_overall", "Line across all drugs", "category", levels=pairs.directions),
-            Variable("like_drugs", "Line under similar drugs", "category", levels=pairs.directions),
+            Variable("line_overall", "Line overall", "category", levels=pairs.directions),
+            Variable("like_drugs", "Similar drugs", "category", levels=pairs.directions),
         ]
         variables = [*terms, *problem.line_variables, *problem.drug_variables]
         first_drug, x = OWN_TERMS + len(problem.line_variables), np.empty(shares.values.shape)

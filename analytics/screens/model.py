@@ -16,9 +16,8 @@ from cohortlens.analytics.screens.design import Design, Problem, Question
 INNER_FOLDS = 3
 # Inner folds tune on at most this many pairs.
 TUNING_PAIRS = 20_000
-# XGBoost counts only if its inner predictions follow the residuals by this many standard errors. The bar is
-# lower for a new drug, where the baseline knows next to nothing and a few potent drugs swamp the test.
-EVIDENCE = {"line": 2.5, "pair": 2.5, "drug": 1.0}
+# XGBoost counts only if its inner predictions follow the residuals by this many standard errors.
+EVIDENCE = 2.5
 _PENALTIES = (1.2, 0.8, 0.5, 0.3, 0.18)
 _RIDGES = np.logspace(-3, 3, 13)
 # The explanation's first variables, before the features of lines and of drugs.
@@ -42,7 +41,7 @@ class Fit:
         return {
             "model": start + self.weight * correction,
             "baseline": self.design.baseline(line, drug),
-            **({"low-rank": start} if self.design.low_ranks else {}),
+            **({"similar": start} if self.design.low_ranks else {}),
             "xgboost": start + correction,
             "linear": start + x @ self.linear[:-1] + self.linear[-1],
         }
@@ -100,8 +99,7 @@ def fit(
     # More pairs bear more rounds than those that were tuned on.
     rounds = round(tuned.rounds * max(1, len(rows) / (1.5 * TUNING_PAIRS)) ** 0.4)
     booster = boosted_search.train(tuned.parameters, x, residuals, rounds)
-    can_help = tuned.rounds and (question != "drug" or problem.drug_variables)
-    weight = _earned_weight(tuned, inner[1:], EVIDENCE[question]) if can_help else 0.0
+    weight = _earned_weight(tuned, inner[1:]) if tuned.rounds else 0.0
     return Fit(learnt, tuned, booster, weight, _ridge(inner, x, residuals))
 
 
@@ -132,7 +130,7 @@ def _inner(
     return _Inner(*(_columns_and_residuals(problem, learnt, rows) for rows in (training, checking)), clusters)
 
 
-def _earned_weight(tuned: Tuned, untouched: list[_Inner], evidence: float) -> float:
+def _earned_weight(tuned: Tuned, untouched: list[_Inner]) -> float:
     """The slope of held-out residuals on XGBoost's predictions, in folds that took no part in the search."""
     boosters = (boosted_search.train(tuned.parameters, *part.training, tuned.rounds) for part in untouched)
     predicted = np.concatenate(
@@ -144,7 +142,7 @@ def _earned_weight(tuned: Tuned, untouched: list[_Inner], evidence: float) -> fl
     residuals = np.concatenate([part.checking[1] for part in untouched])
     _, cluster = np.unique(np.concatenate([part.clusters for part in untouched]), return_inverse=True)
     agreement = np.bincount(cluster, predicted * residuals)
-    if agreement.sum() <= evidence * np.sqrt(agreement @ agreement):
+    if agreement.sum() <= EVIDENCE * np.sqrt(agreement @ agreement):
         return 0.0
     return float(min(1, agreement.sum() / (predicted @ predicted)))
 

@@ -13,6 +13,11 @@ from cohortlens.analytics.screens.scores import BASELINES, Scores
 # Nearer to the drug's mean than this many SDs, a response is called typical.
 TYPICAL = 0.5
 _SMALLEST_SHARE = 0.005
+_TERMS = {
+    "Drug": "the drug itself",
+    "Line overall": "the line's response to all drugs",
+    "Similar drugs": "its response to similar drugs",
+}
 
 
 @dataclass(frozen=True)
@@ -92,12 +97,15 @@ class Narrative:
             c for c in np.argsort(-np.abs(shares), kind="stable")[:5] if abs(shares[c]) >= _SMALLEST_SHARE
         ]
         parts = [
-            f"{self.explanation.variables[column].label} = {self.explanation.shown(0, column)} "
-            f"({'+' * int(shares[column] > 0)}{wording.number(shares[column], 2)})"
+            f"{self._reason(column)} ({'+' * int(shares[column] > 0)}{wording.number(shares[column], 2)})"
             for column in leading
         ]
         start = wording.number(self.explanation.shares.base[0], 2)
         return f"From the screen's average of {start}, it is moved by {wording.listing(parts)}." * bool(parts)
+
+    def _reason(self, column: int) -> str:
+        variable = self.explanation.variables[column]
+        return _TERMS.get(variable.label) or f"{variable.label} being “{self.explanation.shown(0, column)}”"
 
     def _doses(self) -> str:
         doses = self.pairs.top_dose[self.pairs.drugs.index == self.drug]

@@ -22,8 +22,9 @@ MODELS = {
     "xgboost": "XGBoost",
     "forest": "Random forest",
     "linear": "Linear regression",
-    "low-rank": "Low rank alone",
+    "similar": "Similar drugs alone",
 }
+_SIMILAR = {"pair": "low rank", "drug": "shared targets"}
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,9 @@ class Scores:
 
     def table(self) -> pl.DataFrame:
         question = self.validation.question
+        details = {"baseline": f": {BASELINES[question]}", "similar": f": {_SIMILAR.get(question)}"}
         rows = [
-            {
-                "question": QUESTIONS[question],
-                "model": MODELS[name] + f": {BASELINES[question]}" * (name == "baseline"),
-            }
-            | measures
+            {"question": QUESTIONS[question], "model": MODELS[name] + details.get(name, ""), **measures}
             for name, measures in self.overall.items()
         ]
         return pl.DataFrame(rows)

@@ -14,7 +14,7 @@ PAGE = Page(
     title="Drug response",
     order=60,
     tabs=(
-        Card("drug-screen", "Explore", main=("response", "tissue", "pathway", "drug"), shares="screen"),
+        Card("drug-screen", "Explore", main=("tissue", "pathway", "drug"), shares="screen"),
         Card("drug-response", "Predict", main=("question", "response", "tissue"), shares="screen"),
         Card(
             "drug-explain", "Explain", main=("line", "drug", "has"), extra=drug_summary.menu, shares="screen"
