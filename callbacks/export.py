@@ -25,6 +25,7 @@ from cohortlens.callbacks.results import result_for
 from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
 from cohortlens.layouts.card import TABLE_PREFIX
+from cohortlens.layouts.widgets import is_shared_server
 
 MAX_REQUEST_BYTES = 200 * 2**20
 _MOST_LABELS = 40
@@ -125,6 +126,12 @@ def posted(model: type[Model]) -> Model:
         raise InputError("The page sent something that cannot be read. Reload it and try again.") from None
 
 
+def record(action: str, subject: str, quiet_seconds: float = 0) -> None:
+    """Only a shared server keeps a log. On one's own computer, a full disk must not stop an export."""
+    if is_shared_server():
+        workspace.audit(action, subject, quiet_seconds)
+
+
 def as_json(answer: Any) -> flask.Response:
     return flask.Response(orjson.dumps(answer), mimetype="application/json")
 
@@ -191,7 +198,7 @@ def file() -> flask.Response:
         source = export.result.provenance
         assert source
         name = f"{source.dataset_name} {source.request.analysis}"
-    workspace.audit("export", order.deck or str((order.request or {}).get("dataset")))
+    record("export", order.deck or str((order.request or {}).get("dataset")))
     response = as_download(content, name, order.format)
     response.headers["X-Cautions"] = json.dumps(export.document.cautions(order.svgs)[:3])
     return response

@@ -15,7 +15,16 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
-from cohortlens.callbacks.export import Export, Order, add_route, as_download, as_json, for_screen, posted
+from cohortlens.callbacks.export import (
+    Export,
+    Order,
+    add_route,
+    as_download,
+    as_json,
+    for_screen,
+    posted,
+    record,
+)
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data import datasets, workspace
 from cohortlens.data.errors import InputError
@@ -153,7 +162,7 @@ def download_recipe() -> flask.Response:
     written, pictures_named = recipe.of_deck(store.read(item), store.exhibit)
     if saved := next((one for one in datasets.saved() if (one.id,) == written.sources), None):
         written.review, written.sheets = saved.body["recipe"], tuple(saved.body.get("sheets", ()))
-    workspace.audit("export", item.id)
+    record("export", item.id)
     if pictures_named:
         return as_download(recipe.bundled(written, pictures_named), item.name, "zip")
     return as_download(written.as_text().encode(), item.name, "toml")
@@ -189,7 +198,7 @@ def _deck_state(item: Item) -> dict[str, Any]:
     """Only the owner gets the key to the case labels, and the deleted slides."""
     deck, is_own = store.read(item), store.is_own(item)
     if not is_own:
-        workspace.audit("open", item.id, quiet_seconds=900)
+        record("open", item.id, quiet_seconds=900)
     following = dict(zip((slide.id for slide in deck.shown), deck.shown[1:], strict=False))
     slides = [
         {

@@ -31,7 +31,7 @@ def test_a_card_is_exported_as_previewed_and_then_edited_presented_and_kept_as_s
     preview = page.locator("#preview")
     preview.get_by_label("Label: Chemotherapy").fill("<b>Standard")
     preview.get_by_label("Chemotherapy", exact=True).fill("#aa0000")
-    preview.get_by_label("Size", exact=True).select_option("single-column")
+    preview.get_by_role("combobox", name="Size").select_option("single-column")
     expect(preview.locator(".remark")).to_contain_text("89 ×")
     expect(preview.locator(".paper")).to_contain_text("<b>Standard")
     figure = download(dashboard, "SVG")
@@ -55,7 +55,8 @@ def test_a_card_is_exported_as_previewed_and_then_edited_presented_and_kept_as_s
     expect(shown).to_contain_text("No. at risk")
     curve = shown.locator(".js-line").last.evaluate(
         """line => {
-            const { x, y } = line.getPointAtLength(line.getTotalLength() / 2).matrixTransform(line.getScreenCTM());
+            const middle = line.getPointAtLength(line.getTotalLength() / 2);
+            const { x, y } = middle.matrixTransform(line.getScreenCTM());
             return { x, y };
         }"""
     )

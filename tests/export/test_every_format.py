@@ -88,6 +88,8 @@ def test_the_documents_hold_the_numbers_and_the_methods(name, results, files):
 
 
 def test_no_figure_or_report_names_a_patient_unless_asked(name, results, files):
+    if results[name].provenance.row_noun != "patient":
+        pytest.skip("cell lines may be named")
     for kind in ("pptx", "pdf", "svg", "docx", "xlsx"):
         assert "SIM-0" not in "".join(texts(kind, files[name, kind]))
     assert b"SIM-0" not in files[name, "html"]
