@@ -39,7 +39,7 @@ class Used(IntEnum):
 
     ANOVA, WELCH, KRUSKAL, SHUFFLED_ANOVA, PEARSON, SPEARMAN, CHI_SQUARE, FISHER, SAMPLED_FISHER = range(9)
     LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE = range(9, 13)
-    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS = range(13, 18)
+    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(13, 19)
 
 
 NAMES = (
@@ -59,8 +59,9 @@ NAMES = (
     "not testable: one of the pair does not vary",
     "not testable: too few patients",
     "not testable: too few events",
-    "not testable: measured after baseline, so it needs a landmark",
+    "not testable: measured after baseline",
     "not testable: both are endpoints",
+    "not testable: no usable follow-up",
 )
 # `effect` runs from 0 to 1 in size. It is `signed` where neither of the pair has more than two levels.
 FINDING = np.dtype([("p", float), ("effect", float), ("signed", bool), ("n", np.int64), ("used", np.int64)])

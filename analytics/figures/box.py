@@ -24,32 +24,38 @@ def box_figure(
     """`values` are complete and go with `groups.codes`. A click on a point adds its group's filter, if any."""
     members = [np.sort(values[groups.codes == code]) for code in range(len(groups))]
     traces = [trace for code, own in enumerate(members) for trace in _group_traces(own, code, groups)]
-    characters = max(int((WIDTH - 100) / len(groups) / 7.5), 8)
-    ticks = [
-        f"{text(label, characters, 3)}<br>n = {len(own):,}"
-        for label, own in zip(groups.labels, members, strict=True)
-    ]
-    spare = max(0, (3 - len(groups)) / 2)
     layout = {
         "showlegend": False,
         "margin": {"l": 70, "r": 20, "t": 34, "b": 70},
-        "xaxis": {
-            "title": {"text": text(groups.title, 90, 1)},
-            "tickvals": list(range(len(groups))),
-            "ticktext": ticks,
-            "tickangle": 0,
-            "range": [-0.5 - spare, len(groups) - 0.5 + spare],
-            "fixedrange": True,
-        },
+        "xaxis": group_axis(groups, WIDTH - 100),
         "yaxis": {"title": {"text": text(value_title, 48)}, "showgrid": True},
         "annotations": subtitle_above(subtitle),
     }
-    reading = (
-        "Boxes show the median and quartiles; whiskers reach the last value within 1.5 interquartile ranges."
-    )
+    reading = "Boxes show the median and quartiles, and whiskers reach up to 1.5 interquartile ranges."
     if max(map(len, members)) > MOST_POINTS:
         reading += f" A larger group shows {MOST_POINTS} of its points, spread evenly from least to greatest."
     return Figure(title, traces, layout, table=table, caption=caption or reading)
+
+
+def group_axis(groups: Groups, width: float) -> Spec:
+    """Groups at 0, 1, …, each with its size, along an axis of about `width` pixels."""
+    crowded = len(groups) > 6
+    characters = max(int(width / len(groups) / (6.5 if crowded else 7.5)), 8)
+    sizes = np.bincount(groups.codes)
+    spare = max(0, (3 - len(groups)) / 2)
+    # Labels such as "TP53: mutated" repeat the axis's title.
+    labels = [label.removeprefix(f"{groups.title}: ") for label in groups.labels]
+    return {
+        "title": {"text": text(groups.title, 90, 1)},
+        "tickvals": list(range(len(groups))),
+        "ticktext": [
+            f"{text(label, characters, 3)}<br>n = {n:,}" for label, n in zip(labels, sizes, strict=True)
+        ],
+        "tickfont": {"size": 11 if crowded else theme.FONT_SIZE},
+        "tickangle": 0,
+        "range": [-0.5 - spare, len(groups) - 0.5 + spare],
+        "fixedrange": True,
+    }
 
 
 def subtitle_above(words: str) -> list[Spec]:

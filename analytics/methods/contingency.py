@@ -43,7 +43,7 @@ def chi_square(tables: Ints) -> tuple[Floats, Floats, Bools]:
 
 
 def fisher(tables: Ints, seed: int = 0) -> tuple[Floats, Bools]:
-    """Two-sided p as in R's `fisher.test`, and whether it was sampled since the tables were too many to list."""
+    """Two-sided p as in R's `fisher.test`, and whether it had to be sampled."""
     log_factorial = special.gammaln(np.arange(tables.sum(axis=(1, 2)).max(initial=0) + 1) + 1.0)
     p, sampled = _fisher(np.ascontiguousarray(tables), log_factorial, seed)
     return np.clip(p, SMALLEST_P, 1), sampled

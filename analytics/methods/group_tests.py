@@ -53,6 +53,11 @@ class Moments:
         smallest = np.where(self.n > 0, self.n, np.inf).min(axis=1)
         return (smallest < 30) & (self.kurtosis > 0.5 * smallest)
 
+    def standardised_difference(self, first: int, second: int) -> Floats:
+        """Of two groups' means, over the root of their mean variance."""
+        spread = np.sqrt((self.variance[:, first] + self.variance[:, second]) / 2)
+        return (self.mean[:, second] - self.mean[:, first]) / np.where(spread > 0, spread, np.nan)
+
     def anova(self) -> Floats:
         return explained_p(self.explained, self.groups - 1, self.total - self.groups)
 
@@ -81,6 +86,10 @@ def moments(columns: Floats, picks: Ints, codes: Ints, groups: int) -> Moments:
     with np.errstate(divide="ignore", invalid="ignore"):
         kurtosis = overall[:, 1] * n.sum(axis=1) / squares.sum(axis=1) ** 2 - 3
     return Moments(n, mean, within, overall[:, 0], kurtosis)
+
+
+def standard_deviations(columns: Floats, picks: Ints) -> Floats:
+    return np.sqrt(moments(columns, picks, np.zeros(columns.shape[1], np.int64), 1).variance[:, 0])
 
 
 def explained_p(share: Floats, df: Ints | int, residual_df: Floats) -> Floats:

@@ -1,0 +1,244 @@
+"""The matrix of p-values among variables and endpoints."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.association import selection, testing
+from cohortlens.analytics.association.matrix_view import (
+    MEASURES,
+    Measure,
+    Panel,
+    association_figure,
+    drawing_order,
+)
+from cohortlens.analytics.association.panels import (
+    PanelsOption,
+    followed_in,
+    split_into_panels,
+    tests_in_words,
+)
+from cohortlens.analytics.association.selection import Item
+from cohortlens.analytics.association.testing import NAMES, FamilyOption, Findings, Used
+from cohortlens.analytics.figures.figure import link
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
+from cohortlens.analytics.options import Control, EndpointOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import choose_endpoint
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Endpoint, Variable
+
+MOST_VARIABLES = 500
+_ROWS_PER_STEP = 10
+
+
+class AssociationOptions(EndpointOptions):
+    variables: Annotated[
+        tuple[str, ...],
+        Control(
+            "Variables",
+            "Variables, endpoints, or sets such as lung-genes, lung-copy-number and all-clinical.",
+            selection.offered(endpoints=True),
+            "usual clinical variables, genes and endpoints",
+        ),
+    ] = ()
+    by: PanelsOption = None
+    measure: Annotated[Measure, Control("Colour by", "What the cells show.", names=MEASURES)] = "p"
+    test: FamilyOption = "auto"
+    order: Annotated[
+        Literal["blocks", "cluster"],
+        Control(
+            "Order",
+            "By kind of variable, or with associated variables together.",
+            names={"blocks": "In blocks", "cluster": "By cluster"},
+        ),
+    ] = "blocks"
+
+
+def compute(context: Context, options: AssociationOptions) -> Result:
+    cohort, items = _chosen(context.cohort, options)
+    sample, groups = split_into_panels(cohort, options.by)
+    panels, notes = [], []
+    for code, (label, rule) in enumerate(zip(groups.labels, groups.filters, strict=True)):
+        members = sample.cohort.subset(groups.codes == code)
+        found = _among_variables(context, members, items, options, (code, len(groups)))
+        notes += _against_endpoints(context, members, groups, items, options, found)
+        q = np.full(found.shape, np.nan)
+        upper = np.triu_indices(len(items), 1)
+        q[upper] = q.T[upper] = q_values(found["p"][upper])
+        panels.append(Panel(label, rule, len(members), found, q))
+    pairs = pl.concat(_pairs(items, panel) for panel in panels).sort(
+        "p", nulls_last=True, maintain_order=True
+    )
+    pairs = pairs if options.by else pairs.drop("panel")
+    if not pairs["p"].count():
+        raise NotEstimable(
+            f"No pair could be tested ({pairs['test'][0]}). Choose other variables or widen the filters."
+        )
+    order = drawing_order(items, panels, options.order == "cluster")
+    if len(order) < len(items):
+        notes.append(
+            f"The figure shows the {len(order)} of {len(items)} variables with the smallest p-values. "
+            "The table, and the q-values, cover all of them."
+        )
+    passed_on = options.model_dump(
+        include={"test", "landmark", "time", "event", "event_value"}, exclude_defaults=True
+    )
+    figure = association_figure(
+        items,
+        panels,
+        order,
+        measure=options.measure,
+        in_blocks=options.order == "blocks",
+        all_anova=options.test == "anova",
+        link=link("pair", ["$3"], variables=["$0", "$1"], picked="$2", **passed_on),
+    )
+    significant = int((pairs["q"] < Q_LIMIT).sum())
+    return sample.result(
+        headline=_headline(items, panels, pairs),
+        methods=_methods(panels, options),
+        summary={"variables": len(items), "tests": pairs["p"].count(), "significant": significant},
+        tables={"pairs": pairs},
+        figures={"matrix": figure},
+        notes=[*notes, *_untested_notes(items, panels, options)],
+    )
+
+
+def _chosen(cohort: Cohort, options: AssociationOptions) -> tuple[Cohort, list[Item]]:
+    by = [cohort.variable(options.by).name] if options.by else []
+    settled = [endpoint.name for endpoint in cohort.endpoints.values() if endpoint.event_values]
+    cohort, items = selection.expand(
+        cohort, options.variables or selection.usual_variables(cohort, by) + settled[:3]
+    )
+    if options.endpoint or options.time or options.event or options.event_value:
+        asked = choose_endpoint(cohort, options)
+        items = [i for i in items if not (isinstance(i, Endpoint) and i.name == asked.name)] + [asked]
+    # Endpoints come last, so that the variables before them line up with their columns.
+    items = sorted(
+        (item for item in items if item.name not in by), key=lambda item: isinstance(item, Endpoint)
+    )
+    if not 2 <= len(items) <= MOST_VARIABLES:
+        raise InputError(
+            f"A matrix takes 2 to {MOST_VARIABLES} variables, and this one has {len(items):,}."
+            + " To test thousands against one outcome, use the screen." * (len(items) > 2)
+        )
+    return cohort, items
+
+
+def _among_variables(
+    context: Context,
+    cohort: Cohort,
+    items: Sequence[Item],
+    options: AssociationOptions,
+    panel: tuple[int, int],
+) -> Findings:
+    variables = [item for item in items if isinstance(item, Variable)]
+    columns = selection.columns_of(cohort, variables)
+    found = testing.untested((len(items), len(items)), Used.TWO_ENDPOINTS)
+    for first in range(0, len(variables), _ROWS_PER_STEP):
+        context.progress((panel[0] + first / len(variables)) / panel[1], "Testing pairs")
+        rows = np.arange(first, min(first + _ROWS_PER_STEP, len(variables)))
+        testing.all_pairs(columns, options.test, context.seed, rows, found)
+    return found
+
+
+def _against_endpoints(
+    context: Context,
+    cohort: Cohort,
+    groups: Groups,
+    items: Sequence[Item],
+    options: AssociationOptions,
+    found: Findings,
+) -> list[str]:
+    """Fills in the endpoints' rows of `found`, and says why any could not be tested."""
+    variables, notes = [item for item in items if isinstance(item, Variable)], []
+    allowed = np.array([selection.may_predict(v, options.landmark) for v in variables], bool)
+    for index, endpoint in enumerate(items):
+        if not isinstance(endpoint, Endpoint):
+            continue
+        own = testing.untested(len(variables), Used.AFTER_BASELINE)
+        try:
+            followed = followed_in(context, cohort, groups, endpoint, options.landmark)
+            columns = selection.columns_of(followed.cohort, [variables[i] for i in np.flatnonzero(allowed)])
+            own[allowed] = testing.against_endpoint(columns, followed.time, followed.event, context.seed)
+            notes += followed.notes
+        except NotEstimable as error:
+            own["used"] = Used.NO_FOLLOW_UP
+            notes.append(f"{endpoint.label} was not tested. {error}")
+        found[index, : len(variables)] = found[: len(variables), index] = own
+    return notes
+
+
+def _pairs(items: Sequence[Item], panel: Panel) -> pl.DataFrame:
+    first, second = np.triu_indices(len(items), 1)
+    names, found = pl.Series([item.name for item in items]), panel.found[first, second]
+    columns = {"first": names.gather(first), "second": names.gather(second)}
+    columns |= {"test": pl.Series(NAMES).gather(found["used"].copy())}
+    numbers = {"n": found["n"], "effect": found["effect"], "p": found["p"], "q": panel.q[first, second]}
+    return pl.DataFrame({"panel": panel.label} | columns | numbers).fill_nan(None)
+
+
+def _headline(items: Sequence[Item], panels: Sequence[Panel], pairs: pl.DataFrame) -> str:
+    def share(panel: Panel) -> str:
+        return f"{int((panel.q < Q_LIMIT).sum()) // 2:,} of {wording.count(panel.tests, 'pair')}"
+
+    if len(panels) > 1:
+        return f"At q < 0.05, associations were found in {wording.listing(f'{share(p)} in {p.label}' for p in panels)}."
+    labels, best = {item.name: item.label for item in items}, pairs.row(0, named=True)
+    strongest = f"{labels[best['first']]} with {labels[best['second']]} ({wording.p_phrase(best['q'], 'q')})"
+    if best["q"] >= Q_LIMIT:
+        return f"No association was found in {wording.count(panels[0].tests, 'pair')} at q < 0.05; the closest is {strongest}."
+    return f"At q < 0.05, associations were found in {share(panels[0])}; the clearest is {strongest}."
+
+
+def _untested_notes(items: Sequence[Item], panels: Sequence[Panel], options: AssociationOptions) -> list[str]:
+    used = np.array([panel.found["used"] for panel in panels])
+    flat = (used >= Used.CONSTANT).all(axis=(0, 2)) & (used == Used.CONSTANT).any(axis=(0, 2))
+    notes = []
+    if constant := wording.listing(
+        (item.label for item, same in zip(items, flat, strict=True) if same), most=12
+    ):
+        notes.append(f"The same in all of these patients, and so not testable: {constant}.")
+    later = [item for item in items if isinstance(item, Variable) and item.role == "after_baseline"]
+    if later and isinstance(items[-1], Endpoint):
+        rule = (
+            "hold only if they were known by the landmark"
+            if options.landmark
+            else "need a landmark (--landmark)"
+        )
+        notes.append(
+            f"Measured after baseline, so tests against endpoints {rule}: {wording.listing(v.label for v in later)}."
+        )
+    if parts := wording.listing(v.label for v in items if isinstance(v, Variable) and v.role == "endpoint"):
+        notes.append(f"Tests of an endpoint's status or time alone do not allow for censoring: {parts}.")
+    if options.test in ("anova", "chi-square"):
+        notes.append("These tests overstate the evidence where a level is rare. The default tests do not.")
+    return notes
+
+
+def _methods(panels: Sequence[Panel], options: AssociationOptions) -> str:
+    used = np.unique([panel.found["used"] for panel in panels]).tolist()
+    return (
+        f"Each pair was tested on the patients who have both values ({tests_in_words(used)}). "
+        f"q-values are Benjamini and Hochberg's{', within each panel' * (len(panels) > 1)}."
+        + (
+            " In ANOVA of two categories, the response was the index of the level."
+            if options.test == "anova"
+            else ""
+        )
+        + (f" Endpoints count from the landmark at {options.landmark:g}." if options.landmark else "")
+    )
+
+
+ANALYSIS = Analysis(
+    title="Association matrix",
+    purpose="A matrix of p-values among variables and endpoints, each pair with the test that fits it.",
+    options=AssociationOptions,
+    compute=compute,
+)

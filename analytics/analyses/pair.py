@@ -1,0 +1,225 @@
+"""One pair of variables, with the plot and the test that fit it. A cell of the matrix opens this."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.association import selection, testing
+from cohortlens.analytics.association.selection import Item
+from cohortlens.analytics.association.testing import NAMES, FamilyOption, Findings, Used
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.box import box_figure
+from cohortlens.analytics.figures.curves import kaplan_meier_figure
+from cohortlens.analytics.figures.figure import Figure
+from cohortlens.analytics.figures.pairs import scatter_figure, shares_figure
+from cohortlens.analytics.groups import MAX_GROUPS, GroupOptions, Groups, split
+from cohortlens.analytics.methods import contingency, cox, kaplan_meier
+from cohortlens.analytics.options import Control, EndpointOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import Sample, choose_endpoint, survival_sample
+from cohortlens.analytics.time_to_event import comparison
+from cohortlens.analytics.time_to_event.comparison import frame
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Endpoint, Variable
+
+# What a pair's effect size is called, by how many of the two are numbers.
+_EFFECTS = ("Cramér's V", "η", "r")
+
+
+class PairOptions(GroupOptions, EndpointOptions):
+    variables: Annotated[
+        tuple[str, ...],
+        Control(
+            "Pair",
+            "Two variables, or a variable and an endpoint. One alone is set against the groups or the endpoint.",
+            selection.offered(endpoints=True),
+        ),
+    ] = ()
+    test: FamilyOption = "auto"
+
+
+def compute(context: Context, options: PairOptions) -> Result:
+    if options.time or options.event:
+        made = choose_endpoint(context.cohort, options)
+        context = replace(context, cohort=replace(context.cohort, endpoints={made.name: made}))
+    cohort, items = selection.expand(context.cohort, options.variables)
+    if len(items) == 1 and isinstance(items[0], Variable) and (options.by or options.subgroups):
+        return _against_groups(context, cohort, items[0], options)
+    if len(items) == 1 and (cohort.endpoints or options.time):
+        items.append(choose_endpoint(context.cohort, options))
+    variables = [item for item in items if isinstance(item, Variable)]
+    if len(items) != 2 or not variables:
+        raise InputError("Choose two variables, or a variable and an endpoint (--variables).")
+    if endpoint := next((item for item in items if isinstance(item, Endpoint)), None):
+        return _over_time(context, cohort, variables[0], endpoint, options)
+    return _two_variables(context, Sample(cohort).complete(v.name for v in variables), variables, options)
+
+
+def _two_variables(context: Context, sample: Sample, pair: list[Variable], options: PairOptions) -> Result:
+    columns, found = selection.columns_of(sample.cohort, pair), testing.untested((2, 2), Used.CONSTANT)
+    testing.all_pairs(columns, options.test, context.seed, np.arange(2), found)
+    statistics = _statistics(found[0, 1], pair, _EFFECTS[int((columns.levels == 0).sum())])
+    if columns.levels.any():
+        # Of two categories, the one with more levels goes along the axis.
+        grouping, other = sorted(pair, key=lambda variable: -len(variable.levels))
+        figure, tables = _by_group(sample, other, _groups_of(context, sample, grouping, options), statistics)
+    else:
+        titles = (pair[0].axis_title, pair[1].axis_title)
+        figure, tables = scatter_figure(*columns.values, titles, statistics, "test"), {}
+    return _result(sample, pair, found[0, 1], statistics, figure, tables)
+
+
+def _against_groups(context: Context, cohort: Cohort, variable: Variable, options: PairOptions) -> Result:
+    # Numbers are cut among all patients, as in the screen, and not only among those with this variable.
+    whole, groups = split(Sample(cohort), options)
+    known = whole.cohort.column(variable.name).is_not_null().to_numpy()
+    sample, groups = whole.complete([variable.name]), _among(groups, known)
+    columns = selection.columns_of(sample.cohort, [variable])
+    found = testing.against_groups(
+        columns, np.arange(1), groups.codes, len(groups), options.test, context.seed
+    )
+    pair = [Variable(groups.title, groups.title, "category"), variable]
+    statistics = _statistics(found[0], pair, _EFFECTS[variable.kind == "number"])
+    return _result(sample, pair, found[0], statistics, *_by_group(sample, variable, groups, statistics))
+
+
+def _over_time(
+    context: Context, cohort: Cohort, variable: Variable, endpoint: Endpoint, options: PairOptions
+) -> Result:
+    if variable.role == "endpoint":
+        raise NotEstimable(
+            f"{variable.label} is itself part of an endpoint, so it cannot be set against one."
+        )
+    sample = survival_sample(replace(context, cohort=cohort), options, [variable.name], endpoint)
+    sample = sample.complete([variable.name])
+    columns = selection.columns_of(sample.cohort, [variable])
+    found = testing.against_endpoint(columns, sample.time, sample.event, context.seed)[0]
+    statistics = _statistics(found, [variable, endpoint], "")
+    groups = _groups_of(context, sample, variable, options)
+    if variable.kind == "number" or len(groups) == 2:
+        x = columns.values[0] / columns.values[0].std(ddof=1) if variable.kind == "number" else groups.codes
+        ratio = {k: v[0] for k, v in comparison.ratio_columns(cox.fit(comparison.sets_of(sample), x)).items()}
+        name = "HR per SD" if variable.kind == "number" else f"HR for {groups.labels[1]}"
+        statistics = f"{comparison.ratio_phrase(ratio, name)}; {statistics}"
+    curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
+    rows = [
+        {"group": label, "n": curve.n, "events": int(curve.events.sum()), "median": curve.median().value}
+        for label, curve in zip(groups.labels, curves, strict=True)
+    ]
+    titles = {
+        "time_title": sample.time_title,
+        "value_title": endpoint.label,
+        "subtitle": _capital(statistics),
+    }
+    figure = kaplan_meier_figure(sample.time, sample.event, groups, table="groups", **titles)
+    sample = sample.noting(
+        "The test uses the number as it is; the cut serves only the curves." * (variable.kind == "number"),
+        comparison.small_group_caution(groups, sample.event),
+    )
+    return _result(sample, [variable, endpoint], found, statistics, figure, {"groups": frame(rows)})
+
+
+def _groups_of(context: Context, sample: Sample, variable: Variable, options: PairOptions) -> Groups:
+    """Past the most that can be drawn, the rarest levels share a group."""
+    if len(variable.levels) > MAX_GROUPS:
+        codes = sample.cohort.codes(variable.name)
+        if np.count_nonzero(sizes := np.bincount(codes)) > MAX_GROUPS:
+            own = np.sort(np.argsort(-sizes, kind="stable")[: MAX_GROUPS - 1])
+            merged = np.where(np.isin(codes, own), np.searchsorted(own, codes), len(own))
+            labels = (*(variable.levels[level] for level in own), "All others")
+            return Groups(variable.label, merged, labels, theme.PALETTE[:MAX_GROUPS], ("",) * MAX_GROUPS)
+    groups = split(sample, GroupOptions(by=(variable.name,), cut=options.cut))[1]
+    # A gene's copy number is made for the occasion, so no filter can name it.
+    return (
+        groups if variable.name in context.cohort.variables else replace(groups, filters=("",) * len(groups))
+    )
+
+
+def _among(groups: Groups, members: np.ndarray) -> Groups:
+    present, codes = np.unique(groups.codes[members], return_inverse=True)
+    labels, colours, rules = (
+        tuple(own[i] for i in present) for own in (groups.labels, groups.colours, groups.filters)
+    )
+    return Groups(groups.title, codes, labels, colours, rules, groups.ordered)
+
+
+def _by_group(
+    sample: Sample, variable: Variable, groups: Groups, statistics: str
+) -> tuple[Figure, dict[str, pl.DataFrame]]:
+    values, subtitle = sample.cohort.matrix([variable.name]).T.copy(), _capital(statistics)
+    if variable.kind == "number":
+        value = pl.col("value")
+        table = (
+            pl.DataFrame({"code": groups.codes, "value": values[0]})
+            .group_by("code")
+            .agg(n=pl.len(), mean=value.mean(), sd=value.std(), median=value.median())
+            .sort("code")
+            .select(pl.Series("group", groups.labels), pl.exclude("code"))
+        )
+        figure = box_figure(
+            values[0], groups, value_title=variable.axis_title, subtitle=subtitle, table="groups"
+        )
+        return figure, {"groups": table}
+    counts = contingency.cross_tables(values, np.arange(1), len(variable.levels), groups.codes, len(groups))[
+        0
+    ]
+    present = np.flatnonzero(counts.any(axis=1))
+    levels, colours = [variable.levels[level] for level in present], list(map(theme.colour, present))
+    rows = [
+        {"group": label, "level": level, "n": int(n), "percent": 100 * n / own.sum()}
+        for label, own in zip(groups.labels, counts[present].T, strict=True)
+        for level, n in zip(levels, own, strict=True)
+    ]
+    figure = shares_figure(counts[present], groups, levels, colours, variable.label, subtitle, "groups")
+    return figure, {"groups": frame(rows)}
+
+
+def _statistics(found: Findings, pair: Sequence[Item], effect: str) -> str:
+    if found["used"] >= Used.CONSTANT:
+        raise NotEstimable(
+            f"{pair[0].label} with {pair[1].label} is {NAMES[found['used']]}. "
+            "Choose another pair, or widen the filters."
+        )
+    words = f"{NAMES[found['used']]} {wording.p_phrase(float(found['p']))}"
+    effect = "ρ" if found["used"] == Used.SPEARMAN else "r" if effect and found["signed"] else effect
+    return f"{words}; {effect} = {wording.number(float(found['effect']), 2)}" if effect else words
+
+
+def _capital(words: str) -> str:
+    return words[0].upper() + words[1:]
+
+
+def _result(
+    sample: Sample,
+    pair: Sequence[Item],
+    found: Findings,
+    statistics: str,
+    figure: Figure,
+    tables: dict[str, pl.DataFrame],
+) -> Result:
+    p, test = float(found["p"]), NAMES[found["used"]]
+    verdict = "is associated with" if p < 0.05 else "shows no clear association with"
+    summary = {"test": test, "p": p, "effect": float(found["effect"])}
+    return sample.result(
+        headline=f"{pair[0].label} {verdict} {pair[1].label}: {statistics}.",
+        methods=f"The pair was tested on the patients who have both values, by the {test} test.",
+        summary=summary,
+        tables=tables | {"test": frame([{"first": pair[0].name, "second": pair[1].name, **summary}])},
+        figures={"plot": figure},
+        notes=[item.note for item in pair if isinstance(item, Variable) and item.note],
+    )
+
+
+ANALYSIS = Analysis(
+    title="One pair",
+    purpose="The plot and test of two variables, or of a variable and an endpoint.",
+    options=PairOptions,
+    compute=compute,
+    example_options={"variables": ["smoking", "tmb"]},
+)

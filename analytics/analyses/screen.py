@@ -1,0 +1,238 @@
+"""Every variable against an endpoint or between two groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.association import screening, selection
+from cohortlens.analytics.association.panels import picked_from, tests_in_words
+from cohortlens.analytics.association.screening import Contrasts
+from cohortlens.analytics.association.testing import NAMES, FamilyOption, Used
+from cohortlens.analytics.figures.figure import Figure, Spec, link
+from cohortlens.analytics.figures.volcano import volcano_figure
+from cohortlens.analytics.groups import GroupOptions, grouping_variables, split
+from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
+from cohortlens.analytics.options import Control, DelayedEntryOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import Sample, survival_sample
+from cohortlens.analytics.time_to_event import comparison
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Variable
+
+_CELLS_PER_STEP = 4_000_000
+_ENDPOINT_OPTIONS = {"endpoint", "time", "event", "event_value", "landmark"}
+
+
+class ScreenOptions(GroupOptions, DelayedEntryOptions):
+    variables: Annotated[
+        tuple[str, ...],
+        Control(
+            "Variables",
+            "Variables, or sets such as all-mutation, all-expression and lung-genes.",
+            selection.offered(),
+            "all",
+        ),
+    ] = ()
+    adjust: Annotated[
+        tuple[str, ...],
+        Control("Adjust for", "Covariates in every Cox model.", choices.variables(baseline=True), "nothing"),
+    ] = ()
+    strata: comparison.Strata = ()
+    min_patients: Annotated[
+        int,
+        Control("Fewest carriers", "A level is tested if it and its reference each have this many patients."),
+        Field(ge=1),
+    ] = 10
+    test: FamilyOption = "auto"
+
+
+def compute(context: Context, options: ScreenOptions) -> Result:
+    cohort, held = (
+        context.cohort,
+        [*options.adjust, *options.strata, *grouping_variables(context.cohort, options)],
+    )
+    if options.variables:
+        cohort, variables = selection.variables_only(cohort, options.variables)
+    else:
+        variables = [
+            v for v in cohort.variables.values() if selection.is_testable(v) and v.block != "variant"
+        ]
+    taken = {cohort.variable(name).name for name in held}
+    variables = [variable for variable in variables if variable.name not in taken]
+    if not variables:
+        raise InputError("There is no variable to screen. Choose some with --variables.")
+    compare = _between_groups if options.by or options.subgroups else _against_endpoint
+    return compare(context, cohort, variables, options)
+
+
+def _against_endpoint(
+    context: Context, cohort: Cohort, variables: list[Variable], options: ScreenOptions
+) -> Result:
+    if part := next((v for v in variables if v.role == "endpoint"), None):
+        raise InputError(f"{part.name} is part of an endpoint, so it cannot be screened against one.")
+    held = [*options.adjust, *options.strata]
+    later = [variable.name for variable in variables if not variable.known_at_baseline]
+    sample = survival_sample(replace(context, cohort=cohort), options, held + later).complete(held)
+    if not sample.event.any():
+        raise NotEstimable(
+            f"None of these patients has an event of {sample.endpoint.name}. Widen the filters."
+        )
+    sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, options.strata))
+    adjusters = screening.design(sample.cohort, options.adjust)
+    parts = [
+        screening.hazard_ratios(c, sets, adjusters) for c in _in_steps(context, sample, variables, options)
+    ]
+    table, _, notes = _ranked(parts, variables, options)
+    passed_on = options.model_dump(include=_ENDPOINT_OPTIONS | {"entry", "strata"}, exclude_defaults=True)
+    effect = pl.coalesce("hr_per_sd", "hr", "limit")
+    has_numbers = table["hr_per_sd"].count()
+    figure = _volcano(
+        table,
+        effect,
+        measure="Hazard ratio" + " (per standard deviation of a number)" * bool(has_numbers),
+        ratio=True,
+        sides=("Lower hazard", "Higher hazard"),
+        link=link("survival", by=["$0"], cut=[], subgroups=[], picked="$1", **passed_on),
+    )
+    best = table.row(0, named=True)
+    name = "HR per SD" if best["hr_per_sd"] else "HR"
+    size = f"{name} {wording.number(best['hr_per_sd'] or best['hr'], 2)}"
+    labels = wording.listing(cohort.variable(name).label for name in options.adjust)
+    adjusted = f", adjusted for {labels}" * bool(labels) + comparison.stratified_by(cohort, options.strata)
+    methods = (
+        f"One Cox model for each variable{adjusted}, on the patients who have a value of it, with Efron's "
+        "method for ties and Wald's test (the score test where the ratio is infinite)."
+    )
+    headline = _headline(table, f"associated with {sample.endpoint.label}{adjusted}", size)
+    table = table.drop("limit", *(() if has_numbers else ("hr_per_sd",)))
+    return _result(sample, table, headline, methods, {"volcano": figure}, notes)
+
+
+def _between_groups(
+    context: Context, cohort: Cohort, variables: list[Variable], options: ScreenOptions
+) -> Result:
+    if options.adjust or options.strata:
+        raise InputError("Adjustment and strata go with an endpoint. Clear them, or the groups.")
+    sample, groups = split(Sample(cohort), options)
+    if len(groups) != 2:
+        raise NotEstimable(
+            f"A screen compares two groups, and {groups.title} gives {len(groups)}. Filter to two of its levels."
+        )
+    parts = [
+        screening.differences(contrasts, groups.codes, options.test, context.seed)
+        for contrasts in _in_steps(context, sample, variables, options)
+    ]
+    table, used, notes = _ranked(parts, variables, options)
+    passed_on = options.model_dump(include={"by", "cut", "subgroups", "test"}, exclude_defaults=True)
+    shared = {"link": link("pair", variables=["$0"], picked="$1", **passed_on)}
+    figures = {}
+    for key, column, measure, more in (
+        ("numbers", "smd", "Standardised difference", "Higher"),
+        ("categories", "odds_ratio", "Odds ratio", "Commoner"),
+    ):
+        if table[column].count():
+            sides = tuple(f"{more} in {label}" for label in groups.labels)
+            ratio = column == "odds_ratio"
+            figures[key] = _volcano(
+                table,
+                pl.col(column),
+                measure=measure,
+                ratio=ratio,
+                sides=sides,
+                title=key.capitalize(),
+                **shared,
+            )
+    best = table.row(0, named=True)
+    size = (
+        f"odds ratio {wording.number(best['odds_ratio'], 2)}"
+        if best["smd"] is None
+        else f"standardised difference {wording.number(best['smd'], 2)}"
+    )
+    figures = dict(sorted(figures.items(), key=lambda item: (item[0] == "numbers") == (best["smd"] is None)))
+    headline = _headline(table, f"different in {groups.labels[1]} against {groups.labels[0]}", size)
+    methods = f"Each variable was tested on the patients who have a value of it ({tests_in_words(used)})."
+    empty = [column.name for column in table if not column.count()]
+    return _result(sample, table.drop(empty), headline, methods, figures, notes)
+
+
+def _in_steps(
+    context: Context, sample: Sample, variables: Sequence[Variable], options: ScreenOptions
+) -> Iterator[Contrasts]:
+    width = max(1, _CELLS_PER_STEP // len(sample))
+    for first in range(0, len(variables), width):
+        context.progress(first / len(variables), f"Screening {len(variables):,} variables")
+        yield screening.contrasts(sample.cohort, variables[first : first + width], options.min_patients)
+
+
+def _ranked(
+    parts: list[pl.DataFrame], variables: Sequence[Variable], options: ScreenOptions
+) -> tuple[pl.DataFrame, list[int], list[str]]:
+    """The tested rows with q, smallest p first; the tests that were used; and a note on the rest."""
+    table = pl.concat(parts).filter(pl.col("used") < Used.CONSTANT)
+    rule = f"constant, or with fewer than {options.min_patients} patients in a level (--min-patients)"
+    if table.is_empty():
+        raise NotEstimable(f"No variable could be tested: each has too few events, or is {rule}.")
+    table = table.with_columns(q=q_values(table["p"].to_numpy()), test=pl.Series(NAMES).gather(table["used"]))
+    notes = []
+    if skipped := len(variables) - table["variable"].n_unique():
+        notes.append(f"{wording.count(skipped, 'variable')} not tested: {rule}.")
+    return table.drop("used").sort("p", maintain_order=True), table["used"].unique().to_list(), notes
+
+
+def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: Any) -> Figure:
+    names, q = table["variable"].to_list(), table["q"].to_numpy()
+    return volcano_figure(
+        table["label"].to_list(),
+        table.select(effect).to_series().to_numpy(),
+        table["p"].to_numpy(),
+        q,
+        link=link,
+        click=lambda index: [names[index], picked_from(table.height, q[index])],
+        table="screen",
+        caption="Coloured points have q < 0.05. A triangle marks a ratio of zero or infinity.",
+        **settings,
+    )
+
+
+def _headline(table: pl.DataFrame, finding: str, size: str) -> str:
+    found, best = int((table["q"] < Q_LIMIT).sum()), table.row(0, named=True)
+    first = f"{best['label']} ({size}, {wording.p_phrase(best['q'], 'q')})"
+    tested = wording.count(table.height, "comparison")
+    if not found:
+        return f"Of {tested}, none was {finding} at q < 0.05; the closest is {first}."
+    return f"Of {tested}, {found:,} {'was' if found == 1 else 'were'} {finding} at q < 0.05, led by {first}."
+
+
+def _result(
+    sample: Sample,
+    table: pl.DataFrame,
+    headline: str,
+    methods: str,
+    figures: dict[str, Figure],
+    notes: list[str],
+) -> Result:
+    summary = {"tests": table.height, "significant": int(np.sum(table["q"].to_numpy() < Q_LIMIT))}
+    return sample.result(
+        headline=headline,
+        methods=f"{methods} Each level of a category was set against its reference. "
+        "q-values are Benjamini and Hochberg's.",
+        summary=summary | {"first": table["variable"][0], "first_q": table["q"][0]},
+        tables={"screen": table.drop("label")},
+        figures=figures,
+        notes=[*notes, "The leading effects of a search are overstated; confirm them in other patients."],
+    )
+
+
+ANALYSIS = Analysis(
+    title="Screen",
+    purpose="Every gene or variable against an endpoint or between two groups, as a volcano plot with q-values.",
+    options=ScreenOptions,
+    compute=compute,
+)

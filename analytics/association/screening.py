@@ -1,0 +1,111 @@
+"""One step of a screen: some variables as contrasts, and a row of estimates for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics.association import selection, testing
+from cohortlens.analytics.association.testing import Columns, Family
+from cohortlens.analytics.methods import contingency, cox, group_tests
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.risk_sets import RiskSets
+from cohortlens.analytics.time_to_event.comparison import indicators
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Contrasts by patients: a number as it is, or a level as 1, its reference as 0 and the rest as NaN."""
+
+    values: Floats
+    is_number: Bools
+    # variable, label, contrast, and the patients at the level.
+    rows: pl.DataFrame
+
+
+def contrasts(cohort: Cohort, variables: Sequence[Variable], fewest: int) -> Contrasts:
+    """The reference is a category's first level that has `fewest` patients. Rarer levels are left out."""
+    columns = selection.columns_of(cohort, variables)
+    numbers, categories = np.flatnonzero(columns.levels == 0), np.flatnonzero(columns.levels)
+    rows: list[tuple[str, str, str | None, int | None]]
+    rows = [(variables[index].name, variables[index].label, None, None) for index in numbers.tolist()]
+    values = [columns.values[numbers] if categories.size else columns.values]
+    if categories.size:
+        everyone = np.zeros(len(cohort), np.int64)
+        sizes = contingency.cross_tables(columns.values, categories, columns.levels.max(), everyone, 1)[
+            :, :, 0
+        ]
+        enough = sizes >= fewest
+        own, level = np.nonzero(enough & (enough.cumsum(axis=1) > 1))
+        reference, codes = enough.argmax(axis=1)[own], columns.values[categories[own]]
+        values.append(
+            np.where(codes == level[:, None], 1.0, np.where(codes == reference[:, None], 0.0, np.nan))
+        )
+        for index, at, against, n in zip(
+            categories[own], level, reference, sizes[own, level].tolist(), strict=True
+        ):
+            variable = variables[index]
+            is_gene = variable.block in (*GENOMIC_BLOCKS, "variant") and variable.levels[0] != "neutral"
+            label = variable.label if is_gene else f"{variable.label}: {variable.levels[at]}"
+            rows.append(
+                (variable.name, label, f"{variable.levels[at]} against {variable.levels[against]}", n)
+            )
+    schema = {"variable": pl.String, "label": pl.String, "contrast": pl.String, "carriers": pl.Int64}
+    stacked = np.vstack(values) if len(values) > 1 else values[0]
+    return Contrasts(stacked, np.arange(len(rows)) < len(numbers), pl.DataFrame(rows, schema, orient="row"))
+
+
+def design(cohort: Cohort, names: Sequence[str]) -> Floats:
+    """Patients by the columns of complete covariates."""
+    variables = list(dict.fromkeys(map(cohort.variable, names)))
+    parts = [
+        cohort.numbers(v.name)[:, None]
+        if v.kind == "number"
+        else indicators(cohort.codes(v.name), len(v.levels))
+        for v in variables
+    ]
+    return np.hstack([np.empty((len(cohort), 0)), *parts])
+
+
+def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats) -> pl.DataFrame:
+    """`limit` is the 0 or infinity that a ratio tends to where it cannot be estimated."""
+    fits = cox.screen(sets, found.values.T, adjusters)
+    p, used = testing.cox_p(fits)
+    spread = np.full(len(p), np.nan)
+    spread[found.is_number] = group_tests.standard_deviations(found.values, np.flatnonzero(found.is_number))
+    columns = {
+        "n": fits.n.astype(np.int64),
+        "events": fits.events.astype(np.int64),
+        "hr": fits.hr,
+        "low": fits.low,
+        "high": fits.high,
+        "hr_per_sd": np.exp(fits.beta * spread),
+        "limit": np.where(fits.score_z > 0, np.inf, 0.0),
+        "p": p,
+        "used": used,
+    }
+    return found.rows.hstack(pl.DataFrame(columns).fill_nan(None))
+
+
+def differences(found: Contrasts, codes: Ints, family: Family, seed: int) -> pl.DataFrame:
+    """The second of two groups against the first. The means of a level are its shares."""
+    everything = np.arange(len(found.values))
+    columns = Columns(found.values, np.where(found.is_number, 0, 2), np.zeros(len(everything), bool))
+    tests = testing.against_groups(columns, everything, codes, 2, family, seed)
+    moments = group_tests.moments(found.values, everything, codes, 2)
+    means = np.where(moments.n > 0, moments.mean + moments.centre[:, None], np.nan)
+    odds, levels = np.full(len(everything), np.nan), everything[~found.is_number]
+    odds[levels] = contingency.odds_ratio(contingency.cross_tables(found.values, levels, 2, codes, 2))
+    estimates = {
+        "n": tests["n"],
+        "reference_mean": means[:, 0],
+        "group_mean": means[:, 1],
+        "smd": np.where(found.is_number, moments.standardised_difference(0, 1), np.nan),
+        "odds_ratio": odds,
+        "p": tests["p"],
+        "used": tests["used"],
+    }
+    return found.rows.hstack(pl.DataFrame(estimates).fill_nan(None))

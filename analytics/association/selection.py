@@ -1,0 +1,209 @@
+"""The variables that an analysis covers: by name, by set, or by default."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import choices
+from cohortlens.analytics.association.testing import Columns
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import Endpoint, Variable
+
+Item = Variable | Endpoint
+LUNG_GENES = tuple(
+    "TP53 STK11 KRAS KEAP1 EGFR SMARCA4 CDKN2A BRAF RB1 PIK3CA NF1 ERBB2 HRAS NRAS AKT1".split()  # noqa: SIM905
+)
+BLOCK_TITLES = {
+    "demographic": "Demographic",
+    "clinical": "Clinical",
+    "mutation": "Mutation",
+    "variant": "Variant",
+    "copy_number": "Copy number",
+    "fusion": "Fusion",
+    "expression": "Expression",
+    "feature": "Feature",
+    "outcome": "Outcome",
+}
+COPY_NUMBER = " copy number"
+MOST_LEVELS = 60
+_COPY_STATES = ("neutral", "deleted", "amplified")
+# What a paper's first table usually holds, in its order. Each pattern picks one variable.
+_USUAL = (
+    r"\b(b?age)\b",
+    r"\b(sex|gender)\b",
+    r"\brace\w*",
+    r"smok|tobacco|tobhx",
+    r"ecog|performance",
+    r"^hist\b|histology$|histologic subtype",
+    r"^(?!.*\b(t|n|m|tumor|node|metastasis) stage).*stage",
+    r"\b(t|tumor) stage",
+    r"\bn stage|node stage|nodal",
+    r"\b(m|metastasis) stage",
+    r"prior (diagnosis|cancer|malignancy)",
+    r"radiation|radiotherapy",
+)
+
+
+def offered(*, endpoints: bool = False, baseline: bool = False) -> choices.Choices:
+    """A control's list: the sets that this cohort has, then its variables."""
+    single = choices.variables(endpoints=endpoints, baseline=baseline)
+
+    def listed(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
+        blocks = {variable.block for variable in cohort.variables.values()}
+        sets = {
+            f"all-{_slug(b)}": f"All: {title.lower()}" for b, title in BLOCK_TITLES.items() if b in blocks
+        }
+        return lung_sets(cohort) | sets | single(cohort, options)
+
+    return listed
+
+
+def expand(cohort: Cohort, names: Iterable[str]) -> tuple[Cohort, list[Item]]:
+    """Each variable or endpoint once, and a cohort that also holds any `GENE copy number` among them."""
+    wanted = [member for name in names for member in _members(cohort, name)]
+    cohort = _with_copy_number(cohort, wanted)
+    items = list({(type(item), item.name): item for item in (_item(cohort, n) for n in wanted)}.values())
+    for item in items:
+        if isinstance(item, Variable):
+            _check(item)
+    return cohort, items
+
+
+def variables_only(cohort: Cohort, names: Iterable[str]) -> tuple[Cohort, list[Variable]]:
+    cohort, items = expand(cohort, names)
+    if endpoint := next((item for item in items if isinstance(item, Endpoint)), None):
+        raise InputError(f"{endpoint.name} is an endpoint, and only variables can be listed here.")
+    return cohort, [item for item in items if isinstance(item, Variable)]
+
+
+def columns_of(cohort: Cohort, variables: Sequence[Variable]) -> Columns:
+    levels = np.array([max(len(v.levels), 1) if v.kind == "category" else 0 for v in variables], np.int64)
+    values = np.ascontiguousarray(cohort.matrix([v.name for v in variables]).T)
+    return Columns(values, levels, np.array([v.ordered for v in variables], bool))
+
+
+def block_of(item: Item) -> str:
+    return "outcome" if isinstance(item, Endpoint) or item.role == "endpoint" else item.block
+
+
+def is_testable(variable: Variable) -> bool:
+    varies = variable.kind == "number" or 1 < len(variable.levels) <= MOST_LEVELS
+    return varies and variable.role in ("baseline", "treatment")
+
+
+def may_predict(variable: Variable, landmark: float | None) -> bool:
+    """Whether it can be set against an endpoint. Patients had to survive to have a later measurement."""
+    return variable.known_at_baseline or (bool(landmark) and variable.role != "endpoint")
+
+
+def usual_clinical(cohort: Cohort, but: Iterable[str] = (), at_least: int = 10) -> list[str]:
+    """Age, sex, stage and the like, then other well-filled baseline variables up to `at_least`."""
+    whole, taken = cohort.whole(), {cohort.variable(name).name for name in but}
+    suitable = [
+        v
+        for v in cohort.variables.values()
+        if v.block in ("demographic", "clinical")
+        and is_testable(v)
+        and len(v.levels) <= 12
+        and v.name not in taken
+        and whole.column(v.name).null_count() <= len(whole) / 2
+    ]
+    usual = [v for v in suitable if v.role == "treatment"]
+    for pattern in _USUAL:
+        usual += [v for v in suitable if re.search(pattern, v.label.casefold().replace("_", " "))][:1]
+    names = list(dict.fromkeys(v.name for v in usual))
+    return names + [v.name for v in suitable if v.name not in names][: max(at_least - len(names), 0)]
+
+
+def first_of(cohort: Cohort, blocks: Sequence[str], count: int) -> list[str]:
+    """Genes are kept with the most often altered first."""
+    return [v.name for v in cohort.variables.values() if v.block in blocks][:count]
+
+
+def usual_variables(cohort: Cohort, but: Sequence[str] = ()) -> list[str]:
+    genes = [gene for gene in LUNG_GENES if gene in cohort.variables] if lung_sets(cohort) else []
+    # In an exome the most often mutated genes are merely the longest.
+    is_exome = len(first_of(cohort, ["mutation"], 2001)) > 2000
+    molecular = genes[:8] if is_exome and genes else first_of(cohort, ["mutation"], 8)
+    molecular += first_of(cohort, ["copy_number"], 3) + first_of(cohort, ["expression", "feature"], 8)
+    return usual_clinical(cohort, but) + [name for name in molecular if name not in but]
+
+
+def _slug(block: str) -> str:
+    return block.replace("_", "-")
+
+
+def lung_sets(cohort: Cohort) -> dict[str, str]:
+    if sum(gene in cohort.variables for gene in LUNG_GENES) < 5:
+        return {}
+    copies = {"lung-copy-number": "Lung genes: copy number"} if first_of(cohort, ["copy_number"], 1) else {}
+    return {"lung-genes": "Lung genes"} | copies
+
+
+def _members(cohort: Cohort, name: str) -> list[str]:
+    if name in cohort.variables or not name.startswith(("all-", "lung-")):
+        return [name]
+    if name in ("lung-genes", "lung-copy-number"):
+        suffix = "" if name == "lung-genes" else COPY_NUMBER
+        members = [gene + suffix for gene in LUNG_GENES if gene in cohort.variables or suffix]
+    else:
+        members = [
+            v.name for v in cohort.variables.values() if f"all-{_slug(v.block)}" == name and is_testable(v)
+        ]
+    if not members:
+        known = [key for key in offered()(cohort, {}) if key not in cohort.variables]
+        raise InputError(f"This cohort has no variables in the set {name}. Its sets are {', '.join(known)}.")
+    return members
+
+
+def _item(cohort: Cohort, name: str) -> Item:
+    """An endpoint comes before a column of the same name, which is its follow-up time."""
+    if name in cohort.endpoints:
+        return cohort.endpoints[name]
+    if name not in cohort.variables:
+        for endpoint in cohort.endpoints.values():
+            if name.casefold() in (endpoint.name.casefold(), endpoint.label.casefold()):
+                return endpoint
+    return cohort.variable(name)
+
+
+def _check(variable: Variable) -> None:
+    if variable.kind not in ("number", "category") or variable.role == "identifier":
+        raise InputError(f"{variable.name} is neither a number nor a category, so it cannot be tested.")
+    if len(variable.levels) > MOST_LEVELS:
+        raise InputError(
+            f"{variable.name} has {len(variable.levels):,} levels, and at most {MOST_LEVELS} can be tested. "
+            "Merge levels in the review step."
+        )
+
+
+def _with_copy_number(cohort: Cohort, names: Sequence[str]) -> Cohort:
+    """One variable for a gene's amplification and deletion, of which a cohort holds only those that occur."""
+    wanted = [
+        name for name in dict.fromkeys(names) if name.endswith(COPY_NUMBER) and name not in cohort.variables
+    ]
+    if not wanted:
+        return cohort
+    whole, assayed = cohort.whole(), first_of(cohort, ["copy_number"], 1)
+    if not assayed:
+        raise InputError("This cohort has no copy-number calls. Add a copy-number matrix to its sources.")
+    columns, variables = [], dict(cohort.variables)
+    for name in wanted:
+        gene = name.removesuffix(COPY_NUMBER)
+        calls = [(state, f"{gene} {kind}") for state, kind in ((1, "deletion"), (2, "amplification"))]
+        calls = [(state, call) for state, call in calls if call in cohort.variables]
+        if not calls and gene not in LUNG_GENES and gene not in cohort.variables:
+            raise InputError(f"This cohort has no calls in a gene named '{gene}'.")
+        codes = np.minimum(whole.codes(calls[0][1] if calls else assayed[0]), 0)
+        for state, call in calls:
+            codes[whole.codes(call) == 1] = state
+        present = [0, *(state for state, _ in calls)]
+        levels = tuple(_COPY_STATES[state] for state in present)
+        columns.append(pl.Series(name, [*_COPY_STATES, None]).gather(codes).cast(pl.Enum(levels)))
+        variables[name] = Variable(name, name, "category", block="copy_number", levels=levels)
+    return replace(cohort, frame=cohort.frame.hstack(columns), variables=variables)
