@@ -126,14 +126,11 @@ def _over_time(
 
 
 def _groups_of(context: Context, sample: Sample, variable: Variable, options: PairOptions) -> Groups:
-    """Past the most that can be drawn, the rarest levels share a group."""
-    if len(variable.levels) > MAX_GROUPS:
-        codes = sample.cohort.codes(variable.name)
-        if np.count_nonzero(sizes := np.bincount(codes)) > MAX_GROUPS:
-            own = np.sort(np.argsort(-sizes, kind="stable")[: MAX_GROUPS - 1])
-            merged = np.where(np.isin(codes, own), np.searchsorted(own, codes), len(own))
-            labels = (*(variable.levels[level] for level in own), "All others")
-            return Groups(variable.label, merged, labels, theme.PALETTE[:MAX_GROUPS], ("",) * MAX_GROUPS)
+    if variable.levels and sample.cohort.column(variable.name).n_unique() > MAX_GROUPS:
+        codes, labels = selection.with_rare_merged(
+            selection.levels_of(sample.cohort, variable, ()), MAX_GROUPS
+        )
+        return Groups(variable.label, codes, labels, theme.PALETTE[:MAX_GROUPS], ("",) * MAX_GROUPS)
     groups = split(sample, GroupOptions(by=(variable.name,), cut=options.cut))[1]
     # A gene's copy number is made for the occasion, so no filter can name it.
     return (

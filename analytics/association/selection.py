@@ -10,11 +10,16 @@ import polars as pl
 
 from cohortlens.analytics import choices
 from cohortlens.analytics.association.testing import Columns
+from cohortlens.analytics.groups import GroupOptions, split
+from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.sample import Sample
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Endpoint, Variable
 
 Item = Variable | Endpoint
+# Each patient's level, or −1, and the levels' names.
+Levels = tuple[Ints, tuple[str, ...]]
 LUNG_GENES = tuple(
     "TP53 STK11 KRAS KEAP1 EGFR SMARCA4 CDKN2A BRAF RB1 PIK3CA NF1 ERBB2 HRAS NRAS AKT1".split()  # noqa: SIM905
 )
@@ -85,6 +90,30 @@ def columns_of(cohort: Cohort, variables: Sequence[Variable]) -> Columns:
     levels = np.array([max(len(v.levels), 1) if v.kind == "category" else 0 for v in variables], np.int64)
     values = np.ascontiguousarray(cohort.matrix([v.name for v in variables]).T)
     return Columns(values, levels, np.array([v.ordered for v in variables], bool))
+
+
+def levels_of(cohort: Cohort, variable: Variable, cut: tuple[str, ...]) -> Levels:
+    """A category as it is, or a number cut into ranges."""
+    if variable.kind == "category":
+        return cohort.codes(variable.name), variable.levels
+    codes, known = np.full(len(cohort), -1), cohort.column(variable.name).is_not_null().to_numpy()
+    if not known.any():
+        return codes, ()
+    groups = split(Sample(cohort), GroupOptions(by=(variable.name,), cut=cut))[1]
+    codes[known] = groups.codes
+    return codes, tuple(label.removeprefix(variable.label).strip() for label in groups.labels)
+
+
+def with_rare_merged(levels: Levels, most: int) -> Levels:
+    """For drawing: past `most` levels, the rarest share one."""
+    codes, names = levels
+    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+    if len(names) <= most:
+        return levels
+    merged = np.count_nonzero(sizes) > most
+    own = np.sort(np.argsort(-sizes, kind="stable")[: min(most - merged, np.count_nonzero(sizes))])
+    codes = np.select([codes < 0, np.isin(codes, own)], [-1, np.searchsorted(own, codes)], len(own))
+    return codes, (*(names[level] for level in own), *["All others"] * int(merged))
 
 
 def block_of(item: Item) -> str:

@@ -55,6 +55,17 @@ def odds_ratio(tables: Ints) -> Floats:
         return tables[:, 0, 0] * tables[:, 1, 1] / (tables[:, 0, 1] * tables[:, 1, 0])
 
 
+def standardised_difference(first: Ints, second: Ints) -> float:
+    """Between two groups' counts of the same levels (Yang and Dalton, 2012). Infinite if they share none."""
+    if not (first.any() and second.any()):
+        return math.nan
+    if not (first * second).any():
+        return math.inf
+    a, b = first / first.sum(), second / second.sum()
+    covariance = (np.diag(a + b) - np.outer(a, a) - np.outer(b, b)) / 2
+    return math.sqrt(max((a - b) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (a - b), 0))
+
+
 def exact_interval(successes: Ints, trials: Ints) -> tuple[Floats, Floats]:
     """Clopper and Pearson's 95% limits of a proportion, as in R's `binom.test`."""
     low = special.betaincinv(successes, trials - successes + 1, 0.025)

@@ -1,6 +1,8 @@
 """The Associations page: what goes with what, and what goes with outcome."""
 
 from cohortlens.analytics.association import selection
+from cohortlens.analytics.association.response import find_response
+from cohortlens.analytics.groups import MAX_GROUPS
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 
@@ -18,6 +20,29 @@ def _opening_pair(cohort: Cohort) -> Values:
     return {"variables": selection.usual_variables(cohort)[:2]}
 
 
+def _opening_outcome(cohort: Cohort) -> Values:
+    if cohort.endpoints:
+        return {}
+    binary = [v for v in cohort.variables.values() if len(v.levels) == 2]
+    outcome = find_response(cohort) or min(binary[::-1], key=lambda v: v.known_at_baseline, default=None)
+    return {"outcomes": [outcome.name]} if outcome else {}
+
+
+def _opening_groups(cohort: Cohort) -> Values:
+    """The arm, or else the study of stacked cohorts."""
+    grouping = cohort.treatment or cohort.variables.get("study")
+    return {"by": [grouping.name]} if grouping and 1 < len(grouping.levels) <= MAX_GROUPS else {}
+
+
+def _opening_screen(cohort: Cohort) -> Values:
+    return {} if cohort.endpoints else {"by": _opening_outcome(cohort).get("outcomes", [])}
+
+
+def _opening_tracks(cohort: Cohort) -> Values:
+    usual = selection.usual_clinical(cohort)
+    return {"tracks": [name for name in usual if 2 <= len(cohort.variables[name].levels) <= 5][:3]}
+
+
 PAGE = Page(
     title="Associations",
     order=20,
@@ -29,6 +54,23 @@ PAGE = Page(
             presets=lambda cohort: _lung_preset(cohort, outcomes=True),
         ),
         Card("pair", "One pair", main=("variables", "test"), opening=_opening_pair),
-        Card("screen", "Screen", main=("variables", "adjust", "by")),
+        Card(
+            "factors",
+            "Significant factors",
+            main=("outcomes", "variables", "by"),
+            opening=_opening_outcome,
+            presets=lambda cohort: _lung_preset(cohort, outcomes=False),
+        ),
+        Card("table-one", "Table 1", main=("by", "variables", "subgroups"), opening=_opening_groups),
+        Card(
+            "oncoprint",
+            "Oncoprint",
+            main=("genes", "tracks", "by"),
+            opening=_opening_tracks,
+            presets=lambda cohort: (
+                {"Lung genes": {"genes": ["lung-genes"]}} if selection.lung_sets(cohort) else {}
+            ),
+        ),
+        Card("screen", "Screen", main=("variables", "adjust", "by"), opening=_opening_screen),
     ),
 )

@@ -1,0 +1,281 @@
+"""The significant-factors table: each level's rate of an outcome, with p, q and stars, by panel."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.association import rates, selection
+from cohortlens.analytics.association.panels import (
+    STARS,
+    PanelsOption,
+    picked_from,
+    split_into_panels,
+    stars,
+    tests_in_words,
+)
+from cohortlens.analytics.association.rates import Rated
+from cohortlens.analytics.association.selection import Item, Levels
+from cohortlens.analytics.association.testing import NAMES, FamilyOption
+from cohortlens.analytics.figures.figure import Figure, link
+from cohortlens.analytics.figures.rates import Rate, rates_figure
+from cohortlens.analytics.groups import GroupOptions, Groups
+from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
+from cohortlens.analytics.options import Control, EndpointOptions
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import choose_endpoint
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Variable
+
+MOST_FACTORS = 200
+MOST_ROWS = 26
+_ALWAYS_SHOWN = 3
+_SCHEMA = {
+    "outcome": pl.String,
+    "panel": pl.String,
+    "variable": pl.String,
+    "label": pl.String,
+    "index": pl.Int64,
+}
+_SCHEMA |= {"level": pl.String, **dict.fromkeys(("n", "events", "at_risk"), pl.Int64)}
+_SCHEMA |= {
+    **dict.fromkeys(("rate", "low", "high", "p", "q"), pl.Float64),
+    "stars": pl.String,
+    "test": pl.String,
+}
+
+
+def _outcomes_offered(cohort: Cohort, _: Any) -> dict[str, str]:
+    two_classes = {v.name: v.label for v in cohort.variables.values() if v.levels and not v.known_at_baseline}
+    return choices.all_endpoints(cohort, {}) | two_classes | choices.variables("category")(cohort, {})
+
+
+class FactorOptions(EndpointOptions):
+    outcomes: Annotated[
+        tuple[str, ...],
+        Control(
+            "Outcomes", "Endpoints, or categories such as recurrence.", _outcomes_offered, "the endpoint"
+        ),
+        Field(max_length=6),
+    ] = ()
+    variables: Annotated[
+        tuple[str, ...],
+        Control(
+            "Factors",
+            "Variables, or sets such as lung-genes.",
+            selection.offered(),
+            "usual variables and genes",
+        ),
+    ] = ()
+    by: PanelsOption = None
+    horizon: Annotated[
+        float | None,
+        Control(
+            "Rate at", "The time at which endpoints are read, in their unit.", placeholder="up to three years"
+        ),
+        Field(gt=0),
+    ] = None
+    positive: Annotated[
+        tuple[str, ...],
+        Control(
+            "Levels that count",
+            "Of an outcome that is a category.",
+            choices.levels_of("outcomes"),
+            "the event",
+        ),
+    ] = ()
+    cut: Annotated[tuple[str, ...], GroupOptions.fields()["cut"].control] = ()
+    test: FamilyOption = "auto"
+
+
+def compute(context: Context, options: FactorOptions) -> Result:
+    by = [context.cohort.variable(options.by).name] if options.by else []
+    cohort, factors = selection.variables_only(
+        context.cohort, options.variables or selection.usual_variables(context.cohort, by)
+    )
+    factors = [factor for factor in factors if factor.name not in by]
+    if not 1 <= len(factors) <= MOST_FACTORS:
+        raise InputError(f"Choose 1 to {MOST_FACTORS} factors (--variables). For more, use the screen.")
+    sample, panels = split_into_panels(cohort, options.by)
+    context = replace(context, cohort=sample.cohort)
+    outcomes = [
+        rates.rated(context, panels, outcome, options.horizon, options.landmark, options.positive)
+        for outcome in _outcomes(cohort, options)
+    ]
+    levels = [selection.levels_of(sample.cohort, factor, options.cut) for factor in factors]
+    rows, used, notes = [], set[int](), [note for outcome in outcomes for note in outcome.notes]
+    for step, outcome in enumerate(outcomes):
+        context.progress(step / len(outcomes), outcome.title)
+        timed = outcome.time is not None or cohort.variable(outcome.name).role == "endpoint"
+        barred = [
+            f
+            for f in factors
+            if timed and not selection.may_predict(f, options.landmark if outcome.time is not None else None)
+        ]
+        own = [
+            (f, cut)
+            for f, cut in zip(factors, levels, strict=True)
+            if f not in barred and f.name != outcome.name
+        ]
+        if barred:
+            notes.append(
+                f"Left out of {outcome.title}, since patients had to survive to have them: {wording.listing(f.label for f in barred)}."
+            )
+        for code in range(len(panels)):
+            rows += _panel_rows(outcome, panels, code, own, options, context.seed, used)
+    table = pl.DataFrame(rows, _SCHEMA).fill_nan(None)
+    if not table["p"].count():
+        raise NotEstimable(
+            "No factor could be tested: the factors or the outcome do not vary. Widen the filters."
+        )
+    tested = [outcome for outcome in outcomes if table.filter(outcome=outcome.title)["p"].count()]
+    hidden = [
+        "label",
+        "index",
+        *(() if options.by else ("panel",)),
+        *(() if table["at_risk"].count() else ("at_risk",)),
+    ]
+    significant = table.filter(pl.col("p") < 0.05)
+    return sample.result(
+        headline=" ".join(_finding(table, outcome, panels) for outcome in tested[:2]),
+        methods=_methods(outcomes, used, panels),
+        summary={"horizons": {o.name: o.horizon for o in outcomes if o.horizon}, "factors": len(factors)},
+        tables={"factors": table.drop(hidden), "significant": significant.drop(hidden)},
+        figures={outcome.name: _figure(table, outcome, panels, options) for outcome in tested},
+        notes=[*notes, *(_unknown_note(outcome) for outcome in outcomes if not outcome.known.all())],
+    )
+
+
+def _outcomes(cohort: Cohort, options: FactorOptions) -> list[Item]:
+    named = selection.expand(cohort, options.outcomes)[1]
+    return named + ([choose_endpoint(cohort, options)] if not named or options.time or options.event else [])
+
+
+def _panel_rows(
+    outcome: Rated,
+    panels: Groups,
+    code: int,
+    factors: list[tuple[Variable, Levels]],
+    options: FactorOptions,
+    seed: int,
+    used: set[int],
+) -> list[dict[str, Any]]:
+    found = [
+        outcome.by_level(np.where(panels.codes == code, codes, -1), max(len(names), 1), options.test, seed)
+        for _, (codes, names) in factors
+    ]
+    used.update(int(test["used"]) for _, test in found)
+    q = q_values(np.array([test["p"] for _, test in found], float))
+    return [
+        {
+            "outcome": outcome.title,
+            "panel": panels.labels[code],
+            "variable": factor.name,
+            "label": factor.label,
+        }
+        | row
+        | {"index": row["level"], "level": names[row["level"]], "p": float(test["p"]), "q": own_q}
+        | {"stars": stars(own_q), "test": NAMES[test["used"]]}
+        for (factor, (_, names)), (rows, test), own_q in zip(factors, found, q.tolist(), strict=True)
+        for row in rows
+    ]
+
+
+def _finding(table: pl.DataFrame, outcome: Rated, panels: Groups) -> str:
+    found = table.filter(pl.col("q") < Q_LIMIT, outcome=outcome.title).sort("p", maintain_order=True)
+    if found.is_empty():
+        return f"{outcome.title} differs by no factor at q < 0.05."
+    parts = [
+        wording.listing(found.filter(panel=label)["label"].unique(maintain_order=True), most=4) or "no factor"
+        for label in panels.labels
+    ]
+    if len(panels) > 1:
+        parts = [f"{part} in {label}" for part, label in zip(parts, panels.labels, strict=True)]
+    return f"{outcome.title} differs by {'; by '.join(parts)} (q < 0.05)."
+
+
+def _figure(table: pl.DataFrame, outcome: Rated, panels: Groups, options: FactorOptions) -> Figure:
+    own = table.filter(outcome=outcome.title)
+    factors = own.group_by("variable", maintain_order=True).agg(pl.min("p"), rows=pl.n_unique("index"))
+    factors = factors.drop_nulls().sort("p", maintain_order=True).with_row_index("rank")
+    wanted = factors.filter((pl.col("p") < 0.05) | (pl.col("rank") < _ALWAYS_SHOWN))
+    drawn = wanted.filter((pl.col("rows").cum_sum() <= MOST_ROWS) | (pl.col("rank") == 0))
+    shown = own.join(drawn.select("variable", "rank"), on="variable").sort("rank", "index")
+    shown = shown.with_columns(row=pl.struct("rank", "index").rle_id())
+    cells = []
+    for label, rule in zip(panels.labels, panels.filters, strict=True):
+        tests = own.filter(panel=label).drop_nulls("p")["variable"].n_unique()
+        rows = shown.filter(panel=label).with_columns(first=pl.col("rank").is_first_distinct())
+        cells.append((label, [_rate(row, outcome, tests, rule) for row in rows.to_dicts()]))
+    passed_on = options.model_dump(
+        include={"test", "cut", "landmark", "time", "event", "event_value"}, exclude_defaults=True
+    )
+    more = f" {wanted.height - drawn.height} more with p < 0.05 are in the table." * (
+        wanted.height > drawn.height
+    )
+    return rates_figure(
+        shown.unique("row", maintain_order=True).select("label", "level").rows(),
+        cells,
+        title=outcome.title,
+        headings=("Rate (events/n)", "p; q"),
+        link=link("pair", ["$2"], variables=["$0", outcome.name], picked="$1", **passed_on),
+        table="factors",
+        caption=f"The factors with the smallest p-values, of {factors.height}.{more} {STARS}",
+    )
+
+
+def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str) -> Rate:
+    rate, q = (np.nan if row[name] is None else row[name] for name in ("rate", "q"))
+    share = "NE" if row["rate"] is None else wording.percent(rate)
+    evidence = (
+        "not testable"
+        if row["p"] is None
+        else f"{wording.p_value(row['p'])}; {wording.p_value(q)} {row['stars']}"
+    )
+    interval = (
+        ""
+        if row["low"] is None
+        else f" (95% CI {wording.percent(row['low'])}–{wording.percent(row['high'])})"
+    )
+    at_risk = "" if row["at_risk"] is None else f"; {row['at_risk']:,} still at risk"
+    return Rate(
+        row=row["row"],
+        rate=rate,
+        words=f"{share} ({row['events']:,}/{row['n']:,})",
+        evidence=evidence.strip() if row["first"] else "",
+        significant=q < Q_LIMIT,
+        hover=f"{row['level']}: {wording.percent(rate)}{interval}{at_risk}. Test: {row['test']}.",
+        click=[row["variable"], picked_from(tests, q), rule],
+    )
+
+
+def _unknown_note(outcome: Rated) -> str:
+    return f"{outcome.title} is not known for {wording.count(int((~outcome.known).sum()), 'patient')}."
+
+
+def _methods(outcomes: list[Rated], used: set[int], panels: Groups) -> str:
+    words = []
+    if any(outcome.horizon for outcome in outcomes):
+        words.append(
+            "An endpoint's rate is the Kaplan–Meier share free of the event at the horizon, and its events and "
+            "test cover follow-up to then."
+        )
+    if not all(outcome.horizon for outcome in outcomes):
+        words.append("A category's rate has an exact interval.")
+    scope = "each outcome and panel" if len(panels) > 1 else "each outcome"
+    return " ".join(
+        [*words, f"Tests: {tests_in_words(used)}. q-values are Benjamini and Hochberg's, within {scope}."]
+    )
+
+
+ANALYSIS = Analysis(
+    title="Significant factors",
+    purpose="Each level's rate of recurrence or survival at a horizon, with p, q and stars, by panel.",
+    options=FactorOptions,
+    compute=compute,
+)

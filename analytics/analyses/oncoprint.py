@@ -1,0 +1,250 @@
+"""The oncoprint, with frequencies among the profiled and tests of co-occurrence."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from cohortlens.analytics import choices, wording
+from cohortlens.analytics.analysis import Analysis, Context
+from cohortlens.analytics.association import alterations, selection
+from cohortlens.analytics.association.alterations import EFFECTS, KINDS, Alterations
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.figure import Figure, text
+from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.oncoprint import Layer, Track, oncoprint_figure
+from cohortlens.analytics.methods import contingency
+from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
+from cohortlens.analytics.options import Control, Options
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import Sample
+from cohortlens.analytics.time_to_event.comparison import frame
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Variable
+
+USUAL_GENES, MOST_GENES = 15, 50
+MOST_COLUMNS = 1500
+_EFFECT_COLOURS = (theme.INK, "#e69f00", "#8c510a", theme.GREEN, "#cc79a7")
+_EFFECT_NAMES = ("Truncating", "Splice", "In-frame", "Missense", "Other mutation")
+_TRACK_COLOURS = (
+    "#88ccee",
+    "#cc6677",
+    "#ddcc77",
+    "#117733",
+    "#332288",
+    "#aa4499",
+    "#44aa99",
+    "#999933",
+    "#882255",
+)
+
+
+def _genes_offered(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
+    lung = {"lung-genes": "Lung genes"} if selection.lung_sets(cohort) else {}
+    return lung | {gene: gene for gene in alterations.gene_variables(cohort)}
+
+
+class OncoprintOptions(Options):
+    genes: Annotated[
+        tuple[str, ...],
+        Control(
+            "Genes", "Gene symbols, or lung-genes for the lung preset.", _genes_offered, "most often altered"
+        ),
+    ] = ()
+    tracks: Annotated[
+        tuple[str, ...],
+        Control("Clinical tracks", "Variables drawn above the genes.", choices.variables(), "none"),
+        Field(max_length=8),
+    ] = ()
+    by: Annotated[
+        str | None,
+        Control("Sort first by", "Keep each level's patients together.", choices.variables(), "alterations"),
+    ] = None
+
+
+def compute(context: Context, options: OncoprintOptions) -> Result:
+    cohort = context.cohort
+    if not alterations.gene_variables(cohort):
+        raise NotEstimable(
+            "An oncoprint needs mutations, copy number or fusions. Add a MAF or a matrix of calls."
+        )
+    genes, absent = alterations.named_genes(
+        cohort, options.genes or alterations.most_altered(cohort, USUAL_GENES)
+    )
+    if not 1 <= len(genes) <= MOST_GENES:
+        raise InputError(f"Choose 1 to {MOST_GENES} genes that this cohort has calls of (--genes).")
+    found = alterations.alterations_of(cohort, genes)
+    if not found.profiled.any():
+        raise NotEstimable("None of these patients was profiled for these genes. Widen the filters.")
+    share = (found.altered & found.profiled).sum(axis=1) / np.maximum(found.profiled.sum(axis=1), 1)
+    found = alterations.alterations_of(cohort, [genes[index] for index in np.argsort(-share, kind="stable")])
+    names = dict.fromkeys(cohort.variable(name).name for name in (options.by, *options.tracks) if name)
+    tracks = [_track(cohort, variable) for variable in selection.variables_only(cohort, names)[1]]
+    tables = {"frequencies": _frequencies(found)}
+    figures = {"oncoprint": _oncoprint(found, tables["frequencies"], tracks, bool(options.by))}
+    if len(genes) > 1:
+        tables["co_occurrence"] = _co_occurrence(found, context.seed)
+        figures["co-occurrence"] = _co_occurrence_figure(found.genes, tables["co_occurrence"])
+    profiled = found.profiled.any(axis=0)
+    summary = {"profiled": int(profiled.sum()), "altered": int((found.altered.any(axis=0) & profiled).sum())}
+    return Sample(cohort).result(
+        headline=_headline(tables, summary),
+        methods="A gene's frequency counts any alteration among the patients sequenced for it (or, without "
+        "mutation calls, assayed for it). Pairs were compared by Fisher's exact test among the patients "
+        "profiled for both, with Benjamini and Hochberg's q.",
+        summary=summary,
+        tables=tables,
+        figures=figures,
+        notes=_notes(found, absent, len(cohort) - summary["profiled"]),
+    )
+
+
+def _track(cohort: Cohort, variable: Variable) -> Track:
+    codes, levels = selection.levels_of(cohort, variable, ("quartiles",))
+    if variable.kind == "number" or variable.ordered:
+        shades = Scale("", -0.3 * len(levels), len(levels) - 1).colours_of(
+            np.arange(len(levels), dtype=float)
+        )
+        return Track(variable.label, codes, levels, shades)
+    codes, levels = selection.with_rare_merged((codes, levels), len(_TRACK_COLOURS))
+    return Track(variable.label, codes, levels, _TRACK_COLOURS[: len(levels)])
+
+
+def _frequencies(found: Alterations) -> pl.DataFrame:
+    altered, profiled = (found.altered & found.profiled).sum(axis=1), found.profiled.sum(axis=1)
+    columns: dict[str, Any] = {"gene": found.genes, "altered": altered, "profiled": profiled}
+    columns |= {"percent": 100 * altered / np.where(profiled, profiled, np.nan)}
+    columns |= {"not_profiled": found.profiled.shape[1] - profiled}
+    kinds = {kind: (calls == 1).sum(axis=1) for kind, calls in zip(KINDS, found.calls, strict=True)}
+    return frame(columns | {kind: counts for kind, counts in kinds.items() if counts.any()})
+
+
+def _patient_order(found: Alterations, first: Ints | None) -> Ints:
+    """By the first track if asked, then by who is altered in each gene, then by how."""
+    ways = np.select(found.calls[[1, 2, 3]] == 1, [0, 1, 2], 3) * 8 + np.where(
+        found.calls[0] == 1, found.effects, 7
+    )
+    keys = [*~found.altered, ~found.profiled.any(axis=0), *ways, *~found.profiled]
+    order = np.lexsort([*keys[::-1], *([] if first is None else [first, first < 0])])
+    return order[np.linspace(0, len(order) - 1, min(len(order), MOST_COLUMNS)).round().astype(int)]
+
+
+def _oncoprint(
+    found: Alterations, frequencies: pl.DataFrame, tracks: list[Track], sorted_by_track: bool
+) -> Figure:
+    order = _patient_order(found, tracks[0].codes if sorted_by_track else None)
+    (mutated, amplified, deleted, fused), effects = found.calls[:, :, order] == 1, found.effects[:, order]
+    layers = [
+        Layer("Not altered", "#e3e6eb", found.profiled[:, order]),
+        Layer("Not profiled", "white", ~found.profiled[:, order], outlined=True),
+        Layer("Amplification", "#d6301d", amplified),
+        Layer("Deep deletion", theme.BLUE, deleted),
+        Layer("Fusion", "#7b3294", fused, 0.66),
+        *(
+            Layer(name, colour, mutated & (effects == index), 0.42)
+            for index, name, colour in zip(range(len(EFFECTS)), _EFFECT_NAMES, _EFFECT_COLOURS, strict=True)
+        ),
+    ]
+    shares = [
+        f"{percent:.{int(0 < percent < 1)}f}% ({altered:,}/{profiled:,})" if profiled else "not profiled"
+        for percent, altered, profiled in frequencies.select("percent", "altered", "profiled").rows()
+    ]
+    caption = "Each column is a patient, and frequencies are among the profiled."
+    if len(order) < found.profiled.shape[1]:
+        caption += f" {len(order):,} evenly spaced patients are drawn; the numbers count all."
+    drawn = [Track(track.label, track.codes[order], track.levels, track.colours) for track in tracks]
+    return oncoprint_figure(found.genes, shares, layers, drawn, table="frequencies", caption=caption)
+
+
+def _co_occurrence(found: Alterations, seed: int) -> pl.DataFrame:
+    first, second = np.triu_indices(len(found.genes), 1)
+    states = (np.array([~found.altered, found.altered]) & found.profiled).astype(np.float32)
+    counts = np.tensordot(states, states, (2, 2)).astype(np.int64)
+    tables = counts[:, first, :, second]
+    p, ratio = contingency.fisher(tables, seed)[0], contingency.odds_ratio(tables)
+    names = pl.Series(found.genes)
+    cells = {"both": (1, 1), "first_only": (1, 0), "second_only": (0, 1), "neither": (0, 0)}
+    tendency = np.select(
+        [ratio > 1, ratio < 1, ratio == 1], ["co-occurrence", "exclusivity", "none"], "not testable"
+    )
+    table = frame(
+        {"first": names.gather(first), "second": names.gather(second)}
+        | {name: tables[:, row, column] for name, (row, column) in cells.items()}
+        | {"odds_ratio": ratio, "p": p, "q": q_values(p), "tendency": tendency}
+    )
+    return table.sort("p", nulls_last=True, maintain_order=True)
+
+
+def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
+    values = np.full((len(genes), len(genes)), np.nan)
+    marks, hover = (np.full(values.shape, "", object) for _ in range(2))
+    for row in table.to_dicts():
+        at = genes.index(row["second"]), genes.index(row["first"])
+        hover[at] = f"<b>{text(row['first'])} × {text(row['second'])}</b><br>{row['tendency']}"
+        if row["p"] is not None:
+            values[at] = -np.log10(row["p"]) * np.sign(row["odds_ratio"] - 1)
+            marks[at] = "•" * (row["q"] < Q_LIMIT)
+            evidence = f"{wording.p_phrase(row['p'])}, {wording.p_phrase(row['q'], 'q')}"
+            hover[at] += (
+                f"<br>{row['both']:,} with both; odds ratio {wording.number(row['odds_ratio'], None, '∞')}<br>{text(evidence)}"
+            )
+    ticks = {-4.0: "Exclusive", -2.0: "0.01", 0.0: "1", 2.0: "0.01", 4.0: "Together"}
+    return matrix_figure(
+        [Cells(values, marks=marks, hover=hover)],
+        genes,
+        None,
+        Scale("p-value", -4, 4, theme.DIVERGING, ticks, absent="not testable"),
+        title="Co-occurrence",
+        table="co_occurrence",
+        caption="Red pairs are altered together more often than by chance, and blue less. A dot marks q < 0.05.",
+    )
+
+
+def _headline(tables: dict[str, pl.DataFrame], summary: dict[str, int]) -> str:
+    leading = tables["frequencies"].drop_nulls("percent").head(3).select("gene", "percent").rows()
+    words = (
+        f"{summary['altered']:,} of {wording.count(summary['profiled'], 'profiled patient')} had an alteration, "
+        f"most often in {wording.listing(f'{gene} ({percent:.0f}%)' for gene, percent in leading)}."
+    )
+    if (
+        "co_occurrence" in tables
+        and (best := tables["co_occurrence"].row(0, named=True))["q"]
+        and best["q"] < Q_LIMIT
+    ):
+        tendency = "occur together" if best["odds_ratio"] > 1 else "exclude each other"
+        words += (
+            f" {best['first']} and {best['second']} tend to {tendency} ({wording.p_phrase(best['q'], 'q')})."
+        )
+    return words
+
+
+def _notes(found: Alterations, absent: list[str], unprofiled: int) -> list[str]:
+    notes = [f"Not profiled for any of these genes: {wording.count(unprofiled, 'patient')}."] * bool(
+        unprofiled
+    )
+    if absent:
+        notes.append(f"The sources have no call in {wording.listing(absent, most=15)}.")
+    held = (found.calls >= 0).any(axis=2, keepdims=True)
+    if partly := int((held & (found.calls < 0) & found.profiled).any(axis=(0, 1)).sum()):
+        notes.append(
+            f"Copy number or fusions were not assayed in {wording.count(partly, 'profiled patient')}, "
+            "so the frequencies can miss those alterations."
+        )
+    if len(found.genes) > 1:
+        notes.append(
+            "Tumours with many mutations make any two genes co-occur; the test does not allow for that."
+        )
+    return notes
+
+
+ANALYSIS = Analysis(
+    title="Oncoprint",
+    purpose="Mutations, copy number and fusions by patient, with frequencies, co-occurrence and exclusivity.",
+    options=OncoprintOptions,
+    compute=compute,
+    example_options={"tracks": ["histology", "smoking"]},
+)

@@ -1,0 +1,100 @@
+"""Each patient's alterations in some genes, and who was profiled for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics.association.selection import LUNG_GENES
+from cohortlens.analytics.methods.arrays import Bools, Ints
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+
+KINDS = ("mutation", "amplification", "deletion", "fusion")
+# A patient with several mutations of a gene is drawn with the first of these.
+EFFECTS = ("truncating", "splice", "inframe", "missense", "other")
+
+
+@dataclass(frozen=True)
+class Alterations:
+    """`calls` is kinds by genes by patients: 1 altered, 0 not, and −1 not profiled or not held."""
+
+    genes: list[str]
+    calls: Ints
+    # Genes by patients: an index into EFFECTS where there is a mutation.
+    effects: Ints
+    # Genes by patients: those profiled by the gene's main assay, which is sequencing if it has any mutation.
+    profiled: Bools
+
+    @property
+    def altered(self) -> Bools:
+        return np.asarray((self.calls == 1).any(axis=0))
+
+
+def gene_variables(cohort: Cohort) -> dict[str, dict[str, Variable]]:
+    """Each gene's variable of each kind."""
+    genes: dict[str, dict[str, Variable]] = {}
+    for variable in cohort.variables.values():
+        if variable.block in GENOMIC_BLOCKS and len(variable.levels) == 2:
+            name = variable.name.removesuffix(" (call)")
+            gene, _, kind = name.rpartition(" ")
+            gene, kind = (gene, kind) if kind in KINDS else (name, "mutation")
+            genes.setdefault(gene, {})[kind] = variable
+    return genes
+
+
+def most_altered(cohort: Cohort, count: int) -> list[str]:
+    known = gene_variables(cohort)
+    if "alterations" not in cohort.records:
+        return list(known)[:count]
+    calls = cohort.records["alterations"].filter(pl.col("patient").is_in(cohort.ids.implode()))
+    ranked = calls.group_by("gene").agg(n=pl.n_unique("patient")).sort("n", "gene", descending=[True, False])
+    return list(dict.fromkeys([*(gene for gene in ranked["gene"] if gene in known), *known]))[:count]
+
+
+def named_genes(cohort: Cohort, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The genes as the cohort spells them, and those of the lung set that it has no call of."""
+    known = {gene.casefold(): gene for gene in gene_variables(cohort)}
+    genes, absent = [], []
+    for name in names:
+        if name in ("lung", "lung-genes"):
+            genes += [gene for gene in LUNG_GENES if gene.casefold() in known]
+            absent += [gene for gene in LUNG_GENES if gene.casefold() not in known]
+        elif name.casefold() in known:
+            genes.append(known[name.casefold()])
+        elif name.upper() in LUNG_GENES:
+            absent.append(name.upper())
+        else:
+            raise InputError(f"{cohort.variable(name).name} is not a gene. Show it as a track (--tracks).")
+    return list(dict.fromkeys(genes)), absent
+
+
+def alterations_of(cohort: Cohort, genes: list[str]) -> Alterations:
+    known = gene_variables(cohort)
+    calls = np.full((len(KINDS), len(genes), len(cohort)), -1, np.int8)
+    profiled = np.empty(calls.shape[1:], bool)
+    for row, gene in enumerate(genes):
+        held = [index for index, kind in enumerate(KINDS) if kind in known[gene]]
+        for index in held:
+            calls[index, row] = cohort.codes(known[gene][KINDS[index]].name)
+        profiled[row] = calls[held[0], row] >= 0
+    effects = np.full(profiled.shape, len(EFFECTS) - 1, np.int8)
+    if (records := cohort.records.get("alterations")) is not None:
+        found = (
+            records.filter(pl.col("gene").is_in(genes), kind="mutation")
+            .join(cohort.ids.to_frame("patient").with_row_index("column"), on="patient")
+            .select(
+                pl.col("gene").cast(pl.Enum(genes)).to_physical(),
+                "column",
+                pl.col("effect")
+                .cast(pl.Enum(EFFECTS), strict=False)
+                .to_physical()
+                .fill_null(len(EFFECTS) - 1),
+            )
+        )
+        np.minimum.at(
+            effects, (found["gene"].to_numpy(), found["column"].to_numpy()), found["effect"].to_numpy()
+        )
+    return Alterations(genes, calls, effects, profiled)
