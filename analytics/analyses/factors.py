@@ -222,7 +222,7 @@ def _figure(table: pl.DataFrame, outcome: Rated, panels: Groups, options: Factor
         shown.unique("row", maintain_order=True).select("label", "level").rows(),
         cells,
         title=outcome.title,
-        headings=("Rate (events/n)", "p; q"),
+        headings=("Event-free" if outcome.horizon else "Rate", "p; q"),
         link=link("pair", ["$2"], variables=["$0", outcome.name], picked="$1", **passed_on),
         table="factors",
         caption=f"The factors with the smallest p-values, of {factors.height}.{more} {STARS}",
@@ -242,11 +242,11 @@ def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str) -> Rate:
         if row["low"] is None
         else f" (95% CI {wording.percent(row['low'])}–{wording.percent(row['high'])})"
     )
-    at_risk = "" if row["at_risk"] is None else f"; {row['at_risk']:,} still at risk"
+    at_risk = "" if row["at_risk"] is None else f"; {row['events']:,} events, {row['at_risk']:,} at risk"
     return Rate(
         row=row["row"],
         rate=rate,
-        words=f"{share} ({row['events']:,}/{row['n']:,})",
+        words=f"{share} of {row['n']:,}" if outcome.horizon else f"{share} ({row['events']:,}/{row['n']:,})",
         evidence=evidence.strip() if row["first"] else "",
         significant=q < Q_LIMIT,
         hover=f"{row['level']}: {wording.percent(rate)}{interval}{at_risk}. Test: {row['test']}.",

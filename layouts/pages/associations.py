@@ -3,6 +3,7 @@
 from cohortlens.analytics.association import selection
 from cohortlens.analytics.association.response import find_response
 from cohortlens.analytics.groups import MAX_GROUPS
+from cohortlens.analytics.time_to_event.defaults import usual_marker
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 
@@ -72,5 +73,11 @@ PAGE = Page(
             ),
         ),
         Card("screen", "Screen", main=("variables", "adjust", "by"), opening=_opening_screen),
+        Card(
+            "cutpoint",
+            "Best cut",
+            main=("marker", "smallest_group"),
+            opening=lambda cohort: {"marker": usual_marker(cohort)},
+        ),
     ),
 )
