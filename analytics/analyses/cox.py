@@ -81,9 +81,7 @@ def compute(context: Context, options: CoxOptions) -> Result:
     names = names or usual_covariates(cohort, without=[options.time, options.event, options.entry])
     # A stratum has no ratio of its own, but may still interact.
     strata = {cohort.variable(name).name for name in options.strata}
-    names = [
-        n for n in names if (own := cohort.variable(n).name) not in strata or any(own in p for p in pairs)
-    ]
+    names = [name for name in names if cohort.variable(name).name not in strata]
     if not names:
         raise InputError("Choose at least one covariate (--covariates) that is not a stratum.")
     used = [*names, *options.strata]
@@ -99,7 +97,7 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
     strata = comparison.strata_codes(sample.cohort, options.strata)
     sets = comparison.sets_of(sample, strata, options.ties)
     fit = _estimable(cox.fit(sets, design.x), sample)
-    found, eta = ratios.blocks(design, fit, sample.event), design.x @ fit.coefficients
+    found, eta = ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
     overall = kaplan_meier.fit(sample.time, sample.event, sample.entry)
     check = proportionality(sets, design.x, fit, overall)
     agreement = concordance_in(sets, eta)
@@ -157,7 +155,7 @@ def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> 
     fit, converged = fits[options.model], [fit for fit in fits.values() if fit.converged]
     _estimable(fit, sample)
     found = ratios.blocks(design, fit, sample.event)
-    agreement = concordance(sample.time, sample.event, -design.x @ fit.coefficients, entry=sample.entry)
+    agreement = concordance(sample.time, sample.event, -design.fitted(fit.coefficients), entry=sample.entry)
     summary = _summary(sample, fit) | {"concordance": agreement.c, "concordance_se": agreement.se}
     tables = {
         "terms": ratios.coefficient_table(design, fit, "time_ratio"),

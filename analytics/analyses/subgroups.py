@@ -1,7 +1,6 @@
 """A trial's treatment effect by subgroup: the forest plot, along a marker, and over all small subgroups."""
 
 import itertools
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,21 +10,20 @@ from pydantic import Field
 from cohortlens.analytics import choices, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.arms import ArmOptions, Arms, treatment_variable, two_arms
-from cohortlens.analytics.figures.figure import Figure, Spec, link
+from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.forest import Row, forest_figure
-from cohortlens.analytics.figures.subgroup_effects import profile_figure, scan_figure
-from cohortlens.analytics.methods import cox, kaplan_meier, subgroup_effects
+from cohortlens.analytics.methods import cox, kaplan_meier
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.methods.compiled import in_threads
-from cohortlens.analytics.methods.risk_sets import RiskSets, among
+from cohortlens.analytics.methods.risk_sets import among
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
-from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.sample import survival_sample
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption, frame
 from cohortlens.analytics.time_to_event.defaults import usual_factors
 from cohortlens.analytics.time_to_event.factors import Factor, factors
-from cohortlens.data import filters
+from cohortlens.analytics.time_to_event.trial import Trial, along_marker, scan_subgroups
 from cohortlens.data.errors import InputError, NotEstimable
 
 MAX_VARIABLES = 40
@@ -60,31 +58,6 @@ class SubgroupOptions(ArmOptions, EndpointOptions):
     ] = True
 
 
-@dataclass(frozen=True)
-class _Trial:
-    sample: SurvivalSample
-    arms: Arms
-    treated: Bools
-    sets: RiskSets
-    overall: cox.Fit
-    options: SubgroupOptions
-
-    @property
-    def sides(self) -> tuple[str, str]:
-        control, treated = self.arms.labels
-        return f"Favours {treated}", f"Favours {control}"
-
-    def curves(self, **options: str) -> Spec:
-        """Opens the curves by arm of the subgroup whose filter is "$0"."""
-        settings = comparison.same_follow_up(self.options) | {"strata": list(self.options.strata), **options}
-        settings |= {
-            "by": [self.arms.variable.name],
-            "reference": self.arms.control,
-            "ties": self.options.ties,
-        }
-        return link("survival", [*self.arms.filters, "$0"], **settings)
-
-
 def compute(context: Context, options: SubgroupOptions) -> Result:
     arm = treatment_variable(context.cohort, options).name
     names = options.variables or usual_factors(context.cohort, without=[arm, options.time, options.event])
@@ -93,7 +66,7 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
     comparison.require_events(sample)
     treated = arms.is_treated(sample.cohort)
     sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, options.strata), options.ties)
-    trial = _Trial(sample, arms, treated, sets, cox.fit(sets, treated), options)
+    trial = Trial(sample, arms, treated, sets, cox.fit(sets, treated), _curve_options(options, arms))
     if np.isnan(trial.overall.beta[0]):
         raise NotEstimable(
             "The arms cannot be compared, as one has no events while both are followed. Widen the filters."
@@ -116,11 +89,11 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
         "interaction_p": {factor.variable.name: value for factor, value in zip(found, p, strict=True)},
     }
     figures = {"forest": _forest(trial, everyone, found, blocks)}
-    extras = [_along(trial, options.marker)] if options.marker else []
-    extras += [_scan(context, trial, found)] if options.scan and found else []
+    extras = [along_marker(trial, options.marker)] if options.marker else []
+    extras += [scan_subgroups(context, trial, found)] if options.scan and found else []
     for extra in extras:
         summary, tables, figures = summary | extra.summary, tables | extra.tables, figures | extra.figures
-        notes.append(extra.headline)
+        notes.append(extra.finding)
     return sample.result(
         headline=_headline(trial, everyone, tables["interactions"]),
         methods=f"Hazard ratios from a Cox model of the arm in each subgroup ({options.ties.capitalize()}'s method "
@@ -134,7 +107,12 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
     )
 
 
-def _row(trial: _Trial, variable: str, level: str, member: Bools) -> dict[str, Any]:
+def _curve_options(options: SubgroupOptions, arms: Arms) -> dict[str, Any]:
+    same = {name: value for name, value in options.changed().items() if name in ("strata", "ties")}
+    return comparison.same_follow_up(options) | same | {"by": [arms.variable.name], "reference": arms.control}
+
+
+def _row(trial: Trial, variable: str, level: str, member: Bools) -> dict[str, Any]:
     fit = cox.fit(among(trial.sets, member), trial.treated)
     row: dict[str, Any] = {"variable": variable, "level": level}
     for arm, own in (("treated", member & trial.treated), ("control", member & ~trial.treated)):
@@ -144,7 +122,7 @@ def _row(trial: _Trial, variable: str, level: str, member: Bools) -> dict[str, A
     return row | {name: float(values[0]) for name, values in comparison.ratio_columns(fit).items()}
 
 
-def _block(trial: _Trial, factor: Factor) -> list[dict[str, Any]]:
+def _block(trial: Trial, factor: Factor) -> list[dict[str, Any]]:
     rows = [
         _row(trial, factor.variable.label, level, factor.codes == code)
         for code, level in enumerate(factor.levels)
@@ -161,7 +139,7 @@ def _block(trial: _Trial, factor: Factor) -> list[dict[str, Any]]:
 
 
 def _forest(
-    trial: _Trial, everyone: dict[str, Any], found: list[Factor], blocks: list[list[dict[str, Any]]]
+    trial: Trial, everyone: dict[str, Any], found: list[Factor], blocks: list[list[dict[str, Any]]]
 ) -> Figure:
     def drawn(row: dict[str, Any], rule: str) -> Row:
         counts = [f"{row[f'events_{arm}']:,}/{row[f'n_{arm}']:,}" for arm in ("treated", "control")]
@@ -199,100 +177,7 @@ def _forest(
     )
 
 
-def _along(trial: _Trial, name: str) -> Result:
-    variable, marker = trial.sample.cohort.variable(name), trial.sample.cohort.numbers(name)
-    known = np.isfinite(marker)
-    profile = subgroup_effects.along(among(trial.sets, known), trial.treated, marker) if known.any() else None
-    if profile is None:
-        return Result(
-            headline=f"The effect along {variable.label} cannot be estimated here.", n=0, methods=""
-        )
-    figure = profile_figure(profile, marker[known], trial.overall.hr[0], variable.axis_title, trial.sides)
-    return Result(
-        headline=f"Along {variable.label}, in {wording.count(int(known.sum()), 'patient')} with a value: "
-        f"interaction {wording.p_phrase(profile.p)}.",
-        n=int(known.sum()),
-        methods=f"The effect along {variable.label} comes from its interaction with the arm as a "
-        + (
-            f"natural cubic spline with {len(profile.knots)} knots."
-            if len(profile.knots) > 2
-            else "straight line."
-        ),
-        summary={"marker_interaction_p": profile.p},
-        tables={
-            "along_marker": frame(
-                {"value": profile.values, **comparison.ratio_columns(profile.estimates)}
-            ).drop("p")
-        },
-        figures={"along_marker": figure},
-    )
-
-
-def _scan(context: Context, trial: _Trial, found: list[Factor]) -> Result:
-    levels = [(factor, code) for factor in found for code in range(len(factor.levels))]
-    pairs = [
-        (first, second)
-        for first, second in itertools.combinations_with_replacement(range(len(levels)), 2)
-        if first == second or levels[first][0] is not levels[second][0]
-    ]
-    scan = subgroup_effects.scan(
-        trial.sets,
-        trial.treated,
-        trial.sample.event,
-        np.array([factor.codes == code for factor, code in levels]),
-        pairs,
-        np.random.default_rng(context.seed),
-        lambda fraction: context.progress(fraction, "Scanning subgroups"),
-    )
-    if scan is None:
-        return Result(
-            headline=f"No subgroup has the {subgroup_effects.FEWEST_EVENTS} events that a scan needs.",
-            n=0,
-            methods="",
-        )
-    parts = [[levels[index] for index in dict.fromkeys(pairs[tested])] for tested in scan.tested]
-    labels = [" and ".join(factor.describe(code) for factor, code in own) for own in parts]
-    rules = [[factor.filters[code] for factor, code in own] for own in parts]
-    corrected, estimates, total = scan.corrected_p, scan.estimates, wording.count(len(labels), "subgroup")
-    table = frame(
-        {"subgroup": labels, "n": estimates.n.astype(int), "events": estimates.events.astype(int)}
-        | {
-            "hr": estimates.hr,
-            "low": estimates.low,
-            "high": estimates.high,
-            "z": scan.z,
-            "corrected_p": corrected,
-        }
-        | {"filter": list(map(filters.all_of, rules))}
-    ).sort(pl.col("z").abs(), descending=True)
-    picked = [
-        f"{total} ({wording.p_phrase(p, 'corrected p')} for differing from the rest)" for p in corrected
-    ]
-    figure = scan_figure(
-        scan,
-        trial.overall,
-        int(trial.sample.event.sum()),
-        labels,
-        np.array([len(own) == 1 for own in parts]),
-        trial.curves(picked="$1"),
-        list(zip(rules, picked, strict=True)),
-        trial.sides,
-    )
-    verdict = "more than" if corrected.min() <= 0.05 else "no more than"
-    return Result(
-        headline=f"Of {total} by one or two factors, the most unusual ({table['subgroup'][0]}) differs from the "
-        f"overall effect {verdict} chance allows ({wording.p_phrase(corrected.min(), 'corrected p')}).",
-        n=len(trial.sample),
-        methods=f"One- and two-factor subgroups with at least {subgroup_effects.FEWEST_EVENTS} events were compared "
-        f"with the overall effect, against the largest difference in each of {len(scan.maxima):,} permutations of "
-        "the score residuals.",
-        summary={"scan_p": float(corrected.min()), "subgroups_scanned": len(labels)},
-        tables={"scan": table},
-        figures={"scan": figure},
-    )
-
-
-def _headline(trial: _Trial, everyone: dict[str, Any], interactions: pl.DataFrame) -> str:
+def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame) -> str:
     control, treated = trial.arms.labels
     overall = f"{treated} against {control}: {comparison.ratio_phrase(everyone)} for {comparison.endpoint_name(trial.sample)}."
     tested = interactions.drop_nulls().sort("p")

@@ -103,7 +103,11 @@ class Design:
     @cached_property
     def x(self) -> Floats:
         """Patients by columns."""
-        return self._matrix({part: part.values for part in self.covariates}, self.patients)
+        return self._matrix({part: part.values for term in self.terms for part in term.parts}, self.patients)
+
+    def fitted(self, coefficients: Floats) -> Floats:
+        """Each patient's linear predictor. A matrix product would part equal patients by rounding."""
+        return sum(map(np.multiply, coefficients, self.x.T), np.zeros(self.patients))
 
     def predictor(self, coefficients: Floats, covariate: Covariate, value: float) -> Floats:
         """Each patient's linear predictor, were they all to have this value."""
@@ -116,8 +120,7 @@ class Design:
 
     def contrast(self, covariate: Covariate, value: float, given: Mapping[Covariate, float]) -> Floats:
         """The change in the columns from the reference to a level, or from zero to a number."""
-        held = {part: given.get(part, 0.0) for part in self.covariates}
-        values = {part: np.full(2, float(at)) for part, at in held.items()}
+        values = {part: np.full(2, given.get(part, 0.0)) for term in self.terms for part in term.parts}
         values[covariate] = np.array([covariate.reference, value], float)
         before, after = self._matrix(values, 2)
         return after - before
@@ -141,16 +144,16 @@ def design(
     interactions: Sequence[tuple[str, str]] = (),
     references: Sequence[str] = (),
 ) -> Design:
-    """The sample has a value of every variable, and `names` includes those that interact."""
+    """The sample has a value of every variable. One that only `interactions` names has no term of its own."""
     cohort = sample.cohort
     chosen = dict(_reference(cohort, text) for text in references)
-    variables = dict.fromkeys(map(cohort.variable, names))
+    variables = dict.fromkeys(map(cohort.variable, itertools.chain(names, *interactions)))
     covariates = {v.name: _covariate(sample, v, chosen.pop(v.name, None)) for v in variables}
     if chosen:
         raise InputError(f"{wording.listing(chosen)} has a reference level but is not a covariate. Add it.")
     pairs = {frozenset(pair): pair for pair in interactions}.values()
     terms, width = [], 0
-    for members in (*((name,) for name in covariates), *pairs):
+    for members in (*dict.fromkeys((cohort.variable(name).name,) for name in names), *pairs):
         parts = tuple(covariates[name] for name in members)
         size = math.prod(len(part.column_names) for part in parts)
         terms.append(Term(parts, np.arange(width, width + size)))
