@@ -1,4 +1,4 @@
-"""SHAP values of a pipeline, by variable: exact for linear models and XGBoost, and sampled for the rest."""
+"""SHAP values of a pipeline, by variable: exact for linear models and trees, and sampled for the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,14 +10,18 @@ from cohortlens.analytics.figures.explanation import Explanation
 from cohortlens.analytics.methods import shapley
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.learners.boosting import BoostedTrees
+from cohortlens.analytics.methods.learners.forest import Forest
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.shapley import Contributions
+from cohortlens.analytics.methods.tree_shap import forest_shap
 from cohortlens.analytics.modelling.pipeline import Pipeline
 from cohortlens.analytics.modelling.problem import Problem
 from cohortlens.data.variables import Variable
 
 # Sampling costs a prediction for each variable, so past this many the weakest move together, as one.
 MOST_SAMPLED_VARIABLES = 40
+# How many typical patients one patient is compared with, in sampling.
+REFERENCES = 50
 _MOST_BACKGROUND = 2000
 
 
@@ -43,7 +47,10 @@ class Explainer:
         named = [self.problem.variables[index] for index in self.own]
         if not (others := len(self.problem.variables) - len(named)):
             return named
-        return [*named, Variable("", wording.count(others, "weaker variable"), "category", levels=("",))]
+        return [
+            *named,
+            Variable("weaker variables", wording.count(others, "weaker variable"), "category", levels=("",)),
+        ]
 
     def contributions(
         self, pipeline: Pipeline, values: Floats, training: Ints, references: int, seed: int
@@ -58,13 +65,15 @@ class Explainer:
             return shapley.linear(model.coefficients, model.intercept, x, background).folded(owners, count)
         if self.is_exact and isinstance(model, BoostedTrees):
             return shapley.boosted(model.booster, x).folded(owners, count)
+        if self.is_exact and isinstance(model, Forest):
+            return forest_shap(model, x).folded(owners, count)
 
         def predict(rows: Floats) -> Floats:
             return model.score(rows) if self.is_exact else pipeline.from_scores(model.score(rows))
 
         if not len(encoder):
             return Contributions(predict(x), np.zeros((len(x), count)))
-        typical = background[shapley.representatives(predict(background), references)]
+        typical = background[shapley.representatives(background, predict(background), references)]
         used, compact = np.unique(owners, return_inverse=True)
         return shapley.sampled(predict, x, typical, np.random.default_rng(seed), compact).folded(used, count)
 
@@ -79,7 +88,9 @@ class Explainer:
 def explain_patient(problem: Problem, pipeline: Pipeline, values: Floats, seed: int = 0) -> Explanation:
     """One patient's `values`, by the problem's variables, as row 0 of an explanation."""
     explainer, row = Explainer.of(problem, pipeline), np.atleast_2d(values)
-    return explainer.explanation(explainer.contributions(pipeline, row, problem.training_rows, 50, seed), row)
+    return explainer.explanation(
+        explainer.contributions(pipeline, row, problem.training_rows, REFERENCES, seed), row
+    )
 
 
 def outcome_scale(problem: Problem) -> str:
@@ -94,15 +105,14 @@ def outcome_scale(problem: Problem) -> str:
 def _scale(problem: Problem, pipeline: Pipeline) -> str:
     if pipeline.model.scale == "value":
         return problem.title
-    if pipeline.model.scale == "log hazard":
-        return "log hazard"
+    if pipeline.model.scale in ("log hazard", "risk score"):
+        return pipeline.model.scale
     event = f"an event by {problem.outcome.horizon_text}" if problem.horizon else problem.title
-    return f"log-odds of {event}"
+    return f"{pipeline.model.scale} of {event}"
 
 
 def _is_exact(pipeline: Pipeline) -> bool:
-    is_margin = pipeline.model.scale in ("log-odds", "log hazard", "value")
-    return is_margin and isinstance(pipeline.model, LinearModel | BoostedTrees)
+    return isinstance(pipeline.model, LinearModel | BoostedTrees | Forest)
 
 
 def _spread(rows: Ints) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from cohortlens.analytics.explaining.attribution import Explainer
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
-from cohortlens.analytics.methods.performance import main_score
+from cohortlens.analytics.methods.performance import main_score, mean_score
 from cohortlens.analytics.methods.roc import Score
 from cohortlens.analytics.methods.shapley import Contributions
 from cohortlens.analytics.methods.target import Target
@@ -17,7 +17,7 @@ from cohortlens.analytics.modelling.training import Fold, Trained
 
 # Small cohorts are shuffled several times, up to about this many rows in all.
 _SHUFFLED_ROWS = 2000
-_REFERENCES = 6
+_REFERENCES = 8
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class HeldOut:
 
     def permutation_importance(
         self, model: str, variables: Ints, seed: int, between: Callable[[], None]
-    ) -> tuple[Score, list[Score]]:
-        """The model's score, and how far it falls when each variable is shuffled among a fold's patients."""
+    ) -> list[Score]:
+        """How far the model's score falls when each variable is shuffled among a fold's patients."""
         repeats = int(np.clip(_SHUFFLED_ROWS // len(self.rows), 1, 5))
 
         def shuffle(part: tuple[Fold, Ints]) -> Floats:
@@ -67,15 +67,19 @@ class HeldOut:
             return _shuffled_predictions(part[0].pipeline(model), values, variables, repeats, rng)
 
         intact, *shuffled = np.concatenate(in_threads(shuffle, self.parts), axis=2)
-        target = self.target
-        whole = main_score(intact[0], target)
-        falls = []
-        for predictions in shuffled:
-            unchanged = np.array_equal(predictions, intact)
-            scores = [whole] if unchanged else [main_score(one, target) for one in predictions]
-            value, influence = np.mean([s.value for s in scores]), np.mean([s.influence for s in scores], 0)
-            falls.append(Score(whole.value - float(value), whole.influence - influence))
-        return whole, falls
+        target, folds = (
+            self.target,
+            np.repeat(np.arange(len(self.parts)), [len(rows) for _, rows in self.parts]),
+        )
+        whole = main_score(intact[0], target, folds)
+        return [
+            whole.minus(
+                whole
+                if np.array_equal(each, intact)
+                else mean_score([main_score(one, target, folds) for one in each])
+            )
+            for each in shuffled
+        ]
 
     def curves(self, model: str, variable: int, grid: Floats) -> Floats:
         """Patients by `grid`: each one's prediction with the variable set to each value."""

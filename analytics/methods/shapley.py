@@ -84,11 +84,16 @@ def sampled(
     return Contributions(np.full(len(x), starts.mean()), values / (2 * len(background)))
 
 
-def representatives(predictions: Floats, count: int) -> Ints:
-    """Rows at evenly spaced quantiles of the prediction, whose mean is close to that of all rows."""
-    count = min(count, len(predictions))
-    ranks = ((np.arange(count) + 0.5) * len(predictions) / count).astype(int)
-    return np.argsort(predictions, kind="stable")[ranks]
+def representatives(x: Floats, predictions: Floats, count: int) -> Ints:
+    """A few rows whose mean prediction and column means are close to those of all rows, picked greedily."""
+    both = np.column_stack([x, predictions])
+    both = (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-12)
+    both[:, -1] *= np.sqrt(x.shape[1])
+    lengths, total, chosen = (both**2).sum(axis=1), np.zeros(both.shape[1]), []
+    for _ in range(min(count, len(x))):
+        chosen.append(best := int(np.argmin(lengths + 2 * both @ total)))
+        total, lengths[best] = total + both[best], np.inf
+    return np.array(chosen)
 
 
 def strongest_partner(shares: Floats, own: Floats, others: Floats) -> int | None:
