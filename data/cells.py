@@ -8,6 +8,7 @@ import polars as pl
 from cohortlens.data import dates, levels, names
 from cohortlens.data.errors import InputError
 from cohortlens.data.recipe import Correction
+from cohortlens.data.table import Table
 from cohortlens.data.variables import Kind
 
 MISSING = frozenset(
@@ -17,6 +18,8 @@ MISSING = frozenset(
 )
 # These are real levels of a category, as a treatment called None is, but never numbers or dates.
 NOT_A_VALUE = levels.UNKNOWN | {"-", "none", "inf", "-inf", "infinity", "tbd", "n/k", "n/d", "n.d."}
+# Finds at least every cell that `text` would change.
+_UNTIDY = r"[^!-~ ]|^ | $|  |(?i)^(" + "|".join(map(pl.escape_regex, sorted(MISSING))) + ")$"
 MAX_LEVELS = 500
 _FEW = 12
 _QUANTITY = (
@@ -40,49 +43,91 @@ def text(cells: pl.Series) -> pl.Series:
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     cells = cells.cast(pl.String)
     spellings = cells.unique().drop_nulls()
-    tidy = spellings.str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"\s+", " ").str.strip_chars()
+    if not spellings.str.contains(_UNTIDY).any():
+        return cells
+    # Full-width letters and digits become plain ones, while µ and ² stay.
+    has_wide = spellings.str.contains(r"[\uff01-\uff5e]")
+    tidy = spellings.str.normalize("NFKC").zip_with(has_wide, spellings.str.normalize("NFC"))
+    tidy = tidy.str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"\s+", " ").str.strip_chars()
     tidy = tidy.set(tidy.str.to_lowercase().is_in(MISSING), None)
     changed = tidy.ne_missing(spellings)
     return cells.replace(spellings.filter(changed), tidy.filter(changed)) if changed.any() else cells
 
 
-def read_column(cells: pl.Series, fix: Correction, *, comma_is_decimal: bool = False) -> Typed:
-    """Give a column its type: the one that `fix` names, or else the one that its values show."""
+def read_column(
+    cells: pl.Series, fix: Correction, marks: str = "", *, comma_is_decimal: bool = False
+) -> Typed:
+    """Give a column its type: the one that `fix` names, or else the one that its values show.
+
+    `marks` are the decimal marks that the rest of its table uses.
+    """
+    marks = "," if comma_is_decimal else marks
     if fix.missing:
         cells = text(cells).replace(list(fix.missing), [None])
     if fix.kind == "text":
         return Typed(text(cells), "text")
     if cells.dtype.is_temporal() and cells.dtype not in (pl.Time, pl.Duration) and fix.kind in (None, "date"):
         return Typed(cells.cast(pl.Date), "date")
-    if (plain := _plain_numbers(cells)) is not None and fix.kind != "date":
+    plain = _plain_numbers(cells)
+    if plain is not None and fix.kind is None and dates.are_numbered(plain):
+        fix = fix.model_copy(update={"kind": "date"})
+    may_be_grouped = "," in (fix.decimal or marks) and _points_may_group(cells)
+    if plain is not None and fix.kind != "date" and not may_be_grouped:
         return _number_or_code(Typed(plain, "number"), fix)
     cells = text(cells)
+    if fix.kind in (None, "category") and _are_words(cells):
+        return _category_or_text(cells, fix)
     values = cells.set(cells.str.to_lowercase().is_in(NOT_A_VALUE), None)
     if fix.kind in (None, "date") and (typed := _dates(values, fix)):
         return typed
-    if fix.kind != "date" and (typed := _numbers(values, fix, comma_is_decimal)):
+    if fix.kind != "date" and (typed := _numbers(values, fix, marks)):
         return _number_or_code(typed, fix) if typed.kind == "number" else typed
     if fix.kind in ("number", "date") and values.count():
         examples = names.listed(values.drop_nulls().unique(maintain_order=True).head(3))
         raise InputError(f"{cells.name} cannot be read as {fix.kind}s: it holds {examples}.")
+    return _category_or_text(cells, fix)
+
+
+def decimal_marks(table: Table) -> str:
+    """Which of "." and "," the table's columns plainly use for decimals. Both where either is likely."""
+    sample = table.frame[:200, :200].select(pl.selectors.string())
+    found = ""
+    for mark in ".,":
+        decimals = pl.all().str.contains(rf"^\s*[-+]?(\d+[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+)\s*$")
+        found += mark * any(column.any() for column in sample.select(decimals.mean() > 0.3))
+    # Where commas separate cells, one column of "1,2" is more likely a list than a number.
+    separator = table.hints.get("separator")
+    return ".," if (found, separator) in (("", ";"), (",", ",")) else found
+
+
+def _are_words(cells: pl.Series) -> bool:
+    return cells.count() > 0 and not cells.unique().str.contains(r"\d").any()
+
+
+def _category_or_text(cells: pl.Series, fix: Correction) -> Typed:
     distinct = cells.drop_nulls().n_unique()
     if fix.kind is None and (distinct > MAX_LEVELS or distinct > max(20, cells.count() / 2)):
         return Typed(cells, "text")
     return category(cells)
 
 
-def category(cells: pl.Series) -> Typed:
-    """Text as an Enum. Spellings that differ only in case become the commonest of them."""
+def respellings(cells: pl.Series) -> dict[str, str]:
+    """Values that differ from a commoner one only in case or a full stop, each with that one."""
     counts = (
         cells.drop_nulls().rename("level").value_counts().sort(["count", "level"], descending=[True, False])
     )
     commonest: dict[str, str] = {}
-    merged = {
+    return {
         level: usual
-        for level in counts["level"]
-        if (usual := commonest.setdefault(level.casefold(), level)) != level
+        for level in counts["level"].to_list()
+        if (usual := commonest.setdefault(level.casefold().removesuffix("."), level)) != level
     }
-    found, ordered = levels.order(commonest.values())
+
+
+def category(cells: pl.Series) -> Typed:
+    """Text as an Enum, with one spelling for each level."""
+    merged = respellings(cells)
+    found, ordered = levels.order(set(cells.drop_nulls().unique()) - merged.keys())
     note = f"Read {names.listed(f'“{a}” as “{b}”' for a, b in merged.items())}." if merged else ""
     return Typed(
         (cells.replace(merged) if merged else cells).cast(pl.Enum(found)), "category", ordered, note=note
@@ -91,6 +136,8 @@ def category(cells: pl.Series) -> Typed:
 
 def _plain_numbers(cells: pl.Series) -> pl.Series | None:
     if not cells.dtype.is_numeric() and cells.dtype != pl.String:
+        return None
+    if cells[:20].cast(pl.Float64, strict=False).null_count() > cells[:20].null_count():
         return None
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() > cells.null_count():
@@ -127,16 +174,19 @@ def _dates(cells: pl.Series, fix: Correction) -> Typed | None:
     return None if found is None else Typed(found, "date", note=_unread(cells, found, "dates"))
 
 
-def _numbers(cells: pl.Series, fix: Correction, comma_is_decimal: bool) -> Typed | None:
+def _numbers(cells: pl.Series, fix: Correction, marks: str) -> Typed | None:
     """Numbers with decimal commas, thousands marks, bounds (>89) or one unit. A few strays become missing."""
-    parts = cells.str.replace("−", "-").str.extract_groups(_QUANTITY).struct.unnest()
+    if fix.kind != "number" and cells.unique().str.contains(r"^\W*\d").sum() == 0:
+        return None
+    signed = cells.str.replace("−", "-").str.replace(r"^\(([\d.,]+)\)$|^(\d+[.,]\d+)-$", "-${1}${2}")
+    parts = signed.str.extract_groups(_QUANTITY).struct.unnest()
     units = [unit for unit in parts["unit"].drop_nulls().unique().sort() if _UNIT.fullmatch(unit)]
     units = units if len({unit.casefold().rstrip("s.") for unit in units}) == 1 else []
     digits = parts["number"].set(~parts["unit"].is_in([*units, "+"]).fill_null(True), None)
     digits = digits.str.replace_all(r"[' ](\d{3})", "$1").rename(cells.name)
     if not digits.count() or (fix.kind is None and _are_padded_codes(digits)):
         return None
-    mark = fix.decimal or _decimal_mark(digits, comma_is_decimal)
+    mark = fix.decimal or _decimal_mark(digits, marks)
     thousands = "," if mark == "." else r"\."
     well_formed = digits.str.contains(rf"^[-+]?(\d*|\d{{1,3}}({thousands}\d{{3}})+)([.,]\d+)?([eE].*)?$")
     plain = digits.str.replace_all(rf"{thousands}(\d{{3}})\b", "$1").str.replace(",", ".")
@@ -145,8 +195,9 @@ def _numbers(cells: pl.Series, fix: Correction, comma_is_decimal: bool) -> Typed
     if fix.kind != "number" and not _mostly_numbers(cells, numbers, is_bound):
         return None
     if mark is None:
-        example = digits.filter(digits.str.contains(",")).first()
-        question = f"In {cells.name}, the comma in “{example!s}” could mark decimals or thousands."
+        example = digits.filter(digits.str.contains("[.,]")).first()
+        sign = "comma" if "," in str(example) else "point"
+        question = f"In {cells.name}, the {sign} in “{example!s}” could mark decimals or thousands."
         return Typed(
             cells, "text", note=f"{question} Choose in the review step, or set `decimal` in a recipe."
         )
@@ -171,15 +222,26 @@ def _mostly_numbers(cells: pl.Series, numbers: pl.Series, is_bound: pl.Series) -
     return not (is_bound.any() and is_count_group)
 
 
-def _decimal_mark(digits: pl.Series, comma_is_decimal: bool) -> str | None:
-    """None where every comma is followed by three digits and nothing else settles it."""
+def _decimal_mark(digits: pl.Series, marks: str) -> str | None:
+    """None where every mark is followed by three digits and nothing else settles it."""
     if digits.str.contains(r",\d+[.,]").any():
         return "."
     if digits.str.contains(r",(\d{1,2}|\d{4,})([eE]|$)|^[-+]?(0|\d{4,}),|\.\d+[.,]").any():
         return ","
-    if not digits.str.contains(",").any() or digits.str.contains(r"\.").any():
+    has_commas = digits.str.contains(",").any()
+    if has_commas and digits.str.contains(r"\.").any():
         return "."
-    return "," if comma_is_decimal else None
+    if not has_commas and not ("," in marks and _points_may_group(digits)):
+        return "."
+    return marks if len(marks) == 1 else None
+
+
+def _points_may_group(cells: pl.Series) -> bool:
+    """Whether every point could mark thousands, as in 3.147 beside 980."""
+    if cells.dtype != pl.String:
+        return False
+    pointed = cells.filter(cells.str.contains(".", literal=True))
+    return len(pointed) > 0 and pointed.str.contains(r"^\s*[-+]?[1-9]\d{0,2}(\.\d{3})+\s*$").all()
 
 
 def _unread(cells: pl.Series, read: pl.Series, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Gives each column of a patient table its type, label and role."""
 
+from collections import Counter
 from dataclasses import replace
 
 import polars as pl
@@ -22,12 +23,12 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
         table.hints.get("after_baseline", "").split("\n"), "after_baseline"
     )
     stated |= dict.fromkeys(table.hints.get("identifiers", "").split("\n"), "identifier")
-    empty = []
+    empty, marks = [], cells.decimal_marks(table)
     for column in table.frame:
         fix = recipe.columns.get(column.name, _INFERRED)
         if column.name in table.levels and not fix.kind:
             fix = fix.model_copy(update={"kind": "category"})
-        typed = cells.read_column(column, fix, comma_is_decimal=table.hints.get("separator") == ";")
+        typed = cells.read_column(column, fix, marks)
         if "day_first" in typed.note and day_first is not None:
             typed = cells.read_column(column, fix.model_copy(update={"day_first": day_first}))
         if not typed.values.count():
@@ -47,6 +48,9 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
         draft.add(variable, typed.values)
         if typed.kind == "category" and column.name in table.levels:
             _put_first(draft, column.name, table.levels[column.name])
+    labels = Counter(variable.label for variable in draft.variables.values())
+    for variable in [v for v in draft.variables.values() if labels[v.label] > 1 and v.label != v.name]:
+        draft.amend(variable.name, label=f"{variable.label} ({variable.name})")
     if empty:
         draft.notes.append(f"These columns are empty: {names.listed(empty)}.")
 

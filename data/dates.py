@@ -4,6 +4,8 @@ import datetime
 
 import polars as pl
 
+from cohortlens.data import names
+
 _CLOCK = r"[T ]\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s*([AaPp][Mm]|Z|UTC|[-+]\d\d:?\d\d)?$"
 _NUMERIC = r"^(?<first>\d{1,2})[-/.] ?(?<second>\d{1,2})[-/.] ?(?<year>\d{4}|\d\d)$"
 _YEAR_FIRST = r"^(?<year>\d{4})[-/.](?<month>\d{1,2})[-/.](?<day>\d{1,2})$"
@@ -44,6 +46,13 @@ def read(cells: pl.Series, day_first: bool | None, insist: bool = False) -> pl.S
     serial = bare.str.extract(r"^(\d{5})(\.\d+)?$").cast(pl.Int32, strict=False) - _SPREADSHEET_DAY_OF_1970
     found = pl.select(pl.coalesce(*readings, serial.cast(pl.Date))).to_series().rename(cells.name)
     return found if found.count() else None
+
+
+def are_numbered(numbers: pl.Series) -> bool:
+    """Whether a column named as a date holds a spreadsheet's day numbers, or numbers such as 20210325."""
+    if not names.names_a_date(numbers.name) or not numbers.count():
+        return False
+    return numbers.is_between(10_000, 60_000).all() or numbers.is_between(19_000_101, 21_001_231).all()
 
 
 def day_comes_first(cells: pl.Series) -> bool | None:

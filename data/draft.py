@@ -2,14 +2,19 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
+import orjson
 import polars as pl
 
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Endpoint, Variable
+
+_CELLS_AT_ONCE = 500_000
 
 
 @dataclass
@@ -48,7 +53,8 @@ class Draft:
         """Add variables whose columns lie end to end in `values`. They share its memory."""
         height = len(self.ids)
         for position, variable in enumerate(variables):
-            self.add(variable, values.slice(position * height, height))
+            self.variables[variable.name] = variable
+            self.columns[variable.name] = values.slice(position * height, height).alias(variable.name)
 
     def amend(self, name: str, **changes: Any) -> None:
         """Change what is known of a variable. New levels recode its column."""
@@ -75,16 +81,24 @@ class Draft:
         return replace(self.view(), name=name, fingerprint=self._fingerprint(details), notes=notes, **details)
 
     def _fingerprint(self, details: dict[str, Any]) -> str:
-        digest = hashlib.sha256(repr((details.get("simulated", False), *self.endpoints.values())).encode())
-        meanings = [
-            (v.name, v.label, v.role, v.block, v.levels, v.ordered, v.unit, v.note)
-            for v in self.variables.values()
-        ]
-        digest.update(repr(meanings).encode())
-        recorded = [column for _, frame in sorted(self.records.items()) for column in frame]
-        for column in (self.ids, *self.columns.values(), *recorded):
-            if column.dtype == pl.String:
-                digest.update(column.fill_null("\x1e").str.join("\x1f").item().encode())
-            else:
-                digest.update(column.to_physical().to_numpy())
+        meanings = [details.get("simulated", False), *self.endpoints.values(), *self.variables.values()]
+        digest = hashlib.sha256(orjson.dumps(meanings))
+        recorded = [[column] for _, frame in sorted(self.records.items()) for column in frame]
+        # Neighbours of one type are hashed together, as 20,000 columns one by one take seconds.
+        batches, at_once = [[self.ids], *recorded], max(1, _CELLS_AT_ONCE // len(self.ids))
+        for _, alike in groupby(self.variables.values(), lambda variable: (variable.kind, variable.levels)):
+            columns = [self.columns[variable.name] for variable in alike]
+            batches += [columns[start : start + at_once] for start in range(0, len(columns), at_once)]
+        with ThreadPoolExecutor(2) as pool:
+            digest.update(b"".join(pool.map(_digest, batches)))
         return digest.hexdigest()[:32]
+
+
+def _digest(columns: list[pl.Series]) -> bytes:
+    values = pl.concat(columns, rechunk=True).to_physical()
+    if values.dtype == pl.String:
+        return hashlib.sha256(values.fill_null("\x1e").str.join("\x1f").item().encode()).digest()
+    digest = hashlib.sha256(values.fill_null(0).to_numpy())
+    if values.has_nulls():
+        digest.update(values.is_null().to_numpy())
+    return digest.digest()

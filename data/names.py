@@ -37,7 +37,8 @@ _CODED = re.compile(
     r"site|siteid|status|event|cause|sex|gender|ecog|histology|category|code|batch|region|cohort)\b"
 )
 _UNIT = re.compile(r"^(.*\S)\s*[(\[]([^()\[\]]{1,12})[)\]]$")
-_UNITS = re.compile(r"(?i)(day|week|month|year)s?|%|[kmµn]?g|[cm]m|ml|gy|\S+/\S+")
+_UNITS = re.compile(r"(?i)(day|week|month|year|yr|mo|wk)s?|%|[kmµn]?g|[cm]m|ml|gy|(?!n/a$)\S+/[^\W\d]\S*")
+_DATE = re.compile(r"\b(date|dob|dod|randomi[sz]ed|randomi[sz]ation|enrolled|diagnosed)\b|dt$")
 
 # The abbreviations of trial datasets, spelled out.
 LABELS = {
@@ -116,10 +117,18 @@ def block(name: str) -> Block:
     return "demographic" if _DEMOGRAPHIC.search(words(name)) else "clinical"
 
 
+def is_unit(text: str) -> bool:
+    return bool(_UNITS.fullmatch(text))
+
+
+def names_a_date(name: str) -> bool:
+    return bool(_DATE.search(words(name))) and not re.search(r"\b(days?|age)\b", words(name))
+
+
 def label_and_unit(label: str) -> tuple[str, str]:
     """ "Weight (kg)" gives ("Weight", "kg")."""
     match = _UNIT.match(label)
-    if match and _UNITS.fullmatch(match[2]):
+    if match and is_unit(match[2]):
         return match[1], match[2].lower() if match[2].istitle() and len(match[2]) > 2 else match[2]
     return LABELS.get(label.upper(), label), ""
 

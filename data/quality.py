@@ -62,6 +62,8 @@ def time_problems(cohort: Cohort) -> list[Problem]:
 
 def note_impossible_times(draft: Draft) -> None:
     """Notes travel into exports, so they count patients and leave naming them to `describe`."""
+    if not draft.endpoints and not any(variable.kind == "date" for variable in draft.variables.values()):
+        return
     for problem in time_problems(draft.view()):
         draft.notes.append(
             f"{problem.what} for {len(problem.patients):,} of the patients. The data-quality card (`describe`) lists them."

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from cohortlens.data import assembly, datasets, loading, workspace
+from cohortlens.data import assembly, datasets, examples, loading, workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
@@ -124,6 +124,10 @@ def closed_if_empty(review: Review) -> Iterator[None]:
 
 
 def outcome(review: Review) -> Outcome:
+    # A dataset that is no longer shared must not be read from memory either.
+    for source in review.sources:
+        if not Path(source).is_absolute() and source not in examples.names():
+            workspace.get(datasets.KIND, source)
     earlier, held = _held.get(review.folder, (None, None))
     if not (earlier and held and earlier.sources == review.sources):
         return _hold(review, _built(loading.read(*review.sources), review.recipe))

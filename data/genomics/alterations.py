@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from cohortlens.data import limits, names
+from cohortlens.data import cells, limits, names
 from cohortlens.data.draft import Draft
 from cohortlens.data.genomics import coverage, genes, placing, variants
 from cohortlens.data.genomics.matrices import Matrix, add_measurements
@@ -67,14 +67,26 @@ class Genes:
         panels = coverage.panel_genes(self.listed, calls.join(panel_of, on="sample").select("panel", "gene"))
         if unlisted := sorted(panels.keys() - set(self.listed["panel"])):
             self.draft.notes.append(coverage.unlisted_note(unlisted))
-        found = calls.drop_nulls("gene").join(self._rows(calls["sample"]), on="sample", maintain_order="left")
-        if not self.recipe.silent_variants and (silent := (found["effect"] == "silent").sum()):
+        calls = calls.drop_nulls("gene")
+        is_silent = pl.col("effect").eq_missing("silent") & (not self.recipe.silent_variants)
+        found = calls.join(self._rows(calls["sample"]), on="sample", maintain_order="left")
+        if silent := found.select(is_silent.sum()).item():
             self.draft.notes.append(f"Silent and non-coding calls are left out ({silent:,}).")
-            found = found.filter(pl.col("effect").ne_missing("silent"))
+            found = found.filter(~is_silent)
         self.calls.append(found.select(self.calls[0].columns))
-        for kind in found["kind"].unique().sort():
+        # A gene stays a variable where all its calls are in samples that do not count.
+        called = (
+            calls.lazy()
+            .filter(~is_silent)
+            .group_by("kind")
+            .agg(pl.col("gene").unique().sort())
+            .sort("kind")
+            .collect()
+        )
+        for kind, symbols in zip(called["kind"], called["gene"], strict=True):
             seen = pl.concat([rows["sample"].unique() for _, rows in sources if (rows["kind"] == kind).any()])
-            self._add_finding(kind, found.filter(pl.col("kind") == kind), self._tested(kind, seen), panels)
+            rows = found.select("gene", "row").filter(found["kind"] == kind)
+            self._add_finding(kind, symbols, rows, self._tested(kind, seen), panels)
 
     def add_matrix(self, matrix: Matrix) -> None:
         self.draft.notes += matrix.notes
@@ -129,7 +141,11 @@ class Genes:
             self.draft.notes.append(f"Calls under older gene names were merged: {pairs}.")
         if damaged := genes.turned_into_dates(symbols):
             self.draft.notes.append(genes.damage_note("the calls", damaged, "their calls are left out"))
-        changes = merged | dict.fromkeys(damaged)
+        has_twins = symbols.str.to_lowercase().str.strip_suffix(".").n_unique() < len(symbols)
+        if respelt := cells.respellings(calls["gene"]) if has_twins else {}:
+            pairs = names.listed(f"“{typed}” as {usual}" for typed, usual in respelt.items())
+            self.draft.notes.append(f"Gene names were read in one spelling: {pairs}.")
+        changes = merged | {a: merged.get(b, b) for a, b in respelt.items()} | dict.fromkeys(damaged)
         return calls.with_columns(pl.col("gene").replace(changes)) if changes else calls
 
     def _tested(self, kind: str, seen: pl.Series) -> pl.DataFrame:
@@ -147,9 +163,13 @@ class Genes:
         return tested
 
     def _add_finding(
-        self, kind: str, found: pl.DataFrame, tested: pl.DataFrame, panels: dict[str, set[str]]
+        self,
+        kind: str,
+        symbols: pl.Series,
+        found: pl.DataFrame,
+        tested: pl.DataFrame,
+        panels: dict[str, set[str]],
     ) -> None:
-        symbols = found["gene"].unique().sort()
         limits.check_count(
             "The table of genes by patients", len(symbols) * self.height, limits.MATRIX_CELLS, "cells"
         )

@@ -1,7 +1,8 @@
 """Blocks of measurements, either way round: expression, copy number, 0/1 mutations or other features."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -51,29 +52,38 @@ class Matrix:
 
 def has_a_column_per_sample(table: Table, known_ids: Collection[str]) -> bool:
     columns = table.frame.columns
-    if len(columns) < 3 or table.frame.dtypes[0] != pl.String:
+    if len(columns) < 3 or table.frame[_label_column(table.frame)].dtype != pl.String:
         return False
     named = sum(
         column in known_ids or column.upper().startswith(("TCGA-", "TCGA.")) for column in columns[1:]
     )
     if named >= max(2, len(columns) / 2):
         return True
-    if variants.key_column(columns[1:]) or not _numeric(table.frame[:50, -1:]):
+    label = _label_column(table.frame)
+    if variants.key_column([name for name in columns if name != label]):
         return False
-    return (
-        bool(names.find(columns[:1], *_FEATURE_NAMES))
-        or len(genes.FAMILIAR.intersection(table.frame.to_series())) >= 3
-    )
+    if not names.find([label], *_FEATURE_NAMES) and table.frame[label].is_in(genes.FAMILIAR).sum() < 3:
+        return False
+    return sum(map(_is_annotation, table.frame[:50, :10])) <= min(len(columns), 10) / 2
+
+
+def _label_column(frame: pl.DataFrame) -> str:
+    return names.find([*frame.columns[:3], frame.columns[-1]], *_FEATURE_NAMES) or frame.columns[0]
+
+
+def _is_annotation(column: pl.Series) -> bool:
+    """Words about each gene. A sample's column with a stray word in it is none."""
+    if names.words(column.name) in _ANNOTATIONS:
+        return True
+    if column.dtype.is_numeric() or not (written := cells.text(column[:50]).drop_nulls()).len():
+        return False
+    return 2 * written.str.contains(r"^\W*\d[\d.,eE+)-]*$").sum() < len(written)
 
 
 def from_sample_columns(table: Table, recipe: Recipe) -> Matrix:
     frame = table.frame
-    label = names.find(frame.columns[:3], *_FEATURE_NAMES) or frame.columns[0]
-    notes = [
-        name
-        for name in frame.columns[:4]
-        if names.words(name) in _ANNOTATIONS or not _numeric(frame[:50, [name]])
-    ]
+    label = _label_column(frame)
+    notes = [name for name in (*frame.columns[:8], *frame.columns[-8:]) if _is_annotation(frame[name])]
     features = cells.text(frame[label])
     if entrez := names.find(frame.columns[:3], "Entrez_Gene_Id"):
         features = features.fill_null(cells.text(frame[entrez]))
@@ -81,7 +91,7 @@ def from_sample_columns(table: Table, recipe: Recipe) -> Matrix:
     repeated = [name for name in body.columns if name.endswith(" (2)") and name[:-4] in body.columns]
     if repeated:
         raise InputError(f"{table.name} has two columns for {repeated[0][:-4]}. Keep one of them.")
-    values = _values(body, table)
+    values = _values(body, table, "c")
     return _matrix(
         table,
         recipe,
@@ -121,12 +131,13 @@ def split_off(table: Table, keys: pl.Series, recipe: Recipe) -> tuple[Table, Mat
     if not (are_genes or is_named or len(columns) >= WIDE):
         return table, None
     wanted = set(symbols if are_genes and len(columns) - len(symbols) < WIDE else columns)
-    features = _numeric(pl.DataFrame([column for column in table.frame if column.name in wanted]))
+    by_name = table.frame.to_dict()
+    features = _numeric(column for name, column in by_name.items() if name in wanted)
     if len(features) < (1 if is_named else 20 if are_genes else WIDE):
         return table, None
     measured = set(features)
-    values = _values(pl.DataFrame([column for column in table.frame if column.name in measured]), table).T
-    rest = pl.DataFrame([column for column in table.frame if column.name not in measured])
+    values = _values(pl.DataFrame([by_name[name] for name in features]), table, "fortran").T
+    rest = pl.DataFrame([column for name, column in by_name.items() if name not in measured])
     return replace(table, frame=rest), _matrix(table, recipe, keys, features, values)
 
 
@@ -148,20 +159,35 @@ def add_measurements(draft: Draft, placed: list[tuple[Matrix, pl.DataFrame]]) ->
         group = next(fitting, None)
         group.append((matrix, places)) if group else groups.append([(matrix, places)])
     for group in groups:
-        features = {
-            name: index for index, name in enumerate(dict.fromkeys(f for m, _ in group for f in m.features))
-        }
-        values = np.full((len(features), len(draft.ids)), np.nan)
-        for matrix, places in group:
-            columns, rows = places["column"].to_numpy(), places["row"].to_numpy()
-            targets = np.array([features[name] for name in matrix.features])
-            for start in range(0, len(targets), _FEATURES_AT_ONCE):
-                part = slice(start, start + _FEATURES_AT_ONCE)
-                values[np.ix_(targets[part], rows)] = matrix.values[part, columns]
+        features, values = _by_patient(group, len(draft.ids))
         block: Block = "expression" if group[0][0].measure == "expression" else "feature"
         free = [draft.free_name(name, block) for name in features]
         variables = [Variable(name, name, "number", block=block) for name in free]
         draft.add_stacked(variables, pl.Series(values.ravel(), nan_to_null=True))
+
+
+def _by_patient(
+    group: list[tuple[Matrix, pl.DataFrame]], patients: int
+) -> tuple[list[str], NDArray[np.float64]]:
+    """The features of all these matrices, and their values with a column for each patient."""
+    matrix, places = group[0]
+    if (
+        len(group) == 1
+        and matrix.values.shape[1] == places.height == patients
+        and (places["column"] == places["row"]).all()
+    ):
+        return matrix.features, matrix.values
+    features = {
+        name: index for index, name in enumerate(dict.fromkeys(f for m, _ in group for f in m.features))
+    }
+    values = np.full((len(features), patients), np.nan)
+    for matrix, places in group:
+        columns, rows = places["column"].to_numpy(), places["row"].to_numpy()
+        targets = np.array([features[name] for name in matrix.features])
+        for start in range(0, len(targets), _FEATURES_AT_ONCE):
+            part = slice(start, start + _FEATURES_AT_ONCE)
+            values[np.ix_(targets[part], rows)] = matrix.values[part, columns]
+    return list(features), values
 
 
 def _matrix(
@@ -199,31 +225,42 @@ def _holds_only(values: NDArray[np.float64], allowed: tuple[float, ...]) -> bool
     return all((np.isin(part, allowed) | np.isnan(part)).all() for part in (values[:5], values))
 
 
-def _numeric(frame: pl.DataFrame) -> list[str]:
-    return [c.name for c in frame if c.dtype.is_numeric() or _as_numbers(c, True) is not None]
+def _numeric(columns: Iterable[pl.Series]) -> list[str]:
+    return [c.name for c in columns if c.dtype.is_numeric() or _as_numbers(c, ",") is not None]
 
 
-def _as_numbers(column: pl.Series, comma_is_decimal: bool) -> pl.Series | None:
+def _as_numbers(column: pl.Series, marks: str) -> pl.Series | None:
     numbers = column.cast(pl.Float64, strict=False) if column.dtype == pl.String else None
     if numbers is None or numbers.null_count() == column.null_count():
         return numbers
-    typed = cells.read_column(column, Correction(), comma_is_decimal=comma_is_decimal)
+    typed = cells.read_column(column, Correction(), marks)
     if typed.kind == "number" or not typed.values.count():
         return typed.values.cast(pl.String).cast(pl.Float64)
     numbers = typed.values.cast(pl.String).cast(pl.Float64, strict=False)
     return numbers if numbers.count() == typed.values.count() else None
 
 
-def _values(frame: pl.DataFrame, table: Table) -> NDArray[np.float64]:
+def _values(frame: pl.DataFrame, table: Table, order: Literal["c", "fortran"]) -> NDArray[np.float64]:
     limits.check_count(table.name, frame.height * frame.width, limits.MATRIX_CELLS, "cells")
-    values = np.empty(frame.shape, order="F")
-    for position, column in enumerate(frame):
-        numbers = (
-            column if column.dtype.is_numeric() else _as_numbers(column, table.hints.get("separator") != ",")
-        )
-        if numbers is None:
-            words = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()
-            raise InputError(f"{table.name}, column {column.name}: “{words.first()!s}” is not a number.")
-        values[:, position] = numbers.to_numpy()
+    columns, marks = frame.get_columns(), "," if table.hints.get("separator") != "," else ""
+    for position, column in enumerate(columns):
+        if column.dtype == pl.Float64:
+            continue
+        numbers = column.cast(pl.Float64) if column.dtype.is_numeric() else _as_numbers(column, marks)
+        if numbers is None or (numbers.null_count() > column.null_count() and _strays(column, numbers).len()):
+            word = _strays(
+                column, column.cast(pl.Float64, strict=False) if numbers is None else numbers
+            ).first()
+            raise InputError(
+                f"{table.name}, column {column.name}: “{word!s}” is not a number. Correct it or leave the cell empty."
+            )
+        columns[position] = numbers
+    values = pl.DataFrame(columns).to_numpy(order=order, writable=True)
     values[np.isinf(values)] = np.nan
     return values
+
+
+def _strays(column: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Cells that gave no number, and do not mean missing either."""
+    unread = cells.text(column.filter(numbers.is_null())).drop_nulls()
+    return unread.filter(~unread.str.to_lowercase().is_in(cells.NOT_A_VALUE))

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import fastexcel
@@ -45,9 +46,8 @@ def _table(sheet: fastexcel.ExcelSheet) -> Table:
     top = grid.header_row(cells.head(grid.ROWS_SEARCHED).rows())
     frame = cells.slice(top + 1)
     frame.columns = grid.column_names(cells.row(top))
-    frame, dropped = grid.without_footer(grid.without_blanks(frame), sheet.name)
-    labels = grid.labels_above(cells.head(top).rows(), grid.column_names(cells.row(top)))
-    return Table(sheet.name, frame, labels=labels, notes=tuple(dropped), hints={"sheet": sheet.name})
+    table = grid.table(sheet.name, frame, grid.labels_above(cells.head(top).rows(), frame.columns))
+    return replace(table, hints={"sheet": sheet.name})
 
 
 def _check_expansion(path: Path) -> None:

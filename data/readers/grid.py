@@ -6,10 +6,36 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from cohortlens.data import names
+from cohortlens.data.table import Table
+
 Row = Sequence[str | None]
 ROWS_SEARCHED = 40
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum:?|mean:?|median:?|average:?")
-_REMARK = re.compile(r"^[#*†(]|\S[:=] |\S+ \S+ \S+")
+_REMARK = re.compile(r"^[#*†(]|\S[:=] |\S+ \S+ \S+|^\W+$")
+
+
+def table(name: str, frame: pl.DataFrame, labels: dict[str, str]) -> Table:
+    """The rows under a header, without those that are no patients."""
+    frame, notes = _without_footer(_without_blanks(frame), name)
+    if (units := _units(frame)) is not None:
+        frame = frame.slice(1)
+        labels = {column: f"{column} ({unit})" for column, unit in units.items()} | labels
+        notes.append(f"The row under the header of {name} holds units, and was not read as a patient.")
+    return Table(name, frame, labels=labels, notes=tuple(notes))
+
+
+def _units(frame: pl.DataFrame) -> dict[str, str] | None:
+    """Each column's unit, where the first row holds nothing but units and dashes."""
+    if frame.height < 2:
+        return None
+    units = {}
+    for column in frame:
+        cell = str(column[0] if column[0] is not None else "").strip(" ()[]-–")
+        if cell and not names.is_unit(cell):
+            return None
+        units[column.name] = cell
+    return {column: unit for column, unit in units.items() if unit}
 
 
 def header_row(rows: Sequence[Row]) -> int:
@@ -42,7 +68,7 @@ def column_names(header: Row) -> list[str]:
     return unique
 
 
-def without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
+def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
     """Drop rows with nothing in them, and columns with neither a name nor a value."""
     unnamed = [c.name for c in frame if c.name.startswith("column ") and not c.count()]
     frame = frame.drop(unnamed) if unnamed else frame
@@ -56,7 +82,7 @@ def without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(~blank)
 
 
-def without_footer(frame: pl.DataFrame, source: str) -> tuple[pl.DataFrame, list[str]]:
+def _without_footer(frame: pl.DataFrame, source: str) -> tuple[pl.DataFrame, list[str]]:
     """Drop totals and remarks below the last patient, and say so."""
     dropped = []
     while frame.height > 1 and frame.width > 1:

@@ -33,7 +33,11 @@ def button(label: Any, marks: Marks, kind: str = "", name: str = "", **props: An
 
 def select(choices: Mapping[str, str] | Sequence[str], value: Any = None, **props: Any) -> html.Select:
     labels = choices if isinstance(choices, Mapping) else {choice: choice for choice in choices}
-    options = [html.Option(label, value=key, selected=key == value) for key, label in labels.items()]
+    # React's key has an option drawn anew when it moves, or the list would go on showing the user's last pick.
+    options = [
+        html.Option(label, value=choice, selected=choice == value, key=f"{choice} {choice == value}")
+        for choice, label in labels.items()
+    ]
     return html.Select(options, **props)
 
 

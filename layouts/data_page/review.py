@@ -79,7 +79,9 @@ def _questions(cohort: Cohort) -> list[html.Div]:
         ]
         asked.append([dated.note.partition(" Choose in")[0], *answers])
     for variable in (v for v in cohort.variables.values() if "`decimal`" in v.note):
-        marks = {"Decimals": ",", "Thousands": "."}
+        marks = dict(
+            zip(("Decimals", "Thousands"), ",." if "the comma in" in variable.note else ".,", strict=True)
+        )
         answers = [button(k, sets("columns", variable.name, "decimal", value=v)) for k, v in marks.items()]
         asked.append([variable.note.partition(" Choose in")[0], *answers])
     return [html.Div([html.Span(words), *answers], className="question row") for words, *answers in asked]

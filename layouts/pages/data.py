@@ -4,14 +4,21 @@ from dash import html
 
 from cohortlens.data import reviews
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import CohortLensError
 from cohortlens.layouts.data_page import opening, review
+from cohortlens.layouts.data_page.controls import button, does
 from cohortlens.layouts.page import Card, Page, Panel, Values
+from cohortlens.layouts.widgets import message
 
 
 def _build(cohort: Cohort | None, _filters: tuple[str, ...], options: Values) -> html.Div:
     pending = reviews.find(options.get("review"))
     if pending and pending.sources:
-        return review.layout(pending, options)
+        try:
+            return review.layout(pending, options)
+        except CohortLensError as error:
+            discard = button("Discard it", does("discard", review=pending.id), "primary")
+            return html.Div(message("This review cannot go on", str(error), discard), className="data-page")
     return opening.layout(cohort, options.get("rename"))
 
 

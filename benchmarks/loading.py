@@ -1,0 +1,116 @@
+"""Loading against pandas.read_csv, on simulated files: `python -m benchmarks.loading`.
+
+Ours ends with a Cohort, its genes placed by patient. pandas only parses the file.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+import cohortlens
+from benchmarks.timing import report, seconds
+from cohortlens.data import datasets, storage, workspace
+
+_PEAK = """
+import sys, cohortlens
+peak = lambda: next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+cohortlens.load("gbsg2")
+before = peak()
+cohortlens.load(sys.argv[1])
+print((peak() - before) * 1024)
+"""
+
+
+def matrix(path: Path, genes_in_rows: bool, patients: int = 1000, genes: int = 20_000) -> None:
+    values = np.random.default_rng(0).lognormal(1, 1, (genes, patients)).round(4)
+    symbols = [f"{'ABCDEFGH'[gene % 8]}X{gene}" for gene in range(genes)]
+    samples = [f"S{patient:04}" for patient in range(patients)]
+    if genes_in_rows:
+        frame = pl.DataFrame(values, schema=samples).insert_column(0, pl.Series("Hugo_Symbol", symbols))
+    else:
+        frame = pl.DataFrame(values.T, schema=symbols).insert_column(0, pl.Series("patient_id", samples))
+    frame.write_csv(path, separator="\t")
+
+
+def maf(path: Path, rows: int = 1_000_000, patients: int = 2000, genes: int = 18_000) -> None:
+    """With the 34 columns that the MAF specification requires, and the protein change."""
+    random = np.random.default_rng(0)
+
+    def drawn(*values: str) -> pl.Series:
+        return pl.Series(values).gather(random.integers(len(values), size=rows))
+
+    gene, sample = (
+        pl.Series(random.integers(genes, size=rows)),
+        pl.Series(random.integers(patients, size=rows)),
+    )
+    start, base, residue = random.integers(10**8, size=rows), drawn(*"ACGT"), list("ARNDCQEGHILKMFPSTWYV")
+    empty = (
+        "dbSNP_RS dbSNP_Val_Status Match_Norm_Seq_Allele1 Match_Norm_Seq_Allele2 Tumor_Validation_Allele1 "
+    )
+    empty += "Tumor_Validation_Allele2 Match_Norm_Validation_Allele1 Match_Norm_Validation_Allele2 "
+    empty += "Verification_Status Sequencing_Phase Validation_Method Score BAM_File Tumor_Sample_UUID "
+    empty += "Matched_Norm_Sample_UUID"
+    pl.select(
+        Hugo_Symbol="GX" + gene.cast(pl.String),
+        Entrez_Gene_Id=gene,
+        Center=pl.lit("simulated"),
+        NCBI_Build=pl.lit("GRCh38"),
+        Chromosome=gene % 22 + 1,
+        Start_Position=start,
+        End_Position=start,
+        Strand=pl.lit("+"),
+        Variant_Classification=drawn("Missense_Mutation", "Silent", "Nonsense_Mutation", "In_Frame_Del"),
+        Variant_Type=pl.lit("SNP"),
+        Reference_Allele=base,
+        Tumor_Seq_Allele1=base,
+        Tumor_Seq_Allele2=drawn(*"ACGT"),
+        Tumor_Sample_Barcode="T" + sample.cast(pl.String),
+        Matched_Norm_Sample_Barcode="N" + sample.cast(pl.String),
+        Validation_Status=pl.lit("Untested"),
+        Mutation_Status=pl.lit("Somatic"),
+        Sequence_Source=pl.lit("WXS"),
+        Sequencer=pl.lit("Illumina HiSeq"),
+        **dict.fromkeys(empty.split(), pl.lit(None)),
+        HGVSp_Short="p." + drawn(*residue) + pl.Series(start % 900).cast(pl.String) + drawn(*residue),
+    ).write_csv(path, separator="\t")
+
+
+def clinical(path: Path, patients: int) -> None:
+    trial = cohortlens.load("simulated-nsclc").frame[:, :18].sample(patients, with_replacement=True, seed=0)
+    trial.with_columns(patient_id=pl.format("P{}", pl.int_range(patients))).write_csv(path, separator="\t")
+
+
+FILES = {
+    "matrix of 20,000 genes (rows) × 1,000 patients": lambda path: matrix(path, True),
+    "matrix of 1,000 patients (rows) × 20,000 genes": lambda path: matrix(path, False),
+    "MAF of 1,000,000 rows": maf,
+    "clinical table of 100,000 patients": lambda path: clinical(path, 100_000),
+}
+
+
+def measure(task: str, path: Path) -> None:
+    ours = seconds(lambda: cohortlens.load(path))
+    theirs = seconds(lambda: pd.read_csv(path, sep="\t"), warm_up=False)
+    report(f"Load a {task}", ours, "pandas.read_csv", theirs, 2)
+    saved = datasets.save(cohortlens.load(path))
+    folder = workspace.get(datasets.KIND, saved.dataset_id).folder
+    reopening = seconds(lambda: storage.read_cohort(folder, task))
+    size = path.stat().st_size
+    print(f"  {size / 1e6:.0f} MB; reopens in {reopening:.3g} s", flush=True)
+    if sys.platform == "linux":
+        peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, path]))
+        print(f"  peak memory {peak / 1e6:.0f} MB, {peak / size:.1f}× the file", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["COHORTLENS_HOME"] = scratch
+        for task, write in FILES.items():
+            write(Path(scratch, "simulated.tsv"))
+            measure(task, Path(scratch, "simulated.tsv"))

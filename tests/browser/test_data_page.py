@@ -1,0 +1,76 @@
+from playwright.sync_api import expect
+
+from cohortlens.data import datasets
+from tests.browser.uploading import accept, choose, upload
+from tests.reading.datahub import local_datahub
+
+TRIAL = """patient_id,group,age,tumour_state,time,status
+A,new,50,shrank,3,2
+B,old,61,grew,5,1
+C,new,72,same,8,2
+D,old,48,grew,13,2
+"""
+_DROP = """([name, text]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], name));
+    document.querySelector(".drop-zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+def test_a_dropped_file_is_corrected_saved_renamed_and_deleted(dashboard):
+    page = dashboard.open(tab="data").page
+    page.evaluate(_DROP, ["cut.csv", TRIAL[:-8]])
+    expect(page.locator(".refusal")).to_contain_text("cut.csv, line 5")
+    page.evaluate(_DROP, ["dropped.csv", TRIAL])
+    page.locator(".question").get_by_role("button", name="2 (n = 3)").click()
+    expect(page.locator(".endpoint")).to_contain_text("3 events, 1 censored")
+    choose(dashboard, "Unit", "months")
+    choose(dashboard, "Treatment arm", "group")
+    choose(dashboard, "Control arm", "old")
+    expect(page.get_by_label("Control arm")).to_have_value("old")
+    page.get_by_label("Role of tumour_state").select_option("after_baseline")
+    dashboard.settle().click("Merged levels")
+    page.get_by_label("grew becomes").fill("no response")
+    page.get_by_label("same becomes").fill("no response")
+    page.get_by_label("New name").fill("responded")
+    dashboard.click("Add variable").click("age")
+    page.get_by_label("Label of the variable").fill("Age at <b>entry</b>")
+
+    cohort = datasets.open_dataset(accept(dashboard))
+    assert (cohort.endpoint("survival").event_values, cohort.endpoint("survival").unit) == (("2",), "months")
+    assert cohort.treatment.levels == ("old", "new")
+    assert cohort.variable("age").label == "Age at <b>entry</b>"
+    assert cohort.variable("responded").levels == ("no response", "shrank")
+    assert cohort.variable("responded").role == "after_baseline"
+    expect(page.locator("#count")).to_have_text("4 of 4 patients")
+
+    dashboard.go(tab="data")
+    page.locator("li", has_text="dropped").get_by_role("button", name="Rename").click()
+    page.get_by_label("New name").fill("Trial seven")
+    dashboard.click("Save name")
+    expect(page.locator("#dataset")).to_contain_text("Trial seven")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.locator("li", has_text="Trial seven").get_by_role("button", name="Delete").click()
+    expect(page.locator("#dataset")).to_contain_text("simulated-nsclc")
+    assert datasets.find(cohort.dataset_id) is None
+
+
+def test_a_study_is_downloaded_joined_by_path_and_stacked_by_upload(dashboard, tmp_path, monkeypatch):
+    (lab := tmp_path / "lab.csv").write_text("patient_id,ldh\nA,200\nB,340\n")
+    page = dashboard.open(tab="data").page
+    with local_datahub(monkeypatch):
+        page.get_by_label("A public cBioPortal study").fill("tiny_study")
+        dashboard.click("Download")
+    dashboard.click("Add files")
+    page.get_by_label("A file or folder on this computer").fill(str(lab))
+    dashboard.click("Read")
+    expect(page.locator("#review-summary")).to_have_text("2 patients with 2 clinical variables.")
+    dashboard.click("Cancel")
+
+    for name, text in {
+        "east": "id,age,sex,PRIORTX\nA,50,F,3\n",
+        "west": "id,age,sex,PRIORTXC\nB,60,M,4\n",
+    }.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    upload(dashboard, tmp_path / "east.csv", tmp_path / "west.csv").click("Pair")
+    assert datasets.open_dataset(accept(dashboard)).column("PRIORTX").to_list() == [3, 4]
