@@ -134,7 +134,7 @@ class Report:
         falls = self.cached(["permutation", self.cohort, variables.tolist()], shuffle)
         order = [-pl.col("fall").mean().over("variable"), "variable"]
         self.tables["permutation"] = falls = falls.sort(order, maintain_order=True)
-        measure = trained.problem.outcome.measure.label
+        measure = trained.problem.outcome.measure.name
         self.figures["permutation"] = reliance.permutation_importance(falls, measure, "permutation")
 
     def add_partial_dependence(self, index: int) -> None:

@@ -47,7 +47,7 @@ def _add_trees(
     weights: Floats,
     values: Floats,
 ) -> None:
-    """An edge's state is 2 if the row passes it, 1 if it fails here first, 0 if it failed on that column before."""
+    """An edge's state is 2 if the row passes it, 1 if it fails, and 0 if it had failed on that column."""
     for tree in range(len(ends) - 1):
         root, count = ends[tree], ends[tree + 1] - ends[tree]
         # For the edge into each node: the last edge above it on the same column, or 0, and their joint z.
