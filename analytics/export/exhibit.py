@@ -1,5 +1,6 @@
 """One figure, table or picture with what was found, as plain data that outlives its Result."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, Self
 
@@ -14,6 +15,7 @@ from cohortlens.data.errors import InputError
 # More rows and columns than these belong in a spreadsheet, not on slides or in a picture.
 MAX_ROWS, MAX_COLUMNS = 120, 14
 _PATIENT_HEADING = tables.heading(PATIENT)
+_ABOUT_THE_POINTER = re.compile(r"(?:^|(?<=\. ))(?:Click|Drag|Hover)\b.*?\.(?: |$)")
 
 
 class Exhibit(BaseModel):
@@ -34,6 +36,15 @@ class Exhibit(BaseModel):
     methods: str = ""
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    # A result's finding is about its first figure, so any other is shown under its own name.
+    secondary: bool = False
+
+    @property
+    def says_what_it_shows(self) -> bool:
+        """False for a figure with no axis title or annotation, such as one variable's bars."""
+        layout = self.spec.get("layout", {})
+        titled = (axis.get("title") for key, axis in layout.items() if key[1:5] == "axis")
+        return self.kind != "figure" or any(titled) or bool(layout.get("annotations") or layout.get("shapes"))
 
     @property
     def patients(self) -> tuple[str, ...]:
@@ -59,8 +70,10 @@ class Exhibit(BaseModel):
 
 def of_figure(result: Result, key: str) -> Exhibit:
     figure = result.figures[checked("figure", key, result.figures)]
-    shown = {"name": figure.title, "caption": figure.caption, "spec": plain_spec(figure)}
-    return Exhibit(kind="figure", key=key, **shown, **_finding(result))
+    caption = _ABOUT_THE_POINTER.sub("", figure.caption).strip()
+    shown: Spec = {"name": figure.title, "caption": caption, "spec": plain_spec(figure)}
+    secondary = key != next(iter(result.figures))
+    return Exhibit(kind="figure", key=key, secondary=secondary, **shown, **_finding(result))
 
 
 def of_table(result: Result, key: str) -> Exhibit:
@@ -69,7 +82,8 @@ def of_table(result: Result, key: str) -> Exhibit:
     sizes = (("rows", MAX_ROWS, table.height), ("columns", MAX_COLUMNS, table.width))
     caption = " ".join(f"The first {most} of {n:,} {noun}." for noun, most, n in sizes if n > most)
     shown: Spec = {"name": tables.heading(key), "caption": caption, "headings": headings, "rows": rows}
-    return Exhibit(kind="table", key=key, **shown, **_finding(result))
+    secondary = bool(result.figures) or key != next(iter(result.tables))
+    return Exhibit(kind="table", key=key, secondary=secondary, **shown, **_finding(result))
 
 
 def checked(noun: str, key: str, known: dict[str, Any]) -> str:

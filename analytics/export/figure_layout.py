@@ -8,9 +8,9 @@ from string import ascii_uppercase
 
 from PIL import Image
 
-from cohortlens.analytics.export import grids
+from cohortlens.analytics.export import grids, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
-from cohortlens.analytics.export.page import Box, Drawing, Item, Page, Picture, Words, shrinking
+from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Page, Picture, Words, shrinking
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.figures import figure, theme
 from cohortlens.data.errors import InputError
@@ -80,10 +80,11 @@ def _panels(
         1 if settings.figure_size == "single-column" else 2 + (len(exhibits) > 6)
     )
     rows = [exhibits[start : start + across] for start in range(0, len(exhibits), across)]
-    letter_room = 1.6 * size if len(exhibits) > 1 else 0
+    headings = _headings(exhibits, settings)
+    letter_room = 1.6 * size if any(headings) else 0
     if room.height / len(rows) < letter_room + 8 * size:
         raise InputError("That height leaves no room for the figure. Make it taller, or the type smaller.")
-    letters = iter(ascii_uppercase)
+    letters = iter(headings)
     items: list[Item] = []
     top = room.y
     for row in rows:
@@ -92,12 +93,24 @@ def _panels(
         placed = [_panel(exhibit, box.without(top=letter_room), size) for exhibit, box in cells]
         if letter_room:
             items += [
-                Words(replace(box, height=letter_room), next(letters), size * 1.3, "Letter", True)
-                for _, box in cells
+                _heading(next(letters), replace(box, height=letter_room), size * 1.15) for _, box in cells
             ]
         items += placed
         top = strip.bottom if math.isfinite(strip.height) else max(item.box.bottom for item in placed)
     return items, top
+
+
+def _headings(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[str]:
+    """Each panel's letter, and its name where nothing else says what it shows."""
+    under_finding = bool(_title(exhibits, settings)) and settings.title is None
+    names = [e.name if not e.says_what_it_shows or (e.secondary and under_finding) else "" for e in exhibits]
+    if len(exhibits) == 1:
+        return names
+    return [f"{letter}  {name}".strip() for letter, name in zip(ascii_uppercase, names, strict=False)]
+
+
+def _heading(text: str, box: Box, size: float) -> Words:
+    return Words(box, typeface.shortened(text, box.width * SLACK, size, 1, True), size, "Letter", True)
 
 
 def _panel(exhibit: Exhibit, box: Box, size: float) -> Item:

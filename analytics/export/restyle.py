@@ -141,7 +141,7 @@ def _relabelled(exhibits: Sequence[Exhibit], labels: Mapping[str, str]) -> list[
 
     changed = []
     for exhibit in exhibits:
-        words = {name: swap(getattr(exhibit, name)) for name in ("headline", "caption", "footer")}
+        words = {name: swap(getattr(exhibit, name)) for name in ("headline", "name", "caption", "footer")}
         rows = tuple(tuple(map(swap, row)) for row in exhibit.rows)
         shown = {"spec": _map_text(exhibit.spec, swap_markup), "headings": tuple(map(swap, exhibit.headings))}
         changed.append(exhibit.model_copy(update={**words, **shown, "rows": rows}))

@@ -1,4 +1,4 @@
-"""Lays out a slide: its title, up to two exhibits or some text, and the footer that says where they came from."""
+"""Lays out a slide: its title, up to two exhibits or some text, and a footer with their source."""
 
 import io
 import re
@@ -69,16 +69,19 @@ def pages(content: Content, frame: Frame) -> list[Page]:
 
 def _subtitle(exhibit: Exhibit, content: Content) -> str:
     """Beside another exhibit, each is named, and a finding that the title does not give is stated."""
-    if len(content.exhibits) < 2 or exhibit.kind == "picture":
+    if exhibit.kind == "picture":
         return ""
+    if len(content.exhibits) < 2:
+        return exhibit.name if exhibit.secondary or not exhibit.says_what_it_shows else ""
     first = next(other for other in content.exhibits if other.kind != "picture")
     return exhibit.name if exhibit.headline == first.headline else exhibit.headline
 
 
 def _column(exhibit: Exhibit, box: Box, subtitle: str) -> list[list[Item]]:
     """What the exhibit puts on each page that it needs."""
+    size = 16 if typeface.width(subtitle, 16, True) < box.width * SLACK else 12
     heading = Words(
-        box, typeface.shortened(subtitle, box.width * SLACK, 12, 4, True), 12, "Heading", bold=True
+        box, typeface.shortened(subtitle, box.width * SLACK, size, 4, True), size, "Heading", True
     )
     heading = replace(heading, box=replace(box, height=heading.height))
     caption_text = typeface.shortened(exhibit.caption, box.width * SLACK, _CAPTION_SIZE, 4)
@@ -99,7 +102,10 @@ def _drawing(exhibit: Exhibit, box: Box) -> Drawing:
     largest = min(_LARGEST_SCALE, box.width / _LEAST_WIDTH, box.height / (height * _LEAST_HEIGHT_SHARE))
     as_on_screen = min(box.width / figure.WIDTH, box.height / height)
     sizes = tuple(
-        (round(min(box.width / scale, 1.5 * figure.WIDTH)), round(min(box.height / scale, 1.3 * height)))
+        (
+            round(min(box.width / scale, 1.5 * figure.WIDTH)),
+            round(min(box.height / scale, max(1.3 * height, 300))),
+        )
         for scale in shrinking(largest, as_on_screen)
     )
     return Drawing(box, exhibit.name, exhibit.spec, sizes, exhibit.headline)
