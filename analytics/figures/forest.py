@@ -61,7 +61,8 @@ def forest_figure(
     `figure.link`. Row i is at y = i, and a heading may hold a line break.
     """
     null = 1.0 if scale == "ratio" else 0.0
-    labels = [_label(row) for row in rows]
+    bold = ("heading", "overall", "item") if any(row.kind == "heading" for row in rows) else ("overall",)
+    labels = [_label(row, row.kind in bold) for row in rows]
     before = [[_heading(label_heading), *labels], *_columns(left, [row.left for row in rows])]
     estimates = [_heading(f"{measure}\n(95% CI)"), *(_estimate(row, decimals) for row in rows)]
     after = [estimates, *_columns(right, [row.right for row in rows])]
@@ -101,9 +102,9 @@ def _heading(words: str) -> str:
     return "<br>".join(f"<b>{text(line, 24, 1)}</b>" for line in words.split("\n"))
 
 
-def _label(row: Row) -> str:
+def _label(row: Row, bold: bool) -> str:
     words = text(row.label, _LABEL_CHARACTERS)
-    return f"<b>{words}</b>" if row.kind in ("heading", "overall") else words
+    return f"<b>{words}</b>" if bold else words
 
 
 def _estimate(row: Row, decimals: int) -> str:

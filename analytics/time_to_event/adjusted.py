@@ -80,7 +80,7 @@ def adjusted_curves(
         curves,
         groups,
         time_title=sample.time_title,
-        value_title=f"Adjusted: {sample.endpoint.label}",
+        value_title=f"{sample.endpoint.label}, adjusted",
         title="Adjusted curves",
         table="adjusted_survival",
         caption=f"The model's mean survival for all these patients, were each given this value of "

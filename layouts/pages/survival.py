@@ -1,17 +1,12 @@
 """The Survival page: curves, Cox models and competing risks."""
 
-from cohortlens.analytics.time_to_event.defaults import usual_covariates
+from cohortlens.analytics.time_to_event.defaults import usual_covariates, usual_groups
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 
 
 def _opening_groups(cohort: Cohort) -> Values:
-    """The arm, or else a baseline category with few levels, stage and sex first."""
-    if cohort.treatment:
-        return {"by": [cohort.treatment.name]}
-    suitable = [v for v in cohort.variables.values() if v.role == "baseline" and 2 <= len(v.levels) <= 5]
-    suitable.sort(key=lambda v: ("stage" not in v.label.casefold(), v.block != "demographic"))
-    return {"by": [variable.name for variable in suitable[:1]]}
+    return {"by": usual_groups(cohort)}
 
 
 def _lacks(cohort: Cohort) -> str | None:

@@ -10,8 +10,12 @@ d$menostat <- factor(d$menostat, c("Pre", "Post"))
 
 cox <- function(formula, ...) {
   fit <- coxph(formula, d, ...)
+  # Without rounding, R's matrix product gives equal patients risks that differ in the last digit.
+  d$risk <- round(fit$linear.predictors, 10)
+  ranked <- if ("strata(menostat)" %in% labels(fit$terms)) . ~ risk + strata(menostat) else . ~ risk
+  agreement <- concordance(update(formula, ranked), d, reverse = TRUE)
   list(coefficient = coef(fit), se = sqrt(diag(vcov(fit))), log_likelihood = fit$loglik[2],
-    concordance = fit$concordance[c("concordance", "std")], zph = cox.zph(fit)$table[, "chisq"])
+    concordance = c(agreement$concordance, sqrt(agreement$var)), zph = cox.zph(fit)$table[, "chisq"])
 }
 parametric <- function(dist) {
   fit <- survreg(Surv(month, cens) ~ horTh + tgrade + pnodes, d, dist = dist)
