@@ -51,6 +51,15 @@ def build(
     return draft.finish(name, simulated=simulated, row_noun=design.ROW_NOUN if design else "patient"), draft
 
 
+def describes_patients(table: Table) -> bool:
+    columns = table.frame.columns
+    return (
+        table.shape in ("auto", "patients")
+        and not variants.gene_column(columns)
+        and bool(names.patient_column(columns))
+    )
+
+
 def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
     if recipe.patient_id not in (None, patients.ROW_NUMBERS) and not any(
         _chosen_id(t, recipe) for t in tables

@@ -75,7 +75,8 @@ def read_column(
     if plain is not None and fix.kind != "date" and not may_be_grouped:
         return _number_or_code(Typed(plain, "number"), fix)
     cells = text(cells)
-    if fix.kind in (None, "category") and _are_words(cells):
+    is_code = names.words(cells.name).endswith(" code") and plain is None
+    if fix.kind in (None, "category") and (is_code or _are_words(cells)):
         return _category_or_text(cells, fix)
     values = cells.set(cells.str.to_lowercase().is_in(NOT_A_VALUE), None)
     if fix.kind in (None, "date") and (typed := _dates(values, fix)):

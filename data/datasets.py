@@ -52,7 +52,7 @@ def save(
         if tables:
             storage.write_tables(tables, folder / _TABLES)
 
-    body = _counts(cohort) | {"recipe": (recipe or Recipe()).as_dict(), "added": []}
+    body = _counts(cohort) | {"recipe": (recipe or Recipe()).as_dict(), "added": [], "sheets": cohort.sheets}
     return open_dataset(workspace.create(KIND, (name or cohort.name).strip(), body, files=write).id)
 
 
@@ -85,11 +85,12 @@ def add_score(
     A second variable, "NAME fitted", marks the patients in `fitted`, on whom the score flatters itself.
     """
     item, cohort = workspace.get(KIND, dataset_id), open_dataset(dataset_id)
+    score = replace(variable, block="score")
     marker = Variable(
         f"{variable.name} fitted",
         f"Used to fit {variable.label}",
         "category",
-        "after_baseline",
+        block="score",
         levels=FITTED,
     )
     for name in (variable.name, marker.name):
@@ -97,7 +98,7 @@ def add_score(
             raise InputError(f"{cohort.name} already has a column {name}. Choose another name.")
     marks = pl.Series(FITTED).gather(ids.is_in(fitted.implode()).cast(pl.UInt32))
     added = list(dict.fromkeys([*item.body["added"], variable.name, marker.name]))
-    return _rewrite(item, _with_variables(cohort, ids, {variable: values, marker: marks}), {"added": added})
+    return _rewrite(item, _with_variables(cohort, ids, {score: values, marker: marks}), {"added": added})
 
 
 def delete(dataset_id: str) -> None:

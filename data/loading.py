@@ -60,7 +60,7 @@ def load_and_save(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLi
         (item for item in datasets.saved() if item.body["fingerprint"] == cohort.fingerprint), None
     ):
         return datasets.open_dataset(twin.id)
-    return datasets.save(cohort, tables=reading.tables, recipe=chosen)
+    return datasets.save(replace(cohort, sheets=tuple(sheets)), tables=reading.tables, recipe=chosen)
 
 
 def from_frame(frame: Any, name: str = "data frame", recipe: RecipeLike = None) -> Cohort:
@@ -94,8 +94,14 @@ def read(*sources: Source, sheets: Sequence[str] = ()) -> Reading:
     tables = [
         replace(table, name=name) for table, name in zip(tables, grid.column_names(distinct), strict=True)
     ]
-    name = sheets[0] if len(sheets) == 1 else parts[0].name
+    name = sheets[0] if len(sheets) == 1 else _name(parts)
     return Reading(name, tables, recipe, any(part.simulated for part in parts))
+
+
+def _name(parts: list[Reading]) -> str:
+    """After the first source that describes patients, as calls and matrices only add to it."""
+    clinical = [part for part in parts if any(map(assembly.describes_patients, part.tables))] or parts
+    return clinical[0].name + (f" and {len(clinical) - 1} more" if len(clinical) > 1 else "")
 
 
 def _read_one(source: Source, sheets: Sequence[str]) -> Reading:

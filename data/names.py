@@ -8,8 +8,8 @@ from cohortlens.data.variables import Block, Role
 
 _PATIENT = re.compile(
     r"usubjid|(case|bcr patient) (submitter id|barcode)|cases submitter id|"
-    r"(unique )?(patient|subject|participant|pat|pt|subj|person|record|case) ?(id|identifier|no|nr|number|code)|"
-    r"patient|subject|participant|pid|id"
+    r"(unique )?(patient|subject|participant|pat|pt|subj|person|record|case) ?"
+    r"(id|identifier|no|nr|number|code)|patient|subject|participant|pid|id"
 )
 _SAMPLE = re.compile(r"(tumou?r )?(sample|specimen)( ?(id|identifier|name|barcode))?|barcode")
 _ARM = re.compile(
@@ -20,7 +20,8 @@ _IDENTIFIER = re.compile(
     r"((patient|pt|first|last|full|given|family|middle|maiden) ?)?name|surname|forename|(patient )?initials|"
     r".*\b(mrn|ssn|dob|brthdtc?|birthdate|birthday|e ?mail|phone|telephone|address|zip|postcode)\b.*|"
     r"(medical record|hospital|nhs|social security|accession|chart) (number|no|id)|"
-    r"date of birth|birth date|other patient id|(tumou?r |other )?sample (id|identifier|barcode)|subjid|case id|.*\bslide id"
+    r"date of birth|birth date|other patient id|"
+    r"(tumou?r |other )?sample (id|identifier|barcode)|subjid|case id|.*\bslide id"
 )
 _AFTER_BASELINE = re.compile(
     r".*\b(bcor|bor|orr|dcb|pcr|recist|response|responder|durable clinical benefit|cause of death|"
@@ -28,7 +29,8 @@ _AFTER_BASELINE = re.compile(
     r"(treatment|therapy) (duration|outcome|end)|duration of treatment|off study|end of (study|treatment)|"
     r"neoplasm cancer status|last (known|alive|contact|communication|follow ?up)|"
     r"follow ?up|vital|death|died|dead|survival|recurrence|relapse|progression|"
-    r"current age|age current|os|pfs|dfs|rfs|dss|efs|dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd)\b.*"
+    r"current age|age current|os|pfs|dfs|rfs|dss|efs|"
+    r"dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd)\b.*"
 )
 _BEFORE = re.compile(r"\b(prior|previous|baseline|history|family)\b")
 _DEMOGRAPHIC = re.compile(r"\b(b?age|sex|gender|race|ethnic\w*|ancestry|religion|country|menostat)\b")
@@ -56,6 +58,28 @@ LABELS = {
     "BLSLD": "Baseline sum of longest diameters",
     "PRIORTX": "Prior therapies",
     "PRIORTXC": "Prior therapies",
+}
+# cBioPortal's names for TCGA's attributes, which are too long for an axis.
+_SHORTER = {
+    "neoplasm disease stage american joint committee on cancer code": "Stage",
+    "american joint committee on cancer tumor stage code": "T stage",
+    "neoplasm disease lymph node stage american joint committee on cancer code": "N stage",
+    "american joint committee on cancer metastasis stage code": "M stage",
+    "american joint committee on cancer publication version type": "AJCC edition",
+    "diagnosis age": "Age at diagnosis",
+    "race category": "Race",
+    "ethnicity category": "Ethnicity",
+    "prior diagnosis": "Prior cancer",
+    "neoadjuvant therapy type administered prior to resection text": "Neoadjuvant therapy",
+    "neoplasm histologic grade": "Grade",
+    "new neoplasm event post initial therapy indicator": "New tumor after therapy",
+    "person neoplasm cancer status": "Tumor status at follow-up",
+    "last communication contact from initial pathologic diagnosis date": "Days to last contact",
+    "birth from initial pathologic diagnosis date": "Days to birth",
+    "international classification of diseases for oncology, third edition icd-o-3 histology code": (
+        "Histology code"
+    ),
+    "international classification of diseases for oncology, third edition icd-o-3 site code": "Site code",
 }
 
 
@@ -130,7 +154,7 @@ def label_and_unit(label: str) -> tuple[str, str]:
     match = _UNIT.match(label)
     if match and is_unit(match[2]):
         return match[1], match[2].lower() if match[2].istitle() and len(match[2]) > 2 else match[2]
-    return LABELS.get(label.upper(), label), ""
+    return LABELS.get(label.upper()) or _SHORTER.get(label.casefold(), label), ""
 
 
 def listed(values: Iterable[object], limit: int = 8) -> str:

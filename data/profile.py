@@ -12,6 +12,7 @@ BLOCK_NOUNS = {
     "fusion": "fusion gene",
     "expression": "expression measure",
     "feature": "feature",
+    "score": "stored score column",
 }
 ROLES = {
     "baseline": "baseline",

@@ -66,7 +66,8 @@ def note_impossible_times(draft: Draft) -> None:
         return
     for problem in time_problems(draft.view()):
         draft.notes.append(
-            f"{problem.what} for {len(problem.patients):,} of the patients. The data-quality card (`describe`) lists them."
+            f"{problem.what} for {len(problem.patients):,} of the patients. "
+            "The data-quality card (`describe`) lists them."
         )
 
 

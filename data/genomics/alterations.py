@@ -158,7 +158,8 @@ class Genes:
         tested = tested.join(self._rows(tested["sample"]), on="sample").select("row", "panel")
         if stated.is_empty() and (absent := self.height - tested["row"].n_unique()):
             self.draft.notes.append(
-                f"No list says who was sequenced, so patients without any call ({absent:,}) count as not profiled."
+                f"No list says who was sequenced, so patients without any call ({absent:,}) count as "
+                "not profiled."
             )
         return tested
 

@@ -200,7 +200,7 @@ def _matrix(
         notes.append(genes.damage_note(table.name, damaged, "each stays apart under its damaged name"))
     if repeated := symbols.filter(symbols.is_duplicated()).unique(maintain_order=True).to_list():
         notes.append(
-            f"{table.name} repeats {names.listed(repeated)}. Each repeat is kept, with a number after its name."
+            f"{table.name} repeats {names.listed(repeated)}. Each is kept, with a number after its name."
         )
     if measure == "copy_number" and not _holds_only(values, _COPY_NUMBERS):
         measure = "feature"
@@ -252,7 +252,8 @@ def _values(frame: pl.DataFrame, table: Table, order: Literal["c", "fortran"]) -
                 column, column.cast(pl.Float64, strict=False) if numbers is None else numbers
             ).first()
             raise InputError(
-                f"{table.name}, column {column.name}: “{word!s}” is not a number. Correct it or leave the cell empty."
+                f"{table.name}, column {column.name}: “{word!s}” is not a number. "
+                "Correct it or leave the cell empty."
             )
         columns[position] = numbers
     values = pl.DataFrame(columns).to_numpy(order=order, writable=True)

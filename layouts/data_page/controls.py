@@ -33,7 +33,7 @@ def button(label: Any, marks: Marks, kind: str = "", name: str = "", **props: An
 
 def select(choices: Mapping[str, str] | Sequence[str], value: Any = None, **props: Any) -> html.Select:
     labels = choices if isinstance(choices, Mapping) else {choice: choice for choice in choices}
-    # React's key has an option drawn anew when it moves, or the list would go on showing the user's last pick.
+    # The key has React draw an option anew when it moves. Else the list keeps showing the last pick.
     options = [
         html.Option(label, value=choice, selected=choice == value, key=f"{choice} {choice == value}")
         for choice, label in labels.items()

@@ -9,7 +9,13 @@ from cohortlens import InputError
 from cohortlens.data.endpoints import follow_up
 
 YES, NO = "mutated", "no variant detected"
-SAMPLES = "patient_id,sample_id,sample_type\nA,a1,Primary\nA,a2,Metastasis\nB,b1,Primary\nC,c1,Metastasis\nD,d1,Primary\n"
+SAMPLES = """patient_id,sample_id,sample_type
+A,a1,Primary
+A,a2,Metastasis
+B,b1,Primary
+C,c1,Metastasis
+D,d1,Primary
+"""
 CALLS = """Hugo_Symbol,Tumor_Sample_Barcode,Variant_Classification,HGVSp_Short
 KRAS,a2,Missense_Mutation,p.G12C
 TP53,a1,Missense_Mutation,p.R273H

@@ -122,7 +122,8 @@ def test_a_man_with_one_sample_and_a_woman_with_four_are_two_patients(read):
 
 
 def test_gdcs_two_rows_for_each_case_are_one_patient(write):
-    header = "case_submitter_id vital_status days_to_death days_to_last_follow_up treatment_type treatment_or_therapy"
+    header = "case_submitter_id vital_status days_to_death days_to_last_follow_up"
+    header += " treatment_type treatment_or_therapy"
     rows = [
         f"{case} {kind} {given}"
         for case in ("A Dead 100 20", "B Alive '-- 300")

@@ -52,8 +52,8 @@ def server():
 
 @pytest.fixture
 def users(server, empty_home):
-    before = workspace.current_user.set(workspace.LOCAL_USER)
-    yield User(server, workspace.LOCAL_USER), User(server, "other")
+    before = workspace.current_user.set("owner")
+    yield User(server, "owner"), User(server, "other")
     workspace.current_user.reset(before)
 
 

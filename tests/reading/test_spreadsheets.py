@@ -134,7 +134,8 @@ def test_a_redcap_export_takes_labels_from_its_dictionary_and_has_one_row_for_ea
     dictionary = write(
         "dictionary.csv",
         'Variable / Field Name,Field Type,Field Label,"Choices, Calculations, OR Slider Labels",Identifier?\n'
-        'study_no,text,Number,,\nhist,radio,Histology,"1, Squamous | 2, Adeno",\nkin,text,Next of kin,,y\nwt,text,Weight,,\n',
+        'study_no,text,Number,,\nhist,radio,Histology,"1, Squamous | 2, Adeno",\n'
+        "kin,text,Next of kin,,y\nwt,text,Weight,,\n",
     )
     export = write(
         "export.csv",
