@@ -16,7 +16,6 @@ from cohortlens.analytics.treatment.fitting import Effects, estimate_effects
 from cohortlens.analytics.treatment.individual import effect_waterfall
 from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.analytics.treatment.sentences import average_sentence, methods_sentence
-from cohortlens.data import filters
 
 
 class TreatmentEffectOptions(ComparisonOptions):
@@ -67,7 +66,7 @@ def compute(context: Context, options: TreatmentEffectOptions) -> Result:
     average, scale = effects.average, effects.comparison.scale
     return sample.result(
         headline=f"{average_sentence(effects)} {_heterogeneity_sentence(effects, ranked)}",
-        methods=methods_sentence(effects, options),
+        methods=methods_sentence(effects, options.method, options.design),
         summary={
             "average_effect": average.value,
             "average_effect_low": average.low,
@@ -91,7 +90,7 @@ def _patients(effects: Effects) -> pl.DataFrame:
     return pl.DataFrame(
         {
             PATIENT: comparison.sample.cohort.ids,
-            "arm": pl.Series(comparison.arms.levels).gather(comparison.treated.astype(int)),
+            "arm": pl.Series(comparison.levels).gather(comparison.treated.astype(int)),
             "effect": effects.predicted,
             "propensity": effects.propensity.held_out,
             "has_counterparts": effects.comparable,
@@ -122,13 +121,10 @@ def _method_notes(effects: Effects, options: ComparisonOptions) -> list[str]:
 
 def _subgroup_link(effects: Effects, options: ComparisonOptions) -> Spec:
     arms = effects.comparison.arms
-    where = [
-        "$0",
-        *([filters.condition(arms.variable.name, "in", *arms.levels)] * (len(arms.variable.levels) > 2)),
-    ]
+    where = ["$0", *arms.filters]
     picked = f"a search for subgroups (heterogeneity {wording.p_phrase(effects.fit.heterogeneity_p)})"
     if effects.comparison.scale.measure == "risk":
-        return link("pair", where, x=arms.variable.name, y=options.outcome, picked=picked)
+        return link("pair", where, variables=[arms.variable.name, options.outcome], picked=picked)
     return link(
         "survival", where, by=[arms.variable.name], **_among(options, EndpointOptions) | {"picked": picked}
     )

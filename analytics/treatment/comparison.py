@@ -7,6 +7,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.arms import Arms, treatment_variable, two_arms
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Bools, Floats
@@ -17,10 +18,9 @@ from cohortlens.analytics.modelling.leaks import find_leaks, leak_note
 from cohortlens.analytics.modelling.outcome import read_outcome
 from cohortlens.analytics.modelling.problem import MOST_CELLS
 from cohortlens.analytics.sample import Sample, SurvivalSample
-from cohortlens.analytics.treatment.options import ArmOptions, ComparisonOptions
+from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.analytics.treatment.scales import Scale, scale_of
-from cohortlens.data import cells, names
-from cohortlens.data.cohort import Cohort
+from cohortlens.data import names
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
@@ -28,29 +28,6 @@ FEWEST_PER_ARM = 20
 FEWEST_EVENTS = 15
 _FEW_AT_HORIZON = 10
 _ABOUT_TREATMENT = re.compile(r"\b(act)?arm|\btrt|treat|\bdos(e|age)|regimen|\bdrug|\brx\b")
-
-
-@dataclass(frozen=True)
-class Arms:
-    variable: Variable
-    control: str
-    treated: str
-
-    @property
-    def labels(self) -> tuple[str, str]:
-        """Control first. A bare code, such as 0 or yes, comes with its variable's label."""
-        is_bare = any(len(arm) < 2 or arm.casefold() in ("yes", "no", "true", "false") for arm in self.levels)
-        prefix = f"{self.variable.label} = " if is_bare else ""
-        return prefix + self.control, prefix + self.treated
-
-    @property
-    def levels(self) -> tuple[str, str]:
-        return self.control, self.treated
-
-    @property
-    def colours(self) -> list[str]:
-        known = self.variable.levels or self.levels
-        return [theme.colour(known.index(arm)) for arm in self.levels]
 
 
 @dataclass(frozen=True)
@@ -65,40 +42,24 @@ class Comparison:
     variables: tuple[Variable, ...]
     values: Floats
 
+    @property
+    def levels(self) -> tuple[str, str]:
+        return self.arms.control, self.arms.treated
 
-def choose_arms(cohort: Cohort, options: ArmOptions) -> Arms:
-    variable = cohort.variable(options.treatment) if options.treatment else cohort.treatment
-    if variable is None:
-        raise InputError("Say which variable holds the treatment arms (--treatment).")
-    found = cells.text(cohort.column(variable.name)).drop_nulls().unique().sort().to_list()
-    present = [level for level in variable.levels if level in found] or found
-    if len(present) < 2:
-        raise NotEstimable(
-            f"These patients have {wording.count(len(present), 'value')} of {variable.label}, and a "
-            "comparison needs two arms. Change the filters or the treatment."
-        )
-    control, treated = (_level(variable, present, asked) for asked in (options.control, options.treated))
-    if control and control == treated:
-        raise InputError(f"{control} cannot be compared with itself. Choose two different arms.")
-    others = [level for level in present if level not in (control, treated)]
-    if len(present) > 2 and not (control and treated):
-        raise InputError(
-            f"{variable.label} has {len(present):,} arms: {wording.listing(present)}. "
-            "Pick two, with --control and --treated."
-        )
-    return Arms(variable, control or others[0], treated or others[-1])
+    @property
+    def colours(self) -> list[str]:
+        return [theme.colour(self.arms.variable.levels.index(level)) for level in self.levels]
 
 
 def pose(context: Context, options: ComparisonOptions) -> Comparison:
-    arms = choose_arms(context.cohort, options)
-    sample, outcome = read_outcome(context, options, [arms.variable.name])
+    variable = treatment_variable(context.cohort, options)
+    sample, outcome = read_outcome(context, options, [variable.name])
     if outcome.task == "number":
         raise InputError(f"{outcome.title} is a number. Choose an endpoint or a yes-or-no outcome.")
-    if arms.variable.name in outcome.columns:
-        raise InputError(f"{arms.variable.label} cannot be both the treatment and the outcome.")
-    sample = sample.complete([arms.variable.name])
-    sample = sample.keep(_in_arm(sample, arms, *arms.levels), "in another arm")
-    treated, target = _in_arm(sample, arms, arms.treated), outcome.target(sample)
+    if variable.name in outcome.columns:
+        raise InputError(f"{variable.label} cannot be both the treatment and the outcome.")
+    sample, arms = two_arms(sample, options)
+    treated, target = arms.is_treated(sample.cohort), outcome.target(sample)
     _check_size(arms, treated, target)
     horizon = np.nan
     if isinstance(sample, SurvivalSample):
@@ -109,19 +70,6 @@ def pose(context: Context, options: ComparisonOptions) -> Comparison:
         sample, arms, target, options, {*outcome.columns, arms.variable.name}
     )
     return Comparison(sample, arms, treated, target, scale, variables, values)
-
-
-def _level(variable: Variable, present: list[str], asked: str | None) -> str | None:
-    if asked is None or asked in present:
-        return asked
-    found = [level for level in present if level.casefold() == asked.strip().casefold()]
-    if len(found) != 1:
-        raise InputError(f"{variable.label} has no arm '{asked}' here. It has {wording.listing(present)}.")
-    return found[0]
-
-
-def _in_arm(sample: Sample, arms: Arms, *levels: str) -> Bools:
-    return cells.text(sample.cohort.column(arms.variable.name)).is_in(list(levels)).to_numpy()
 
 
 def _check_size(arms: Arms, treated: Bools, target: Target) -> None:
@@ -169,10 +117,10 @@ def _baseline(
         raise InputError(f"Effects may rest on baseline variables only. Leave out {wording.listing(later)}.")
     if len(variables) * len(sample) > MOST_CELLS:
         raise NotEstimable(
-            f"{len(sample):,} patients by {len(variables):,} variables is more than the {MOST_CELLS:,} values "
-            "that can be fitted. Choose fewer variables (--features)."
+            f"{len(sample):,} patients by {len(variables):,} variables is more than the {MOST_CELLS:,} "
+            "values that can be fitted. Choose fewer variables (--features)."
         )
-    values, treated = values_of(cohort, variables), _in_arm(sample, arms, arms.treated)
+    values, treated = values_of(cohort, variables), arms.is_treated(cohort)
     leaks = find_leaks(variables, values, target, []) if variables else {}
     notes = [leak_note(cohort.variable(name), why) for name, why in leaks.items()]
     copies = [v for v, own in zip(variables, values.T, strict=True) if _restates_arm(v, own, treated)]

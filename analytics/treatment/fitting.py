@@ -65,6 +65,12 @@ class Effects:
         enough = min(self.by_arm(members)) >= FEWEST_IN_SUBGROUP_ARM
         return mean_interval(self.fit.scores[members & enough])
 
+    def has_counterparts(self, values: Floats, row: int | None = None) -> bool:
+        if row is not None:
+            return bool(self.comparable[row])
+        low, high = self.propensity.limits
+        return bool(low < self.propensity(self.encoder(values[None]))[0] < high)
+
     def under_each_arm(self, values: Floats, row: int | None = None) -> Floats:
         """For one patient: by the model that did not see this row, or for a new patient by all models."""
         x = self.encoder(values[None])
@@ -100,7 +106,7 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
         include={"endpoint", "time", "event", "event_value", "landmark", "outcome", "positive"}
     )
     choices = [options.method, options.scale, options.design == "randomized", str(scale.horizon)]
-    arms = [comparison.arms.variable.name, *comparison.arms.levels]
+    arms = [comparison.arms.variable.name, *comparison.levels]
     key = ["treatment-effect", stated, choices, arms, [variable.name for variable in comparison.variables]]
     propensity, fit = context.cached(key, compute)
     return Effects(comparison, encoder, x, propensity, fit, mortality_scale(scale) if is_mortality else scale)
@@ -115,7 +121,7 @@ def _require_overlap(comparison: Comparison, encoder: Encoder, x: Floats, propen
     widest = [column for column in np.argsort(-gaps)[:3] if gaps[column] >= gaps.max() / 2]
     culprits = dict.fromkeys(encoder.variables[encoder.owners[column]].label for column in widest)
     raise NotEstimable(
-        f"The arms do not overlap: {wording.percent(lacking.mean())} of patients have almost nobody like them "
-        f"in the other arm, chiefly because of {wording.listing(culprits)}. Filter to patients who could have "
-        "had either treatment. If that variable only records the treatment, leave it out (--exclude)."
+        f"The arms do not overlap: {wording.percent(lacking.mean())} of patients have almost nobody like "
+        f"them in the other arm, chiefly because of {wording.listing(culprits)}. Filter to patients who "
+        "could have had either treatment. If a variable only records the treatment, leave it out (--exclude)."
     )

@@ -10,7 +10,7 @@ import polars as pl
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.upset import Combination, ForestColumn, upset_figure
-from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.effects.shrinkage import strongest
 from cohortlens.analytics.treatment.factors import Factor, factors_of
 from cohortlens.analytics.treatment.fitting import FEWEST_IN_SUBGROUP_ARM, Effects
@@ -19,11 +19,12 @@ from cohortlens.data.errors import InputError
 _MOST_COLUMNS = 60
 _RANKED_IN_FIGURE = 12
 _UPSET_FACTORS = 3
+_LEADERS = 4
 
 
 @dataclass(frozen=True)
 class Modifier:
-    """`share` of the variance of the predicted effects is explained by this one question."""
+    """`share` of the variance of the predicted effects is explained by this question, beyond those above it."""
 
     factor: Factor
     share: float
@@ -49,10 +50,21 @@ class Questions:
 
 
 def rank_modifiers(questions: Questions) -> list[Modifier]:
-    predicted = questions.effects.predicted
-    variables = questions.promising(predicted, np.full(len(predicted), True))
-    found = [_best(questions.about(variable), predicted) for variable in variables]
-    return sorted(filter(None, found), key=lambda modifier: -modifier.share)
+    """The leaders are taken one by one, so that no variable ranks high just for going with a higher one."""
+    effects = questions.effects
+    left, total = _within(effects.predicted, effects.fit.folds), effects.predicted.var()
+    variables = questions.promising(left, np.full(len(left), True))
+    ranked: list[Modifier] = []
+    while variables := [variable for variable in variables if questions.about(variable)]:
+        found = {variable: _best(questions.about(variable), left, total) for variable in variables}
+        leader, *variables = sorted(found, key=lambda variable: -found[variable].share)
+        ranked.append(found[leader])
+        if len(ranked) == _LEADERS:
+            ranked += [found[variable] for variable in variables]
+            break
+        sides = np.array([factor.yes.members for factor in questions.about(leader)])
+        left = _within(left, np.arange(1, len(sides) + 1) @ sides)
+    return sorted(ranked, key=lambda modifier: -modifier.share)
 
 
 def upset_factors(questions: Questions, ranked: list[Modifier], names: Sequence[str]) -> list[Factor]:
@@ -61,8 +73,8 @@ def upset_factors(questions: Questions, ranked: list[Modifier], names: Sequence[
     for variable in dict.fromkeys(map(effects.comparison.sample.cohort.variable, names)):
         if variable not in effects.comparison.variables:
             raise InputError(f"{variable.label} is not among the baseline variables that were fitted.")
-        best = _best(questions.about(effects.comparison.variables.index(variable)), effects.predicted)
-        chosen += [best.factor] if best else []
+        if factors := questions.about(effects.comparison.variables.index(variable)):
+            chosen.append(_best(factors, effects.predicted, 1.0).factor)
     for factor in () if names else (modifier.factor for modifier in ranked):
         roomy = all(
             min(effects.by_arm(side.members)) >= FEWEST_IN_SUBGROUP_ARM for side in (factor.yes, factor.no)
@@ -111,9 +123,9 @@ def modifier_exhibits(effects: Effects, ranked: list[Modifier]) -> tuple[pl.Data
         "yaxis": axis | {"autorange": "reversed", "ticklabelstandoff": 6},
     }
     caption = "Labels give the predicted effect of these patients minus that of the others. " + (
-        "Variables that go together share their credit."
+        "Of variables that go together, the strongest gets the credit."
         if effects.patients_differ
-        else "Some variable always ranks first: with no evidence that patients differ, this order may be chance."
+        else "With no evidence that patients differ, this order may well be chance."
     )
     return pl.DataFrame(rows), Figure("Modifiers", [bars], layout, table="modifiers", caption=caption)
 
@@ -143,7 +155,7 @@ def upset_exhibits(effects: Effects, factors: list[Factor], link: Spec) -> tuple
     figure = upset_figure(
         [factor.yes.words for factor in factors],
         drawn,
-        bars=list(zip(comparison.arms.labels, comparison.arms.colours, strict=True)),
+        bars=list(zip(comparison.arms.labels, comparison.colours, strict=True)),
         forest=ForestColumn(
             comparison.scale.title, comparison.scale.factor * effects.average.value, comparison.scale.decimals
         ),
@@ -156,15 +168,17 @@ def upset_exhibits(effects: Effects, factors: list[Factor], link: Spec) -> tuple
     return pl.DataFrame(rows), figure
 
 
-def _best(factors: list[Factor], predicted: Floats) -> Modifier | None:
-    total = len(predicted) * predicted.var()
-
+def _best(factors: list[Factor], predicted: Floats, variance: float) -> Modifier:
     def scored(factor: Factor) -> Modifier:
         yes, no = predicted[factor.yes.members], predicted[factor.no.members]
-        between = (yes.mean() - no.mean()) ** 2 * len(yes) * len(no) / (len(yes) + len(no))
-        return Modifier(factor, float(between / total) if total else 0.0)
+        between = (yes.mean() - no.mean()) ** 2 * len(yes) * len(no) / (len(yes) + len(no)) / len(predicted)
+        return Modifier(factor, float(between / variance) if variance else 0.0)
 
-    return max(map(scored, factors), key=lambda modifier: modifier.share, default=None)
+    return max(map(scored, factors), key=lambda modifier: modifier.share)
+
+
+def _within(values: Floats, groups: Ints) -> Floats:
+    return values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
 
 
 def _same(first: Factor, second: Factor) -> bool:

@@ -5,33 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cohortlens.analytics import choices
+from cohortlens.analytics.arms import ArmOptions
 from cohortlens.analytics.modelling.options import OutcomeOptions, feature_choices
-from cohortlens.analytics.options import Control, Options
+from cohortlens.analytics.options import Control
 
 
-class ArmOptions(Options):
-    treatment: Annotated[
-        str | None,
-        Control(
-            "Treatment",
-            "The variable that holds the arms.",
-            choices.variables("category"),
-            "the treatment arm",
-        ),
-    ] = None
-    control: Annotated[
-        str | None,
-        Control("Control arm", "The arm to compare against.", choices.levels_of("treatment"), "the first"),
-    ] = None
-    treated: Annotated[
-        str | None,
-        Control(
-            "Treated arm",
-            "The other arm, where there are more than two.",
-            choices.levels_of("treatment"),
-            "the other",
-        ),
-    ] = None
+class DesignOptions(ArmOptions):
     design: Annotated[
         Literal["auto", "randomized", "observational"],
         Control(
@@ -42,7 +21,7 @@ class ArmOptions(Options):
     ] = "auto"
 
 
-class ComparisonOptions(OutcomeOptions, ArmOptions):
+class ComparisonOptions(OutcomeOptions, DesignOptions):
     """Analyses that extend these share one cached fit."""
 
     outcome: Annotated[

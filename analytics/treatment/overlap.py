@@ -25,7 +25,9 @@ def overlap_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
         {"type": "bar", "name": text(label, 40, 1), "marker": {"color": colour}, "width": 0.94 / _BINS}
         | {"x": (edges[:-1] + 0.5 / _BINS).tolist(), "y": (sign * count).tolist()}
         | {"hovertext": [wording.count(own, "patient") for own in count], "hoverinfo": "text+name"}
-        for label, colour, count, sign in zip(arms.labels, arms.colours, counts, (-1, 1), strict=True)
+        for label, colour, count, sign in zip(
+            arms.labels, effects.comparison.colours, counts, (-1, 1), strict=True
+        )
     ]
     step = max(1.0, float(f"{np.max(counts) / 3:.1g}"))
     ticks = [step * k for k in range(-4, 5)]
@@ -96,7 +98,7 @@ def design_notes(effects: Effects, design: str) -> list[str]:
         )
     if lacking := int((~effects.comparable).sum()):
         notes.append(
-            f"Patients with almost nobody like them in the other arm ({lacking:,}) are left out of the average "
-            "and of observed effects. Their own effects are extrapolated."
+            f"Patients with almost nobody like them in the other arm ({lacking:,}) are left out of the "
+            "average and of observed effects. Their own effects are extrapolated."
         )
     return notes

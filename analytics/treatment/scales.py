@@ -40,7 +40,8 @@ class Scale:
     def amount(self, value: float, signed: bool = True) -> str:
         """`+1.4 months`."""
         digits = wording.number(self.factor * value, self.decimals)
-        return f"{'+' if signed and digits[0].isdigit() and digits.strip('0.') else ''}{digits} {self.unit}".strip()
+        sign = "+" if signed and value > 0 and digits.strip("0.") else ""
+        return f"{sign}{digits} {self.unit}".strip()
 
     def estimate(self, interval: Interval) -> str:
         """`+1.4 months (95% CI 0.6–2.2)`."""

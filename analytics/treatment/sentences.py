@@ -2,7 +2,6 @@
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.treatment.fitting import Effects
-from cohortlens.analytics.treatment.options import ComparisonOptions
 
 
 def average_sentence(effects: Effects) -> str:
@@ -12,18 +11,18 @@ def average_sentence(effects: Effects) -> str:
     return f"Against {control}, {treated} changes {scale.quantity} by {amount} on average."
 
 
-def methods_sentence(effects: Effects, options: ComparisonOptions) -> str:
+def methods_sentence(effects: Effects, method: str, design: str) -> str:
     is_timed = effects.comparison.target.task == "survival"
     variables = wording.count(len(effects.comparison.variables), "baseline variable")
     learner = (
         f"a random {'survival ' * is_timed}forest in each arm"
-        if options.method == "split"
+        if method == "split"
         else "a doubly robust learner that shrinks toward the average"
     )
-    weights = "the arms' sizes" if options.design == "randomized" else "estimated propensity scores"
+    weights = "the arms' sizes" if design == "randomized" else "estimated propensity scores"
     return (
         f"Individual effects on {effects.comparison.scale.quantity} were estimated from {variables} by "
-        f"{learner}, cross-fitted over {len(effects.fit.models)} folds. Average and subgroup effects are means "
-        f"of doubly robust scores, weighted by {weights}{' and for censoring' * is_timed}. Heterogeneity was "
-        "tested by sequential cross-validation, one-sided."
+        f"{learner}, cross-fitted over {len(effects.fit.models)} folds. Average and subgroup effects are "
+        f"means of doubly robust scores, weighted by {weights}{' and for censoring' * is_timed}. "
+        "Heterogeneity was tested by sequential cross-validation, one-sided."
     )

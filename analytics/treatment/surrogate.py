@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.figures.figure import Figure, Spec
+from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.figures.tree import Node, tree_figure
 from cohortlens.analytics.methods.arrays import Bools, Floats
@@ -39,11 +39,18 @@ class Branch:
         return [leaf for child in self.children for leaf in child.leaves] or [self]
 
     @property
+    def conditions(self) -> list[Side]:
+        """The path without those steps that a later one implies, as "over 60" implies "over 40"."""
+        return [
+            side
+            for step, side in enumerate(self.path, start=1)
+            if all((later.members & ~side.members).any() for later in self.path[step:])
+        ]
+
+    @property
     def words(self) -> str:
-        return (
-            " and ".join(f"({s.words})" if " or " in s.words else s.words for s in self.path)
-            or "All patients"
-        )
+        parts = (f"({side.words})" if " or " in side.words else side.words for side in self.conditions)
+        return " and ".join(parts) or "All patients"
 
 
 def grow_surrogate(questions: Questions, predicted: Floats, rows: Bools) -> Branch:
@@ -94,7 +101,7 @@ def tree_exhibits(effects: Effects, root: Branch, link: Spec) -> tuple[pl.DataFr
                 f"Observed {wording.estimate(*seen.shown(effects.observed(branch.members)), seen.decimals)}"
             )
         condition = branch.path[-1].words if branch.path else branch.words
-        click = [[side.filter for side in branch.path]]
+        click = [[side.filter for side in branch.conditions]]
         return Node(condition, lines, branch.value / reach, [node(child) for child in branch.children], click)
 
     table = pl.DataFrame(
@@ -105,7 +112,7 @@ def tree_exhibits(effects: Effects, root: Branch, link: Spec) -> tuple[pl.DataFr
     faithful = f"The tree reproduces {wording.percent(fidelity(root, effects.predicted))} of the variation"
     heading = f"{scale.title}. {faithful} in predictions."
     caption = (
-        "Click a box for its patients' curves. The data suggested these leaves: see Regrown tree for how they hold up."
+        "Click a box to open its patients. The data suggested these leaves: Regrown tree judges them."
         if effects.patients_differ
         else "There is no evidence that patients differ, so these leaves may well be chance."
     )
@@ -139,7 +146,6 @@ def regrown_exhibits(questions: Questions, root: Branch) -> tuple[pl.DataFrame, 
     figure = forest_figure(
         drawn,
         measure="Effect",
-        axis_title=scale.title,
         scale="difference",
         left=["Patients"],
         overall=scale.factor * effects.average.value,
@@ -148,6 +154,7 @@ def regrown_exhibits(questions: Questions, root: Branch) -> tuple[pl.DataFrame, 
         table="regrown",
         caption=f"The held-out rows are what to expect of new patients who fall in these leaves.{stable}",
     )
+    figure.layout["xaxis"]["title"] = {"text": text(scale.title)}
     return pl.DataFrame(rows), figure
 
 

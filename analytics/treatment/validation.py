@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures import lines, theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.methods.effects.targeting import Targeting, priority
 from cohortlens.analytics.treatment.fitting import Effects
@@ -72,47 +72,27 @@ def targeting_exhibits(effects: Effects, curve: Targeting) -> tuple[pl.DataFrame
     table = pl.DataFrame(
         {"share_treated": curve.shares, "gain_over_average": curve.gain, "low": low, "high": high}
     )
-    x = (100 * curve.shares).tolist()
-    band = {
-        "x": [*x, *x[::-1]],
-        "y": (scale.factor * np.append(high, low[::-1])).tolist(),
-        "mode": "lines",
-        "fill": "toself",
-        "fillcolor": theme.translucent(theme.BLUE, 0.15),
-        "line": {"width": 0},
-        "hoverinfo": "skip",
-    }
-    line = {
-        "name": "gain",
-        "x": x,
-        "y": (scale.factor * curve.gain).tolist(),
-        "mode": "lines",
-        "hoverinfo": "x+y",
-    }
-    corner = {"xref": "paper", "x": 1, "xanchor": "right", "yref": "paper", "y": 1, "yanchor": "top"}
-    area = f"Area (RATE) {scale.estimate(curve.area)}<br>"
+    x, (gain, low, high) = 100 * curve.shares, scale.factor * np.array([curve.gain, low, high])
+    words = text(f"Area (RATE) {scale.estimate(curve.area)}. {verdict(effects)}.")
+    ranking = f"Patients treated, from the highest predicted {scale.noun} down (%)"
     layout = {
         "showlegend": False,
-        "xaxis": {
-            "title": {"text": f"Patients treated, from the highest predicted {scale.noun} down (%)"},
-            "range": [0, 100],
-        },
+        "margin": {"t": 30},
+        "xaxis": {"title": {"text": ranking}, "range": [0, 100]},
         "yaxis": _effect_axis(f"{scale.title}, beyond the average"),
-        "annotations": [
-            corner | {"text": text(area[:-4]) + "<br>" + text(verdict(effects)), "align": "right"}
-        ],
+        "annotations": lines.note(words, 0, 1, "left", yshift=6),
     }
     caption = (
-        "What treating only the top-ranked patients adds over treating as many at random. Zero is no use."
+        "What treating only the top-ranked patients adds over treating as many at random, with its 95% CI."
     )
-    traces = [band, line | {"line": {"color": theme.BLUE, "width": 2.5}}]
+    traces = [lines.band(x, low, high), lines.line("gain", x, gain, hover="Top %{x:.0f}%: %{y:.3g}")]
     return table, Figure("Targeting", traces, layout, table="targeting", caption=caption)
 
 
 def verdict(effects: Effects) -> str:
     """The test of heterogeneity, in the words that stand on figures."""
-    p = wording.p_phrase(effects.fit.heterogeneity_p)
-    return f"{'Patients differ' if effects.patients_differ else 'No evidence that patients differ'} (held-out {p})"
+    finding = "Patients differ" if effects.patients_differ else "No evidence that patients differ"
+    return f"{finding} (held-out {wording.p_phrase(effects.fit.heterogeneity_p)})"
 
 
 def _effect_axis(title: str) -> Spec:

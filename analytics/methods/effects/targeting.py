@@ -11,7 +11,7 @@ from cohortlens.analytics.methods.normal import Z_95
 
 # Each fold's ranking was learnt from the other folds' outcomes, which can double a contrast's variance.
 _CROSS_FOLD = np.sqrt(2)
-_SHARES = np.linspace(0.05, 1, 39)
+_SHARES = np.arange(1, 21) / 20
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,80 @@
+"""A patient's predicted outcome under each arm, and their place among the cohort's effects."""
+
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.case.subject import Subject
+from cohortlens.analytics.figures import lines
+from cohortlens.analytics.figures.figure import Figure, link, text
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.treatment.fitting import Effects
+from cohortlens.analytics.treatment.individual import effect_waterfall
+from cohortlens.analytics.treatment.overlap import design_notes
+from cohortlens.analytics.treatment.sentences import average_sentence, methods_sentence
+from cohortlens.analytics.treatment.validation import verdict
+
+
+def under_each_arm(subject: Subject, effects: Effects, design: str) -> Result:
+    comparison, scale = effects.comparison, effects.scale
+    row, values = subject.row_in(comparison.sample.cohort), subject.values(comparison.variables)
+    expected = effects.under_each_arm(values, row)
+    effect, p = float(expected[1] - expected[0]), wording.p_phrase(effects.fit.heterogeneity_p)
+    control, treated = comparison.arms.labels
+    if not effects.has_counterparts(values, row):
+        headline = f"{average_sentence(effects)} Patients like this one nearly all had one arm, so the data say nothing more."
+    elif effects.patients_differ:
+        headline = (
+            f"For this patient, {treated} is predicted to change {scale.quantity} by {scale.amount(effect)} "
+            f"against {control} (average {scale.amount(effects.average.value)}; patients differ, {p})."
+        )
+    else:
+        headline = f"{average_sentence(effects)} There is no evidence that this patient's {scale.noun} differs ({p})."
+    waterfall = effect_waterfall(
+        effects, link("patient", patient="$0", values=None), None, row, effect if row is None else None
+    )
+    return Result(
+        headline=headline,
+        n=len(comparison.sample),
+        methods=methods_sentence(effects, "doubly-robust", design),
+        summary={"effect": effect, "average_effect": effects.average.value}
+        | {"heterogeneity_p": effects.fit.heterogeneity_p},
+        tables={"arms": pl.DataFrame({"arm": comparison.levels, "predicted": expected})},
+        figures={"arms": _figure(effects, expected), "waterfall": waterfall},
+        notes=tuple(design_notes(effects, design)),
+    )
+
+
+def _figure(effects: Effects, expected: Floats) -> Figure:
+    comparison, scale = effects.comparison, effects.scale
+    is_time = scale.measure == "rmst"
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [0, 1],
+        "x": (scale.factor * expected).tolist(),
+        "text": [
+            text(scale.amount(one, signed=False) if is_time else wording.percent(one)) for one in expected
+        ],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "marker": {"color": comparison.colours},
+        "width": 0.5,
+        "hoverinfo": "skip",
+    }
+    unit = scale.unit if is_time else "%"
+    title = f"Predicted for this patient: {scale.quantity}" + (f" ({unit})" if unit else "")
+    heading = f"Average effect {scale.estimate(effects.average)}. {verdict(effects)}."
+    layout = {
+        "margin": {"t": 36, "r": 80},
+        "xaxis": {"title": {"text": text(title)}, "range": [0, scale.horizon if is_time else 100]},
+        "yaxis": {"tickvals": [0, 1], "ticktext": [text(label, 22) for label in comparison.arms.labels]}
+        | {"range": [1.6, -0.6], "ticks": "", "ticklabelstandoff": 6},
+        "annotations": lines.note(text(heading), 0, 1, "left", yshift=8),
+    }
+    caption = (
+        "Both come from a model that never saw this patient. The gap is less certain than the average effect."
+        if effects.patients_differ
+        else "With no evidence that patients differ, go by the average effect, and not by this gap."
+    )
+    return Figure("Each arm", [bars], layout, 280, "arms", caption)

@@ -1,0 +1,182 @@
+"""What a model that never saw the patient predicts for them, how sure it is, and why."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.case import uncertainty
+from cohortlens.analytics.case.subject import Subject
+from cohortlens.analytics.explaining.attribution import explain_patient
+from cohortlens.analytics.figures import lines, shap_row, theme
+from cohortlens.analytics.figures.curves import Steps, step_figure
+from cohortlens.analytics.figures.figure import Figure, text
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods import kaplan_meier
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.kaplan_meier import Interval
+from cohortlens.analytics.methods.performance import main_score
+from cohortlens.analytics.modelling.horizon import choose_horizon, default_horizon
+from cohortlens.analytics.modelling.options import TrainingOptions
+from cohortlens.analytics.modelling.pipeline import Pipeline
+from cohortlens.analytics.modelling.problem import Problem
+from cohortlens.analytics.modelling.training import train
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.data.errors import NotEstimable
+
+_TIMES = 120
+
+
+@dataclass(frozen=True)
+class Prognosis:
+    result: Result
+    problem: Problem
+    # Every patient's prediction by the fold that held them out.
+    held_out: Floats
+    horizon: float | None
+
+
+def prognosis(
+    context: Context, subject: Subject, options: TrainingOptions, horizon: float | None
+) -> Prognosis:
+    """`options` have no horizon, so that an endpoint gets a whole curve, and the Prediction page's default fit."""
+    trained = train(context, options)
+    problem, sample = trained.problem, trained.problem.sample
+    row, values = subject.row_in(sample.cohort), subject.values(problem.variables)[None]
+    if np.isnan(values).all():
+        raise NotEstimable("This patient has none of the variables that the model uses.")
+    fold = next((fold for fold in trained.folds if row in fold.test), trained.final)
+    pipeline, held_out, folds = fold.pipeline(), np.empty(len(sample)), np.empty(len(sample), np.int64)
+    for index, each in enumerate(trained.folds):
+        held_out[each.test], folds[each.test] = each.pipeline().predict(problem.values[each.test]), index
+    refits = uncertainty.refits(context, problem, fold.chosen, row, options.model_dump(mode="json"))
+    score, measure = main_score(held_out, problem.target, folds), problem.outcome.measure
+    quality = f"{trained.labels[fold.chosen]}; held-out {measure.name} {wording.estimate(score.value, *score.limits(-np.inf))}"
+    if isinstance(sample, SurvivalSample):
+        horizon = choose_horizon(sample, horizon) if horizon else float(problem.horizon or 0)
+        found, usual, table, figure = _survival(sample, pipeline, refits, values, horizon, quality)
+        what = f"{problem.title} at {sample.duration(horizon)}"
+    else:
+        found, usual, table, figure = _single(problem, pipeline, refits, values, held_out, quality)
+        what = f"chance of {problem.title}" if problem.task == "class" else problem.title
+    show = wording.number if problem.task == "number" else wording.percent
+    headline = (
+        f"Predicted {what} is {show(found.value)} (95% CI {show(found.low)} to {show(found.high)}), "
+        f"against {show(usual)} in the cohort"
+    )
+    headline += (
+        "." if score.limits(-np.inf)[0] > measure.chance else ", but the model does no better than chance."
+    )
+    explanation = explain_patient(problem, pipeline, values[0], context.seed)
+    result = Result(
+        headline=headline,
+        n=len(sample),
+        left_out=sample.left_out,
+        methods=(
+            f"The prediction is from a model ({trained.labels[fold.chosen]}) of "
+            f"{wording.count(len(problem.variables), 'variable')}, chosen and fitted on {len(fold.train):,} other "
+            f"patients. Its interval is from {len(refits)} refits to random halves of the cohort."
+        ),
+        summary={"prediction": found.value, "prediction_low": found.low, "prediction_high": found.high}
+        | {"horizon": horizon, measure.key: score.value},
+        tables={"prediction": table, "why": explanation.row_table(0)},
+        figures={
+            "prediction": figure,
+            "why": replace(shap_row.waterfall(explanation, 0, table="why"), title="Why"),
+        },
+        notes=(*_gaps(subject, problem, values[0]), *(sample.notes if problem.leaks else ())),
+    )
+    return Prognosis(result, problem, held_out, horizon)
+
+
+def _survival(
+    sample: SurvivalSample,
+    pipeline: Pipeline,
+    refits: list[Pipeline],
+    values: Floats,
+    horizon: float,
+    quality: str,
+) -> tuple[Interval, float, pl.DataFrame, Figure]:
+    end = max(
+        horizon, default_horizon(sample.time, None, sample.endpoint.unit), np.quantile(sample.time, 0.95)
+    )
+    times = np.unique(np.append(np.linspace(0, end, _TIMES), horizon))
+    curves = np.array([_curve(one, values, times) for one in (pipeline, *refits)])
+    own, (low, high) = curves[0], uncertainty.limits(curves[0], curves[1:], True)
+    usual, at = kaplan_meier.fit(sample.time, sample.event).at(times), int(np.searchsorted(times, horizon))
+    figure = step_figure(
+        [Steps(times, own, (low, high)), Steps(times, usual)],
+        Groups("", np.arange(2), ("This patient", "Cohort"), (theme.BLUE, theme.MUTED), ("", "")),
+        time_title=sample.time_title,
+        value_title=sample.endpoint.label,
+        title="Prediction",
+        subtitle=quality,
+        table="prediction",
+        caption="Shading is the 95% interval of the model's estimate. Any one patient's course varies far more.",
+    )
+    table = pl.DataFrame({"time": times, "predicted": own, "low": low, "high": high, "cohort": usual})
+    return Interval(float(own[at]), float(low[at]), float(high[at])), float(usual[at]), table, figure
+
+
+def _curve(pipeline: Pipeline, values: Floats, times: Floats) -> Floats:
+    """The times lie within the cohort's follow-up, though a half of it may end sooner."""
+    assert pipeline.hazard
+    return np.exp(-pipeline.hazard(pipeline.score(values), times)[0])
+
+
+def _single(
+    problem: Problem,
+    pipeline: Pipeline,
+    refits: list[Pipeline],
+    values: Floats,
+    held_out: Floats,
+    quality: str,
+) -> tuple[Interval, float, pl.DataFrame, Figure]:
+    is_class = problem.task == "class"
+    predicted = np.array([one.predict(values) for one in (pipeline, *refits)])
+    found = Interval(
+        *(float(end[0]) for end in (predicted[0], *uncertainty.limits(predicted[0], predicted[1:], is_class)))
+    )
+    factor = 100 if is_class else 1
+    counts, edges = np.histogram(factor * held_out, 30)
+    value, low, high = (factor * end for end in found)
+    cohort = {
+        "type": "bar",
+        "name": "Cohort",
+        "x": (edges[1:] / 2 + edges[:-1] / 2).tolist(),
+        "y": counts.tolist(),
+    }
+    own = {
+        "name": "This patient, with 95% CI",
+        "x": [value],
+        "y": [1.12 * int(counts.max())],
+        "mode": "markers",
+    }
+    own |= {"error_x": {"array": [high - value], "arrayminus": [value - low], "color": theme.BLUE}}
+    title = f"Predicted chance of {problem.title} (%)" if is_class else f"Predicted {problem.title}"
+    layout = {
+        "bargap": 0.05,
+        "xaxis": {"title": {"text": text(title)}},
+        "yaxis": {"title": {"text": "Patients"}},
+        "margin": {"t": 36},
+        "annotations": lines.note(text(quality), 1, 1.02, "right"),
+    }
+    traces = [
+        cohort | {"marker": {"color": theme.NEUTRAL}},
+        own | {"marker": {"color": theme.BLUE, "size": 12}},
+    ]
+    table = pl.DataFrame(
+        {"predicted": found.value, "low": found.low, "high": found.high, "cohort": problem.target.mean}
+    )
+    return found, problem.target.mean, table, Figure("Prediction", traces, layout, table="prediction")
+
+
+def _gaps(subject: Subject, problem: Problem, values: Floats) -> list[str]:
+    lacking = [v.label for v, value in zip(problem.variables, values, strict=True) if np.isnan(value)]
+    if not lacking:
+        return []
+    verb = "given" if subject.row is None else "known"
+    return [f"Not {verb}, and so taken as typical of the cohort: {wording.listing(lacking, 6)}."]

@@ -1,0 +1,150 @@
+"""What happened to the patients most like this one. It is a description, and no model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.case.prognosis import Prognosis
+from cohortlens.analytics.case.subject import Subject
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.curves import survival_figure
+from cohortlens.analytics.figures.figure import Figure, text
+from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods import kaplan_meier
+from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.data import filters
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import Variable
+
+FEWEST_SIMILAR = 30
+MOST_CONDITIONS = 4
+# A number matches within this many percentiles, either way.
+_WINDOW = 0.2
+_CANDIDATES = 30
+
+
+def most_prognostic(found: Prognosis) -> list[Variable]:
+    """The baseline variables whose values follow the cohort's held-out predictions most closely."""
+    problem = found.problem
+    centred = np.nan_to_num(problem.values - np.nanmean(problem.values, axis=0))
+    strength = np.abs((found.held_out - found.held_out.mean()) @ centred)
+    order = np.argsort(-strength / np.maximum(np.linalg.norm(centred, axis=0), 1e-12), kind="stable")
+    return [
+        problem.variables[index]
+        for index in order[:_CANDIDATES]
+        if problem.variables[index].role == "baseline"
+    ]
+
+
+def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -> Result:
+    """Match on the variables named, or else on the most prognostic for as long as enough patients remain."""
+    sample = found.problem.sample
+    cohort = sample.cohort
+    variables = list(dict.fromkeys(map(cohort.variable, match))) or most_prognostic(found)
+    others = np.arange(len(cohort)) != subject.row_in(cohort)
+    alike, rules, words = others, [], []
+    for variable, value in zip(variables, subject.values(variables), strict=True):
+        if match and (np.isnan(value) or not variable.known_at_baseline):
+            raise InputError(f"This patient has no baseline value of {variable.label} to match on.")
+        if np.isnan(value) or (len(rules) == MOST_CONDITIONS and not match):
+            continue
+        rule, said = _condition(variable, value, cohort.matrix([variable.name])[:, 0])
+        narrowed = alike & filters.mask(cohort, rule)
+        if match or FEWEST_SIMILAR <= narrowed.sum() < alike.sum():
+            alike, rules, words = narrowed, [*rules, rule], [*words, said]
+    if not rules or not alike.any():
+        raise NotEstimable("too few patients share this one's values.")
+    rule, count = "; ".join(words), int(alike.sum())
+    members = {
+        label: rows
+        for label, rows in (("Similar patients", alike), ("All others", others & ~alike))
+        if rows.any()
+    }
+    caption = (
+        f"Similar means {rule}. This describes {wording.count(count, 'other patient')}, and is no prediction."
+    )
+    draw = _curves if isinstance(sample, SurvivalSample) else _means
+    table, figure = draw(found, members, f"{rule} (n = {count:,})", caption)
+    return Result(
+        headline="",
+        n=count,
+        methods=f"Similar patients were matched on {wording.listing(words)}.",
+        summary={"similar_n": count, "similar_rule": filters.all_of(rules)},
+        tables={"similar": table},
+        figures={"similar": figure},
+    )
+
+
+def _condition(variable: Variable, value: float, values: Floats) -> tuple[str, str]:
+    if variable.kind == "category":
+        level = variable.levels[int(value)]
+        return filters.condition(variable.name, "=", level), f"{variable.label}: {level}"
+    known = values[~np.isnan(values)] if not np.isnan(values).all() else np.array([value])
+    place = ((known < value).mean() + (known <= value).mean()) / 2
+    ends = np.quantile(known, np.clip([place - _WINDOW, place + _WINDOW], 0, 1), method="nearest")
+    low, high = min(float(f"{ends[0]:.3g}"), value), max(float(f"{ends[1]:.3g}"), value)
+    rule = " AND ".join(
+        filters.condition(variable.name, sign, end) for sign, end in ((">=", low), ("<=", high))
+    )
+    span = f"{low:.6g}" if low == high else f"{low:.6g} to {high:.6g}"
+    return rule, f"{variable.label} {span} {variable.unit}".strip()
+
+
+def _curves(
+    found: Prognosis, members: dict[str, Bools], rule: str, caption: str
+) -> tuple[pl.DataFrame, Figure]:
+    sample = found.problem.sample
+    assert isinstance(sample, SurvivalSample)
+    curves = [kaplan_meier.fit(sample.time[rows], sample.event[rows]) for rows in members.values()]
+    table = pl.DataFrame(
+        {"group": label, "n": curve.n, "events": int(curve.events.sum()), "median": curve.median().value}
+        | {"survival_at_horizon": float(curve.at(found.horizon or 0))}
+        for label, curve in zip(members, curves, strict=True)
+    )
+    count = len(curves)
+    figure = survival_figure(
+        curves,
+        Groups("", np.arange(count), tuple(members), (theme.BLUE, theme.MUTED)[:count], ("",) * count),
+        time_title=sample.time_title,
+        value_title=sample.endpoint.label,
+        title="Similar patients",
+        table="similar",
+        caption=caption,
+    )
+    return table, _headed(figure, rule)
+
+
+def _means(
+    found: Prognosis, members: dict[str, Bools], rule: str, caption: str
+) -> tuple[pl.DataFrame, Figure]:
+    problem, is_class = found.problem, found.problem.task == "class"
+    means = [float(problem.target.y[rows].mean()) for rows in members.values()]
+    table = pl.DataFrame(
+        {"group": list(members), "n": [int(rows.sum()) for rows in members.values()], "mean": means}
+    )
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [f"{label} (n = {rows.sum():,})" for label, rows in members.items()],
+        "x": [100 * mean if is_class else mean for mean in means],
+        "text": [wording.percent(mean) if is_class else wording.number(mean) for mean in means],
+        "marker": {"color": [theme.BLUE, theme.NEUTRAL]},
+        "width": 0.5,
+        "hoverinfo": "skip",
+    }
+    title = f"Patients with {problem.title} (%)" if is_class else f"Mean {problem.title}"
+    layout = {"xaxis": {"title": {"text": text(title)}}, "yaxis": {"autorange": "reversed"}}
+    return table, _headed(Figure("Similar patients", [bars], layout, 260, "similar", caption), rule)
+
+
+def _headed(figure: Figure, rule: str) -> Figure:
+    """The rule stands on the figure, so that it goes wherever the figure does."""
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 1, "yanchor": "bottom"}
+    words = {"text": text(rule, 100), "align": "left", "font": {"color": theme.BLUE}}
+    figure.layout["margin"] = figure.layout.get("margin", {}) | {"t": 42}
+    figure.layout["annotations"] = [*figure.layout.get("annotations", []), place | words]
+    return figure
