@@ -45,7 +45,7 @@ class AssociationOptions(EndpointOptions):
             "Variables",
             "Variables, endpoints, or sets such as lung-genes, lung-copy-number and all-clinical.",
             selection.offered(endpoints=True),
-            "usual clinical variables, genes and endpoints",
+            "usual variables and genes",
         ),
     ] = ()
     by: PanelsOption = None
@@ -189,11 +189,13 @@ def _headline(items: Sequence[Item], panels: Sequence[Panel], pairs: pl.DataFram
         return f"{int((panel.q < Q_LIMIT).sum()) // 2:,} of {wording.count(panel.tests, 'pair')}"
 
     if len(panels) > 1:
-        return f"At q < 0.05, associations were found in {wording.listing(f'{share(p)} in {p.label}' for p in panels)}."
+        shares = wording.listing(f"{share(panel)} in {panel.label}" for panel in panels)
+        return f"At q < 0.05, associations were found in {shares}."
     labels, best = {item.name: item.label for item in items}, pairs.row(0, named=True)
     strongest = f"{labels[best['first']]} with {labels[best['second']]} ({wording.p_phrase(best['q'], 'q')})"
     if best["q"] >= Q_LIMIT:
-        return f"No association was found in {wording.count(panels[0].tests, 'pair')} at q < 0.05; the closest is {strongest}."
+        tested = wording.count(panels[0].tests, "pair")
+        return f"No association was found in {tested} at q < 0.05; the closest is {strongest}."
     return f"At q < 0.05, associations were found in {share(panels[0])}; the clearest is {strongest}."
 
 
@@ -205,16 +207,14 @@ def _untested_notes(items: Sequence[Item], panels: Sequence[Panel], options: Ass
         (item.label for item, same in zip(items, flat, strict=True) if same), most=12
     ):
         notes.append(f"The same in all of these patients, and so not testable: {constant}.")
-    later = [item for item in items if isinstance(item, Variable) and item.role == "after_baseline"]
+    later = wording.listing(v.label for v in items if isinstance(v, Variable) and v.role == "after_baseline")
     if later and isinstance(items[-1], Endpoint):
         rule = (
             "hold only if they were known by the landmark"
             if options.landmark
             else "need a landmark (--landmark)"
         )
-        notes.append(
-            f"Measured after baseline, so tests against endpoints {rule}: {wording.listing(v.label for v in later)}."
-        )
+        notes.append(f"Measured after baseline, so tests against endpoints {rule}: {later}.")
     if parts := wording.listing(v.label for v in items if isinstance(v, Variable) and v.role == "endpoint"):
         notes.append(f"Tests of an endpoint's status or time alone do not allow for censoring: {parts}.")
     if options.test in ("anova", "chi-square"):

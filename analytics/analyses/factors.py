@@ -124,7 +124,8 @@ def compute(context: Context, options: FactorOptions) -> Result:
         ]
         if barred:
             notes.append(
-                f"Left out of {outcome.title}, since patients had to survive to have them: {wording.listing(f.label for f in barred)}."
+                f"Left out of {outcome.title}, since patients had to survive to have them: "
+                f"{wording.listing(factor.label for factor in barred)}."
             )
         for code in range(len(panels)):
             rows += _panel_rows(outcome, panels, code, own, options, context.seed, used)
@@ -141,13 +142,18 @@ def compute(context: Context, options: FactorOptions) -> Result:
         *(() if table["at_risk"].count() else ("at_risk",)),
     ]
     significant = table.filter(pl.col("p") < 0.05)
+    findings = [_finding(table, outcome, panels) for outcome in tested]
     return sample.result(
-        headline=" ".join(_finding(table, outcome, panels) for outcome in tested[:2]),
+        headline=findings[0],
         methods=_methods(outcomes, used, panels),
         summary={"horizons": {o.name: o.horizon for o in outcomes if o.horizon}, "factors": len(factors)},
         tables={"factors": table.drop(hidden), "significant": significant.drop(hidden)},
         figures={outcome.name: _figure(table, outcome, panels, options) for outcome in tested},
-        notes=[*notes, *(_unknown_note(outcome) for outcome in outcomes if not outcome.known.all())],
+        notes=[
+            *findings[1:],
+            *notes,
+            *(_unknown_note(outcome) for outcome in outcomes if not outcome.known.all()),
+        ],
     )
 
 
@@ -262,8 +268,8 @@ def _methods(outcomes: list[Rated], used: set[int], panels: Groups) -> str:
     words = []
     if any(outcome.horizon for outcome in outcomes):
         words.append(
-            "An endpoint's rate is the Kaplan–Meier share free of the event at the horizon, and its events and "
-            "test cover follow-up to then."
+            "An endpoint's rate is the Kaplan–Meier share free of the event at the horizon, and its "
+            "events and test cover follow-up to then."
         )
     if not all(outcome.horizon for outcome in outcomes):
         words.append("A category's rate has an exact interval.")

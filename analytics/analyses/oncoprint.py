@@ -1,5 +1,6 @@
 """The oncoprint, with frequencies among the profiled and tests of co-occurrence."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -83,7 +84,7 @@ def compute(context: Context, options: OncoprintOptions) -> Result:
     share = (found.altered & found.profiled).sum(axis=1) / np.maximum(found.profiled.sum(axis=1), 1)
     found = alterations.alterations_of(cohort, [genes[index] for index in np.argsort(-share, kind="stable")])
     names = dict.fromkeys(cohort.variable(name).name for name in (options.by, *options.tracks) if name)
-    tracks = [_track(cohort, variable) for variable in selection.variables_only(cohort, names)[1]]
+    tracks = _tracks(*selection.variables_only(cohort, names))
     tables = {"frequencies": _frequencies(found)}
     figures = {"oncoprint": _oncoprint(found, tables["frequencies"], tracks, bool(options.by))}
     if len(genes) > 1:
@@ -103,15 +104,19 @@ def compute(context: Context, options: OncoprintOptions) -> Result:
     )
 
 
-def _track(cohort: Cohort, variable: Variable) -> Track:
-    codes, levels = selection.levels_of(cohort, variable, ("quartiles",))
-    if variable.kind == "number" or variable.ordered:
-        shades = Scale("", -0.3 * len(levels), len(levels) - 1).colours_of(
-            np.arange(len(levels), dtype=float)
-        )
-        return Track(variable.label, codes, levels, shades)
-    codes, levels = selection.with_rare_merged((codes, levels), len(_TRACK_COLOURS))
-    return Track(variable.label, codes, levels, _TRACK_COLOURS[: len(levels)])
+def _tracks(cohort: Cohort, variables: list[Variable]) -> list[Track]:
+    """Scales are in shades of blue. Other tracks take the next colours in turn, so that they differ."""
+    tracks, palette = [], itertools.cycle(_TRACK_COLOURS)
+    for variable in variables:
+        codes, levels = selection.levels_of(cohort, variable, ("quartiles",))
+        if variable.kind == "number" or variable.ordered:
+            places = np.arange(len(levels), dtype=float)
+            colours = Scale("", -0.3 * len(levels), len(levels) - 1).colours_of(places)
+        else:
+            codes, levels = selection.with_rare_merged((codes, levels), len(_TRACK_COLOURS))
+            colours = list(itertools.islice(palette, len(levels)))
+        tracks.append(Track(variable.label, codes, levels, colours))
+    return tracks
 
 
 def _frequencies(found: Alterations) -> pl.DataFrame:
@@ -190,7 +195,8 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
             marks[at] = "•" * (row["q"] < Q_LIMIT)
             evidence = f"{wording.p_phrase(row['p'])}, {wording.p_phrase(row['q'], 'q')}"
             hover[at] += (
-                f"<br>{row['both']:,} with both; odds ratio {wording.number(row['odds_ratio'], None, '∞')}<br>{text(evidence)}"
+                f"<br>{row['both']:,} with both; odds ratio {wording.number(row['odds_ratio'], None, '∞')}"
+                f"<br>{text(evidence)}"
             )
     ticks = {-4.0: "Exclusive", -2.0: "0.01", 0.0: "1", 2.0: "0.01", 4.0: "Together"}
     return matrix_figure(
@@ -200,15 +206,15 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
         Scale("p-value", -4, 4, theme.DIVERGING, ticks, absent="not testable"),
         title="Co-occurrence",
         table="co_occurrence",
-        caption="Red pairs are altered together more often than by chance, and blue less. A dot marks q < 0.05.",
+        caption="Red pairs occur together more often than by chance, and blue less. A dot marks q < 0.05.",
     )
 
 
 def _headline(tables: dict[str, pl.DataFrame], summary: dict[str, int]) -> str:
     leading = tables["frequencies"].drop_nulls("percent").head(3).select("gene", "percent").rows()
     words = (
-        f"{summary['altered']:,} of {wording.count(summary['profiled'], 'profiled patient')} had an alteration, "
-        f"most often in {wording.listing(f'{gene} ({percent:.0f}%)' for gene, percent in leading)}."
+        f"{summary['altered']:,} of {wording.count(summary['profiled'], 'profiled patient')} had an "
+        f"alteration, most often in {wording.listing(f'{gene} ({percent:.0f}%)' for gene, percent in leading)}."
     )
     if (
         "co_occurrence" in tables

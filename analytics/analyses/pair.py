@@ -37,7 +37,7 @@ class PairOptions(GroupOptions, EndpointOptions):
         tuple[str, ...],
         Control(
             "Pair",
-            "Two variables, or a variable and an endpoint. One alone is set against the groups or the endpoint.",
+            "Two variables or endpoints. One alone is set against the groups, or else the endpoint.",
             selection.offered(endpoints=True),
         ),
     ] = ()

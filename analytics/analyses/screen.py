@@ -27,10 +27,12 @@ from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
 _CELLS_PER_STEP = 4_000_000
+# These repeat other variables, or were fitted to the outcome.
+_REPEATS = ("variant", "score")
 _ENDPOINT_OPTIONS = {"endpoint", "time", "event", "event_value", "landmark"}
 
 
-class ScreenOptions(GroupOptions, DelayedEntryOptions):
+class ScreenOptions(DelayedEntryOptions):
     variables: Annotated[
         tuple[str, ...],
         Control(
@@ -44,6 +46,17 @@ class ScreenOptions(GroupOptions, DelayedEntryOptions):
         tuple[str, ...],
         Control("Adjust for", "Covariates in every Cox model.", choices.variables(baseline=True), "nothing"),
     ] = ()
+    by: Annotated[
+        str | None,
+        Control(
+            "Between groups of",
+            "Compare this variable's two groups, in place of the endpoint.",
+            choices.variables(),
+            "against the endpoint",
+        ),
+    ] = None
+    cut: Annotated[tuple[str, ...], GroupOptions.fields()["cut"].control] = ()
+    subgroups: Annotated[tuple[str, ...], GroupOptions.fields()["subgroups"].control] = ()
     strata: comparison.Strata = ()
     min_patients: Annotated[
         int,
@@ -52,17 +65,19 @@ class ScreenOptions(GroupOptions, DelayedEntryOptions):
     ] = 10
     test: FamilyOption = "auto"
 
+    @property
+    def grouping(self) -> GroupOptions:
+        return GroupOptions(by=(self.by,) if self.by else (), cut=self.cut, subgroups=self.subgroups)
+
 
 def compute(context: Context, options: ScreenOptions) -> Result:
-    cohort, held = (
-        context.cohort,
-        [*options.adjust, *options.strata, *grouping_variables(context.cohort, options)],
-    )
+    cohort = context.cohort
+    held = [*options.adjust, *options.strata, *grouping_variables(cohort, options.grouping)]
     if options.variables:
         cohort, variables = selection.variables_only(cohort, options.variables)
     else:
         variables = [
-            v for v in cohort.variables.values() if selection.is_testable(v) and v.block != "variant"
+            v for v in cohort.variables.values() if selection.is_testable(v) and v.block not in _REPEATS
         ]
     taken = {cohort.variable(name).name for name in held}
     variables = [variable for variable in variables if variable.name not in taken]
@@ -108,7 +123,8 @@ def _against_endpoint(
     adjusted = f", adjusted for {labels}" * bool(labels) + comparison.stratified_by(cohort, options.strata)
     methods = (
         f"One Cox model for each variable{adjusted}, on the patients who have a value of it, with Efron's "
-        "method for ties and Wald's test (the score test where the ratio is infinite)."
+        "method for ties. p is Wald's or, for a level with few events, the larger of that and the "
+        "likelihood ratio's."
     )
     headline = _headline(table, f"associated with {sample.endpoint.label}{adjusted}", size)
     table = table.drop("limit", *(() if has_numbers else ("hr_per_sd",)))
@@ -120,17 +136,22 @@ def _between_groups(
 ) -> Result:
     if options.adjust or options.strata:
         raise InputError("Adjustment and strata go with an endpoint. Clear them, or the groups.")
-    sample, groups = split(Sample(cohort), options)
+    sample, groups = split(Sample(cohort), options.grouping)
     if len(groups) != 2:
         raise NotEstimable(
-            f"A screen compares two groups, and {groups.title} gives {len(groups)}. Filter to two of its levels."
+            f"A screen compares two groups, and {groups.title} gives {len(groups)}. Filter to two."
         )
+    same = [] if options.variables else screening.restating(sample.cohort, variables, groups.codes)
+    variables = [variable for variable in variables if variable not in same] if same else variables
     parts = [
         screening.differences(contrasts, groups.codes, options.test, context.seed)
         for contrasts in _in_steps(context, sample, variables, options)
     ]
     table, used, notes = _ranked(parts, variables, options)
-    passed_on = options.model_dump(include={"by", "cut", "subgroups", "test"}, exclude_defaults=True)
+    notes += [f"Left out, as other names for the groups: {wording.listing(v.label for v in same)}."] * bool(
+        same
+    )
+    passed_on = options.grouping.changed() | {"test": options.test}
     shared = {"link": link("pair", variables=["$0"], picked="$1", **passed_on)}
     figures = {}
     for key, column, measure, more in (
@@ -175,6 +196,8 @@ def _ranked(
     parts: list[pl.DataFrame], variables: Sequence[Variable], options: ScreenOptions
 ) -> tuple[pl.DataFrame, list[int], list[str]]:
     """The tested rows with q, smallest p first; the tests that were used; and a note on the rest."""
+    if not parts:
+        raise NotEstimable("No variable is left to screen. Choose some with --variables.")
     table = pl.concat(parts).filter(pl.col("used") < Used.CONSTANT)
     rule = f"constant, or with fewer than {options.min_patients} patients in a level (--min-patients)"
     if table.is_empty():
@@ -203,7 +226,7 @@ def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: An
 
 def _headline(table: pl.DataFrame, finding: str, size: str) -> str:
     found, best = int((table["q"] < Q_LIMIT).sum()), table.row(0, named=True)
-    first = f"{best['label']} ({size}, {wording.p_phrase(best['q'], 'q')})"
+    first = f"{best['label']} ({'' if wording.NOT_ESTIMABLE in size else size + ', '}{wording.p_phrase(best['q'], 'q')})"
     tested = wording.count(table.height, "comparison")
     if not found:
         return f"Of {tested}, none was {finding} at q < 0.05; the closest is {first}."
@@ -232,7 +255,7 @@ def _result(
 
 ANALYSIS = Analysis(
     title="Screen",
-    purpose="Every gene or variable against an endpoint or between two groups, as a volcano plot with q-values.",
+    purpose="Every gene or variable against an endpoint or between two groups, with q-values.",
     options=ScreenOptions,
     compute=compute,
 )

@@ -91,7 +91,7 @@ def compute(context: Context, options: TableOneOptions) -> Result:
     )
     tables = {"values": frame([row for own in described for row in own.values])}
     tables |= {"tests": tests} if len(groups) > 1 else {}
-    headline, methods = _headline(sample, groups, variables, tests), _methods(groups, found["used"].tolist())
+    headline, methods = _headline(sample, groups, tests), _methods(groups, found["used"].tolist())
     if response := cohort.variable(options.response) if options.response else find_response(cohort):
         tables["response"], words = response_table(sample.cohort, response, groups, context.seed)
         lines += _response_lines(sample.cohort, response, groups, tables["response"])
@@ -231,15 +231,13 @@ def _printed(lines: list[list[str]], groups: Groups) -> pl.DataFrame:
     return pl.DataFrame([(line + [""] * len(names))[: len(names)] for line in lines], names, orient="row")
 
 
-def _headline(sample: Sample, groups: Groups, variables: list[Variable], tests: pl.DataFrame) -> str:
+def _headline(sample: Sample, groups: Groups, tests: pl.DataFrame) -> str:
     patients = wording.count(len(sample), sample.cohort.row_noun)
     if len(groups) == 1 or not tests["smd"].count():
         return f"Characteristics of {patients}."
-    largest = int(tests["smd"].arg_max() or 0)
     return (
-        f"Among {patients} by {groups.title}, {(tests['smd'] > IMBALANCE).sum()} of "
-        f"{wording.count(len(variables), 'characteristic')} had a standardised difference above {IMBALANCE}; "
-        f"the largest was {variables[largest].label} ({wording.number(tests['smd'][largest], 2)})."
+        f"Among {patients}, {(tests['smd'] > IMBALANCE).sum()} of "
+        f"{wording.count(tests.height, 'characteristic')} differed by {groups.title} (SMD > {IMBALANCE})."
     )
 
 
@@ -248,14 +246,15 @@ def _methods(groups: Groups, used: list[int]) -> str:
     if len(groups) == 1:
         return words
     return (
-        f"{words} Tests: {tests_in_words(used)}; p-values are not adjusted. Standardised mean differences (SMD) "
-        f"of categories are Yang and Dalton's{', and the largest between two groups is shown' * (len(groups) > 2)}."
+        f"{words} Tests: {tests_in_words(used)}; p-values are not adjusted. "
+        f"SMD is the {'largest ' * (len(groups) > 2)}standardised mean difference between two groups, "
+        "by Yang and Dalton's method for categories."
     )
 
 
 ANALYSIS = Analysis(
     title="Table 1",
-    purpose="Characteristics by arm, cohort or subgroup, with missing counts, tests and standardised differences.",
+    purpose="Characteristics by arm, cohort or subgroup, with tests and standardised differences.",
     options=TableOneOptions,
     compute=compute,
     example_options={"by": ["arm"]},

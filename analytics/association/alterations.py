@@ -1,5 +1,6 @@
 """Each patient's alterations in some genes, and who was profiled for them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 KINDS = ("mutation", "amplification", "deletion", "fusion")
 # A patient with several mutations of a gene is drawn with the first of these.
 EFFECTS = ("truncating", "splice", "inframe", "missense", "other")
+# Some panels report a gene's isoforms again, beside the gene.
+_ISOFORM = re.compile(r"CDKN2Ap1[46]")
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,11 @@ def most_altered(cohort: Cohort, count: int) -> list[str]:
         return list(known)[:count]
     calls = cohort.records["alterations"].filter(pl.col("patient").is_in(cohort.ids.implode()))
     ranked = calls.group_by("gene").agg(n=pl.n_unique("patient")).sort("n", "gene", descending=[True, False])
-    return list(dict.fromkeys([*(gene for gene in ranked["gene"] if gene in known), *known]))[:count]
+    return list(
+        dict.fromkeys(
+            [*(gene for gene in ranked["gene"] if gene in known and not _ISOFORM.match(gene)), *known]
+        )
+    )[:count]
 
 
 def named_genes(cohort: Cohort, names: Sequence[str]) -> tuple[list[str], list[str]]:

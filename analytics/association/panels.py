@@ -40,7 +40,7 @@ def split_into_panels(cohort: Cohort, by: str | None) -> tuple[Sample, Groups]:
 def followed_in(
     context: Context, cohort: Cohort, panels: Groups, endpoint: Endpoint, landmark: float | None
 ) -> SurvivalSample:
-    """The patients of `cohort` with follow-up. Panels select patients as filters do, so the same guard holds."""
+    """The patients with follow-up. Panels select patients as filters do, so the same guard holds."""
     narrowed = replace(context, cohort=cohort, filters=(*context.filters, *filter(None, panels.filters)))
     return survival_sample(narrowed, EndpointOptions(landmark=landmark), endpoint=endpoint)
 

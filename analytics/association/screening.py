@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.association import selection, testing
-from cohortlens.analytics.association.testing import Columns, Family
+from cohortlens.analytics.association.testing import Columns, Family, Used
 from cohortlens.analytics.methods import contingency, cox, group_tests
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.risk_sets import RiskSets
+from cohortlens.analytics.methods.normal import chi_square_p
+from cohortlens.analytics.methods.risk_sets import RiskSets, among
 from cohortlens.analytics.time_to_event.comparison import indicators
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+
+_ENOUGH_TO_TELL = 50
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,11 @@ def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats) -> pl.Dat
     """`limit` is the 0 or infinity that a ratio tends to where it cannot be estimated."""
     fits = cox.screen(sets, found.values.T, adjusters)
     p, used = testing.cox_p(fits)
+    carriers = found.rows["carriers"].to_numpy()
+    expected = np.minimum(carriers, fits.n - carriers) * fits.events / np.maximum(fits.n, 1)
+    for index in np.flatnonzero((expected < testing.FEW_EXPECTED) & np.isfinite(p)):
+        if (ratio_p := _likelihood_ratio_p(found.values[index], sets, adjusters)) > p[index]:
+            p[index], used[index] = ratio_p, Used.COX_RATIO
     spread = np.full(len(p), np.nan)
     spread[found.is_number] = group_tests.standard_deviations(found.values, np.flatnonzero(found.is_number))
     columns = {
@@ -88,6 +96,24 @@ def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats) -> pl.Dat
         "used": used,
     }
     return found.rows.hstack(pl.DataFrame(columns).fill_nan(None))
+
+
+def _likelihood_ratio_p(values: Floats, sets: RiskSets, adjusters: Floats) -> float:
+    """Wald's test is far too eager when a few carriers happen to have several events."""
+    own = among(sets, ~np.isnan(values))
+    full = cox.fit(own, np.column_stack([adjusters, values]))
+    without = cox.fit(own, adjusters).log_likelihood if adjusters.size else full.null_log_likelihood
+    return float(chi_square_p(2 * (full.log_likelihood - without), 1))
+
+
+def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> list[Variable]:
+    """The clinical categories that tell two groups apart without fail, such as a study's other names."""
+    clinical = [v for v in variables if v.block in ("clinical", "demographic") and v.levels]
+    columns = selection.columns_of(cohort, clinical)
+    size = columns.levels.max(initial=1)
+    seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), size, codes, 2) > 0
+    apart = seen.any(axis=1).all(axis=1) & ~seen.all(axis=2).any(axis=1)
+    return [clinical[index] for index in np.flatnonzero(apart)] if len(cohort) >= _ENOUGH_TO_TELL else []
 
 
 def differences(found: Contrasts, codes: Ints, family: Family, seed: int) -> pl.DataFrame:

@@ -32,6 +32,7 @@ BLOCK_TITLES = {
     "fusion": "Fusion",
     "expression": "Expression",
     "feature": "Feature",
+    "score": "Score",
     "outcome": "Outcome",
 }
 COPY_NUMBER = " copy number"

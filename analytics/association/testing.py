@@ -31,15 +31,15 @@ FamilyOption = Annotated[
     ),
 ]
 # A group that expects fewer events than this makes the log-rank test's chi-square far too eager.
-_FEW_EXPECTED = 5
+FEW_EXPECTED = 5
 
 
 class Used(IntEnum):
     """The test of a pair or, from CONSTANT on, why it has none."""
 
     ANOVA, WELCH, KRUSKAL, SHUFFLED_ANOVA, PEARSON, SPEARMAN, CHI_SQUARE, FISHER, SAMPLED_FISHER = range(9)
-    LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE = range(9, 13)
-    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(13, 19)
+    LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE, COX_RATIO = range(9, 14)
+    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(14, 20)
 
 
 NAMES = (
@@ -56,6 +56,7 @@ NAMES = (
     "permutation log-rank",
     "Cox",
     "Cox score",
+    "Cox likelihood ratio",
     "not testable: one of the pair does not vary",
     "not testable: too few patients",
     "not testable: too few events",
@@ -179,7 +180,7 @@ def groups_over_time(codes: Ints, time: Floats, event: Bools, seed: int, signed:
     (statistic, _, p), used = ranks.overall, Used.LOG_RANK
     if np.isnan(p):
         used = Used.NO_EVENTS
-    elif sizes[sizes > 0].min() * events / len(codes) < _FEW_EXPECTED:
+    elif sizes[sizes > 0].min() * events / len(codes) < FEW_EXPECTED:
         p = group_tests.permutation_p(group_tests.log_rank_scores(time, event), codes, seed)
         used = Used.SHUFFLED_LOG_RANK
     sign = np.sign(ranks.observed[-1] - ranks.expected[-1]) if signed else 1

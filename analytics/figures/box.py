@@ -21,7 +21,7 @@ def box_figure(
     table: str | None = None,
     caption: str = "",
 ) -> Figure:
-    """`values` are complete and go with `groups.codes`. A click on a point adds its group's filter, if any."""
+    """`values` are complete and go with `groups.codes`. A click on a point adds its group's filter."""
     members = [np.sort(values[groups.codes == code]) for code in range(len(groups))]
     traces = [trace for code, own in enumerate(members) for trace in _group_traces(own, code, groups)]
     layout = {

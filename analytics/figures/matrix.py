@@ -83,9 +83,9 @@ def matrix_figure(
     Without `columns` the matrix is symmetric: its lower triangle is drawn, and each name stands on the
     diagonal, at the end of its row and the head of its column. Blocks name each row's or column's group.
     """
-    row_height = float(np.clip(400 / len(rows), 11, 34)) if len(rows) <= 80 else max(880 / len(rows), 4.5)
-    font = round(min(12.0, row_height * 0.92), 1)
-    names = [text(name, _LABEL_CHARACTERS, 1) for name in rows]
+    row_height = float(np.clip(400 / len(rows), 10, 34)) if len(rows) <= 80 else max(880 / len(rows), 4.5)
+    font = round(min(12.0, row_height * 0.85), 1)
+    names = [clipped(name, _LABEL_CHARACTERS) for name in rows]
     name_width = _text_width(rows, font) + 10
     block_width = _text_width(row_blocks, 11) + 10 if row_blocks else 0
     left = 6 + block_width + (0 if columns is None else name_width)
@@ -134,6 +134,12 @@ def matrix_figure(
     return Figure(title, traces + bar, layout | bar_layout, round(top + height + foot), table, caption)
 
 
+def clipped(words: str, length: int) -> str:
+    """Safe text on one line, shortened in the middle, since long names often differ only at the end."""
+    tail = length // 3
+    return text(words if len(words) <= length else f"{words[: length - tail - 1]}…{words[-tail:]}")
+
+
 def _text_width(words: Sequence[str], font: float) -> float:
     return _CHARACTER * font * min(max(map(len, words)), _LABEL_CHARACTERS)
 
@@ -154,7 +160,7 @@ def _column_axis(columns: Sequence[str], cell_width: float) -> tuple[Spec, float
     font = round(float(np.clip(cell_width * 0.9, 4, 12)), 1)
     fits = int((cell_width - 4) / (_CHARACTER * font))
     level = all(len(name) <= 1.6 * fits and max(map(len, name.split() or [""])) <= fits for name in columns)
-    names = [text(name, max(fits, 2), 2) if level else text(name, _LABEL_CHARACTERS, 1) for name in columns]
+    names = [text(name, max(fits, 2), 2) if level else clipped(name, _LABEL_CHARACTERS) for name in columns]
     axis = _bare_ticks(names, font) | {"range": [-0.5, len(columns) - 0.5], "tickangle": 0 if level else -90}
     return axis, 40 if level else 14 + _text_width(columns, font)
 
@@ -255,7 +261,7 @@ def _colour_bar(
     edges, colours = scale.bands()
     title = text(scale.title, 13, 3)
     top = 8 + 15 * (title.count("<br>") + 1)
-    length = min(150, height - top - 34)
+    length = min(150, height - top - 46)
     places = np.linspace(top + length, top, len(edges))
     usual = np.linspace(edges[0], edges[-1], 3).tolist()
     ticks = scale.ticks or {value: wording.number(value) for value in usual}
@@ -264,8 +270,8 @@ def _colour_bar(
         (high, low - high, colour) for low, high, colour in zip(places, places[1:], colours, strict=False)
     ]
     if absent:
-        bands.append((top + length + 16, 12, ABSENT))
-        words.append((top + length + 22, text(scale.absent, 10)))
+        bands.append((top + length + 24, 12, ABSENT))
+        words.append((top + length + 30, text(scale.absent, 10)))
     axes = {"xaxis": f"x{number}", "yaxis": "y2", "hoverinfo": "skip"}
     base, size, fills = map(list, zip(*bands, strict=True))
     swatches = {"type": "bar", "x": [6] * len(base), "width": 12, "base": base, "y": size}

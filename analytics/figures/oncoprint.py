@@ -7,6 +7,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, text
+from cohortlens.analytics.figures.matrix import clipped
 from cohortlens.analytics.methods.arrays import Bools, Ints
 
 _LEFT, _RIGHT = 150, 110
@@ -67,7 +68,7 @@ def oncoprint_figure(
     rows = len(genes) + len(tracks) + 0.35 * bool(tracks)
     row_height = float(np.clip((430 - legend_height) / rows, 14, 30))
     height = row_height * rows + legend_height + 8
-    names = [text(track.label, 22, 1) for track in tracks] + [f"<i>{text(gene, 22, 1)}</i>" for gene in genes]
+    names = [clipped(track.label, 24) for track in tracks] + [f"<i>{text(gene, 22, 1)}</i>" for gene in genes]
     bare = {"ticks": "", "showline": False, "fixedrange": True, "ticklabelstandoff": 4, "automargin": False}
     hidden = {"visible": False, "fixedrange": True}
     layout = {
@@ -114,11 +115,11 @@ def _legend(keys: list[tuple[str, list[tuple[str, str, bool]]]]) -> tuple[list[S
     """Each title and its keys run on in lines, in pixels on axes of their own."""
     words: list[tuple[float, float, str]] = []
     swatches: list[tuple[float, float, str, bool]] = []
-    x, y, room = 0.0, _LEGEND_LINE / 2, WIDTH - _LEFT - 10
+    x, y, room = 0.0, _LEGEND_LINE / 2, WIDTH - _LEFT - _RIGHT
     for title, own in keys:
-        entries = [(f"<b>{text(title, 22, 1)}</b>", 6.8 * min(len(title), 22) + 8, "", False)] * bool(title)
+        entries = [(f"<b>{clipped(title, 22)}</b>", 6.8 * min(len(title), 22) + 8, "", False)] * bool(title)
         entries += [
-            (text(name, 24, 1), 6.3 * min(len(name), 24) + 24, colour, line) for name, colour, line in own
+            (clipped(name, 24), 6.2 * min(len(name), 24) + 26, colour, line) for name, colour, line in own
         ]
         if x and x + sum(entry[1] for entry in entries) > room:
             x, y = 0, y + _LEGEND_LINE

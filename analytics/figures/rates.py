@@ -7,6 +7,7 @@ from typing import Any
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, text
+from cohortlens.analytics.figures.matrix import clipped
 
 _NAMES_WIDTH = 280
 _TEXT_WIDTHS = (112, 128)
@@ -43,9 +44,9 @@ def rates_figure(
     header = (44 if len(panels) > 1 else 26) / row_height
     heading_row, title_row = -0.5 - 11 / row_height, -0.5 - 31 / row_height
     starts = [y for y, (factor, _) in enumerate(rows) if not y or factor != rows[y - 1][0]]
-    words = [(2.0, float(y), f"<b>{text(rows[y][0], 21, 1)}</b>") for y in starts]
-    words += [(150, y, text(level, 21, 1)) for y, (_, level) in enumerate(rows)]
-    words.append((2, title_row if len(panels) > 1 else heading_row, f"<b>{text(title, 42, 1)}</b>"))
+    words = [(2.0, float(y), f"<b>{clipped(rows[y][0], 21)}</b>") for y in starts]
+    words += [(150, y, clipped(level, 21)) for y, (_, level) in enumerate(rows)]
+    words.append((2, title_row if len(panels) > 1 else heading_row, f"<b>{clipped(title, 42)}</b>"))
     traces = []
     for index, (name, rates) in enumerate(panels):
         left, length = _NAMES_WIDTH + index * panel_width, panel_width - sum(_TEXT_WIDTHS) - 8
@@ -55,7 +56,11 @@ def rates_figure(
             (x, heading_row, f"<b>{text(heading)}</b>") for x, heading in zip(columns, headings, strict=True)
         ]
         words += [(columns[0], rate.row, text(rate.words)) for rate in rates]
-        words += [(columns[1], rate.row, text(rate.evidence)) for rate in rates if rate.evidence]
+        words += [
+            (columns[1], max(y for y in starts if y <= rate.row), text(rate.evidence))
+            for rate in rates
+            if rate.evidence
+        ]
         bars = {
             "type": "bar",
             "orientation": "h",

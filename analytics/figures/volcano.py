@@ -8,6 +8,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import HEIGHT, WIDTH, Figure, Spec, text
+from cohortlens.analytics.figures.matrix import clipped
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT
 
@@ -68,9 +69,9 @@ def volcano_figure(
     kinds.append((found & (x >= 0), "higher", theme.ORANGE))
     traces = [points(shown[kind[shown]], name, colour) for kind, name, colour in kinds if kind[shown].any()]
     labels = [
-        {"x": x[i], "y": y[i], "text": text(names[i], 24, 1), "font": {"size": 11}}
+        {"x": x[i], "y": y[i], "text": clipped(names[i], 30), "font": {"size": 11}}
         | {"xanchor": "left" if side > 0 else "right", "xshift": 4 * side}
-        for i, side in _placed_labels(names, pixels, shown[: 3 * MOST_LABELS])
+        for i, side in _placed_labels(names, pixels, shown[p[shown] < 0.05][: 3 * MOST_LABELS])
     ]
     dotted = {"type": "line", "layer": "below", "line": {"color": theme.MUTED, "width": 1, "dash": "dot"}}
     shapes = [dotted | {"x0": float(ratio), "x1": float(ratio), "yref": "paper", "y0": 0, "y1": 1}]
@@ -78,7 +79,7 @@ def volcano_figure(
         level = float(-np.log10(Q_LIMIT * found.sum() / np.isfinite(q).sum()))
         shapes.append(dotted | {"xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level})
         words = {"text": f"q = {Q_LIMIT}", "font": {"size": 11, "color": theme.MUTED}}
-        labels.append(words | {"xref": "paper", "x": 0, "y": level, "xanchor": "left", "yanchor": "top"})
+        labels.append(words | {"xref": "paper", "x": 0, "y": level, "xanchor": "left", "yanchor": "bottom"})
     layout = {
         "showlegend": False,
         "margin": {"l": 60, "r": 30, "t": 34, "b": 56},
@@ -106,7 +107,7 @@ def _placed_labels(names: Sequence[str], pixels: Floats, strongest: Ints) -> lis
     placed: list[tuple[int, int]] = []
     for index in strongest:
         x, y = pixels[index]
-        width, outward = 7.5 * min(len(names[index]), 24), 1 if x >= _PLOT[0] / 2 else -1
+        width, outward = 7 * min(len(names[index]), 30) + 4, 1 if x >= _PLOT[0] / 2 else -1
         for side in (outward, -outward):
             left, right = sorted((x + 5 * side, x + (5 + width) * side))
             free = not any(

@@ -1,11 +1,15 @@
 """The Associations page: what goes with what, and what goes with outcome."""
 
+import re
+
 from cohortlens.analytics.association import selection
 from cohortlens.analytics.association.response import find_response
 from cohortlens.analytics.groups import MAX_GROUPS
 from cohortlens.analytics.time_to_event.defaults import usual_marker
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
+
+_HISTOLOGY = re.compile(r"cancer type|histology$|^hist$", re.IGNORECASE)
 
 
 def _lung_preset(cohort: Cohort, outcomes: bool) -> dict[str, Values]:
@@ -14,7 +18,11 @@ def _lung_preset(cohort: Cohort, outcomes: bool) -> dict[str, Values]:
     endpoints = [name for name in ("RFS", "DFS", "PFS") if name in cohort.endpoints][:1]
     endpoints += [name for name in ("OS",) if name in cohort.endpoints]
     variables = [*selection.usual_clinical(cohort, at_least=0), *sets, *(endpoints if outcomes else [])]
-    return {"Lung genes": {"variables": variables}}
+    presets: dict[str, Values] = {"Lung genes": {"variables": variables}}
+    kinds = [v for v in cohort.variables.values() if len(v.levels) == 2 and _HISTOLOGY.search(v.label)]
+    if by := min(kinds, key=lambda v: len("".join(v.levels)), default=None):
+        presets[f"Lung genes: {' and '.join(by.levels)}"] = {"variables": variables, "by": by.name}
+    return presets
 
 
 def _opening_pair(cohort: Cohort) -> Values:
@@ -36,7 +44,7 @@ def _opening_groups(cohort: Cohort) -> Values:
 
 
 def _opening_screen(cohort: Cohort) -> Values:
-    return {} if cohort.endpoints else {"by": _opening_outcome(cohort).get("outcomes", [])}
+    return {} if cohort.endpoints else {"by": _opening_outcome(cohort).get("outcomes", [None])[0]}
 
 
 def _opening_tracks(cohort: Cohort) -> Values:
@@ -62,7 +70,7 @@ PAGE = Page(
             opening=_opening_outcome,
             presets=lambda cohort: _lung_preset(cohort, outcomes=False),
         ),
-        Card("table-one", "Table 1", main=("by", "variables", "subgroups"), opening=_opening_groups),
+        Card("table-one", "Table 1", main=("by", "variables"), opening=_opening_groups),
         Card(
             "oncoprint",
             "Oncoprint",
