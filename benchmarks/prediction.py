@@ -1,4 +1,4 @@
-"""Cross-validated LASSO-Cox against glmnet and scikit-survival, and the default model against randomForestSRC.
+"""LASSO-Cox against glmnet and scikit-survival, and the default model against randomForestSRC.
 
     python -m benchmarks.prediction lasso [PATIENTS COLUMNS]
     python -m benchmarks.prediction accuracy [SOURCE...]
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
@@ -38,7 +39,8 @@ d <- as.matrix(data.table::fread(commandArgs(TRUE)[1]))
 x <- d[, -(1:3)]; y <- Surv(d[, 1], d[, 2])
 fit <- function() cv.glmnet(x, y, family = "cox", foldid = d[, 3] + 1, cox.ties = "efron")
 times <- replicate(as.integer(commandArgs(TRUE)[2]), system.time(cv <<- fit())[["elapsed"]])
-cat(jsonlite::toJSON(list(min(times), as.numeric(coef(cv, s = "lambda.min"))), digits = NA, auto_unbox = TRUE))
+beta <- as.numeric(coef(cv, s = "lambda.min"))
+cat(jsonlite::toJSON(list(min(times), beta), digits = NA, auto_unbox = TRUE))
 """
 # One path for each fold, scored by concordance: far quicker than the GridSearchCV of its manual.
 SKSURV = """
@@ -94,7 +96,9 @@ def lasso(patients: str = "1000", columns: str = "200") -> None:
     new_x, new = simulated(5000, int(columns), 2)
     folds, repeats = balanced_folds(target, 5, 0), 3 if x.size < 1e6 else 1
     fit = partial(cross_validate, x, target, folds=folds)
-    ours, path = seconds(fit), fit()
+    # As in any analysis, linear algebra keeps to one thread.
+    with threadpool_limits(1, "blas"):
+        ours, path = seconds(fit), fit()
     with tempfile.TemporaryDirectory() as folder:
         as_frame(x, target, fold=folds).write_csv(file := Path(folder, "data.csv"))
         peers = {"glmnet": json.loads(run_r(GLMNET, file, repeats))}
@@ -108,7 +112,8 @@ def lasso(patients: str = "1000", columns: str = "200") -> None:
         risk = new_x @ beta
         fit_of_new = cox.log_likelihood(risk_sets(new.y, new.event), risk) / len(risk)
         print(
-            f"{name}: {np.count_nonzero(beta)} columns; in new patients C {main_score(risk, new).value:.4f}, log-likelihood {fit_of_new:.4f}"
+            f"{name}: {np.count_nonzero(beta)} columns; in new patients C {main_score(risk, new).value:.4f},"
+            f" log-likelihood {fit_of_new:.4f}"
         )
 
 
@@ -166,7 +171,7 @@ def noise(seeds: str = "20") -> None:
             np.mean([one[key] for one in found]) for key in ("training_auc", "auc", "beats_chance")
         )
         print(
-            f"| {steps} | training AUC {seen:.2f} | held out {held_out:.3f} | said to beat chance {wins:.0%} |",
+            f"| {steps} | training AUC {seen:.2f} | held out {held_out:.3f} | beat chance {wins:.0%} |",
             flush=True,
         )
 

@@ -69,10 +69,11 @@ def compute(context: Context, options: ApplyOptions) -> Result:
         notes.append(
             f"{wording.count(int(seen.sum()), 'patient')} trained the model, and no score counts them."
         )
+    patients = wording.count(len(sample), "patient")
     median = float(np.median(forecast.predicted))
     typical = wording.number(median) if kept.outcome.task == "number" else wording.percent(median)
     fields: dict[str, Any] = {
-        "headline": f"{options.model} gave {wording.count(len(sample), 'patient')} a median {what} of {typical}.",
+        "headline": f"{options.model} gave {patients} a median {what} of {typical}.",
         "summary": {"median_prediction": median, "in_training": int(seen.sum())},
         "tables": {"predictions": _predictions(sample, kept, forecast, seen, options)},
         "figures": {"predictions": spread_figure(forecast.predicted, what[0].upper() + what[1:])},
@@ -97,7 +98,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
             "tables": fields["tables"] | tables,
             "figures": figures | fields["figures"],
         }
-    methods = f"A kept model was applied without refitting, with its own imputation and thresholds. It was: {item.body['methods']}"
+    methods = f"A kept model was applied with nothing refitted. It was made by: {item.body['methods']}"
     return sample.result(methods=methods, notes=notes, **fields)
 
 

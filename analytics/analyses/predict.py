@@ -9,7 +9,7 @@ import polars as pl
 from cohortlens.analytics import choices, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.modelling import inspection
-from cohortlens.analytics.modelling.judging import JudgingOptions, judge
+from cohortlens.analytics.modelling.judging import Figures, JudgingOptions, judge
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.outcome import SeveralClasses
 from cohortlens.analytics.modelling.predictions import BASELINE, CHOSEN, Assessment, assess
@@ -54,9 +54,13 @@ def compute(context: Context, options: PredictOptions) -> Result:
         methods=_methods(trained, options),
         summary=verdict.summary() | _summary(trained, assessments, options),
         tables=tables | inner_tables | {"predictions": _predictions(trained, assessments)},
-        figures=figures | inner_figures,
+        figures=_tree_in_view(figures | inner_figures),
         notes=filter(None, _notes(trained, assessments, verdict)),
     )
+
+
+def _tree_in_view(figures: Figures) -> Figures:
+    return {key: figures[key] for key in (*list(figures)[:2], "tree", *figures) if key in figures}
 
 
 def _named(assessments: list[Assessment], name: str) -> Assessment:
@@ -107,6 +111,8 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
         ),
         inspection.nothing_chosen(trained),
     ]
+    if external and verdict.beats_chance and not Verdict([held_out]).beats_chance:
+        notes.append(f"It did no better than chance within {seen.cohort}, so the external score may be luck.")
     if len(trained.labels) > 1:
         counts = Counter(trained.labels[fold.chosen] for folds in trained.repeats for fold in folds)
         choices_made = wording.listing(f"{label} in {count}" for label, count in counts.most_common())
@@ -128,7 +134,7 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
     events = sum(int(one.outcome.judged(one.target).event.sum()) for one in verdict.grounds)
     if problem.task != "number" and events < _FEW_EVENTS:
         notes.append(
-            f"Caution: the score rests on {wording.count(events, 'event')}, and may differ widely in new patients."
+            f"Caution: the score rests on {wording.count(events, 'event')}, and may not hold in others."
         )
     return notes
 
@@ -152,8 +158,9 @@ def _methods(trained: Trained, options: PredictOptions) -> str:
         "survival": "The C-index is Harrell's, with an infinitesimal jackknife interval.",
         "number": "R² has a delta-method interval.",
     }
+    features = wording.count(len(problem.variables), "feature")
     sentences = [
-        f"{wording.listing(trained.labels.values(), 20)} on {wording.count(len(problem.variables), 'feature')}"
+        f"{wording.listing(trained.labels.values(), 20)} on {features}"
         + (
             f", selected by {', then '.join(map(steps.__getitem__, options.select))}"
             if options.select
@@ -166,7 +173,7 @@ def _methods(trained: Trained, options: PredictOptions) -> str:
     ]
     if problem.horizon:
         sentences.append(
-            f"Status at {problem.outcome.horizon_text} was weighted by the inverse probability of censoring."
+            f"Status at {problem.outcome.horizon_text} had inverse probability of censoring weights."
         )
     return " ".join(sentences)
 

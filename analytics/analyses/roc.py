@@ -39,7 +39,7 @@ class RocOptions(OutcomeOptions):
         tuple[str, ...],
         Control(
             "Lower means positive",
-            "Markers whose low values are expected to go with the outcome. The data never choose the direction.",
+            "Markers whose low values should go with the outcome. The data never choose the direction.",
             choices.variables(),
             "none",
         ),
@@ -56,7 +56,7 @@ def compute(context: Context, options: RocOptions) -> Result:
         raise InputError(f"A ROC curve needs a class or an endpoint, and {outcome.title} is a number.")
     if set(names) & set(outcome.columns):
         raise InputError("A marker cannot be the outcome itself.")
-    sample = sample.complete(names)
+    sample = sample.complete(names).noting(*(variable.note for variable in markers))
     outcome = outcome.with_horizon(sample, options.horizon)
     binary = outcome.binary(outcome.target(sample))
     if not can_be_judged(binary):
@@ -102,8 +102,8 @@ def compute(context: Context, options: RocOptions) -> Result:
     drawn = dict(zip(labels, zip(values, styles, strict=True), strict=True))
     return sample.result(
         headline=_headline(labels, areas, outcome),
-        methods="Empirical ROC curves with DeLong's intervals and paired tests. Cross-validated sensitivity and "
-        "specificity use Youden's cut from the other nine of ten folds."
+        methods="Empirical ROC curves with DeLong's intervals and paired tests. Cross-validated "
+        "sensitivity and specificity use Youden's cut from the other nine of ten folds."
         + (f" Status at {outcome.horizon_text} was weighted for censoring." if outcome.horizon else ""),
         summary=summary,
         tables=tables,
@@ -143,7 +143,8 @@ def _headline(labels: list[str], areas: list[Score], outcome: Outcome) -> str:
     what = outcome.title
     if outcome.horizon:
         what = f"{outcome.title.removesuffix(f' at {outcome.horizon_text}')} events by {outcome.horizon_text}"
-    words = f"{labels[0]} predicted {what} {verdict} chance: AUC {wording.number(areas[0].value, 2)} (95% CI {wording.interval(low, high)})"
+    words = f"{labels[0]} predicted {what} {verdict} chance: AUC {wording.number(areas[0].value, 2)}"
+    words += f" (95% CI {wording.interval(low, high)})"
     if high < 0.5:
         words += ", so it works the other way round"
     if len(areas) == 2:

@@ -38,7 +38,7 @@ def deviance_figure(path: ValidatedPath, heading: str) -> Figure:
     kept = np.count_nonzero(path.coefficients[[path.best, path.sparsest]], axis=1)
     caption = (
         f"Five-fold cross-validation within the training patients. The least deviance keeps {kept[0]:,} "
-        f"of {path.coefficients.shape[1]:,} columns; the largest λ within one standard error of it, {kept[1]:,}."
+        f"of {path.coefficients.shape[1]:,} columns; one standard error more keeps {kept[1]:,}."
     )
     marks = {"chosen λ": path.best} | ({"1 SE": path.sparsest} if path.sparsest != path.best else {})
     return _marked(

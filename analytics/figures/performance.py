@@ -12,7 +12,7 @@ from cohortlens.analytics.methods.arrays import Floats
 MOST_POINTS = 400
 MOST_DOTS = 3000
 UNIT = (0.0, 1.0)
-_SQUARE_DOMAIN = 0.44
+_SQUARE_DOMAIN = 0.4
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ def line_figure(
         },
     }
     traces = [_trace(line, 44 if square else 30) for line in reversed(lines)]
-    return Figure(title, traces, layout, max(440, 90 + 21 * len(lines)), table, caption)
+    return Figure(
+        title, traces, layout, max(400, 90 + 21 * sum(bool(line.label) for line in lines)), table, caption
+    )
 
 
 def observed_figure(predicted: Floats, observed: Floats, name: str, heading: str, caption: str) -> Figure:

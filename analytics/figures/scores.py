@@ -116,7 +116,7 @@ def confusion_figure(matrices: Mapping[str, Floats], classes: Sequence[str], cap
         place = {"x": (panel + 0.46) * width, "y": 1, "xref": "paper", "yref": "paper"}
         heading = {"text": f"<b>{text(title, 30)}</b>", "xanchor": "center", "yanchor": "bottom"}
         layout["annotations"].append(place | heading)
-    return Figure("Confusion matrix", traces, layout | {"barmode": "overlay"}, 400, "confusion", caption)
+    return Figure("Confusion", traces, layout | {"barmode": "overlay"}, 370, "confusion", caption)
 
 
 def frequency_figure(

@@ -105,7 +105,7 @@ class Curves:
             ("Predicted probability", "Observed share"),
             heading=self.heading,
             table="calibration",
-            caption="Patients in equal groups by prediction, with 95% intervals. Points under the diagonal were overestimated.",
+            caption="Equal groups of patients, with 95% intervals. Under the diagonal, risk was overrated.",
         )
 
     def decision(self, table: pl.DataFrame, binary: Target) -> Figure:
@@ -115,14 +115,14 @@ class Curves:
         ]
         lines.append(Line("Treat all", x, table["Treat all"].to_numpy(), Style(theme.ORANGE, width=1.2)))
         return line_figure(
-            "Decision curve",
+            "Net benefit",
             [*lines, guide(UNIT, (0, 0), "Treat none")],
             ("Probability at which one would act", "Net benefit"),
             heading=self.heading,
             y_range=(-0.15 * binary.mean, 1.05 * binary.mean),
             square=False,
             table="net_benefit",
-            caption="A model is of use at the thresholds where it lies above both treating all and treating none.",
+            caption="Decision curves: a model is of use where it lies above both treating all and none.",
         )
 
     def over_time(self, table: pl.DataFrame, time_title: str) -> dict[str, Figure]:

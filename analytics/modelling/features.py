@@ -31,7 +31,7 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
         for variable in cohort.variables.values()
         if variable.role in ("baseline", "treatment")
         and variable.kind in ("number", "category")
-        and variable.block != "variant"
+        and variable.block not in ("variant", "score")
         and variable.name not in without
         and _informative(cohort, variable)
     ]

@@ -50,7 +50,7 @@ def default_horizon(time: Floats, arms: Ints | None = None, unit: str = "") -> f
 
 
 def choose_horizon(sample: SurvivalSample, asked: float | None, arms: Ints | None = None) -> float:
-    """The horizon that was asked for, if follow-up reaches it, or the default. Arms default to the trial's."""
+    """The horizon asked for, if follow-up reaches it, or the default. Arms default to the trial's."""
     if arms is None and sample.cohort.treatment:
         arms = sample.cohort.codes(sample.cohort.treatment.name)
     if asked is None:

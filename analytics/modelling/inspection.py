@@ -49,8 +49,9 @@ def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]
         figures |= {"path": path_figure(path, names, heading), "lambda": deviance_figure(path, heading)}
     for pipeline in final.pipelines.values():
         if isinstance(pipeline.model, Tree):
-            tables["rules"], tree = tree_and_rules(pipeline.model, pipeline.encoder, trained.problem)
-            figures = {"tree": tree} | figures
+            tables["rules"], figures["tree"] = tree_and_rules(
+                pipeline.model, pipeline.encoder, trained.problem
+            )
     coefficients = [
         _coefficients(trained.labels[name], final.pipelines[name], model, tested=not steps)
         for name, model in linear.items()
@@ -66,10 +67,9 @@ def nothing_chosen(trained: Trained) -> str:
     empty = sum(not len(fold.selection.survivors[-1]) for fold in folds)
     places = [f"{empty} of {wording.count(len(folds), 'fold')}"] * bool(empty)
     places += ["the final model"] * (not len(trained.final.selection.survivors[-1]))
-    return (
-        places
-        and f"No feature was selected in {wording.listing(places)}, so all patients got one prediction there."
-    ) or ""
+    if not places:
+        return ""
+    return f"No feature was selected in {wording.listing(places)}, so all patients got one prediction there."
 
 
 def _how_often(trained: Trained, sparse: str | None) -> pl.DataFrame:

@@ -131,11 +131,11 @@ def _roc_by_cohort(assessments: Sequence[Assessment], labels: Labels) -> Figure:
     ]
     at = first.outcome.horizon_text
     return roc_figure(
-        "ROC by cohort" if first.cohort else "Training and held out",
+        "ROC by cohort" if first.cohort else "Overfitting",
         lines,
         labels[first.main] + (at and f", at {at}"),
         "measures",
-        "The dashed curve scores the patients that the model was fitted to; the gap to the others is overfitting.",
+        "The dashed curve scores the patients that the model was fitted to, and flatters it.",
     )
 
 
@@ -152,7 +152,7 @@ def _confusion(assessments: Sequence[Assessment], shown: Assessment, threshold: 
     caption = (
         f"Positive from a probability of {threshold:g}."
         if threshold
-        else f"Positive from Youden's threshold, frozen in each fit's training patients ({frozen} in the final model)."
+        else f"Positive from Youden's threshold, frozen in training ({frozen} in the final model)."
     )
     caption += " Percentages are of the row." + (
         " Counts are weighted for censoring." if shown.outcome.horizon else ""

@@ -73,28 +73,27 @@ class Predictor:
             span = f"{wording.number(least)} to {wording.number(most)} {variable.unit}".strip()
             if known.size and not 2 * least - most <= np.median(known) <= 2 * most - least:
                 raise InputError(
-                    f"{variable.name} is typically {wording.number(np.median(known))} here, and ran from {span} "
-                    "in training. Check its unit."
+                    f"{variable.name} is typically {wording.number(np.median(known))} here, "
+                    f"and ran from {span} in training. Check its unit."
                 )
             outside = int(((known < least) | (known > most)).sum())
-            many = outside > 0.05 * len(known)
-            return (
-                f"{variable.label} lies outside the training range of {span} for {wording.count(outside, 'patient')}."
-                * many
-            )
+            if outside <= 0.05 * len(known):
+                return ""
+            return f"{variable.label} is outside the training range of {span} in {outside:,} of the patients."
         strange = given.filter(given.is_not_null().to_numpy() & np.isnan(column))
         if len(strange):
             listed = wording.listing(map(str, strange.unique(maintain_order=True)), 4)
             if len(strange) > 0.2 * len(given):
                 raise InputError(
-                    f"{variable.name} has the values {listed} here, and {wording.listing(variable.levels)} in "
-                    "training. Recode them to match, or filter those patients out."
+                    f"{variable.name} has the values {listed} here, and {wording.listing(variable.levels)} "
+                    "in training. Recode them to match, or filter those patients out."
                 )
         untrained = len(strange) + int(
             np.isin(column, encoder.unseen[encoder.unseen[:, 0] == index, 1]).sum()
         )
-        words = f"{wording.count(untrained, 'patient')} had a level of {variable.label} that no training patient had"
-        return f"{words}, and it counted as missing." if untrained else ""
+        if not untrained:
+            return ""
+        return f"{variable.label} counted as missing for {untrained:,} with a level that training lacked."
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ class TrainingOptions(OutcomeOptions):
         tuple[Step, ...],
         Control(
             "Select features by",
-            "Steps taken in this order inside each fold: Cox models for an endpoint, else logistic or linear.",
+            "Steps in this order, inside each fold: Cox models for an endpoint, else logistic or linear.",
             placeholder="no selection",
             names=STEP_NAMES,
         ),

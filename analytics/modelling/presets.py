@@ -19,6 +19,20 @@ _RECURRENCE_FEATURES = (
     r"\btmb\b",
     r"fraction genome altered",
 )
+_LUNG_DRIVERS = (
+    "TP53",
+    "KRAS",
+    "EGFR",
+    "STK11",
+    "KEAP1",
+    "NF1",
+    "BRAF",
+    "PIK3CA",
+    "CDKN2A",
+    "RB1",
+    "NFE2L2",
+    "PTEN",
+)
 
 
 def presets(cohort: Cohort) -> dict[str, Preset]:
@@ -41,7 +55,7 @@ def _recurrence(cohort: Cohort) -> Preset | None:
         "where": [filters.condition(stage.name, "in", *_early(stage))],
         "endpoint": endpoint.name,
         "horizon": 36,
-        "features": [stage.name, *found, *["mutations"] * _has_mutations(cohort)],
+        "features": [stage.name, *found, *(gene for gene in _LUNG_DRIVERS if gene in cohort.variables)],
         "select": ["univariate"],
         "models": ["cart", "network", "ls-svm"],
     }
@@ -60,7 +74,7 @@ def _genes_to_progression(cohort: Cohort) -> Preset | None:
         "horizon": 6,
         "features": ["mutations"],
         "select": ["univariate", "multivariable", "lasso"],
-        "models": ["xgboost"],
+        "models": ["lasso-cox", "xgboost"],
     } | ({"split_by": trials.name, "train": ["OAK"]} if trials else {})
 
 

@@ -177,6 +177,8 @@ def _features(
 def _ruled_out(variable: Variable) -> str:
     if variable.role == "identifier":
         return "it identifies the patient"
+    if variable.block == "score":
+        return "it is a score that was fitted to patients' outcomes"
     if variable.role == "endpoint":
         return "it is part of an endpoint"
     return "it was measured after baseline" if variable.role == "after_baseline" else ""
@@ -201,7 +203,7 @@ def _lacking(values: Floats, cohorts: dict[str, Ints]) -> dict[str, Bools]:
 def _baseline(
     sample: Sample, cohorts: dict[str, Ints], options: TrainingOptions, without: set[str]
 ) -> Sequence[Variable]:
-    """What a clinician knows anyway: one variable each for age, sex, stage, fitness and grade, and the arm."""
+    """What a clinician knows anyway: age, sex, stage, fitness, grade and the arm."""
     training = sample.cohort.subset(next(iter(cohorts.values())))
     if options.baseline:
         candidates = named_features(training, options.baseline, without)

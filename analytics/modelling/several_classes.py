@@ -54,8 +54,9 @@ def predict_classes(context: Context, options: TrainingOptions, asked: SeveralCl
     return sample.result(
         headline=sentence("Models of each class", outcome, verdicts[0].grounds, score, baseline, mean=True),
         methods=(
-            f"One model of each class against the rest ({wording.listing(fits[0].labels.values())}), fitted and "
-            "chosen within training folds. The AUC is the unweighted mean over classes, with DeLong's variance."
+            f"One model of each class against the rest ({wording.listing(fits[0].labels.values())}), "
+            "fitted and chosen within training folds. The AUC is the mean over classes, with DeLong's "
+            "variance."
         ),
         summary=with_limits("auc", score)
         | {

@@ -88,11 +88,14 @@ def sentence(
     if not np.isfinite(score.value):
         return f"{opening}, but too few {kind} patients have each outcome to score it."
     value, low, high = with_limits(measure.key, score).values()
-    figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)} (95% CI {wording.interval(low, high)})"
+    figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)}"
+    figure += f" (95% CI {wording.interval(low, high)})"
     if baseline is None:
         return f"{opening} {'better' if low > measure.chance else 'no better'} than chance: {figure}."
     simple, gain = wording.number(baseline.value, 2), score.minus(baseline)
     if low <= measure.chance:
         return f"{opening} no better than chance: {figure}; the clinical baseline scored {simple}."
-    better = "better" if gain.limits(-np.inf)[0] > 0 else "no better"
-    return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {wording.p_phrase(gain.p())}."
+    least, most = gain.limits(-np.inf)
+    better = "better" if least > 0 else "worse" if most < 0 else "no better"
+    test = wording.p_phrase(gain.p())
+    return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {test}."

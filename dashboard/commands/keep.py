@@ -5,17 +5,20 @@ import sys
 
 from cohortlens.analytics import analysis, kept_models
 from cohortlens.analytics.result import Request
-from cohortlens.dashboard.analysis_command import _progress_bar as progress_bar
-from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
+from cohortlens.dashboard.analysis_command import progress_bar
+from cohortlens.dashboard.arguments import (
+    add_options,
+    add_selection,
+    add_sources,
+    given_options,
+    load_sources,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="What to give to `cohortlens apply --model`.")
     add_sources(parser)
-    parser.add_argument(
-        "--where", metavar="'COLUMN OP VALUE'", action="append", default=[], help="Train on these patients."
-    )
-    parser.add_argument("--seed", metavar="N", type=int, default=0, help="Default: 0.")
+    add_selection(parser)
     add_options(parser, "analysis", analysis.find("predict").options)
 
 

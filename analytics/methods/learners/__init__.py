@@ -67,12 +67,14 @@ class Learner:
 
     @property
     def unavailable(self) -> str | None:
-        """How to install what the learner lacks, if it lacks anything."""
-        if self.needs is None or importlib.util.find_spec(self.needs[0]):
-            return None
-        return (
-            f"{self.label} needs {self.needs[0]}. Install it with: pip install 'cohortlens[{self.needs[1]}]'"
-        )
+        return how_to_install(self.label, self.needs)
+
+
+def how_to_install(label: str, needs: tuple[str, str] | None) -> str | None:
+    """What to tell a user who lacks an optional package, or None if it is there."""
+    if needs is None or importlib.util.find_spec(needs[0]):
+        return None
+    return f"{label} needs {needs[0]}. Install it with: pip install 'cohortlens[{needs[1]}]'"
 
 
 def out_of_fold(

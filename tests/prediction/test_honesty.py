@@ -1,0 +1,165 @@
+"""No step of a fit may learn from the patients who judge it."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import cohortlens
+from cohortlens.analytics import engine
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.modelling import training
+from cohortlens.analytics.modelling.options import TrainingOptions
+from cohortlens.analytics.result import Request
+
+
+@pytest.fixture(scope="module")
+def noise():
+    random = np.random.default_rng(5)
+    outcomes = {"y": np.arange(200) % 2, "os_months": random.exponential(20, 200), "os_status": "Dead"}
+    table = pl.DataFrame(random.normal(size=(200, 1000))).hstack(pl.DataFrame(outcomes))
+    return cohortlens.from_frame(table)
+
+
+@pytest.mark.parametrize("steps", ["univariate", "univariate,multivariable", "lasso", "shap"])
+@pytest.mark.parametrize("outcome", [{"outcome": "y"}, {"horizon": 12}])
+def test_a_thousand_noise_features_stay_at_chance_under_every_selection(noise, predict, steps, outcome):
+    result = predict(noise, select=steps, models="ridge", **outcome)
+    assert result.summary["auc"] == pytest.approx(0.5, abs=0.1)
+    assert "no better than chance" in result.headline
+    assert result.summary["training_auc"] > 0.6 or not result.summary["features"]
+
+
+def test_nothing_about_a_validation_cohort_changes_the_model_its_threshold_or_the_choice(simulate, predict):
+    home = simulate(150).with_columns(trial=pl.lit("A"))
+    same = simulate(100, seed=1, prefix="Q").with_columns(trial=pl.lit("B"))
+    reversed_cohort = simulate(100, seed=2, effect=-1.5, prefix="Q").with_columns(
+        trial=pl.lit("B"), noise=pl.col("noise") * 50
+    )
+    options = {
+        "split_by": "trial",
+        "train": "A",
+        "models": "lasso,cart",
+        "select": "univariate",
+        "outcome": "response",
+    }
+    holds, reverses = (predict(pl.concat([home, other]), **options) for other in (same, reversed_cohort))
+    for key in ("model", "threshold", "features", "training_auc", "internal_auc"):
+        assert holds.summary[key] == reverses.summary[key]
+    assert holds.tables["coefficients"].equals(reverses.tables["coefficients"])
+    assert reverses.summary["auc"] < 0.3 < 0.7 < holds.summary["auc"]
+    assert "in B no better than chance: external AUC" in reverses.headline
+
+
+def test_a_held_out_patients_values_do_not_reach_the_fit_that_scores_them(simulate):
+    table = simulate(120).with_columns(pl.when(pl.col("noise") > 1).then(None).otherwise("age").alias("age"))
+    options = TrainingOptions(models=("ridge", "cox"), folds=3)
+    fold = training.train(Context(cohortlens.from_frame(table)), options).folds[0]
+    held_out = pl.int_range(120).is_in(fold.test.tolist())
+    changed = table.with_columns(pl.when(held_out).then(pl.col("age") + 30).otherwise("age").alias("age"))
+    refitted = training.train(Context(cohortlens.from_frame(changed)), options)
+    values = refitted.problem.values
+    assert refitted.folds[0].pipeline().predict(values).tolist() == fold.pipeline().predict(values).tolist()
+    assert sorted(np.concatenate([one.test for one in refitted.folds])) == list(range(120))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "leak"),
+    [
+        (None, pl.col("os_months") * 30.4),
+        (None, pl.when(pl.col("os_status") == "Dead").then(pl.col("age"))),
+        (None, pl.col("os_status").replace({"Dead": "u", "Alive": "v"})),
+        ("response", (pl.col("response") == "yes") * 10 + pl.col("noise")),
+        ("response_depth", pl.col("response_depth").exp()),
+    ],
+)
+def test_a_feature_that_gives_the_outcome_away_is_left_out_and_named(simulate, predict, outcome, leak):
+    result = predict(simulate().with_columns(q7=leak), outcome=outcome, features="q7,signal")
+    assert (result.summary["leaks"], result.summary["features"]) == (["q7"], ["signal"])
+    assert any("q7 was left out" in note for note in result.notes)
+
+
+def test_default_features_hold_no_identifier_endpoint_or_later_measurement(simulate, predict):
+    assert predict(simulate()).summary["features"] == ["age", "site", "noise", "signal"]
+
+
+def test_a_number_that_classes_were_cut_from_is_kept_from_every_class(simulate, predict):
+    bands = pl.col("noise").cut([-0.5, 0.5], labels=["a", "b", "c"]).cast(pl.String)
+    result = predict(simulate().with_columns(band=bands), outcome="band", models="cart")
+    assert result.summary["leaks"] == ["noise"]
+    assert max(result.summary["auc_by_class"].values()) < 0.62
+
+
+def test_the_headline_says_when_the_clinical_baseline_does_as_well(simulate, predict):
+    assert "better than the clinical baseline" in predict(simulate()).headline
+    assert "no better than the clinical baseline" in predict(simulate(), baseline="signal").headline
+
+
+def test_patients_censored_before_the_horizon_are_not_counted_as_events(simulate, predict):
+    table = simulate(400).with_columns(
+        os_status=pl.when(pl.int_range(400) % 2 == 0).then("os_status").otherwise(pl.lit("Alive"))
+    )
+    result = predict(table, horizon=18, models="logistic")
+    curve = cohortlens.run("survival", cohortlens.from_frame(table), times=18).tables["at"]
+    assert result.tables["predictions"]["predicted"].mean() == pytest.approx(
+        1 - curve["survival"][0], abs=0.03
+    )
+
+
+def test_a_validation_cohort_followed_for_longer_still_has_its_auc_over_time(simulate, predict):
+    short = simulate(200).with_columns(
+        os_status=pl.when(pl.col("os_months") > 12).then(pl.lit("Alive")).otherwise("os_status"),
+        os_months=pl.col("os_months").clip(0, 12),
+        trial=pl.lit("A"),
+    )
+    longer = simulate(150, seed=1, prefix="Q").with_columns(trial=pl.lit("B"))
+    areas = (
+        predict(pl.concat([short, longer]), split_by="trial")
+        .tables["over_time"]
+        .filter(model="LASSO-Cox")["auc"]
+    )
+    assert len(areas) == 12
+    assert areas.is_between(0.7, 1).all()
+
+
+def test_a_tiny_validation_cohort_is_not_scored(simulate, predict):
+    result = predict(simulate().with_columns(trial=pl.Series(["A"] * 296 + ["B"] * 4)), split_by="trial")
+    assert result.summary["scored"] == "cross-validated"
+    assert "Too few patients have each outcome to score the model in B." in result.notes
+
+
+@pytest.mark.parametrize(
+    ("options", "judged"), [({"validation": "hold-out"}, 90), ({"validation": "repeated", "repeats": 2}, 300)]
+)
+def test_other_validations_find_the_true_r_squared(simulate, predict, options, judged):
+    result = predict(simulate(), outcome="response_depth", **options)
+    assert result.tables["predictions"].height == judged
+    assert result.summary["r2_low"] < 1.5**2 / (1.5**2 + 1) < result.summary["r2_high"]
+
+
+def test_a_new_threshold_refits_nothing_and_a_fit_reports_progress(gbsg2, empty_home):
+    def fits(**options):
+        heard = []
+        request = Request(analysis="predict", options={"models": "cox", "folds": 3, **options})
+        result = engine.run(gbsg2, request, progress=lambda fraction, *_: heard.append(fraction))
+        return len(heard), result.tables["confusion"]["true_positive"][0]
+
+    (first, _), (second, many), (third, few) = fits(), fits(threshold=0.3), fits(threshold=0.7, risk_groups=3)
+    assert first >= 4
+    assert second == third == 0
+    assert many > few
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"models": "cart"}, "no model named 'cart' for this kind of outcome"),
+        ({"horizon": 500}, "Nobody was followed to 500 months"),
+        ({"outcome": "response", "horizon": 6}, "A horizon goes with an endpoint"),
+        ({"train": "north"}, "--split-by"),
+        ({"where": "signal > 2"}, "at least 20 patients"),
+        ({"features": "os_status"}, "No feature is left"),
+    ],
+)
+def test_what_cannot_be_trained_gets_a_plain_reason(simulate, predict, options, reason):
+    with pytest.raises(cohortlens.CohortLensError, match=reason):
+        predict(simulate(), **options)
