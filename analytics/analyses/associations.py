@@ -26,6 +26,7 @@ from cohortlens.analytics.association.selection import Item
 from cohortlens.analytics.association.testing import NAMES, FamilyOption, Findings, Used
 from cohortlens.analytics.figures.figure import link
 from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
@@ -35,7 +36,7 @@ from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Endpoint, Variable
 
 MOST_VARIABLES = 500
-_ROWS_PER_STEP = 10
+_ROWS_PER_STEP = 4
 
 
 class AssociationOptions(EndpointOptions):
@@ -141,10 +142,13 @@ def _among_variables(
     variables = [item for item in items if isinstance(item, Variable)]
     columns = selection.columns_of(cohort, variables)
     found = testing.untested((len(items), len(items)), Used.TWO_ENDPOINTS)
-    for first in range(0, len(variables), _ROWS_PER_STEP):
+
+    def step(first: int) -> None:
         context.progress((panel[0] + first / len(variables)) / panel[1], "Testing pairs")
         rows = np.arange(first, min(first + _ROWS_PER_STEP, len(variables)))
         testing.all_pairs(columns, options.test, context.seed, rows, found)
+
+    in_threads(step, range(0, len(variables), _ROWS_PER_STEP))
     return found
 
 

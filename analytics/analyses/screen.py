@@ -226,7 +226,8 @@ def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: An
 
 def _headline(table: pl.DataFrame, finding: str, size: str) -> str:
     found, best = int((table["q"] < Q_LIMIT).sum()), table.row(0, named=True)
-    first = f"{best['label']} ({'' if wording.NOT_ESTIMABLE in size else size + ', '}{wording.p_phrase(best['q'], 'q')})"
+    size = "" if wording.NOT_ESTIMABLE in size else f"{size}, "
+    first = f"{best['label']} ({size}{wording.p_phrase(best['q'], 'q')})"
     tested = wording.count(table.height, "comparison")
     if not found:
         return f"Of {tested}, none was {finding} at q < 0.05; the closest is {first}."

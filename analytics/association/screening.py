@@ -102,7 +102,8 @@ def _likelihood_ratio_p(values: Floats, sets: RiskSets, adjusters: Floats) -> fl
     """Wald's test is far too eager when a few carriers happen to have several events."""
     own = among(sets, ~np.isnan(values))
     full = cox.fit(own, np.column_stack([adjusters, values]))
-    without = cox.fit(own, adjusters).log_likelihood if adjusters.size else full.null_log_likelihood
+    eta = adjusters @ cox.fit(own, adjusters).coefficients if adjusters.size else np.zeros(len(values))
+    without = cox.log_likelihood(own, eta)
     return float(chi_square_p(2 * (full.log_likelihood - without), 1))
 
 

@@ -11,8 +11,9 @@ from cohortlens.analytics.methods.compiled import kernel, summing_kernel
 from cohortlens.analytics.methods.contingency import ENOUGH_HITS, MOST_DRAWS
 from cohortlens.analytics.methods.normal import SMALLEST_P, chi_square_p
 
-# In a permutation, the sum of a group this large is drawn from its normal limit.
-_LARGE_GROUP = 300
+# In a permutation, a group's sum is drawn from its normal limit once its size is this many times the
+# scores' kurtosis: about 40 patients for normal scores, and 12 expected events where events are rare.
+_SIZE_PER_KURTOSIS = 12
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def permutation_p(scores: Floats, codes: Ints, seed: int = 0) -> float:
     centred = scores - scores.mean()
     sizes = np.bincount(codes)
     between = (np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)).sum()
-    return _shuffled(np.sort(centred), np.sort(sizes[sizes > 0]), between * (1 - 1e-9), seed)
+    squares = centred**2
+    large = _SIZE_PER_KURTOSIS * len(scores) * (squares @ squares) / max(squares.sum() ** 2, 1e-300)
+    return _shuffled(np.sort(centred), np.sort(sizes[sizes > 0]), large, between * (1 - 1e-9), seed)
 
 
 @summing_kernel
@@ -160,7 +163,7 @@ def _sums(columns: Floats, picks: Ints, codes: Ints, groups: int) -> tuple[Float
 
 
 @kernel
-def _shuffled(scores: Floats, sizes: Ints, limit: float, seed: int) -> float:
+def _shuffled(scores: Floats, sizes: Ints, large: float, limit: float, seed: int) -> float:
     """`scores` sum to zero and `sizes` rise, so the largest group takes what is left."""
     np.random.seed(seed)  # noqa: NPY002
     all_squares, hits = 0.0, 0
@@ -170,7 +173,7 @@ def _shuffled(scores: Floats, sizes: Ints, limit: float, seed: int) -> float:
         left, rest, squares, between = len(scores), 0.0, all_squares, 0.0
         for size in sizes[:-1]:
             total = 0.0
-            if size < _LARGE_GROUP:
+            if size < large:
                 for _ in range(size):
                     pick, left = int(np.random.random() * left), left - 1  # noqa: NPY002
                     scores[pick], scores[left] = scores[left], scores[pick]
