@@ -9,9 +9,9 @@ from typing import Any, Literal
 import dash
 import flask
 from dash import ClientsideFunction, Input, Output
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import analysis, engine, wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
@@ -42,19 +42,17 @@ class Asked(BaseModel):
     on: bool = True
 
 
-class Starting(BaseModel):
+class Making(BaseModel):
+    """One step of a standard deck. The page asks for each in turn, so that it can show progress."""
+
     kind: Literal["summary", "board"]
     dataset: str
     filters: tuple[str, ...] = ()
     endpoint: str | None = None
     patients: list[str] = []
-
-
-class Building(BaseModel):
-    deck: str | None
-    name: str
-    dataset: str
-    slide: recipe.SlideRecipe
+    # None only checks the request, and counts its steps.
+    step: NonNegativeInt | None = None
+    deck: str | None = None
 
 
 def _edit(edit: Callable[[Deck, Asked], object]) -> Callable[[Asked], object]:
@@ -85,7 +83,7 @@ _ACTIONS: dict[str, Callable[[Asked], object]] = {
 def register(app: dash.Dash) -> None:
     for name, action in _ACTIONS.items():
         add_route(app, f"decks/{name}", partial(act, action))
-    for view in (add, pages, picture, template, start, build, download_recipe):
+    for view in (add, pages, picture, template, make, download_recipe):
         add_route(app, f"decks/{view.__name__}", view)
     # Without an output, Dash would not call this when the page appears.
     app.clientside_callback(
@@ -133,25 +131,26 @@ def template() -> flask.Response:
     return _state(flask.request.args.get("deck", ""))
 
 
-def start() -> flask.Response:
-    """The slides of a standard deck, which the page then has built one by one to show its progress."""
-    asked = posted(Starting)
+def make() -> flask.Response:
+    asked = posted(Making)
     cohort = cohort_for(asked.dataset)
     if asked.kind == "summary":
-        name, slides = f"Summary of {cohort.name[:100]}", standard.summary(cohort, asked.filters)
+        name, steps = f"Summary of {cohort.name[:100]}", standard.summary(cohort, asked.filters)
     else:
         name = f"Tumor board of {date.today():%d %B %Y}"
-        slides = standard.board(cohort, asked.patients, asked.filters, asked.endpoint)
-    return as_json({"name": name, "slides": [slide.model_dump(mode="json") for slide in slides]})
-
-
-def build() -> flask.Response:
-    """A step's own sources and picture are paths, and are never opened for a browser."""
-    asked = posted(Building)
-    cohort = cohort_for(asked.dataset)
-    shown = [capture.of_step(cohort, side) for side in asked.slide.sides]
-    deck_id = asked.deck or store.create(asked.name).id
-    store.add_slide(deck_id, shown, title=asked.slide.title)
+        steps = standard.board(cohort, asked.patients, asked.filters, asked.endpoint)
+    if asked.step is None or asked.step >= len(steps):
+        return as_json(
+            [f"Case {step.case}" if step.case else analysis.find(step.analysis).title for step in steps]
+        )
+    step = steps[asked.step]
+    result = engine.run(cohort, capture.request_of(step))
+    slides = [
+        [capture.of_step(cohort, side, result) for side in s.sides] for s in standard.slides(step, result)
+    ]
+    deck_id = asked.deck or store.create(name).id
+    for shown in slides:
+        store.add_slide(deck_id, shown)
     return _state(deck_id)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
-from cohortlens.analytics import choices, engine, tables
+from cohortlens.analytics import choices, tables
 from cohortlens.analytics.decks.deck import Panel, Step
 from cohortlens.analytics.export import documents, restyle
 from cohortlens.analytics.export.exhibit import Exhibit
@@ -54,16 +54,20 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
             checksum=_checksum(result, plain),
         )
         kept = _without_identifiers(styled, cohort)
-        captured.append(Captured(kept, step, (patient,) if patient else kept.patients))
+        captured.append(
+            Captured(kept, step, (patient,) if patient and _is_about_one(step) else kept.patients)
+        )
     return captured
 
 
-def of_step(cohort: Cohort, step: Step, cache: bool = True) -> Captured:
-    """Run a step's analysis and take its figure or table."""
+def request_of(step: Step) -> Request:
+    return Request(analysis=step.analysis, filters=step.where, options=step.options, seed=step.seed)
+
+
+def of_step(cohort: Cohort, step: Step, result: Result) -> Captured:
+    """A step's figure or table, from the result of its request."""
     if step.figure and step.table:
         raise InputError("Name a figure or a table, not both. The second goes under [slide.beside].")
-    request = Request(analysis=step.analysis, filters=step.where, options=step.options, seed=step.seed)
-    result = engine.run(cohort, request, cache=cache)
     settings = ExportSettings.parse(
         {"figure": [step.figure] if step.figure else [], "table": step.table or None}
         | step.model_dump(include={"relabel", "recolour", "greyscale"})
@@ -75,6 +79,11 @@ def of_step(cohort: Cohort, step: Step, cache: bool = True) -> Captured:
     assert captured.step
     kept = step.model_dump(include={"case", "relabel", "recolour"})
     return captured._replace(step=captured.step.model_copy(update=kept))
+
+
+def _is_about_one(step: Step) -> bool:
+    """Of an explained model's figures, only these follow the chosen patient."""
+    return step.analysis == "patient" or step.figure in ("waterfall", "force")
 
 
 def _checksum(result: Result, exhibit: Exhibit) -> str:

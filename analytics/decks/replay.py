@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache as memoised
+from functools import partial
 from pathlib import Path
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import engine, wording
 from cohortlens.analytics.decks import capture, pictures, standard
 from cohortlens.analytics.decks import recipe as recipes
 from cohortlens.analytics.decks.capture import Captured
@@ -14,6 +15,7 @@ from cohortlens.analytics.decks.deck import Deck, Slide, Step
 from cohortlens.analytics.decks.recipe import DeckRecipe, Side, SlideRecipe
 from cohortlens.analytics.export import documents, files
 from cohortlens.analytics.export.exhibit import Exhibit
+from cohortlens.analytics.result import Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError
 from cohortlens.data.loading import load
@@ -82,14 +84,22 @@ def deck(
     patients = (patients,) if isinstance(patients, str) else patients
     if (patients or endpoint) and recipe != "board":
         raise InputError("Patients and an endpoint are for the board deck. A recipe names its own.")
+    results: dict[tuple[int, str], Result] = {}
+
+    def run(data: Cohort, step: Step) -> Result:
+        request = capture.request_of(step)
+        if (key := (id(data), request.model_dump_json())) not in results:
+            results[key] = engine.run(data, request, cache=cache)
+        return results[key]
+
     if recipe in STANDARD:
         if cohort is None:
             raise InputError(f"The {recipe} deck needs data. Give a SOURCE.")
         is_board = recipe == "board"
-        slides = (
+        steps = (
             standard.board(cohort, patients, where, endpoint) if is_board else standard.summary(cohort, where)
         )
-        written, folder = DeckRecipe(slide=slides), Path.cwd()
+        written, folder = _standard_recipe(steps, partial(run, cohort)), Path.cwd()
     else:
         written, folder = recipes.read(Path(recipe)), Path(recipe).absolute().parent
     if identifiers is not None:
@@ -112,12 +122,23 @@ def deck(
     def make(side: Side) -> Captured:
         if side.picture:
             return Captured(_picture(folder / side.picture))
-        if side.sources or cohort is None:
-            return capture.of_step(opened(side.sources, side.sheets, False), side, cache)
-        side.where = tuple(dict.fromkeys([*side.where, *where]))
-        return capture.of_step(cohort, side, cache)
+        data = opened(side.sources, side.sheets, False) if side.sources or cohort is None else cohort
+        if data is cohort:
+            side.where = tuple(dict.fromkeys([*side.where, *where]))
+        return capture.of_step(data, side, run(data, side))
 
     return _built(Replay(written, folder, Deck(identifiers=written.identifiers)), make)
+
+
+def _standard_recipe(steps: list[Step], run: Callable[[Step], Result]) -> DeckRecipe:
+    slides = []
+    for step in steps:
+        try:
+            slides += standard.slides(step, run(step))
+        except CohortLensError:
+            # It fails again when the deck is built, and is listed then.
+            slides.append(SlideRecipe(**step.model_dump()))
+    return DeckRecipe(slide=slides)
 
 
 def _built(replay: Replay, make: Callable[[Side], Captured]) -> Replay:

@@ -15,6 +15,8 @@ from cohortlens.data.errors import InputError
 # More rows and columns than these belong in a spreadsheet, not on slides or in a picture.
 MAX_ROWS, MAX_COLUMNS = 120, 14
 _PATIENT_HEADING = tables.heading(PATIENT)
+# Other notes go to the speaker's notes, but this one stays in sight.
+_FOR_RESEARCH = "For research use only"
 _ABOUT_THE_POINTER = re.compile(r"(?:^|(?<=\. ))(?:Click|Drag|Hover)\b.*?\.(?: |$)")
 
 
@@ -106,9 +108,10 @@ def plain_spec(figure: Figure) -> Spec:
 
 
 def _finding(result: Result) -> dict[str, Any]:
+    for_research = any(note.startswith(_FOR_RESEARCH) for note in result.notes)
     return {
         "headline": result.headline,
-        "footer": result.footer,
+        "footer": result.footer + f" · {_FOR_RESEARCH}" * for_research,
         "methods": result.methods,
         "notes": result.notes,
         "simulated": bool(result.provenance and result.provenance.simulated),

@@ -28,7 +28,7 @@ def fit(table: Exhibit, box: Box, largest: float, smallest: float) -> list[Grid]
         size = max(smallest, size - 1)
     right = right_aligned(table.rows, len(table.headings))
     grids = []
-    for indexes in _split(heights, box.height):
+    for indexes in _split(heights, [row[0][:1].isspace() for row in rows], box.height):
         kept = [heights[index] for index in indexes]
         place = Box(box.x, box.y, sum(widths), sum(kept))
         grids.append(Grid(place, table.name, [cut[index] for index in indexes], widths, kept, right, size))
@@ -85,11 +85,14 @@ def _height(row: Sequence[str], widths: list[float], size: float, bold: bool) ->
     return size * (lines * typeface.LINE_SPACING + 2 * CELL_PADDING[1])
 
 
-def _split(heights: list[float], room: float) -> list[list[int]]:
-    """The rows of each page, after the heading."""
+def _split(heights: list[float], indented: list[bool], room: float) -> list[list[int]]:
+    """The rows of each page, after the heading. Indented rows stay with the row that they stand under."""
     pages = [[0]]
     for index in range(1, len(heights)):
-        if len(pages[-1]) > 1 and sum(heights[row] for row in pages[-1]) + heights[index] > room:
-            pages.append([0])
+        page = pages[-1]
+        if len(page) > 1 and sum(heights[row] for row in page) + heights[index] > room:
+            leader = next(row for row in (index, *page[::-1]) if not indented[row] or not row)
+            cut = page.index(leader) if leader in page[len(page) // 2 + 1 :] else len(page)
+            pages[-1:] = [page[:cut], [0, *page[cut:]]]
         pages[-1].append(index)
     return pages

@@ -178,19 +178,20 @@ document.addEventListener("DOMContentLoaded", () => {
 
   async function makeDeck(kind, patients = []) {
     const { dataset, filters, endpoint } = window.cohortLens.view();
-    const plan = await ask("decks/start", { kind, dataset, filters, endpoint, patients });
+    const asked = { kind, dataset, filters, endpoint, patients };
+    const steps = await ask("decks/make", asked);
     byId("board-dialog").close();
     const report = (text) => byId("deck-progress") && (byId("deck-progress").textContent = text);
     const failures = new Set();
-    let deck = null;
-    for (const [index, slide] of plan.slides.entries()) {
-      report(`Making slide ${index + 1} of ${plan.slides.length}…`);
+    for (const [step, name] of steps.entries()) {
+      report(`Making the slides for ${name} (${step + 1} of ${steps.length})…`);
       try {
-        const answer = await ask("decks/build", { deck, name: plan.name, dataset, slide });
-        deck = answer.deck.id;
-        render(answer);
+        const answer = await ask("decks/make", { ...asked, step });
+        // Someone who has opened another deck meanwhile stays there.
+        if (!asked.deck || asked.deck === state.deck?.id) await change("open", { deck: answer.deck.id });
+        asked.deck = answer.deck.id;
       } catch (error) {
-        failures.add(`Left out, ${slide.case ? `Case ${slide.case}` : slide.analysis}: ${error.message}`);
+        failures.add(`${name} was left out. ${error.message}`);
       }
     }
     report([...failures].join("\n"));

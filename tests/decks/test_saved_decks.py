@@ -192,10 +192,8 @@ def test_the_server_opens_no_path_that_a_browser_names(ana, tmp_path):
         ).status_code
         == 200
     )
-    asked = {"name": "A", "dataset": "gbsg2"}
-    assert ana.post("decks/build", **asked, slide={"picture": str(tmp_path / "ct.png")}).status_code == 400
-    built = ana.do("build", **asked, slide={"analysis": "flow", "sources": [str(tmp_path / "ct.png")]})
-    assert built["deck"]["slides"][0]["title"] == "All 686 patients are included."
+    (tmp_path / "trial.csv").write_text("id,age\n1,50\n2,60\n")
+    assert ana.post("decks/make", kind="summary", dataset=str(tmp_path / "trial.csv")).status_code == 400
 
 
 def test_a_picture_loses_its_metadata_and_travels_with_the_recipe(ana):
