@@ -137,13 +137,20 @@ def _with_shape(table: Table, known_ids: set[str]) -> Table:
     columns = table.frame.columns
     if names.find(columns, "Site1_Hugo_Symbol"):
         return replace(table, shape="fusions")
-    if variants.holds_variants(columns):
+    if variants.holds_variants(columns) and not _is_a_clinical_table(table):
         return replace(table, shape="variants")
     if timeline.is_timeline(columns):
         return replace(table, shape="timeline")
     if matrices.has_a_column_per_sample(table, known_ids):
         return replace(table, shape="matrix")
     return matrices.from_long(table) or replace(table, shape="patients")
+
+
+def _is_a_clinical_table(table: Table) -> bool:
+    """One row for each patient, with age or sex, though it may name each one's driver gene too."""
+    patient = names.patient_column(table.frame.columns)
+    is_personal = any(names.block(column) == "demographic" for column in table.frame.columns)
+    return bool(patient and is_personal and table.frame[patient].is_unique().all())
 
 
 def _patient_tables(tables: list[Table], recipe: Recipe, findings: Findings) -> list[Table]:

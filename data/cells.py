@@ -22,6 +22,7 @@ NOT_A_VALUE = levels.UNKNOWN | {"-", "none", "inf", "-inf", "infinity", "tbd", "
 _UNTIDY = r"[^!-~ ]|^ | $|  |(?i)^(" + "|".join(map(pl.escape_regex, sorted(MISSING))) + ")$"
 MAX_LEVELS = 500
 _FEW = 12
+_INITIALS = ({"m": "male", "f": "female"}, {"y": "yes", "n": "no"})
 _QUANTITY = (
     r"^(?<bound>[<>≤≥]=?)?\s*(?<number>[-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?)\s*(?<unit>\+|%|[^\W\d][\w/]*\.?)?$"
 )
@@ -128,7 +129,12 @@ def respellings(cells: pl.Series) -> dict[str, str]:
 def category(cells: pl.Series) -> Typed:
     """Text as an Enum, with one spelling for each level."""
     merged = respellings(cells)
-    found, ordered = levels.order(set(cells.drop_nulls().unique()) - merged.keys())
+    present = {level.casefold(): level for level in set(cells.drop_nulls().unique()) - merged.keys()}
+    for spelt_out in _INITIALS:
+        if present.keys() <= {*spelt_out, *spelt_out.values(), *levels.UNKNOWN}:
+            longer = {present[a]: present[b] for a, b in spelt_out.items() if a in present and b in present}
+            merged = {typed: longer.get(usual, usual) for typed, usual in merged.items()} | longer
+    found, ordered = levels.order(set(present.values()) - merged.keys())
     note = f"Read {names.listed(f'“{a}” as “{b}”' for a, b in merged.items())}." if merged else ""
     return Typed(
         (cells.replace(merged) if merged else cells).cast(pl.Enum(found)), "category", ordered, note=note

@@ -92,6 +92,11 @@ def event_coding(column: str, statuses: Iterable[str]) -> tuple[str, ...]:
     name = names.words(column)
     if "cnsr" in name and all(status.isdigit() for status in known):
         return ("0",)
+    # A death from another cause ends overall survival, but not an endpoint about the disease.
+    if re.search(r"\b(dss|css|specific|cause)\b", name) and any(
+        "other" in status.casefold() for status in known
+    ):
+        return ()
     meanings = [_is_event(status, bool(_SPEAKS_OF_CENSORING.search(name))) for status in known]
     if None in meanings:
         return ()

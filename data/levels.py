@@ -6,6 +6,7 @@ from collections.abc import Iterable
 UNKNOWN = frozenset(
     {"unknown", "unk", "nk", "not known", "not reported", "not available", "missing", "not done", "nd", "ne"}
     | {"not evaluable", "not evaluated", "not assessed", "not applicable", "pending", "indeterminate"}
+    | {"not recorded", "not stated", "not specified", "not documented", "not tested", "no data"}
 )
 _SCALES = (
     (

@@ -114,7 +114,8 @@ def _read_one(source: Source, sheets: Sequence[str]) -> Reading:
     if item := datasets.find(str(source)):
         return Reading(item.name, *datasets.sources_of(item), item.body["simulated"])
     raise InputError(
-        f"There is no file, folder, saved dataset or example named {source}. The examples are {', '.join(examples.names())}."
+        f"There is no file, folder, saved dataset or example named {source}. "
+        f"The examples are {', '.join(examples.names())}."
     )
 
 

@@ -9,7 +9,7 @@ from cohortlens.data.variables import Block, Role
 _PATIENT = re.compile(
     r"usubjid|(case|bcr patient) (submitter id|barcode)|cases submitter id|"
     r"(unique )?(patient|subject|participant|pat|pt|subj|person|record|case) ?"
-    r"(id|identifier|no|nr|number|code)|patient|subject|participant|pid|id"
+    r"(id|identifier|no|nr|number|code)|patient|subject|participant|pt|subj|pid|id"
 )
 _SAMPLE = re.compile(r"(tumou?r )?(sample|specimen)( ?(id|identifier|name|barcode))?|barcode")
 _ARM = re.compile(
@@ -28,7 +28,7 @@ _AFTER_BASELINE = re.compile(
     r"discontinu\w+|adverse|toxicity|post (initial|baseline|treatment)|subsequent|crossover|cycles|"
     r"(treatment|therapy) (duration|outcome|end)|duration of treatment|off study|end of (study|treatment)|"
     r"neoplasm cancer status|last (known|alive|contact|communication|follow ?up)|"
-    r"follow ?up|vital|death|died|dead|survival|recurrence|relapse|progression|"
+    r"follow ?up|fu|vital|death|died|dead(status)?|survival|recurrence|relapse|progression|new tumou?r event|"
     r"current age|age current|os|pfs|dfs|rfs|dss|efs|"
     r"dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd)\b.*"
 )
@@ -95,11 +95,11 @@ def find(columns: Iterable[str], *wanted: str) -> str | None:
     columns = list(columns)
     if exact := next((name for name in wanted[:1] if name in columns), None):
         return exact
-    present = {words(column).replace(" ", ""): column for column in reversed(_ends(columns))}
+    present = {words(column).replace(" ", ""): column for column in reversed(at_the_ends(columns))}
     return next((present[key] for name in wanted if (key := words(name).replace(" ", "")) in present), None)
 
 
-def _ends(columns: Iterable[str]) -> list[str]:
+def at_the_ends(columns: Iterable[str]) -> list[str]:
     """Beside thousands of genes, the columns that describe patients come first or last."""
     columns = list(columns)
     return columns if len(columns) <= 1000 else columns[:500] + columns[-500:]
@@ -107,7 +107,7 @@ def _ends(columns: Iterable[str]) -> list[str]:
 
 def patient_column(columns: Iterable[str]) -> str | None:
     """The column that names the patient. A specific name beats a bare `id`, and a barcode beats a UUID."""
-    matches = [column for column in _ends(columns) if _PATIENT.fullmatch(words(column))]
+    matches = [column for column in at_the_ends(columns) if _PATIENT.fullmatch(words(column))]
     return min(
         matches,
         key=lambda c: (words(c) in ("id", "case id", "record id"), words(c) != "usubjid"),
@@ -116,7 +116,7 @@ def patient_column(columns: Iterable[str]) -> str | None:
 
 
 def sample_column(columns: Iterable[str]) -> str | None:
-    return next((column for column in _ends(columns) if _SAMPLE.fullmatch(words(column))), None)
+    return next((column for column in at_the_ends(columns) if _SAMPLE.fullmatch(words(column))), None)
 
 
 def names_an_arm(name: str) -> bool:
@@ -125,7 +125,9 @@ def names_an_arm(name: str) -> bool:
 
 def names_a_code(name: str) -> bool:
     """Whether small whole numbers under this name stand for groups, as grades 1, 2 and 3 do."""
-    return bool(_CODED.search(words(name))) and not re.search(r"\b(n|number|count|time|t)\b", words(name))
+    return bool(_CODED.search(words(name))) and not re.search(
+        r"\b(n|number|count|time|t|days|months|years)\b", words(name)
+    )
 
 
 def role(name: str, label: str) -> Role:

@@ -15,7 +15,7 @@ from cohortlens.data.recipe import EndpointChoice
 from cohortlens.data.variables import Endpoint, Variable
 
 _KNOWN = {
-    "OS": ("Overall survival", r"overall( survival)?|vital|death|dead|died|deceased"),
+    "OS": ("Overall survival", r"overall( survival)?|vital|death|dead(status)?|died|deceased"),
     "PFS": ("Progression-free survival", r"progress(ion)?( free)?( survival)?|progressed"),
     "DFS": ("Disease-free survival", r"disease free( survival)?"),
     "RFS": ("Recurrence-free survival", r"(relapse|recurrence)( free)?( survival)?|rec|recurred|relapsed"),

@@ -32,7 +32,8 @@ _ANNOTATIONS = ("entrez gene id", "cytoband", "locus id", "gene id", "descriptio
 _FEATURES_AT_ONCE = 256
 _COPY_NUMBERS = (-2, -1.5, -1, 0, 1, 2)
 _CLINICAL = (
-    r"(?i)(^|[^a-z0-9])(b?age|sex|gender|race|time|event|status|cnsr|cens\w*|os|pfs|dfs|rfs|dss|efs|stage|grade|arm|"
+    r"(?i)(^|[^a-z0-9])(b?age|sex|gender|race|time|event|status|cnsr|cens\w*|os|pfs|dfs|rfs|dss|efs|"
+    r"pfi|dfi|ttp|dmfs|pcr|bor|orr|dcb|surv|survival|fu|lenfol|mrn|dob|stage|grade|arm|"
     r"group|batch|study|ecog|bmi|tmb|id|months|days|years|dead|death|died|response|treatment|trt|futime|fustat)($|[^a-z0-9])"
 )
 
@@ -83,12 +84,12 @@ def _is_annotation(column: pl.Series) -> bool:
 def from_sample_columns(table: Table, recipe: Recipe) -> Matrix:
     frame = table.frame
     label = _label_column(frame)
-    notes = [name for name in (*frame.columns[:8], *frame.columns[-8:]) if _is_annotation(frame[name])]
+    notes = [column.name for column in (*frame[:50, :8], *frame[:50, -8:]) if _is_annotation(column)]
     features = cells.text(frame[label])
     if entrez := names.find(frame.columns[:3], "Entrez_Gene_Id"):
         features = features.fill_null(cells.text(frame[entrez]))
     body = frame.drop({label, *notes})
-    repeated = [name for name in body.columns if name.endswith(" (2)") and name[:-4] in body.columns]
+    repeated = [name for name in body.columns if name.endswith(" (2)") and name[:-4] in body.schema]
     if repeated:
         raise InputError(f"{table.name} has two columns for {repeated[0][:-4]}. Keep one of them.")
     values = _values(body, table, "c")
@@ -125,6 +126,10 @@ def split_off(table: Table, keys: pl.Series, recipe: Recipe) -> tuple[Table, Mat
     reserved += [name for choice in recipe.endpoints.values() for name in (choice.time, choice.event) if name]
     columns = columns.filter(~columns.str.contains(_CLINICAL) & ~columns.is_in(reserved))
     symbols = columns.filter(columns.str.contains(genes.SYMBOL)).to_list() + genes.turned_into_dates(columns)
+    # An outcome among the features would be taken for something known at baseline.
+    worded = columns.filter(~columns.str.contains(genes.SYMBOL))
+    outcomes = [name for name in names.at_the_ends(worded) if names.role(name, name) != "baseline"]
+    columns = columns.filter(~columns.is_in(outcomes))
     is_named = table.name in recipe.matrices
     are_genes = len(symbols) >= 0.7 * len(columns) and len(symbols) >= 20
     are_genes &= len(symbols) >= WIDE or len(genes.FAMILIAR.intersection(symbols)) >= 2

@@ -22,6 +22,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 500_000
 _MISSING_NUMBERS = ["", "NA", "NaN", "nan", "N/A", "#N/A", ".", "null"]
 _NUMBER = re.compile(r"-?(\d|[1-9]\d+)?(\.\d*)?([eE][-+]?\d+)?|NA|NaN|nan|#?N/A|null")
+_Schema = dict[str, type[pl.DataType]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def read(content: bytes, file_name: str, name: str) -> Table:
     content = utf8(content, file_name)
     try:
         layout = _layout(content, file_name)
-        frame = _read_regular(content, layout)
+        frame = _read_regular(content, layout, _schema(layout))
+        if frame is None and len(layout.columns) >= WIDE:
+            frame = _read_regular(content, layout, dict.fromkeys(layout.columns, pl.String))
         frame, notes = (frame, []) if frame is not None else _read_by_line(content, layout, file_name)
     except csv.Error as error:
         raise InputError(
@@ -106,14 +109,13 @@ def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[tuple[
     return ((reader.line_num, row) for row in reader)
 
 
-def _read_regular(content: bytes, layout: _Layout) -> pl.DataFrame | None:
+def _read_regular(content: bytes, layout: _Layout, schema: _Schema) -> pl.DataFrame | None:
     """The fast way, for files with one complete row on each line. None for any other."""
     rows = _count(content, "\n") + (not content.endswith(b"\n")) - layout.lines_above
     if not layout.first_rows or any(len(row) != len(layout.columns) for row in layout.first_rows):
         return None
     if layout.quoted and b'"' in content and f'{layout.separator} "'.encode() in content:
         return None
-    schema = _schema(layout)
     kept = variants.columns_worth_reading(layout.columns)
     try:
         frame = pl.read_csv(
@@ -147,9 +149,9 @@ def _start(content: bytes, layout: _Layout) -> int:
     return sum(map(len, itertools.islice(io.BytesIO(content), layout.lines_above)))
 
 
-def _schema(layout: _Layout) -> dict[str, type[pl.DataType]]:
+def _schema(layout: _Layout) -> _Schema:
     """Text, so that 001 stays 001, except for the numbers of a wide table."""
-    schema: dict[str, type[pl.DataType]] = dict.fromkeys(layout.columns, pl.String)
+    schema: _Schema = dict.fromkeys(layout.columns, pl.String)
     if len(schema) >= WIDE:
         for name, *cells in zip(layout.columns, *layout.first_rows, strict=True):
             if all(map(_NUMBER.fullmatch, cells)):

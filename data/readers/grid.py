@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from cohortlens.data import names
-from cohortlens.data.table import Table
+from cohortlens.data.errors import InputError
+from cohortlens.data.table import WIDE, Table
 
 Row = Sequence[str | None]
 ROWS_SEARCHED = 40
@@ -17,7 +18,13 @@ _REMARK = re.compile(r"^[#*†(]|\S[:=] |\S+ \S+ \S+|^\W+$")
 
 def table(name: str, frame: pl.DataFrame, labels: dict[str, str]) -> Table:
     """The rows under a header, without those that are no patients."""
+    _check_header(frame, name)
     frame, notes = _without_footer(_without_blanks(frame), name)
+    if frame.width > 1 and frame.dtypes[:2] == [pl.String] * 2:
+        first, second = frame[:, :2]
+        if (repeats := first.eq_missing(first.name) & second.eq_missing(second.name)).any():
+            frame = frame.filter(~repeats)
+            notes.append(f"{name} repeats its header further down. Those rows were left out.")
     if (units := _units(frame)) is not None:
         frame = frame.slice(1)
         labels = {column: f"{column} ({unit})" for column, unit in units.items()} | labels
@@ -25,12 +32,22 @@ def table(name: str, frame: pl.DataFrame, labels: dict[str, str]) -> Table:
     return Table(name, frame, labels=labels, notes=tuple(notes))
 
 
+def _check_header(frame: pl.DataFrame, name: str) -> None:
+    """Without a header, the first patient would be lost as one: it has numbers, and words that recur."""
+    if frame.width >= WIDE:
+        return
+    numerals = [column for column in frame.columns if re.fullmatch(r"-?[\d.,]+( \(\d+\))?", column)]
+    words = [column for column in frame if column.name not in numerals and column.dtype == pl.String]
+    if numerals and (not words or any((column == column.name).any() for column in words[1:])):
+        raise InputError(f"{name}, line 1 holds values, not column names. Add a header row.")
+
+
 def _units(frame: pl.DataFrame) -> dict[str, str] | None:
     """Each column's unit, where the first row holds nothing but units and dashes."""
     if frame.height < 2:
         return None
     units = {}
-    for column in frame:
+    for column in map(frame.to_series, range(frame.width)):
         cell = str(column[0] if column[0] is not None else "").strip(" ()[]-–")
         if cell and not names.is_unit(cell):
             return None
@@ -53,6 +70,8 @@ def header_row(rows: Sequence[Row]) -> int:
 
 def column_names(header: Row) -> list[str]:
     """Trimmed and unique: a blank becomes "column 3", and a second "age" becomes "age (2)"."""
+    if _are_tidy(header):
+        return list(map(str, header))
     seen: Counter[str] = Counter()
     unique = []
     for position, cell in enumerate(header, 1):
@@ -68,12 +87,17 @@ def column_names(header: Row) -> list[str]:
     return unique
 
 
+def _are_tidy(header: Row) -> bool:
+    cells = pl.Series(header, dtype=pl.String)
+    return not cells.has_nulls() and cells.str.contains(r"^[\w.-]+$").all() and cells.is_unique().all()
+
+
 def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
     """Drop rows with nothing in them, and columns with neither a name nor a value."""
-    unnamed = [c.name for c in frame if c.name.startswith("column ") and not c.count()]
+    unnamed = [name for name in frame.columns if name.startswith("column ") and not frame[name].count()]
     frame = frame.drop(unnamed) if unnamed else frame
     blank = pl.repeat(True, frame.height, eager=True)
-    for column in frame:
+    for column in map(frame.to_series, range(frame.width)):
         blank &= (
             column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
         )

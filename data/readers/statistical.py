@@ -1,5 +1,6 @@
 """SAS, SPSS and Stata files, with their variable and value labels."""
 
+import mmap
 from pathlib import Path
 
 import polars as pl
@@ -23,15 +24,14 @@ def read(path: Path) -> Table:
     import pyreadstat
 
     suffix = path.suffix.lower()
-    # This format has no row count, so a reader would take a part of the file for the whole.
-    if suffix == ".xpt" and path.stat().st_size % _XPORT_RECORD:
-        raise InputError(f"{path.name} is cut short: a SAS transport file is made of whole 80-byte records.")
     try:
         frame, details = getattr(pyreadstat, READERS[suffix])(str(path), output_format="polars")
     except Exception as error:
         raise InputError(
             f"{path.name} could not be read ({error}). It may be cut short or of another kind."
         ) from error
+    if suffix == ".xpt" and _ends_inside_a_row(path, sum(details.variable_storage_width.values())):
+        raise InputError(f"{path.name} is cut short after {frame.height:,} rows. Copy or export it again.")
     levels = {}
     for name, meanings in details.variable_value_labels.items():
         coded = {
@@ -45,3 +45,11 @@ def read(path: Path) -> Table:
     labels = {name: label for name, label in details.column_names_to_labels.items() if label}
     frame.columns = grid.column_names(frame.columns)
     return Table(path.stem, frame, labels=labels, levels=levels)
+
+
+def _ends_inside_a_row(path: Path, row_bytes: int) -> bool:
+    """A SAS transport file states no count of rows, so a reader would take a part of it for the whole."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        start = content.rfind(b"HEADER RECORD*******OBS") + _XPORT_RECORD
+        left_over = (len(content) - start) % max(row_bytes, 1)
+        return bool(len(content) % _XPORT_RECORD or content[len(content) - left_over :].strip(b" \0"))

@@ -90,6 +90,7 @@ def test_a_damaged_file_gives_a_cohort_or_a_message_and_never_a_traceback(kind, 
         (TEXT.replace("P3,", 'P3,"'), "trial.csv, line 5: a quote opens here and never closes"),
         ("<!DOCTYPE html>\n<p>Sign in</p>", "trial.csv, line 1: .* does not begin a table"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81", "trial.csv is not text"),
+        (TEXT.partition("\n")[2], "line 1 holds values, not column names"),
         ("", "trial.csv is empty"),
         ("patient_id,age\n", "has a header and no patients"),
     ],
@@ -123,3 +124,8 @@ def test_input_past_a_limit_is_refused(write, monkeypatch, limit, name, content)
     monkeypatch.setattr(limits, limit, 300)
     with pytest.raises(InputError, match="limit"):
         cohortlens.load(write(name, content))
+
+
+def test_a_sas_transport_file_cut_between_its_records_is_not_taken_for_the_whole(tmp_path, write):
+    with pytest.raises(InputError, match="cut short after"):
+        cohortlens.load(write("cut.xpt", sound_file("xpt", tmp_path / "whole.xpt")[:-160]))

@@ -189,3 +189,9 @@ def test_the_fingerprint_changes_with_any_value_or_meaning(read):
     ]
     assert read(**columns).fingerprint == read(**columns).fingerprint
     assert len({read(**columns | change).fingerprint for change in [{}, *changed]}) == 5
+
+
+def test_outcomes_and_record_numbers_beside_a_block_of_features_are_not_features(read):
+    features = {f"texture_{number}": [1.5, 2.5, number] for number in range(110)}
+    cohort = read(patient_id="ABC", MRN=[7, 8, 9], relapse=[0, 1, 1], followup=[3, 9, 4], **features)
+    assert [v.name for v in cohort.variables.values() if v.role == "baseline"] == list(features)

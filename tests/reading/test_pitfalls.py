@@ -177,3 +177,24 @@ def test_types_are_fixed_at_import_and_editable(read):
         ("1", "2", "3"),
     )
     assert read({"columns": {"grade": {"kind": "number"}}}, **columns).variable("grade").kind == "number"
+
+
+def test_a_status_that_was_not_recorded_is_not_censoring(read):
+    cohort = read(time=TIMES[:3], status=["Dead", "Alive", "Not recorded"])
+    assert counts(cohort) == "1 event, 1 censored; time or status is missing for 1"
+
+
+def test_death_from_another_cause_is_asked_about_for_disease_specific_survival(read):
+    statuses = ["Died of disease", "Died of other causes", "Alive"]
+    assert counts(read(os_months=TIMES[:3], os_status=statuses)) == "2 events, 1 censored"
+    with pytest.raises(InputError, match="Which value of dss_status"):
+        counts(read(dss_months=TIMES[:3], dss_status=statuses))
+
+
+def test_initials_and_words_are_one_level(read):
+    assert read(sex=["M", "m", "Male", "F"]).column("sex").to_list() == ["Male", "Male", "Male", "F"]
+
+
+def test_a_clinical_table_that_names_a_driver_gene_keeps_its_other_columns(read):
+    cohort = read(patient_id="AB", gene=["EGFR", "KRAS"], mutation=["L858R", "G12C"], age=[50, 60])
+    assert cohort.column("age").to_list() == [50, 60]

@@ -50,6 +50,7 @@ FORMS = {
     + CLEAN.replace("\n003", "\n;;;;;;\n003")
     + "Total;;8106;;;;\n",
     "a row of units": CLEAN.replace("\n", "\n;;10^9/L;%;-;months;\n", 1),
+    "the header repeated": CLEAN.replace("003", ";".join(HEADER) + "\n003"),
     "a code fence": f"```\n{CLEAN}```\n",
     "spaces around cells": CLEAN.replace(";", " ; "),
     "negatives in brackets": re.sub(r";-([\d.]+)", r";(\1)", CLEAN),
