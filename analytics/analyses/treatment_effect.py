@@ -76,6 +76,8 @@ def compute(context: Context, options: TreatmentEffectOptions) -> Result:
             "scale": scale.measure,
             "horizon": scale.horizon,
             "rate": curve.area.value,
+            "rate_low": curve.area.low,
+            "rate_high": curve.area.high,
             "tree_fidelity": surrogate.fidelity(tree, effects.predicted),
         },
         tables={str(figure.table): table for table, figure in exhibits.values()}

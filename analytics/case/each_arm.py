@@ -11,7 +11,7 @@ from cohortlens.analytics.result import Result
 from cohortlens.analytics.treatment.fitting import Effects
 from cohortlens.analytics.treatment.individual import effect_waterfall
 from cohortlens.analytics.treatment.overlap import design_notes
-from cohortlens.analytics.treatment.sentences import average_sentence, methods_sentence
+from cohortlens.analytics.treatment.sentences import methods_sentence
 from cohortlens.analytics.treatment.validation import verdict
 
 
@@ -19,17 +19,17 @@ def under_each_arm(subject: Subject, effects: Effects, design: str) -> Result:
     comparison, scale = effects.comparison, effects.scale
     row, values = subject.row_in(comparison.sample.cohort), subject.values(comparison.variables)
     expected = effects.under_each_arm(values, row)
-    effect, p = float(expected[1] - expected[0]), wording.p_phrase(effects.fit.heterogeneity_p)
+    effect = float(expected[1] - expected[0])
     control, treated = comparison.arms.labels
+    change = f"{treated} changes {scale.in_short} by"
+    average = f"On average, {change} {scale.estimate(effects.average)}"
     if not effects.has_counterparts(values, row):
-        headline = f"{average_sentence(effects)} Patients like this one nearly all had one arm, so the data say nothing more."
+        headline = f"{average}; patients like this one nearly all had the same arm."
     elif effects.patients_differ:
-        headline = (
-            f"For this patient, {treated} is predicted to change {scale.quantity} by {scale.amount(effect)} "
-            f"against {control} (average {scale.amount(effects.average.value)}; patients differ, {p})."
-        )
+        usual = scale.amount(effects.average.value)
+        headline = f"By the model, {change} {scale.amount(effect)} against {control} (average {usual})."
     else:
-        headline = f"{average_sentence(effects)} There is no evidence that this patient's {scale.noun} differs ({p})."
+        headline = f"{average}, with no evidence that patients differ."
     waterfall = effect_waterfall(
         effects, link("patient", patient="$0", values=None), None, row, effect if row is None else None
     )

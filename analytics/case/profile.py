@@ -45,7 +45,7 @@ def characteristics(cohort: Cohort) -> list[Variable]:
 
 
 def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
-    """Where not all fit in the figure, the `leading` variables, such as a model's strongest, come before others."""
+    """Where not all fit in the figure, the `leading` variables, such as a model's strongest, go first."""
     cohort, variables = subject.cohort, characteristics(subject.cohort)
     own = dict(zip(variables, subject.values(variables), strict=True))
     traits = {variable: _trait(cohort, variable, value) for variable, value in own.items()}
@@ -57,7 +57,9 @@ def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
         {"alterations": _table(altered)} if altered else {}
     )
     hidden = len(known) - len(drawn) + len(altered[_MOST_ALTERATIONS:])
-    caption = "Each strip is the whole cohort in order. A dot is this patient's rank; a bar, those who share the value."
+    caption = (
+        "Each strip is the cohort in order. A dot is this patient's rank; a bar, those who share the value."
+    )
     caption += f" The tables list {hidden:,} more." if hidden else ""
     figures = {"profile": _figure(drawn, altered[:_MOST_ALTERATIONS], caption)} if drawn or altered else {}
     return Result(headline="", n=len(cohort), methods="", tables=tables, figures=figures, notes=tuple(notes))
@@ -140,12 +142,12 @@ def _figure(clinical: list[Trait], altered: list[Trait], caption: str) -> Figure
     layout = {
         "barmode": "overlay",
         "showlegend": False,
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 8, "t": 8, "b": 8, "autoexpand": False},
         "xaxis": hidden | {"range": [-2.02, 2.1]},
         "yaxis": hidden | {"range": [heights[-1] + 0.5, -0.5]},
         "shapes": [rule | {"y0": len(clinical) - 0.25, "y1": len(clinical) - 0.25}] if gap else [],
     }
-    height = 16 + int((22 if len(traits) > 12 else 32) * (heights[-1] + 1))
+    height = 16 + int(min(32 * (heights[-1] + 1), 420))
     return Figure("Profile", traces, layout, height, "profile", caption)
 
 

@@ -11,7 +11,7 @@ from cohortlens.analytics.case import uncertainty
 from cohortlens.analytics.case.subject import Subject
 from cohortlens.analytics.explaining.attribution import explain_patient
 from cohortlens.analytics.figures import lines, shap_row, theme
-from cohortlens.analytics.figures.curves import Steps, step_figure
+from cohortlens.analytics.figures.curves import Steps, step_figure, time_ticks
 from cohortlens.analytics.figures.figure import Figure, text
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import kaplan_meier
@@ -42,7 +42,7 @@ class Prognosis:
 def prognosis(
     context: Context, subject: Subject, options: TrainingOptions, horizon: float | None
 ) -> Prognosis:
-    """`options` have no horizon, so that an endpoint gets a whole curve, and the Prediction page's default fit."""
+    """`options` have no horizon, so an endpoint gets a whole curve, from the Prediction page's own fit."""
     trained = train(context, options)
     problem, sample = trained.problem, trained.problem.sample
     row, values = subject.row_in(sample.cohort), subject.values(problem.variables)[None]
@@ -54,31 +54,29 @@ def prognosis(
         held_out[each.test], folds[each.test] = each.pipeline().predict(problem.values[each.test]), index
     refits = uncertainty.refits(context, problem, fold.chosen, row, options.model_dump(mode="json"))
     score, measure = main_score(held_out, problem.target, folds), problem.outcome.measure
-    quality = f"{trained.labels[fold.chosen]}; held-out {measure.name} {wording.estimate(score.value, *score.limits(-np.inf))}"
+    least, most = score.limits(-np.inf)
+    label = trained.labels[fold.chosen]
+    quality = f"{label}; held-out {measure.name} {wording.estimate(score.value, least, most)}"
     if isinstance(sample, SurvivalSample):
         horizon = choose_horizon(sample, horizon) if horizon else float(problem.horizon or 0)
         found, usual, table, figure = _survival(sample, pipeline, refits, values, horizon, quality)
-        what = f"{problem.title} at {sample.duration(horizon)}"
+        what = f"{sample.endpoint.name} at {sample.duration(horizon)}"
     else:
         found, usual, table, figure = _single(problem, pipeline, refits, values, held_out, quality)
         what = f"chance of {problem.title}" if problem.task == "class" else problem.title
     show = wording.number if problem.task == "number" else wording.percent
-    headline = (
-        f"Predicted {what} is {show(found.value)} (95% CI {show(found.low)} to {show(found.high)}), "
-        f"against {show(usual)} in the cohort"
-    )
-    headline += (
-        "." if score.limits(-np.inf)[0] > measure.chance else ", but the model does no better than chance."
-    )
+    limits = f"95% CI {show(found.low)} to {show(found.high)}"
+    headline = f"Predicted {what}: {show(found.value)} ({limits}; cohort {show(usual)})"
+    headline += "." if least > measure.chance else ", but the model does no better than chance."
     explanation = explain_patient(problem, pipeline, values[0], context.seed)
     result = Result(
         headline=headline,
         n=len(sample),
         left_out=sample.left_out,
         methods=(
-            f"The prediction is from a model ({trained.labels[fold.chosen]}) of "
-            f"{wording.count(len(problem.variables), 'variable')}, chosen and fitted on {len(fold.train):,} other "
-            f"patients. Its interval is from {len(refits)} refits to random halves of the cohort."
+            f"The prediction is from a model ({label}) of {wording.count(len(problem.variables), 'variable')}, "
+            f"chosen and fitted on {len(fold.train):,} other patients, with an interval from {len(refits)} refits "
+            "to random halves."
         ),
         summary={"prediction": found.value, "prediction_low": found.low, "prediction_high": found.high}
         | {"horizon": horizon, measure.key: score.value},
@@ -103,7 +101,8 @@ def _survival(
     end = max(
         horizon, default_horizon(sample.time, None, sample.endpoint.unit), np.quantile(sample.time, 0.95)
     )
-    times = np.unique(np.append(np.linspace(0, end, _TIMES), horizon))
+    ticks = time_ticks(end, sample.time_title)
+    times = np.unique([*np.linspace(0, end, _TIMES), *ticks[ticks <= end], horizon])
     curves = np.array([_curve(one, values, times) for one in (pipeline, *refits)])
     own, (low, high) = curves[0], uncertainty.limits(curves[0], curves[1:], True)
     usual, at = kaplan_meier.fit(sample.time, sample.event).at(times), int(np.searchsorted(times, horizon))
@@ -115,9 +114,10 @@ def _survival(
         title="Prediction",
         subtitle=quality,
         table="prediction",
-        caption="Shading is the 95% interval of the model's estimate. Any one patient's course varies far more.",
+        caption="Shading is the 95% interval of the estimate. One patient's course varies far more.",
     )
     table = pl.DataFrame({"time": times, "predicted": own, "low": low, "high": high, "cohort": usual})
+    table = table.filter(np.isin(times, [*ticks, horizon]))
     return Interval(float(own[at]), float(low[at]), float(high[at])), float(usual[at]), table, figure
 
 

@@ -15,7 +15,7 @@ from cohortlens.data.variables import Variable
 
 @dataclass(frozen=True)
 class Subject:
-    """`row` indexes `cohort`, and is None for a new patient, whose `typed` values are as in `Cohort.matrix`."""
+    """`row` indexes `cohort`. It is None for a new patient, whose `typed` values are as in `matrix`."""
 
     cohort: Cohort
     row: int | None

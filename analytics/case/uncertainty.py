@@ -22,8 +22,8 @@ _EDGE = 1e-4
 def refits(context: Context, problem: Problem, model: str, row: int | None, key: object) -> list[Pipeline]:
     """Fits to random halves of the patients, but none that saw this row. One set serves every patient.
 
-    An estimate from a half varies about that from the whole as the latter does about the truth. Halves, unlike
-    bootstrap samples, hold nobody twice, which would mislead a learner's own cross-validation.
+    An estimate from a half varies about that from the whole as the latter does about the truth. Unlike
+    bootstrap samples, halves hold nobody twice, which would mislead a learner's own cross-validation.
     """
     learner, target = find_learner(model, problem.target.task), problem.target
     random = np.random.default_rng(context.seed)
@@ -48,7 +48,7 @@ def refits(context: Context, problem: Problem, model: str, row: int | None, key:
 
 
 def limits(estimate: Floats, replicates: Floats, is_probability: bool) -> tuple[Floats, Floats]:
-    """95% limits around an estimate, from replicates along the first axis. Probabilities go by their log-odds."""
+    """95% limits, from replicates along the first axis. Probabilities go by their log-odds."""
     if is_probability:
         low, high = limits(*(logit(np.clip(p, _EDGE, 1 - _EDGE)) for p in (estimate, replicates)), False)
         return np.minimum(expit(low), estimate), np.maximum(expit(high), estimate)

@@ -44,7 +44,7 @@ def tree_figure(
     leaves = sum(not node.children for node, _, _ in placed)
     characters = int(_BOX_SHARE * WIDTH / columns / 7.4)
     labels = [_label(node, characters) for node, _, _ in placed]
-    boxes = [10 + _LINE_HEIGHT * (1 + label.count("<br>")) for label in labels]
+    boxes = [14 + _LINE_HEIGHT * (1 + label.count("<br>")) for label in labels]
     row_height = max(max(boxes) + 8, 320 // leaves)
     heights = [y for _, _, y in placed]
     lines = {"x": [x for x, _ in branches], "y": [y for _, y in branches], "mode": "lines"}
@@ -73,7 +73,7 @@ def tree_figure(
     hidden = {"visible": False, "fixedrange": True}
     above = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 1, "yanchor": "bottom"}
     layout = {
-        "margin": {"l": 8, "r": 8, "t": 28, "b": 4},
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 4, "autoexpand": False},
         "showlegend": False,
         "dragmode": False,
         "barmode": "overlay",

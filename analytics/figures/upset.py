@@ -10,7 +10,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 
-_ROW_HEIGHT = 26
+_ROW_HEIGHT = 23
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,14 @@ def upset_figure(
     width = min(0.05 * len(factors), 0.6) if slanted else 0.105 * len(factors)
     clicks = {"meta": link, "customdata": [list(row.click) for row in rows]} if link else {}
     traces = [*_matrix(rows, len(factors), clicks), *_bars(rows, bars, clicks)]
-    names = [text(factor, 26, 1) if slanted else text(factor, 14, 4) for factor in factors]
+    names = [
+        text(factor, 26, 1) if slanted else text(factor.replace("≥ ", "≥\u00a0"), 14, 4) for factor in factors
+    ]
     top = 120 if slanted else 14 + 16 * max(1 + name.count("<br>") for name in [*names, "<br>"])
     largest = max(sum(row.counts) for row in rows)
     across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
     layout: Spec = {
-        "margin": {"l": 8, "r": 8, "t": top, "b": 56},
+        "margin": {"l": 8, "r": 8, "t": top, "b": 64, "autoexpand": False},
         "barmode": "stack",
         "dragmode": False,
         "plot_bgcolor": "rgba(0,0,0,0)",
@@ -82,7 +84,7 @@ def upset_figure(
         traces += _forest(rows, forest, clicks)
         _add_forest_axes(layout, forest, width + 0.02, len(rows))
     row_height = _ROW_HEIGHT if len(rows) > 8 else 36
-    return Figure(title, traces, layout, top + 56 + row_height * len(rows), table, caption)
+    return Figure(title, traces, layout, top + 64 + row_height * len(rows), table, caption)
 
 
 def _matrix(rows: Sequence[Combination], factors: int, clicks: Spec) -> list[Spec]:
@@ -160,7 +162,7 @@ def _forest(rows: Sequence[Combination], forest: ForestColumn, clicks: Spec) -> 
 
 
 def _add_forest_axes(layout: Spec, forest: ForestColumn, start: float, rows: int) -> None:
-    title = {"text": text(forest.title, int(140 * (0.68 - start)) + 10)}
+    title = {"text": text(forest.title, 60)}
     layout["xaxis3"] = {"domain": [start, 0.67], "title": title, "fixedrange": True, "rangemode": "tozero"}
     layout["xaxis4"] = {"domain": [0.67, 0.84], "range": [-1, 1], "visible": False, "fixedrange": True}
     upright = {"type": "line", "xref": "x3", "y0": -0.5, "y1": rows - 0.5}

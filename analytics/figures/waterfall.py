@@ -89,7 +89,7 @@ def waterfall_figure(
         "legend": {"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"}
         | {"title": {"text": text(colouring.title, 22)}},
         "xaxis": x_axis,
-        "yaxis": {"title": {"text": text(y_title, 52)}, "zeroline": True, "zerolinecolor": theme.INK}
+        "yaxis": {"title": {"text": text(y_title, 40)}, "zeroline": True, "zerolinecolor": theme.INK}
         | {"zerolinewidth": 1, "range": _range(values, reference, bool(highlight))},
         "shapes": shapes,
         "annotations": annotations + ([above | {"text": text(heading), "yshift": 6}] if heading else []),

@@ -24,7 +24,7 @@ _LEADERS = 4
 
 @dataclass(frozen=True)
 class Modifier:
-    """`share` of the variance of the predicted effects is explained by this question, beyond those above it."""
+    """This question explains `share` of the predicted effects' variance, beyond those ranked above it."""
 
     factor: Factor
     share: float

@@ -20,6 +20,8 @@ class Scale:
     horizon: float
     # What is compared: "restricted mean overall survival to 18 months".
     quantity: str
+    # The same for a crowded headline: "restricted mean OS".
+    in_short: str
     # For an axis: "Restricted mean OS gained by 18 months (months)".
     title: str
     unit: str
@@ -55,7 +57,7 @@ def scale_of(sample: Sample, outcome: str, options: ComparisonOptions, horizon: 
         if options.scale != "rmst":
             raise InputError("A yes-or-no outcome is compared by its risk difference. Clear the scale.")
         title = f"Risk difference in {outcome} (percentage points)"
-        return Scale("risk", np.nan, f"the chance of {outcome}", title, "points", 100)
+        return Scale("risk", np.nan, f"the chance of {outcome}", outcome, title, "points", 100)
     if options.scale == "mortality" and options.method != "split":
         raise InputError(
             "Predicted mortality is the split model's scale. Choose that method (--method split)."
@@ -63,11 +65,13 @@ def scale_of(sample: Sample, outcome: str, options: ComparisonOptions, horizon: 
     when, name, unit = sample.duration(horizon), sample.endpoint.name, sample.endpoint.unit
     if options.scale == "survival":
         title = f"Probability of {name} gained at {when} (percentage points)"
-        return Scale("survival", horizon, f"{outcome} at {when}", title, "points", 100)
+        return Scale("survival", horizon, f"{outcome} at {when}", f"{name} at {when}", title, "points", 100)
     title = f"Restricted mean {name} gained by {when}" + (f" ({unit})" if unit else "")
-    return Scale("rmst", horizon, f"restricted mean {outcome} to {when}", title, unit)
+    return Scale(
+        "rmst", horizon, f"restricted mean {outcome} to {when}", f"restricted mean {name}", title, unit
+    )
 
 
 def mortality_scale(observed: Scale) -> Scale:
     title = "Predicted mortality averted (expected events)"
-    return Scale("risk", observed.horizon, "predicted mortality", title, "events")
+    return Scale("risk", observed.horizon, "predicted mortality", "mortality", title, "events")

@@ -96,4 +96,4 @@ def verdict(effects: Effects) -> str:
 
 
 def _effect_axis(title: str) -> Spec:
-    return {"title": {"text": text(title, 50, 3)}, "zeroline": True, "zerolinecolor": theme.NEUTRAL}
+    return {"title": {"text": text(title, 40, 3)}, "zeroline": True, "zerolinecolor": theme.NEUTRAL}
