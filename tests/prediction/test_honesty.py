@@ -33,7 +33,7 @@ def test_nothing_about_a_validation_cohort_changes_the_model_its_threshold_or_th
     home = simulate(150).with_columns(trial=pl.lit("A"))
     same = simulate(100, seed=1, prefix="Q").with_columns(trial=pl.lit("B"))
     reversed_cohort = simulate(100, seed=2, effect=-1.5, prefix="Q").with_columns(
-        trial=pl.lit("B"), noise=pl.col("noise") * 50
+        trial=pl.lit("B"), noise=pl.col("noise") + 2
     )
     options = {
         "split_by": "trial",
@@ -83,7 +83,7 @@ def test_default_features_hold_no_identifier_endpoint_or_later_measurement(simul
 
 
 def test_a_number_that_classes_were_cut_from_is_kept_from_every_class(simulate, predict):
-    bands = pl.col("noise").cut([-0.5, 0.5], labels=["a", "b", "c"]).cast(pl.String)
+    bands = pl.col("noise").round().clip(-1, 1).replace_strict({-1: "a", 0: "b", 1: "c"})
     result = predict(simulate().with_columns(band=bands), outcome="band", models="cart")
     assert result.summary["leaks"] == ["noise"]
     assert max(result.summary["auc_by_class"].values()) < 0.62
@@ -94,15 +94,17 @@ def test_the_headline_says_when_the_clinical_baseline_does_as_well(simulate, pre
     assert "no better than the clinical baseline" in predict(simulate(), baseline="signal").headline
 
 
-def test_patients_censored_before_the_horizon_are_not_counted_as_events(simulate, predict):
-    table = simulate(400).with_columns(
-        os_status=pl.when(pl.int_range(400) % 2 == 0).then("os_status").otherwise(pl.lit("Alive"))
+def test_patients_censored_before_the_horizon_are_weighted_and_not_counted_as_events(simulate, predict):
+    table, dropout = simulate(800), pl.Series(np.random.default_rng(1).uniform(0, 30, 800))
+    censored = table.with_columns(
+        os_status=pl.when(pl.col("os_months") > dropout).then(pl.lit("Alive")).otherwise("os_status"),
+        os_months=pl.min_horizontal("os_months", dropout),
     )
-    result = predict(table, horizon=18, models="logistic")
-    curve = cohortlens.run("survival", cohortlens.from_frame(table), times=18).tables["at"]
-    assert result.tables["predictions"]["predicted"].mean() == pytest.approx(
-        1 - curve["survival"][0], abs=0.03
-    )
+    signal = np.random.default_rng(0).normal(size=100_000)
+    true_risk = np.mean(1 - np.exp(-18 / 20 * np.exp(1.5 * signal)))
+    assert (censored["os_months"] < 18).mean() > true_risk + 0.2
+    predicted = predict(censored, horizon=18, models="logistic").tables["predictions"]["predicted"]
+    assert predicted.mean() == pytest.approx(true_risk, abs=0.05)
 
 
 def test_a_validation_cohort_followed_for_longer_still_has_its_auc_over_time(simulate, predict):

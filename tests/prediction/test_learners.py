@@ -67,7 +67,7 @@ def test_the_svm_ranks_patients_as_scikit_learns_does():
 
 
 def test_the_ls_svm_of_two_patients_by_hand():
-    # By symmetry b = 0 and α = ±1 / (1 + 1/γ − exp(−4/σ²)). Left alone, each predicts its own label for the other.
+    # By symmetry b = 0 and α = ±1 / (1 + 1/γ − exp(−4/σ²)). Alone, each predicts its own label.
     weights, intercept, left_out = solve_ls_svm(
         np.array([[-1.0], [1.0]]), np.array([-1, 1]), np.ones(2), 5, 2
     )
