@@ -19,7 +19,7 @@ from cohortlens.data import workspace
 from cohortlens.data.cohort import Cohort
 
 SIZE_LIMIT = 2 * 2**30
-_LIBRARIES = ("numpy", "polars", "scipy", "scikit-learn", "lifelines")
+_LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn", "lifelines")
 _DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 Value = TypeVar("Value")
 

@@ -2,20 +2,15 @@
 
 import importlib
 import pkgutil
-import threading
-from contextlib import suppress
 from pathlib import Path
 
 import dash
 import flask
 
 from cohortlens import callbacks
-from cohortlens.analytics import analysis, engine
-from cohortlens.analytics.result import Request
 from cohortlens.callbacks.failures import answer_failure, show_failure
-from cohortlens.dashboard import access
+from cohortlens.dashboard import access, warm_up
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import examples
 from cohortlens.layouts import shell
 
 _PAGE = """<!DOCTYPE html>
@@ -27,6 +22,9 @@ _PAGE = """<!DOCTYPE html>
 
 
 def create_app(settings: Settings) -> dash.Dash:
+    # Plotly's encoder looks into these, and fails if a job's thread is half-way through importing one.
+    for library in ("pandas", "PIL.Image"):
+        importlib.import_module(library)
     app = dash.Dash(
         __name__,
         title="CohortLens",
@@ -54,18 +52,5 @@ def create_app(settings: Settings) -> dash.Dash:
 def create_team_server() -> flask.Flask:
     """What gunicorn serves."""
     app = create_app(Settings.for_a_team())
-    warm_up()
+    warm_up.start()
     return app.server
-
-
-def warm_up() -> None:
-    """Load the commonest kernels in the background, so that the first click does not wait for them."""
-
-    def run_examples() -> None:
-        for name in ("survival", "cox"):
-            # Whatever fails here fails again when it is asked for, and is reported then.
-            with suppress(Exception):
-                request = Request(analysis=name, options=analysis.find(name).example_options)
-                engine.run(examples.load(analysis.find(name).example), request, cache=False)
-
-    threading.Thread(target=run_examples, name="warm-up", daemon=True).start()

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_KERNEL_FOLDER = platformdirs.user_cache_path("cohortlens") / "kernels"
+KERNEL_FOLDER = platformdirs.user_cache_path("cohortlens") / "kernels"
 
 
 def kernel(function: Function) -> Function:
@@ -46,7 +46,7 @@ def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     usual_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_KERNEL_FOLDER / _source_digest(function.__module__))
+    numba.config.CACHE_DIR = str(KERNEL_FOLDER / _source_digest(function.__module__))
     try:
         compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
         return cast(Function, compiler(function))

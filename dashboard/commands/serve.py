@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from werkzeug.serving import make_server
 
-    from cohortlens.dashboard.app import create_app, warm_up
+    from cohortlens.dashboard import warm_up
+    from cohortlens.dashboard.app import create_app
 
     query = _opening_view(arguments)
     settings = Settings.for_one_user()
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     # The request log would hold the token and the filters.
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     print(f"CohortLens is running. Open this link, and stop with Ctrl+C:\n{link}", flush=True)
-    warm_up()
+    warm_up.start()
     if not arguments.no_browser and sys.stdout.isatty():
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
     try:
