@@ -2,16 +2,17 @@
 
 import hashlib
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
-from cohortlens.analytics import choices, tables
+from cohortlens.analytics import analysis, choices, tables
 from cohortlens.analytics.decks.deck import Panel, Step
 from cohortlens.analytics.export import documents, restyle
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Request, Result
+from cohortlens.data import filters
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 
@@ -31,10 +32,8 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
     """The figures and the table that the settings name."""
     assert result.provenance
     request = result.provenance.request
-    options = dict(request.options)
-    if patient := options.get("patient"):
-        whole = cohort.whole()
-        patient = options["patient"] = whole.ids[choices.find_patient(whole, str(patient))]
+    options = _with_identifiers(cohort, request)
+    patient = options.get("patient")
     # The deck gives the case labels, so that a patient has the same one on every slide.
     chosen = documents.exhibits(result, settings.model_copy(update={"patient_rows": True}))
     captured = []
@@ -79,6 +78,17 @@ def of_step(cohort: Cohort, step: Step, result: Result) -> Captured:
     assert captured.step
     kept = step.model_dump(include={"case", "relabel", "recolour"})
     return captured._replace(step=captured.step.model_copy(update=kept))
+
+
+def _with_identifiers(cohort: Cohort, request: Request) -> dict[str, Any]:
+    """The page names a patient by their row, which in next month's data is someone else's."""
+    options, fields = dict(request.options), analysis.find(request.analysis).options.fields()
+    for name, value in request.options.items():
+        if fields[name].control.choices is choices.patients and value:
+            options[name] = cohort.ids[choices.find_patient(cohort, value)]
+    if request.analysis == "patient" and not {"patient", "values"} & set(options):
+        options["patient"] = filters.apply(cohort, request.filters).ids[0]
+    return options
 
 
 def _is_about_one(step: Step) -> bool:

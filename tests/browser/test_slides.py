@@ -1,9 +1,14 @@
 """Exports, the preview, the Slides page and Present mode, as a user drives them."""
 
+import io
+
 import pytest
 from playwright.sync_api import expect
+from pptx import Presentation
 
-from tests.export.reading import squeezed, texts
+import cohortlens
+from cohortlens.data.loading import load_and_save
+from tests.export.reading import all_shapes, off_the_slide, paragraphs, squeezed, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 
@@ -73,3 +78,54 @@ def test_a_card_is_exported_as_previewed_and_then_edited_presented_and_kept_as_s
     page.reload()
     page.locator("#thumbnails button").last.click()
     expect(page.get_by_label("Speaker notes")).to_have_value("Typed while a save was lost")
+
+
+def test_a_deck_is_built_from_oak_presented_and_downloaded(dashboard, oak_workbook, tmp_path):
+    oak = load_and_save(oak_workbook, sheets=["OAK_Clinical_Data"])
+    features = {"features": ["btmb", "blSLD", "ECOGGR", "HIST", "METSITES", "TC3IC3"]}
+    cards = [
+        ("flow", None, {}),
+        ("table-one", None, {"variables": ["BAGE", "SEX", "HIST", "ECOGGR"]}),
+        ("survival", None, {}),
+        ("associations", None, {}),
+        ("roc", None, {"markers": ["btmb", "blSLD"]}),
+        ("explain", "beeswarm", {"models": ["cox"], "folds": 3} | features),
+        ("treatment-effect", "waterfall", features),
+        ("treatment-effect", "upset", features),
+        ("patient", "prediction", {"patient": "@2", "models": ["cox"]} | features),
+    ]
+    page = dashboard.open(oak.dataset_id, "flow", where=["BEP = Y"]).page
+    findings = []
+    for tab, figure, options in cards:
+        findings.append(dashboard.go(tab=tab, replace=options, show=figure).headline)
+        dashboard.click("Add to slides")
+    dashboard.go(tab="slides")
+    assert titles(page) == findings
+    expect(page.locator("#thumbnails .sheet")).to_have_count(len(cards))
+
+    dashboard.click("Present")
+    presented = []
+    for number in range(1, len(cards) + 1):
+        expect(page.locator("#presentation [role=status]")).to_have_text(f"{number} / {len(cards)}")
+        presented.append(page.locator("#presentation text").all_text_contents())
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("Escape")
+
+    (tmp_path / "oak.pptx").write_bytes(file := download(dashboard, "Download", "PowerPoint"))
+    slides = Presentation(io.BytesIO(file)).slides
+    for slide, on_screen in zip(slides, presented, strict=True):
+        assert sorted(squeezed(*paragraphs(slide.element))) == sorted(
+            squeezed(*on_screen).replace("\u200b", "")
+        )
+        assert not any(hasattr(shape, "image") for shape in all_shapes(slide.shapes))
+    assert slides[-1].shapes.title.text == f"Case 1: {findings[-1]}"
+    assert "For research use only" in "".join(paragraphs(slides[-1].element))
+    assert oak.ids[1] not in "".join(
+        paragraphs(slides[-1].element) + paragraphs(slides[-1].notes_slide.element)
+    )
+    assert off_the_slide(file) == []
+
+    (tmp_path / "oak.toml").write_bytes(download(dashboard, "Download", "Recipe, to replay on new data"))
+    assert f'patient = "{oak.ids[1]}"' in (tmp_path / "oak.toml").read_text()
+    replayed = cohortlens.deck(tmp_path / "oak.toml")
+    assert (replayed.changes, replayed.failures) == ({}, {})
