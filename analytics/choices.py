@@ -14,6 +14,10 @@ from cohortlens.data.variables import Kind
 Choices = Callable[[Cohort, Mapping[str, Any]], dict[str, str]]
 
 
+class Disabled(str):
+    """The label of a choice that shows but cannot be picked. It says what is needed."""
+
+
 def variables(*kinds: Kind, baseline: bool = False, endpoints: bool = False) -> Choices:
     """Numbers and categories, or the given kinds; with `endpoints`, the endpoints' names too."""
 

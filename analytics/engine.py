@@ -1,9 +1,10 @@
 """Answers a Request. Page, command line and Python all come through here."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib import metadata
 
-from cohortlens.analytics import analysis, wording
+from cohortlens.analytics import analysis, blas, wording
 from cohortlens.analytics.analysis import Context, Progress
 from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
@@ -34,10 +35,12 @@ def run(
         raise NotEstimable(f"No {cohort.row_noun} passes the filters. Remove or widen one of them.")
     # A cohort that a script narrowed by hand has its parent's fingerprint, so it cannot use the cache.
     context = Context(subgroup, request.filters, request.seed, cache and cohort.rows is None, progress, store)
-    if chosen.cacheable:
-        result = context.cached([request.analysis, request.options], lambda: chosen.compute(context, options))
-    else:
-        result = chosen.compute(context, options)
+
+    def compute() -> Result:
+        with blas.one_thread() if chosen.slow else nullcontext():
+            return chosen.compute(context, options)
+
+    result = context.cached([request.analysis, request.options], compute) if chosen.cacheable else compute()
     return _stamped(result, cohort, request, chosen.title, options)
 
 

@@ -7,8 +7,17 @@ Kind = Literal["number", "category", "date", "text"]
 # "endpoint" marks the time and status columns of an endpoint; "identifier" marks names and record numbers.
 Role = Literal["baseline", "treatment", "after_baseline", "endpoint", "identifier"]
 # "variant" holds specific changes and gene sets, which repeat the genes and so stay out of default screens.
+# "score" holds what a model computed, which is never a default feature.
 Block = Literal[
-    "demographic", "clinical", "mutation", "copy_number", "fusion", "variant", "expression", "feature"
+    "demographic",
+    "clinical",
+    "mutation",
+    "copy_number",
+    "fusion",
+    "variant",
+    "expression",
+    "feature",
+    "score",
 ]
 
 MUTATED = "mutated"

@@ -82,9 +82,11 @@ def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
 
     figures = [key for key in keys if not key.startswith(TABLE_PREFIX)]
     table_keys = keys[len(figures) :]
-    in_view = figures[:_TABS_IN_VIEW] or table_keys[:_TABS_IN_VIEW]
+    # A menu takes the room of one tab.
+    leading = figures or table_keys
+    in_view = leading if len(leading) <= _TABS_IN_VIEW + 1 else leading[:_TABS_IN_VIEW]
     menus = {
-        "More figures": figures[_TABS_IN_VIEW:],
+        "More figures": figures[len(in_view) :],
         "Tables": [key for key in table_keys if key not in in_view],
     }
     tabs: list[Any] = [tab(key) for key in dict.fromkeys([*in_view, shown])]

@@ -8,6 +8,7 @@ from typing import Any
 from dash import dcc, html
 
 from cohortlens.analytics import analysis
+from cohortlens.analytics.choices import Disabled
 from cohortlens.analytics.options import OptionField
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Values
@@ -131,4 +132,7 @@ def matching(offered: Mapping[str, str], search: str, value: Any) -> list[Any]:
     chosen = value if isinstance(value, list) else [] if value is None else [value]
     keys = dict.fromkeys([*islice(found, LISTED_CHOICES), *chosen])
     labels = {key: offered.get(key, str(key)) for key in keys}
-    return [{"value": key, "label": label, "search": f"{label} {key}"} for key, label in labels.items()]
+    return [
+        {"value": key, "label": label, "search": f"{label} {key}", "disabled": isinstance(label, Disabled)}
+        for key, label in labels.items()
+    ]

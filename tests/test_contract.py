@@ -1,6 +1,7 @@
 """Every analysis gives one answer by page, command line and Python: a result or a plain reason."""
 
 import json
+import re
 import shlex
 from dataclasses import replace
 from functools import cache
@@ -103,7 +104,7 @@ def test_awkward_data_give_a_result_or_a_plain_reason(name, case, client, capsys
         answer, status = cohortlens.run(name, cohort, where=where, **options).headline, 0
     except cohortlens.CohortLensError as error:
         answer, status = str(error), 2
-    assert not {"nan", "None", "inf"} & set(answer.replace("(", " ").replace(")", " ").split())
+    assert not re.search(r"\b(nan|inf)\b|[ (]None\b", answer)
 
     assert "go" not in client.page(dataset, name, filters=where, options=options), "a failure was shown"
     drawn = client.card(dataset, name, filters=where, options=options)

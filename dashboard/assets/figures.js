@@ -31,7 +31,7 @@
 
   const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
   const box = () => document.getElementById("figure");
-  let figure, drawnWidth;
+  let figure, shownName, drawnWidth;
 
   /* A figure waits until Plotly has loaded and its box is in view, and is drawn again at a new width. */
   async function draw() {
@@ -49,7 +49,13 @@
   const resizes = new ResizeObserver(() => box().clientWidth !== drawnWidth && requestAnimationFrame(draw));
 
   window.cohortLensFigure = {
-    show(next) {
+    /* `name` says which figure it is. Another's plot is not reused, since Plotly would keep its margins. */
+    show(next, name) {
+      if (name !== shownName && box().firstChild) {
+        window.Plotly.purge(box().firstChild);
+        box().replaceChildren();
+      }
+      shownName = name;
       [figure, drawnWidth] = [next, null];
       box().hidden = !figure;
       box().style.height = `${figure?.layout.height ?? 0}px`;

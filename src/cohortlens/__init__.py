@@ -15,6 +15,7 @@ from cohortlens.data.loading import from_frame, load
 if TYPE_CHECKING:
     from cohortlens.analytics.decks.replay import deck
     from cohortlens.analytics.export.files import save_panels
+    from cohortlens.analytics.signatures.storing import add_signature_score
 
 __all__ = [
     "Cohort",
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "NotEstimable",
     "Result",
+    "add_signature_score",
     "analyses",
     "deck",
     "from_frame",
@@ -31,8 +33,12 @@ __all__ = [
     "save_panels",
 ]
 __version__ = engine.VERSION
-# Imported on first use, since most commands write no file.
-_WRITERS = {"deck": "cohortlens.analytics.decks.replay", "save_panels": "cohortlens.analytics.export.files"}
+# Imported on first use, since most commands write nothing.
+_WRITERS = {
+    "add_signature_score": "cohortlens.analytics.signatures.storing",
+    "deck": "cohortlens.analytics.decks.replay",
+    "save_panels": "cohortlens.analytics.export.files",
+}
 
 
 def __getattr__(name: str) -> Any:
