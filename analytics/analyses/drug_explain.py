@@ -115,6 +115,8 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
             "line": name,
             "drug": pairs.drugs.labels[drug],
             "question": question,
+            "r2": scores.overall["model"]["r2"],
+            "baseline_r2": scores.overall["baseline"]["r2"],
             "prediction": story.predicted,
             "low": story.interval[0],
             "high": story.interval[1],

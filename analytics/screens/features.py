@@ -1,5 +1,6 @@
 """Sorts a screen's columns by how they behave: known of the line, known of the drug, or measured on the pair."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -123,18 +124,30 @@ def _is_constant_within(values: Floats, unit: Units) -> bool:
 
 
 def _repeats_mean(whole: Screen, response: Variable, variable: Variable, unit: Units) -> bool:
-    """Whether a line's or drug's column is its average response. With one drug, that is the response."""
-    if variable.kind != "number" or variable.block not in ("clinical", "demographic"):
+    """Whether a line's or drug's column is its average response, a cut of that, or one drug's response."""
+    if variable.block not in ("clinical", "demographic") or variable.name in whole.columns.values():
         return False
     values, y, known = _known(whole, response, variable)
     present, first, index = np.unique(unit.index[known], return_index=True, return_inverse=True)
-    if len(present) < _FEWEST_UNITS:
+    if len(present) < _FEWEST_UNITS or not np.ptp(values):
         return False
     drug = whole.drugs.index[known]
     centred = y - two_way.group_means(y, drug, len(whole.drugs))[drug]
     means = [two_way.group_means(v, index, len(present)) for v in (y, centred)[: 1 + (unit is whole.lines)]]
+    if variable.kind == "category":
+        return any(_is_cut_of(values[first], mean) for mean in means)
     strongest = max(abs(np.nan_to_num(_rank_correlations(values[first], mean)[0])) for mean in means)
-    return strongest >= (REPEATS_PAIR if len(whole.drugs) == 1 else REPEATS_MEAN)
+    by_drug = np.abs(_rank_correlations(values, y, drug))[np.bincount(drug) >= 2 * _FEWEST_UNITS]
+    limit = REPEATS_PAIR if len(whole.drugs) == 1 else REPEATS_MEAN
+    return bool(strongest >= limit or (by_drug >= REPEATS_MEAN).any())
+
+
+def _is_cut_of(levels: Floats, means: Floats) -> bool:
+    """Whether the levels do not overlap, with too many units in them for that to be luck."""
+    sizes = np.unique(levels, return_counts=True)[1]
+    runs = 1 + np.count_nonzero(np.diff(levels[np.argsort(means)]))
+    luck = math.lgamma(len(sizes) + 1) + sum(math.lgamma(n + 1) for n in sizes) - math.lgamma(len(levels) + 1)
+    return runs == len(sizes) and luck < math.log(1e-4)
 
 
 def _measured(whole: Screen, response: Variable, variable: Variable, certain: bool) -> Measured:
