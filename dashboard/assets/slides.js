@@ -151,8 +151,9 @@ document.addEventListener("DOMContentLoaded", () => {
     [selected, state.newSlide] = [state.newSlide ?? selected, null];
     if (!current()) selected = slides()[isSameDeck ? Math.max(0, Math.min(before, slides().length - 1)) : 0]?.id;
     if (!byId("slides")) return;
-    const marks = { ready: true, "has-deck": state.deck, "has-slides": selected, "read-only": state.deck?.own === false };
+    const marks = { "has-deck": state.deck, "has-slides": selected, "read-only": state.deck?.own === false };
     for (const [mark, on] of Object.entries(marks)) byId("slides").classList.toggle(mark, Boolean(on));
+    delete byId("slides").dataset.busy;
     renderBar();
     if (selected) renderSlide();
     renderThumbnails();

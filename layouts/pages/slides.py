@@ -14,6 +14,7 @@ from cohortlens.layouts.widgets import is_shared_server, labelled
 
 def build(cohort: Cohort | None, _filters: tuple[str, ...], _options: Values) -> html.Div:
     marks: dict[str, Any] = {"aria-label": "Slides"}
+    waiting: dict[str, Any] = {"data-busy": "deck"}
     empty = [
         html.H2("No slides yet"),
         html.P("Press Add to slides on any result, or start from a ready-made deck."),
@@ -35,6 +36,7 @@ def build(cohort: Cohort | None, _filters: tuple[str, ...], _options: Values) ->
             dcc.Store(id="slides-opened", data=time.time()),
         ],
         id="slides",
+        **waiting,
     )
 
 
