@@ -1,0 +1,143 @@
+"""Fitting every combination to every training set that the study calls for. A cancelled search resumes."""
+
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.concordance import concordance_in
+from cohortlens.analytics.methods.risk_sets import risk_sets
+from cohortlens.analytics.result import Result
+from cohortlens.analytics.signatures.combinations import Algorithm, Combination, selection
+from cohortlens.analytics.signatures.study import Study
+from cohortlens.data.errors import NotEstimable
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one combination achieved. NaN stands wherever the fit failed."""
+
+    combination: Combination
+    # c[k, j] is the C-index on part j of a fit that saw neither part j nor part k.
+    c: Floats
+    # The C-index on its own training patients, where the whole training cohort was fitted.
+    training_c: float
+    # Each patient's score from the fit that left out their part.
+    scores: Floats
+    # The mean number of genes in those fits.
+    size: float
+    failure: str
+    # As a selector, what it hands on from each training set, or why it cannot.
+    selections: tuple[Ints | str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.combination.name
+
+
+@dataclass(frozen=True)
+class _Fit:
+    c: dict[int, float]
+    training_c: float
+    scores: dict[int, Floats]
+    size: int
+    selection: Ints
+
+
+class _Pass:
+    """One training set, and the parts that it leaves out. Equal selections share their learners' fits."""
+
+    def __init__(self, study: Study, tested: Sequence[int], inner: bool) -> None:
+        self.study, self.tested, self.inner = study, tested, inner
+        self.trainer = study.trainer(study.parts[index].rows for index in tested)
+        self.whole = not study.parts[tested[0]].is_fold
+        self._fits: dict[tuple[str, bytes], _Fit | str] = {}
+
+    def fit(self, algorithm: Algorithm, columns: Ints | str | None) -> _Fit | str:
+        """On the candidates, or on what a selector handed on. Text is the reason for a failure."""
+        if isinstance(columns, str):
+            return columns
+        columns = self.trainer.candidates if columns is None else columns
+        key = (algorithm.label, columns.tobytes())
+        if key not in self._fits:
+            try:
+                self._fits[key] = self._judged(algorithm, columns)
+            except NotEstimable as error:
+                self._fits[key] = str(error)
+        return self._fits[key]
+
+    def _judged(self, algorithm: Algorithm, columns: Ints) -> _Fit:
+        signature, parts = self.trainer.fit(algorithm, columns), self.study.parts
+        scores = {index: signature.score(self.study.z, parts[index].rows) for index in self.tested}
+        return _Fit(
+            {index: self.study.concordance(parts[index].rows, own).value for index, own in scores.items()},
+            self.study.concordance(self.trainer.rows, signature.training_scores).value if self.whole else np.nan,
+            {} if self.inner else scores,
+            len(signature.genes),
+            selection(signature),
+        )
+
+
+def search(
+    context: Context,
+    study: Study,
+    wanted: Sequence[Combination],
+    preview: Callable[[list[Trial]], Result | None] = lambda _: None,
+) -> list[Trial]:
+    """The trial of each combination. A selector's own trial comes first, and holds its selections."""
+    passes, done, lock = _passes(study), dict[Combination, Trial](), threading.Lock()
+
+    def report(so_far: Result | None = None) -> None:
+        context.progress(len(done) / len(wanted), f"Fitted {len(done)} of {len(wanted)} combinations", so_far)
+
+    def fit(combination: Combination) -> Trial:
+        selector = combination.selector
+        handed = done[Combination(selector)].selections if selector else [None] * len(passes)
+        fits = []
+        for one, columns in zip(passes, handed, strict=True):
+            report()
+            fits.append(one.fit(combination.learner, columns))
+        return _trial(study, combination, passes, fits)
+
+    def run(combination: Combination) -> None:
+        trial = context.cached(["signature-trial", study.key, combination.name], lambda: fit(combination))
+        with lock:
+            done[combination] = trial
+            report(preview(list(done.values())))
+
+    in_threads(run, [one for one in wanted if not one.selector])
+    in_threads(run, [one for one in wanted if one.selector])
+    return [done[combination] for combination in wanted]
+
+
+def _passes(study: Study) -> list[_Pass]:
+    """Nested folds leave out every pair too: one such fit serves the inner search of both."""
+    folds = [index for index, part in enumerate(study.parts) if part.is_fold]
+    cohorts = [index for index, part in enumerate(study.parts) if not part.is_fold]
+    outer = [_Pass(study, tested, False) for tested in (*([fold] for fold in folds), cohorts) if tested]
+    return outer + [_Pass(study, pair, True) for pair in itertools.combinations(folds, 2) if study.nested]
+
+
+def _trial(study: Study, combination: Combination, passes: list[_Pass], fits: list[_Fit | str]) -> Trial:
+    c, scores = np.full((len(study.parts),) * 2, np.nan), np.full(len(study.z), np.nan, np.float32)
+    sizes, failures, training_c = [], [], np.nan
+    for one, fit in zip(passes, fits, strict=True):
+        if one.inner:
+            first, second = one.tested
+            found = (np.nan, np.nan) if isinstance(fit, str) else (fit.c[second], fit.c[first])
+            c[first, second], c[second, first] = found
+        elif isinstance(fit, str):
+            failures.append(fit if one.whole else f"{fit} without {study.parts[one.tested[0]].name}")
+        else:
+            sizes.append(fit.size)
+            training_c = fit.training_c
+            for index in one.tested:
+                c[:, index], scores[study.parts[index].rows] = fit.c[index], fit.scores[index]
+    handed = () if combination.selector else tuple(f if isinstance(f, str) else f.selection for f in fits)
+    size = float(np.mean(sizes)) if sizes else np.nan
+    return Trial(combination, c, training_c, scores, size, failures[0] if failures else "", handed)

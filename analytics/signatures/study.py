@@ -1,0 +1,176 @@
+"""The patients of a search: their standardised features, and the part that each cohort or fold plays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.folds import balanced_folds, splits
+from cohortlens.analytics.methods.performance import main_score
+from cohortlens.analytics.methods.roc import Score
+from cohortlens.analytics.methods.learners import Settings
+from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
+from cohortlens.analytics.modelling.options import TrainingOptions
+from cohortlens.analytics.modelling.problem import Problem, pose
+from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.analytics.signatures.combinations import Trainer
+from cohortlens.analytics.signatures.options import SearchOptions
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import GENOMIC_BLOCKS
+
+FEWEST_TRAINING_EVENTS = 20
+FEWEST_JUDGING_EVENTS = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column of the heatmap: patients who are scored by fits that did not see them."""
+
+    name: str
+    rows: Ints
+    events: int
+    is_fold: bool
+    # Whether it helps to choose the winner, and whether the search is judged on it.
+    chooses: bool
+    judges: bool
+
+
+@dataclass(frozen=True)
+class Study:
+    problem: Problem
+    sample: SurvivalSample
+    encoder: Encoder
+    z: Floats
+    # The training cohort comes first.
+    cohorts: dict[str, Ints]
+    parts: tuple[Part, ...]
+    candidates: int
+    seed: int
+    # JSON that names all that a fit rests on.
+    key: object
+
+    @property
+    def target(self) -> Target:
+        return self.problem.target
+
+    @property
+    def training_rows(self) -> Ints:
+        return self.problem.training_rows
+
+    @property
+    def nested(self) -> bool:
+        """Whether folds judge the search, so that each needs a search of its own among the others."""
+        return len(self.cohorts) == 1
+
+    @property
+    def judging(self) -> list[Part]:
+        return [part for part in self.parts if part.judges]
+
+    @property
+    def noun(self) -> str:
+        genes = all(v.block in ("expression", *GENOMIC_BLOCKS) for v in self.problem.variables)
+        return "gene" if genes else "feature"
+
+    def concordance(self, rows: Ints, scores: Floats) -> Score:
+        """Harrell's C of these rows' scores."""
+        return main_score(scores, self.target[rows])
+
+    def pooled(self, scores: Floats, parts: Sequence[Part]) -> Score:
+        """The mean of the parts' C-indexes, weighted by events. `scores` covers all patients."""
+        value, influence, events = 0.0, np.zeros(len(scores)), sum(part.events for part in parts)
+        for part in parts:
+            own, share = self.concordance(part.rows, scores[part.rows]), part.events / events
+            value, influence[part.rows] = value + share * own.value, share * own.influence
+        return Score(value, influence)
+
+    def trainer(self, without: Iterable[Ints] = ()) -> Trainer:
+        """On the training cohort, less some of its patients."""
+        rows = np.setdiff1d(self.training_rows, np.concatenate([np.empty(0, np.int64), *without]))
+        return Trainer(self.z, self.target, rows, self.candidates, Settings(self.seed))
+
+
+def default_features(cohort: Cohort) -> tuple[str, ...]:
+    return ("expression",) if any(v.block == "expression" for v in cohort.variables.values()) else ()
+
+
+def prepare(context: Context, options: SearchOptions) -> Study:
+    if not context.cohort.endpoints and not (options.time or options.event):
+        raise InputError("A signature needs a follow-up time and a status. Add an endpoint, or give --time and --event.")
+    shared = options.model_dump(include=set(SearchOptions.model_fields) & set(TrainingOptions.model_fields))
+    problem = pose(context, TrainingOptions(**shared | {"features": options.features or default_features(context.cohort)}))
+    sample, target = problem.sample, problem.target
+    assert isinstance(sample, SurvivalSample)
+    if (events := int(target.event[problem.training_rows].sum())) < FEWEST_TRAINING_EVENTS:
+        raise NotEstimable(
+            f"A search needs at least {FEWEST_TRAINING_EVENTS} events to train on, and there are {events}. "
+            "Widen the filters, or train on more cohorts (--train)."
+        )
+    cohorts = _named(problem, options)
+    training, *others = cohorts
+    if thin := [name for name in others if not _can_judge(target[cohorts[name]])]:
+        if thin == others:
+            raise NotEstimable(
+                f"{wording.listing(thin)} cannot judge a search, which takes {FEWEST_JUDGING_EVENTS} events that "
+                "other patients outlast. Train on another cohort (--train), or clear --split-by."
+            )
+        sample = sample.noting(f"Too few events to judge by, so scored but not compared: {wording.listing(thin)}.")
+    encoder = Encoder.fit(problem.variables, problem.values[cohorts[training]])
+    if not len(encoder):
+        raise NotEstimable("No feature varies among the training patients. Choose others (--features).")
+    z = standardised(encoder, problem.values, sources(sample.cohort, options))
+    cohorts = {name: rows for name, rows in cohorts.items() if name not in thin}
+    key = options.model_dump(mode="json", include=set(SearchOptions.model_fields) - {"picked", "families"})
+    parts = _parts(cohorts, target, options.folds, context.seed)
+    return Study(problem, sample, encoder, z, cohorts, parts, options.candidates, context.seed, key)
+
+
+def sources(cohort: Cohort, options: SearchOptions) -> list[Ints]:
+    """The rows of each cohort, even of those that are pooled for training."""
+    codes = cohort.codes(options.split_by) if options.split_by else np.zeros(len(cohort))
+    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+
+
+def standardised(encoder: Encoder, values: Floats, groups: Sequence[Ints]) -> Floats:
+    """Numbers as z-scores within each group, with 0 for a missing one. Categories stay 0 and 1."""
+    numbers = encoder.levels == NUMBER
+    z = replace(encoder, fills=np.where(numbers, np.nan, encoder.fills))(values)
+    for rows in groups:
+        own = z[rows]
+        known = ~np.isnan(own)
+        own[~known], count = 0, np.maximum(known.sum(axis=0), 1)
+        centre = own.sum(axis=0) / count * numbers
+        own = (own - centre) * known
+        spread = np.sqrt(np.einsum("ij,ij->j", own, own) / count)
+        z[rows] = own / np.where(numbers, np.where(spread > 1e-12 * np.abs(centre), spread, np.inf), 1)
+    return z
+
+
+def _named(problem: Problem, options: SearchOptions) -> dict[str, Ints]:
+    """A cohort that is only a number, such as 16, takes its variable's name."""
+    if not options.split_by or any(letter.isalpha() for name in problem.cohorts for letter in name):
+        return problem.cohorts
+    label = problem.sample.cohort.variable(options.split_by).label
+    return {f"{label} {name}": rows for name, rows in problem.cohorts.items()}
+
+
+def _can_judge(target: Target) -> bool:
+    return (target.event & (target.y < target.y.max())).sum() >= FEWEST_JUDGING_EVENTS
+
+
+def _parts(cohorts: dict[str, Ints], target: Target, folds: int, seed: int) -> tuple[Part, ...]:
+    """Two or more other cohorts choose for each other. Otherwise folds of the training cohort choose."""
+    (_, training), *others = cohorts.items()
+    validating = [Part(name, rows, int(target.event[rows].sum()), False, len(others) > 1, True) for name, rows in others]
+    if len(others) > 1:
+        return tuple(validating)
+    dealt = [training[held] for _, held in splits(balanced_folds(target[training], folds, seed))]
+    standing_in = [
+        Part(f"Fold {number}", rows, int(target.event[rows].sum()), True, True, not others)
+        for number, rows in enumerate(dealt, 1)
+    ]
+    return (*standing_in, *validating)

@@ -1,0 +1,42 @@
+"""What the search and the chosen signature both say."""
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.methods.roc import Score
+from cohortlens.analytics.signatures.combinations import FAMILIES
+from cohortlens.analytics.signatures.options import SearchOptions
+from cohortlens.analytics.signatures.study import Study
+
+
+def choosers(study: Study) -> str:
+    return "the folds" if study.parts[0].is_fold else "the cohorts"
+
+
+def held_out_phrase(study: Study, score: Score) -> str:
+    """`C = 0.63 (95% CI 0.59–0.67) on cohorts that took no part in the choice`."""
+    judges = "folds" if study.nested else "cohorts" if len(study.judging) > 1 else f"{study.judging[0].name},"
+    return (
+        f"C = {wording.number(score.value, 2)} (95% CI {wording.interval(*score.limits())}) on {judges} "
+        f"{'which' if judges.endswith(',') else 'that'} took no part in the choice"
+    )
+
+
+def search_methods(study: Study, options: SearchOptions) -> str:
+    families = wording.listing((label for name, label in FAMILIES.items() if name in (options.families or FAMILIES)), 10)
+    training = next(iter(study.cohorts))
+    if study.nested:
+        design = f"In nested {options.folds}-fold cross-validation, each fold was scored by the combination that did best among the other folds"
+    elif study.parts[0].is_fold:
+        design = f"The combination that did best in {options.folds}-fold cross-validation of {training} was refitted there and scored on {study.judging[0].name}"
+    else:
+        design = f"All were trained on {training}, and each other cohort was scored by the combination that did best on the remaining ones"
+    screen = (
+        f", and each fit started from the {options.candidates:,} with the strongest Cox score tests in its own training patients"
+        if len(study.encoder) > options.candidates
+        else ""
+    )
+    return (
+        f"Of {wording.count(len(study.encoder), study.noun)}, numbers were standardised within each cohort without "
+        f"outcomes{screen}. Selectors and learners were combined from: {families}; each tuned itself within its "
+        f"training patients. {design}. Harrell's C-indexes were averaged with events as weights, and a higher "
+        "score always means a higher risk. Combinations were compared by 95% multiple comparisons with the best."
+    )
