@@ -103,16 +103,16 @@ class Signature:
         return (self.model.score(z[np.ix_(rows, self.columns)]) - self.cut_off) / self.spread
 
     def weights(self, z: Floats) -> Floats:
-        """For each column, the score's slope; for trees, its mean slope from −1 to +1 among the rows `z`."""
+        """For each column, the score's slope; for trees, its mean in the rows `z` from −1 (or 0) to 1."""
         weights, rows = np.zeros(z.shape[1]), z[:, self.columns]
         if isinstance(self.model, LinearModel):
             weights[self.columns] = self.model.coefficients
             return weights / self.spread
         for place in np.flatnonzero(np.isin(self.columns, self.genes)):
-            moved = np.vstack([rows, rows])
-            moved[:, place] = np.repeat([-1, 1], len(rows))
+            moved, start = np.vstack([rows, rows]), 0 if rows[:, place].min() >= 0 else -1
+            moved[:, place] = np.repeat([start, 1], len(rows))
             low, high = self.model.score(moved).reshape(2, -1).mean(axis=1)
-            weights[self.columns[place]] = (high - low) / 2
+            weights[self.columns[place]] = (high - low) / (1 - start)
         return weights / self.spread
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from cohortlens.analytics import choices
 from cohortlens.analytics.modelling.options import feature_choices
 from cohortlens.analytics.options import Control, EndpointOptions
-from cohortlens.analytics.signatures.combinations import FAMILIES, Family
+from cohortlens.analytics.signatures.combinations import FAMILIES, Family, combinations
 
 Features = Annotated[
     tuple[str, ...],
@@ -56,3 +56,39 @@ class SearchOptions(EndpointOptions):
     folds: Annotated[
         int, Control("Folds", "They stand in for cohorts where there are fewer than three."), Field(ge=3, le=10)
     ] = 5
+
+
+class SignatureOptions(SearchOptions):
+    combination: Annotated[
+        str | None,
+        Control(
+            "Combination",
+            "A row of the search, in place of its winner.",
+            lambda *_: {one.name: one.name for one in combinations()},
+            "the winner",
+        ),
+    ] = None
+    compare: Annotated[
+        tuple[str, ...],
+        Control(
+            "Compare with",
+            "A published signature, as 'NAME: 0.3*GENE1 - 0.2*GENE2' or a list of genes. On the page, part several with semicolons.",
+            placeholder="NAME: 0.3*GENE1 - 0.2*GENE2",
+            repeated=True,
+        ),
+        Field(max_length=30),
+    ] = ()
+    clinical: Annotated[
+        tuple[str, ...],
+        Control(
+            "Clinical variables",
+            "What the signature has to add to.",
+            choices.variables(baseline=True),
+            "age, sex, stage and the like",
+        ),
+    ] = ()
+    times: Annotated[
+        tuple[Annotated[float, Field(gt=0)], ...],
+        Control("ROC at times", "The times of the ROC curves.", placeholder="round times"),
+        Field(max_length=5),
+    ] = ()

@@ -48,6 +48,8 @@ class Study:
     z: Floats
     # The training cohort comes first.
     cohorts: dict[str, Ints]
+    # The rows that were standardised together.
+    sources: list[Ints]
     parts: tuple[Part, ...]
     candidates: int
     seed: int
@@ -122,14 +124,15 @@ def prepare(context: Context, options: SearchOptions) -> Study:
     encoder = Encoder.fit(problem.variables, problem.values[cohorts[training]])
     if not len(encoder):
         raise NotEstimable("No feature varies among the training patients. Choose others (--features).")
-    z = standardised(encoder, problem.values, sources(sample.cohort, options))
+    sources = _sources(sample.cohort, options)
+    z = standardised(encoder, problem.values, sources)
     cohorts = {name: rows for name, rows in cohorts.items() if name not in thin}
     key = options.model_dump(mode="json", include=set(SearchOptions.model_fields) - {"picked", "families"})
     parts = _parts(cohorts, target, options.folds, context.seed)
-    return Study(problem, sample, encoder, z, cohorts, parts, options.candidates, context.seed, key)
+    return Study(problem, sample, encoder, z, cohorts, sources, parts, options.candidates, context.seed, key)
 
 
-def sources(cohort: Cohort, options: SearchOptions) -> list[Ints]:
+def _sources(cohort: Cohort, options: SearchOptions) -> list[Ints]:
     """The rows of each cohort, even of those that are pooled for training."""
     codes = cohort.codes(options.split_by) if options.split_by else np.zeros(len(cohort))
     return [np.flatnonzero(codes == code) for code in np.unique(codes)]

@@ -14,7 +14,8 @@ RECIPE = {
         "subtype": {"label": "Subtype"},
         "os_months": {"label": "Overall survival"},
         "os_status": {"label": "Vital status"},
-    }
+    },
+    "matrices": {"patients": "expression"},
 }
 STUDIES = {"Study A": 280, "Study B": 150, "Study C": 120, "Study D": 90}
 # The log hazard ratio of one standard deviation, and the log-odds of the basal subtype.

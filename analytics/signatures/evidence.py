@@ -1,0 +1,162 @@
+"""How a signature does in each cohort, across them, beside clinical variables and against other signatures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics.methods import cox
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.folds import balanced_folds
+from cohortlens.analytics.methods.meta_analysis import Pooled, random_effects
+from cohortlens.analytics.methods.rank_tests import log_rank
+from cohortlens.analytics.methods.risk_sets import among, risk_sets
+from cohortlens.analytics.methods.roc import Roc, Score, auc, roc_curve
+from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.modelling.encoding import Encoder
+from cohortlens.analytics.modelling.features import baseline_features, named_features, values_of
+from cohortlens.analytics.signatures.chosen import Chosen
+from cohortlens.analytics.signatures.pasted import Rival
+from cohortlens.analytics.signatures.study import Study
+from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns, round_times
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import Variable
+
+FITTED, CHOSE, HELD_OUT = "used to fit", "helped to choose", "held out"
+_MOST_CLINICAL = 8
+_FEWEST_EACH_SIDE = 5
+
+
+@dataclass(frozen=True)
+class View:
+    """Some patients under the signature, and the part that they played in making it."""
+
+    name: str
+    role: str
+    rows: Ints
+    scores: Floats
+    target: Target
+
+    @property
+    def high(self) -> Ints:
+        return (self.scores > 0).astype(np.int64)
+
+    def roc(self, time: float) -> tuple[Roc, Score] | None:
+        """None where too few patients had the event by then, or were followed that long."""
+        binary = self.target.at_horizon(time)
+        if min(binary.event.sum(), np.count_nonzero(binary.weight[~binary.event])) < _FEWEST_EACH_SIDE:
+            return None
+        return roc_curve(self.scores, binary), auc(self.scores, binary)
+
+
+def views(chosen: Chosen) -> list[View]:
+    """Those who were not used to fit come first."""
+    study, scores = chosen.study, chosen.fitted.scores
+    (training, rows), *others = study.cohorts.items()
+    role = CHOSE if len(others) > 1 and chosen.searched else HELD_OUT
+    shown = [View(name, role, own, scores[own], study.target[own]) for name, own in others]
+    if study.nested:
+        shown.append(View("Held-out folds", HELD_OUT, rows, chosen.held_out[rows], study.target[rows]))
+    return [*shown, View(training, FITTED, rows, scores[rows], study.target[rows])]
+
+
+def cohort_table(study: Study, shown: Sequence[View]) -> pl.DataFrame:
+    rows = []
+    for view in shown:
+        time, event, c = view.target.y, view.target.event, study.concordance(view.rows, view.scores)
+        sets = risk_sets(time, event)
+        groups, slope = (ratio_columns(cox.fit(sets, x)) for x in (view.high, view.scores))
+        rows.append(
+            {"cohort": view.name, "role": view.role, "n": len(time), "events": int(event.sum())}
+            | {"high_risk": int(view.high.sum()), **_interval("c_index", c)}
+            | {name: float(values[0]) for name, values in groups.items() if name != "p"}
+            | {"logrank_p": log_rank(time, event, view.high).overall.p if np.ptp(view.high) else np.nan}
+            | {"hr_per_sd": slope["hr"][0], "per_sd_low": slope["low"][0], "per_sd_high": slope["high"][0]}
+        )
+    return frame(rows)
+
+
+def roc_times(study: Study, asked: Sequence[float]) -> list[float]:
+    """Up to three round times, the last of which every cohort reaches."""
+    assert study.problem.horizon
+    times = sorted(set(asked)) or round_times(study.sample, study.problem.horizon).tolist()
+    return list(times if asked or len(times) <= 3 else [times[0], times[len(times) // 2], times[-1]])
+
+
+def roc_table(shown: Sequence[View], times: Sequence[float]) -> pl.DataFrame:
+    absent = Score(np.nan, np.array([np.nan]))
+    return frame(
+        [
+            {"cohort": view.name, "role": view.role, "time": time, **_interval("auc", found[1] if found else absent)}
+            for view in shown
+            for time in times
+            for found in [view.roc(time)]
+        ]
+    )
+
+
+def meta_analysis(study: Study, scores: Floats) -> tuple[cox.Estimates, Pooled]:
+    """The log hazard ratio of one unit of the score in each judging part, and their random-effects mean."""
+    fits = [
+        cox.fit(risk_sets(study.target.y[part.rows], study.target.event[part.rows]), scores[part.rows])
+        for part in study.judging
+    ]
+    each = cox.Estimates(np.array([fit.beta[0] for fit in fits]), np.array([fit.se[0] for fit in fits]))
+    return each, random_effects(each.beta, each.se)
+
+
+def clinical_variables(study: Study, asked: Sequence[str], split_by: str | None) -> list[Variable]:
+    """Those asked for, or the usual ones, or else the first few clinical variables that the judges have."""
+    cohort = study.sample.cohort.subset(np.concatenate([part.rows for part in study.judging]))
+    without = {*study.problem.outcome.columns, *study.problem.leaks}
+    without |= {cohort.variable(split_by).name} if split_by else set()
+    if asked:
+        named = named_features(cohort, asked)
+        if later := [v.label for v in named if not v.known_at_baseline or v.name in study.problem.outcome.columns]:
+            raise InputError(f"{later[0]} is not known at baseline, so a signature need not add to it.")
+        return named
+    without |= {v.name for v in cohort.variables.values() if v.block not in ("clinical", "demographic")}
+    return list(study.problem.baseline_variables) or baseline_features(cohort, without)[:_MOST_CLINICAL]
+
+
+def added_value(chosen: Chosen, variables: Sequence[Variable]) -> tuple[dict[str, Floats], pl.DataFrame] | None:
+    """Cross-validated scores of the clinical model without and with the held-out score, and the joint model.
+
+    All are fitted among the judging patients, stratified by their cohort.
+    """
+    study, strata = chosen.study, np.full(len(chosen.held_out), -1)
+    for index, part in enumerate(study.judging):
+        strata[part.rows] = 0 if study.nested else index
+    rows = np.flatnonzero(strata >= 0)
+    values, target = values_of(study.sample.cohort, variables)[rows], study.target[rows]
+    encoder = Encoder.fit(variables, values)
+    if not len(encoder):
+        return None
+    x = np.column_stack([chosen.held_out[rows], encoder(values)])
+    sets, folds = risk_sets(target.y, target.event, strata=strata[rows]), balanced_folds(target, 10, study.seed)
+    scores = {}
+    for name, columns in (("Clinical variables", x[:, 1:]), ("Clinical and signature", x)):
+        scores[name], centred = np.full(len(strata), np.nan), columns - columns.mean(axis=0)
+        for fold in np.unique(folds):
+            beta = cox.fit(among(sets, folds != fold), centred).coefficients
+            scores[name][rows[folds == fold]] = centred[folds == fold] @ beta
+    return scores, frame({"term": ["Signature, per SD", *encoder.names], **ratio_columns(cox.fit(sets, x))})
+
+
+def comparison_table(chosen: Chosen, clinical: dict[str, Floats], rivals: Sequence[Rival]) -> pl.DataFrame:
+    """C-indexes on the judging patients, and each one's paired difference from that of the signature."""
+    study = chosen.study
+    own = study.pooled(chosen.held_out, study.judging)
+    rows: list[dict[str, Any]] = [{"score": "Signature, held out" if chosen.searched else chosen.name, **_interval("c_index", own)}]
+    for name, scores in [*clinical.items(), *((rival.name, rival.scores) for rival in rivals)]:
+        other = study.pooled(scores, study.judging)
+        gap = other.minus(own)
+        rows.append({"score": name, **_interval("c_index", other), **_interval("difference", gap, -1), "p": gap.p()})
+    return frame(rows)
+
+
+def _interval(name: str, score: Score, least: float = 0) -> dict[str, float]:
+    low, high = score.limits(least)
+    return {name: score.value, f"{name}_low": low, f"{name}_high": high}
