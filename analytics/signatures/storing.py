@@ -8,8 +8,10 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable
 
+DEFAULT_NAME = "Signature score"
 
-def add_signature_score(cohort: Cohort, result: Result, name: str = "Signature score") -> Cohort:
+
+def add_signature_score(cohort: Cohort, result: Result, name: str = DEFAULT_NAME) -> Cohort:
     """The saved dataset with the score of a `signature` result. A cohort that is not saved yet is saved first.
 
     Patients who were used to fit it are marked, and get their score from refits that left them out, so that

@@ -1,0 +1,61 @@
+"""The Prediction page's cards for signatures and rankings."""
+
+import re
+
+from dash import dcc, html
+
+from cohortlens.analytics.modelling.problem import FEWEST_PATIENTS, MOST_COHORTS
+from cohortlens.analytics.signatures.storing import DEFAULT_NAME
+from cohortlens.data.cohort import Cohort
+from cohortlens.layouts.page import Card, Values
+from cohortlens.layouts.widgets import labelled
+
+_SOURCE = re.compile(r"(?i)(study|cohort|data.?set|trial|series|batch|platform|source|group)(.?(id|name))?")
+_CLASS = re.compile(r"(?i)respon|benefit|subtype|class|label|diagnos|outcome")
+
+
+def _opening_cohorts(cohort: Cohort) -> Values:
+    """Split by a variable whose whole name says that it tells studies apart."""
+    sources = (v for v in cohort.variables.values() if v.role == "baseline" and 2 <= len(v.levels) <= MOST_COHORTS)
+    return next(({"split_by": v.name} for v in sources if _SOURCE.fullmatch(v.name)), {})
+
+
+def _opening_class(cohort: Cohort) -> Values:
+    """A response or a subtype; failing that the endpoint by a round time, or else the last two-level variable."""
+    classes = [v for v in cohort.variables.values() if len(v.levels) == 2 and v.block == "clinical"]
+    classes = [v for v in classes if v.role in ("baseline", "after_baseline")]
+    named = [v for v in classes if _CLASS.search(f"{v.name} {v.label}")]
+    chosen = named[:1] or ([] if cohort.endpoints else classes[-1:])
+    return {"outcome": chosen[0].name} if chosen else {}
+
+
+def _store_control(_cohort: Cohort, _values: Values) -> html.Details:
+    name = dcc.Input(DEFAULT_NAME, id="score-name", maxLength=60, autoComplete="off")
+    form = [
+        labelled("Variable name", name),
+        html.P("Adds each patient's score to the dataset, and marks those used to fit it.", className="muted"),
+        html.Button("Add", id="store-score", className="primary"),
+    ]
+    return html.Details(
+        [html.Summary("Add score as a variable"), html.Div(form, className="popover")], className="menu keep-model"
+    )
+
+
+CARDS = (
+    Card(
+        "signature-search",
+        "Signature search",
+        main=("split_by", "train", "features"),
+        opening=_opening_cohorts,
+        shares="signature",
+    ),
+    Card(
+        "signature",
+        "Chosen signature",
+        main=("split_by", "combination", "compare"),
+        opening=_opening_cohorts,
+        extra=_store_control,
+        shares="signature",
+    ),
+    Card("rank-features", "Rank features", main=("outcome", "features", "rankers"), opening=_opening_class),
+)
