@@ -7,7 +7,7 @@ from cohortlens.analytics import engine
 from cohortlens.analytics.result import Request
 from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.storing import add_signature_score
-from cohortlens.dashboard.analysis_command import _progress_bar as progress_bar
+from cohortlens.dashboard.analysis_command import progress_bar
 from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
 
 
