@@ -18,8 +18,11 @@ def partial_least_squares(sets: RiskSets, z: Floats) -> Iterator[Floats]:
     components, recipes, loadings = np.empty((len(z), 0)), *np.empty((2, z.shape[1], 0))
     beta = np.zeros(z.shape[1])
     while True:
-        weights = np.nan_to_num(cox.screen(sets, z, components).beta)
-        if weights.any():
+        found = cox.screen(sets, z, components)
+        # An infinite coefficient counts as its one-step estimate on a standardised column.
+        one_step = np.nan_to_num(found.score_z, posinf=0, neginf=0) / np.sqrt(max(len(sets.event_row), 1))
+        weights = np.where(np.isnan(found.beta), one_step, found.beta)
+        if (left @ weights).std() > 1e-8:
             weights /= np.linalg.norm(weights)
             component = left @ weights
             own = component * np.bincount(sets.patient, minlength=len(z))

@@ -38,7 +38,7 @@ def stepwise(sets: RiskSets, z: Floats, direction: Direction) -> Ints:
         state = _State(np.empty(0, np.int64), np.empty(0), cox.log_likelihood(sets, np.zeros(len(z))))
     else:
         full = cox.fit(sets, columns.T)
-        estimable = np.flatnonzero(np.isfinite(full.beta))
+        estimable = np.flatnonzero(np.diag(full.covariance) > 0)
         full = full if len(estimable) == len(columns) else cox.fit(sets, columns[estimable].T)
         state = _State(estimable, full.coefficients, full.log_likelihood)
     while True:
@@ -91,7 +91,7 @@ def _refit(sets: RiskSets, columns: Floats, beta: Floats, metric: Floats) -> tup
         if left < 1e-7:
             return beta, cox.log_likelihood(sets, beta @ columns)
     full = cox.fit(sets, columns.T)
-    return full.coefficients, full.log_likelihood if np.isfinite(full.beta).all() else -np.inf
+    return full.coefficients, full.log_likelihood
 
 
 def _slope(sets: RiskSets, columns: Floats, beta: Floats) -> Floats:

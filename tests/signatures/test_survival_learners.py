@@ -117,7 +117,7 @@ def test_a_learner_copes_with_more_columns_than_patients(learner):
 
 
 @every_learner
-def test_risks_that_fall_as_times_rise_give_a_c_index_of_one_or_no_model(learner):
+def test_risks_that_fall_as_times_rise_give_a_c_index_of_one(learner):
     time = np.arange(1.0, 41)
     scores = learner.fit(-time[:, None], Target.survival(time, time > 0), Settings()).score(-time[:, None])
     assert concordance(time, time > 0, scores).c == 1
@@ -132,7 +132,7 @@ def test_minimal_depths_of_a_hand_made_tree():
 def test_random_effects_agree_with_metafor():
     # rma(c(.42, .10, .65, .31), sei = c(.12, .09, .2, .15), method = "DL")
     pooled = random_effects(np.array([0.42, 0.10, np.nan, 0.65, 0.31]), np.array([0.12, 0.09, np.nan, 0.2, 0.15]))
-    assert pooled[:4] == pytest.approx(METAFOR, abs=1e-6)
+    assert pooled[:4] == pytest.approx([0.3342348786, 0.1138739843, 0.0330177204, 0.65946272046], abs=1e-6)
     assert pooled.shares[2] == 0
 
 
