@@ -43,13 +43,13 @@ class Rival:
 
 
 def parse(text: str, default_name: str) -> Pasted:
-    name, colon, body = text.partition(":")
-    if not colon or re.match(r"\s*[-+−]?[\d.]+\s*(,|$)", body):
-        name, body = default_name, text
-    name = name.strip() or default_name
-    if re.search(r"(?<![\w.])\d+,\d", body):
+    text = re.sub("[−–]", "-", text)
+    # In "TP53: 0.3, KRAS: 0.2" the first word is a gene, as a weight follows it and ends there.
+    titled = re.fullmatch(r"(?s)([^:=*×]*)[:=](?!\s*[-+]?[\d.eE-]+\s*(?:,\s*[^\d\s]|$|\S+\s*[:=]))(.*)", text)
+    name, body = (titled[1].strip() or default_name, titled[2]) if titled else (default_name, text)
+    if re.search(r"(?<![\w.])(?<!\w-)\d+,\d", body):
         raise InputError(f"The weights of {name} seem to have decimal commas. Write them with points, as 0.3.")
-    tokens = _tokens(re.sub("[−–]", "-", body))
+    tokens = _tokens(body)
     genes, weights = [t for t in tokens if isinstance(t, str)], [t for t in tokens if isinstance(t, float)]
     if not 0 < len(genes) <= MOST_GENES:
         raise InputError(f"{name} must name 1 to {MOST_GENES:,} genes. {_EXAMPLE}")
@@ -76,7 +76,7 @@ def _tokens(body: str) -> list[str | float]:
             sign = 1.0
         elif found["name"].casefold() not in _FILLER:
             tokens.append(found["name"])
-    if "-" in _TOKEN.sub(lambda found: found["minus"] or "", body) and all(isinstance(t, str) for t in tokens):
+    if any(found["minus"] for found in _TOKEN.finditer(body)) and all(isinstance(t, str) for t in tokens):
         raise InputError(f"A signature with a minus sign needs a weight for each gene. {_EXAMPLE}")
     return tokens
 

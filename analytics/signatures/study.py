@@ -120,7 +120,7 @@ def prepare(context: Context, options: SearchOptions) -> Study:
                 f"{wording.listing(thin)} cannot judge a search, which takes {FEWEST_JUDGING_EVENTS} events that "
                 "other patients outlast. Train on another cohort (--train), or clear --split-by."
             )
-        sample = sample.noting(f"Too few events to judge by, so scored but not compared: {wording.listing(thin)}.")
+        sample = sample.noting(f"Too few events to judge by, so left out of the comparison: {wording.listing(thin)}.")
     encoder = Encoder.fit(problem.variables, problem.values[cohorts[training]])
     if not len(encoder):
         raise NotEstimable("No feature varies among the training patients. Choose others (--features).")
