@@ -21,7 +21,7 @@ MOST_GENES = 2000
 # A hyphen belongs to a symbol, as in NKX2-1, unless it starts a weight, as in A-0.2*B.
 _TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\d._])"
-    r"|(?P<name>\w+(?:\.\w+|-(?!\d*\.\d|\d+\s*[*×])\w+)*)|(?P<minus>-)"
+    r"|(?P<name>\w+(?:\.\w+|-(?!\d*\.\d|\d+\s*[*×]\s*[A-Za-z])\w+)*)|(?P<minus>-)"
 )
 _FILLER = {"expression", "expr", "exp", "of", "level", "levels", "value", "risk", "score", "riskscore", "x", "and"}
 _FILLER |= {"gene", "genes", "symbol", "coef", "coefficient", "weight", "beta"}

@@ -57,6 +57,7 @@ class _Pass:
         self.trainer = study.trainer(study.parts[index].rows for index in tested)
         self.whole = not study.parts[tested[0]].is_fold
         self._fits: dict[tuple[str, bytes], _Fit | str] = {}
+        self._locks: dict[tuple[str, bytes], threading.Lock] = {}
 
     def fit(self, algorithm: Algorithm, columns: Ints | str | None) -> _Fit | str:
         """On the candidates, or on what a selector handed on. Text is the reason for a failure."""
@@ -64,11 +65,12 @@ class _Pass:
             return columns
         columns = self.trainer.candidates if columns is None else columns
         key = (algorithm.label, columns.tobytes())
-        if key not in self._fits:
-            try:
-                self._fits[key] = self._judged(algorithm, columns)
-            except NotEstimable as error:
-                self._fits[key] = str(error)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._fits:
+                try:
+                    self._fits[key] = self._judged(algorithm, columns)
+                except NotEstimable as error:
+                    self._fits[key] = str(error)
         return self._fits[key]
 
     def _judged(self, algorithm: Algorithm, columns: Ints) -> _Fit:
