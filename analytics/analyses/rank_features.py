@@ -37,7 +37,9 @@ _FEWEST_IN_A_FOLD = 2
 
 
 def _ranker_choices(*_: object) -> dict[str, str]:
-    return {name: Disabled(one.unavailable) if one.unavailable else one.label for name, one in RANKERS.items()}
+    return {
+        name: Disabled(one.unavailable) if one.unavailable else one.label for name, one in RANKERS.items()
+    }
 
 
 class RankOptions(OutcomeOptions):
@@ -58,12 +60,19 @@ class RankOptions(OutcomeOptions):
         ),
     ] = ()
     top: Annotated[
-        int, Control("Overlap of the top", "How many of each ranker's features the overlap counts."), Field(ge=1, le=100)
+        int,
+        Control("Overlap of the top", "How many of each ranker's features the overlap counts."),
+        Field(ge=1, le=100),
     ] = 20
-    most: Annotated[int, Control("Curves up to", "The most features that a classifier gets."), Field(ge=1, le=100)] = 50
+    most: Annotated[
+        int, Control("Curves up to", "The most features that a classifier gets."), Field(ge=1, le=100)
+    ] = 50
     candidates: Annotated[
         int,
-        Control("Candidates", "Each ranking starts from so many features, by a univariate test on its training patients."),
+        Control(
+            "Candidates",
+            "Each ranking starts from so many features, by a univariate test on its training patients.",
+        ),
         Field(ge=2, le=50_000),
     ] = 500
     folds: Annotated[int, Control("Folds", "The number of folds."), Field(ge=3, le=10)] = 4
@@ -74,7 +83,11 @@ def compute(context: Context, options: RankOptions) -> Result:
     problem = _classes(context, options)
     target = problem.outcome.binary(problem.target)
     known = target.weight > 0
-    sample, values, target = problem.sample.keep(known, "censored before the horizon"), problem.values[known], target[known]
+    sample, values, target = (
+        problem.sample.keep(known, "censored before the horizon"),
+        problem.values[known],
+        target[known],
+    )
     if (fewest := min(target.event.sum(), (~target.event).sum())) < _FEWEST_IN_A_FOLD * options.folds:
         raise NotEstimable(
             f"Ranking in {options.folds} folds needs {_FEWEST_IN_A_FOLD * options.folds} patients of each class, "
@@ -100,7 +113,9 @@ def compute(context: Context, options: RankOptions) -> Result:
     best, overlap = _described(design, peak), _overlap(design, ranks, top)
     low, high = curves.held_out.limits()
     if not low > 0.5:
-        notes.append("The held-out interval reaches 0.5: these rankings have not been shown to hold any signal.")
+        notes.append(
+            "The held-out interval reaches 0.5: these rankings have not been shown to hold any signal."
+        )
     leading = wording.listing(ranks["feature"].head(3)) or "No features"
     colours = {RANKERS[name].label: theme.colour(list(RANKERS).index(name)) for name in rankers}
     curves_figure = incremental_figure(
@@ -113,7 +128,11 @@ def compute(context: Context, options: RankOptions) -> Result:
         table="curves",
         caption="Each fold ranked on its own training patients. The peak is the best of many, so quote the held-out score.",
     )
-    figures = {"ranks": _ranks_figure(design, ranks), "overlap": _overlap_figure(design, overlap, top)} if len(ranks) else {}
+    figures = (
+        {"ranks": _ranks_figure(design, ranks), "overlap": _overlap_figure(design, overlap, top)}
+        if len(ranks)
+        else {}
+    )
     return sample.result(
         headline=(
             f"{leading} rank highest for {problem.title}. Held out, ranking and choosing reached AUC "
@@ -122,12 +141,17 @@ def compute(context: Context, options: RankOptions) -> Result:
         ),
         methods=_methods(design, len(encoder), problem),
         summary={"auc": curves.held_out.value, "auc_low": low, "auc_high": high, "peak_auc": areas[peak]}
-        | {"peak": best, "selected": [encoder.names[c] for c in curves.orders[peak[1]][: design.sizes[peak[0]]]]}
+        | {
+            "peak": best,
+            "selected": [encoder.names[c] for c in curves.orders[peak[1]][: design.sizes[peak[0]]]],
+        }
         | {"rankers": list(colours)},
         tables={
             "ranks": ranks,
             "overlap": overlap,
-            "curves": frame([_described(design, place) | {"auc": areas[place]} for place in np.ndindex(areas.shape)]),
+            "curves": frame(
+                [_described(design, place) | {"auc": areas[place]} for place in np.ndindex(areas.shape)]
+            ),
             "held_out": frame(
                 [
                     {"fold": fold + 1, **_described(design, place), "auc": curves.areas[fold][place]}
@@ -152,9 +176,13 @@ def _rankers(options: RankOptions) -> tuple[list[str], list[str]]:
 def _classes(context: Context, options: RankOptions) -> Problem:
     """An endpoint becomes the class of those who had the event by the horizon."""
     shared = options.model_dump(include={*OutcomeOptions.model_fields, "exclude", "allow"})
-    problem = pose(context, TrainingOptions(**shared, features=options.features or default_features(context.cohort)))
+    problem = pose(
+        context, TrainingOptions(**shared, features=options.features or default_features(context.cohort))
+    )
     if problem.task == "number":
-        raise InputError(f"{problem.title} is a number, and ranking needs a class. Choose a category, or cut it into bins.")
+        raise InputError(
+            f"{problem.title} is a number, and ranking needs a class. Choose a category, or cut it into bins."
+        )
     if problem.task == "survival":
         return replace(problem, outcome=problem.outcome.with_horizon(problem.sample, problem.horizon))
     return problem
@@ -166,7 +194,9 @@ def _encoding(encoder: Encoder, values: Floats) -> Callable[[Ints], Floats]:
     missing = np.isnan(x)
 
     def filled(train: Ints) -> Floats:
-        return np.where(missing, np.nansum(x[train], axis=0) / np.maximum((~missing[train]).sum(axis=0), 1), x)
+        return np.where(
+            missing, np.nansum(x[train], axis=0) / np.maximum((~missing[train]).sum(axis=0), 1), x
+        )
 
     return filled if missing.any() else lambda _: x
 
@@ -231,8 +261,16 @@ def _ranks_figure(design: Design, ranks: pl.DataFrame) -> Figure:
 
 def _overlap_figure(design: Design, overlap: pl.DataFrame, top: int) -> Figure:
     labels = _labels(design)
-    shown = overlap.with_row_index().sort("n", descending=True, maintain_order=True).head(MOST_DRAWN).sort("index")
-    rows = [Combination([label in agreeing.split(", ") for label in labels], [n]) for agreeing, n in shown.select("rankers", "n").rows()]
+    shown = (
+        overlap.with_row_index()
+        .sort("n", descending=True, maintain_order=True)
+        .head(MOST_DRAWN)
+        .sort("index")
+    )
+    rows = [
+        Combination([label in agreeing.split(", ") for label in labels], [n])
+        for agreeing, n in shown.select("rankers", "n").rows()
+    ]
     return upset_figure(
         labels,
         rows,
@@ -246,7 +284,9 @@ def _overlap_figure(design: Design, overlap: pl.DataFrame, top: int) -> Figure:
 
 
 def _methods(design: Design, features: int, problem: Problem) -> str:
-    screen = f", from the {design.candidates:,} strongest by a score test," if features > design.candidates else ""
+    screen = (
+        f", from the {design.candidates:,} strongest by a score test," if features > design.candidates else ""
+    )
     classifiers = wording.listing(CLASSIFIERS[name][0] for name in design.classifiers)
     return (
         f"{wording.count(features, 'feature')} were ranked by {wording.listing(_labels(design))}{screen} within the "

@@ -29,7 +29,9 @@ MOST_DRAWN = 25
 
 def compute(context: Context, options: SignatureOptions) -> Result:
     study = prepare(context, options)
-    rivals = [pasted.rival(study, pasted.parse(text, f"Signature {n}")) for n, text in enumerate(options.compare, 1)]
+    rivals = [
+        pasted.rival(study, pasted.parse(text, f"Signature {n}")) for n, text in enumerate(options.compare, 1)
+    ]
     variables = evidence.clinical_variables(study, options.clinical, options.split_by)
     chosen = choose(context, study, options)
     shown, times = evidence.views(chosen), evidence.roc_times(study, options.times)
@@ -45,7 +47,11 @@ def compute(context: Context, options: SignatureOptions) -> Result:
     }
     score, pooled = study.pooled(chosen.held_out, study.judging), tables["meta_analysis"].row(-1, named=True)
     size = wording.count(len(chosen.fitted.genes), study.noun)
-    summary: dict[str, Any] = {"combination": chosen.name, "genes": len(chosen.fitted.genes), "c_index": score.value}
+    summary: dict[str, Any] = {
+        "combination": chosen.name,
+        "genes": len(chosen.fitted.genes),
+        "c_index": score.value,
+    }
     summary |= {"hr_per_sd": pooled["hr"], "hr_low": pooled["low"], "hr_high": pooled["high"]}
     figures = {"genes": _genes_figure(chosen, tables["genes"])}
     for number, (view, row) in enumerate(zip(shown, tables["cohorts"].to_dicts(), strict=True), 1):
@@ -54,7 +60,9 @@ def compute(context: Context, options: SignatureOptions) -> Result:
     if clinical or rivals:
         figures["comparison"] = _comparison_figure(tables["comparison"])
     if chosen.searched:
-        headline = f"{chosen.name} gives a signature of {size}. Its search reached {held_out_phrase(study, score)}"
+        headline = (
+            f"{chosen.name} gives a signature of {size}. Its search reached {held_out_phrase(study, score)}"
+        )
     else:
         headline = (
             f"{chosen.name}, picked by hand, gives a signature of {size} with C = {score.value:.2f} "
@@ -65,14 +73,18 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         without, joint = (study.pooled(scores, study.judging) for scores in clinical.values())
         gain, own = joint.minus(without), adjusted.row(0, named=True)
         summary |= {"clinical_c_index": without.value, "added_c_index": gain.value, "adjusted_hr": own["hr"]}
-        headline += f", and it takes the C of clinical variables from {without.value:.2f} to {joint.value:.2f}"
+        headline += (
+            f", and it takes the C of clinical variables from {without.value:.2f} to {joint.value:.2f}"
+        )
         notes.append(
             f"Beside {wording.listing(v.label for v in variables)}, the signature changes C by "
             f"{wording.estimate(gain.value, *gain.limits(-1), 3)}; {ratio_phrase(own, 'adjusted HR per SD')}, "
             f"{wording.p_phrase(own['p'])}."
         )
     if not chosen.searched:
-        notes.append("If this combination was picked for its scores, they flatter it. Quote the search's held-out C.")
+        notes.append(
+            "If this combination was picked for its scores, they flatter it. Quote the search's held-out C."
+        )
     return study.sample.result(
         headline=f"{headline}.",
         methods=f"{search_methods(study, options)} {_METHODS}" if chosen.searched else _METHODS,
@@ -87,7 +99,7 @@ _METHODS = (
     "The score counts standard deviations of the training scores from their median, which parts low from high "
     f"risk in every cohort. Stability is the share of {FOLDS * REPEATS} refits, each to three quarters of the training "
     "patients, that keep a weight's sign. ROC curves are weighted for censoring. Hazard ratios were pooled by "
-    "DerSimonian and Laird's method. Clinical models were cross-validated among the held-out patients."
+    "DerSimonian and Laird's method. Clinical Cox models were fitted without the patients whom they score."
 )
 
 
@@ -126,7 +138,9 @@ def _scores(chosen: Chosen) -> pl.DataFrame:
 
 def _curves(chosen: Chosen, view: View, row: dict[str, Any]) -> Figure:
     present, codes = np.unique(view.high, return_inverse=True)
-    labels, colours = (tuple(pair[side] for side in present) for pair in (("Low risk", "High risk"), theme.PALETTE))
+    labels, colours = (
+        tuple(pair[side] for side in present) for pair in (("Low risk", "High risk"), theme.PALETTE)
+    )
     sample = chosen.study.sample
     return kaplan_meier_figure(
         view.target.y,
@@ -146,31 +160,56 @@ def _roc(chosen: Chosen, shown: list[View], times: list[float]) -> Figure:
     def curves(view: View) -> list[Curve]:
         found = [(index, time, roc) for index, time in enumerate(times) if (roc := view.roc(time))]
         return [
-            Curve(f"{chosen.study.sample.duration(time)}: {area.value:.2f}", 1 - roc.specificity, roc.sensitivity, theme.colour(index))
+            Curve(
+                f"{chosen.study.sample.duration(time)}: {area.value:.2f}",
+                1 - roc.specificity,
+                roc.sensitivity,
+                theme.colour(index),
+            )
             for index, time, (roc, area) in found
         ]
 
-    caption = "Each curve tells the patients with an event by that time from those without; the number is its AUC."
+    caption = (
+        "Each curve tells the patients with an event by that time from those without; the number is its AUC."
+    )
     return roc_panels([(view.name, view.role, curves(view)) for view in shown], table="roc", caption=caption)
 
 
 def _meta_table(chosen: Chosen) -> pl.DataFrame:
-    """The signature in each judging part and pooled; where those parts chose it, the held-out pooling too."""
+    """The signature in each part that did not fit it, and pooled; where they chose it, the held-out pooling too."""
     study = chosen.study
     flattered = chosen.searched and not study.parts[0].is_fold
-    each, pooled = evidence.meta_analysis(study, chosen.fitted.scores if flattered else chosen.held_out)
-    parts = {"cohort": [part.name for part in study.judging], "n": [len(part.rows) for part in study.judging]}
-    parts |= {"events": [part.events for part in study.judging]}
-    rows = frame({**parts, **ratio_columns(each), "weight": pooled.shares}).to_dicts()
-    rows.append(_pooled_row("Pooled, in the cohorts that chose it" if flattered else "Pooled", pooled))
+    parts = [part for part in study.judging if part.stand_in is None]
+    each, pooled = evidence.meta_analysis(
+        study, chosen.fitted.scores if flattered else chosen.held_out, parts
+    )
+    counts = {"n": [len(part.rows) for part in parts], "events": [part.events for part in parts]}
+    columns = {
+        "cohort": [part.name for part in parts],
+        **counts,
+        **ratio_columns(each),
+        "weight": pooled.shares,
+    }
+    rows = [
+        *frame(columns).to_dicts(),
+        _pooled_row("Pooled; these chose it" if flattered else "Pooled", pooled),
+    ]
     if flattered:
-        rows.append(_pooled_row("Pooled, whole search held out", evidence.meta_analysis(study, chosen.held_out)[1]))
+        rows.append(
+            _pooled_row(
+                "Whole search, held out", evidence.meta_analysis(study, chosen.held_out, study.judging)[1]
+            )
+        )
     return frame(rows)
 
 
 def _pooled_row(label: str, pooled: Pooled) -> dict[str, Any]:
     ratios = ratio_columns(cox.Estimates(np.array([pooled.beta]), np.array([pooled.se])))
-    return {"cohort": label, **{name: values[0] for name, values in ratios.items()}, "i_squared": pooled.i_squared}
+    return {
+        "cohort": label,
+        **{name: values[0] for name, values in ratios.items()},
+        "i_squared": pooled.i_squared,
+    }
 
 
 def _meta_figure(table: pl.DataFrame) -> Figure:
@@ -178,7 +217,9 @@ def _meta_figure(table: pl.DataFrame) -> Figure:
     for row in table.fill_null(np.nan).to_dicts():
         ratio = (row["hr"], row["low"], row["high"])
         if np.isnan(row["weight"]):
-            rows.append(Row(row["cohort"], *ratio, "overall", right=[f"I² {wording.percent(row['i_squared'])}"]))
+            rows.append(
+                Row(row["cohort"], *ratio, "overall", right=[f"I² {wording.percent(row['i_squared'])}"])
+            )
         else:
             counts = f"{row['events']:,.0f}/{row['n']:,.0f}"
             rows.append(Row(row["cohort"], *ratio, left=[counts], right=[wording.percent(row["weight"])]))

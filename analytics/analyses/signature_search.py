@@ -24,7 +24,14 @@ from cohortlens.analytics.time_to_event.comparison import frame
 
 LEADING = 20
 _PREVIEW_SECONDS = 0.7
-_SCALE = Scale("C-index", 0.25, 0.75, theme.DIVERGING, {0.25: "≤0.25", 0.5: "0.5: chance", 0.75: "≥0.75"}, absent="failed")
+_SCALE = Scale(
+    "C-index",
+    0.25,
+    0.75,
+    theme.DIVERGING,
+    {0.25: "≤0.25", 0.5: "0.5: chance", 0.75: "≥0.75"},
+    absent="failed",
+)
 
 
 def compute(context: Context, options: SearchOptions) -> Result:
@@ -87,8 +94,13 @@ def _previews(study: Study, total: int) -> Callable[[list[Trial]], Result | None
 
 def _columns(study: Study, trials: list[Trial]) -> dict[str, list[float]]:
     """Each column's C-indexes, by its heading."""
-    training = {} if study.nested else {f"{next(iter(study.cohorts))} (training)": [t.training_c for t in trials]}
-    parts = {part.name: [float(t.c[index, index]) for t in trials] for index, part in enumerate(study.parts)}
+    training = (
+        {} if study.nested else {f"{next(iter(study.cohorts))} (training)": [t.training_c for t in trials]}
+    )
+    parts = {
+        part.name + " (held out)" * (part.stand_in is not None): [float(t.c[index, index]) for t in trials]
+        for index, part in enumerate(study.parts)
+    }
     return training | parts
 
 
@@ -116,11 +128,17 @@ def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everythi
     blocks.insert(after, "mean")
     grid = np.array(values).T
     marks = [
-        [wording.number(value, 3, "") + " ●" * (j == after and t.name in close) for j, value in enumerate(row)]
+        [
+            wording.number(value, 3, "") + " ●" * (j == after and t.name in close)
+            for j, value in enumerate(row)
+        ]
         for t, row in zip(shown, grid, strict=True)
     ]
     hover = [
-        [text(f"{t.name}, {name}: {wording.number(value, 3, t.failure)}") for name, value in zip(names, row, strict=True)]
+        [
+            text(f"{t.name}, {name}: {wording.number(value, 3, t.failure)}")
+            for name, value in zip(names, row, strict=True)
+        ]
         for t, row in zip(shown, grid, strict=True)
     ]
     clicks = [[[trial.name]] * len(names) for trial in shown]
@@ -148,7 +166,9 @@ def _choices(study: Study, verdict: Verdict) -> pl.DataFrame:
         [
             {"cohort": part.name, "n": len(part.rows), "events": part.events, "chosen_without_it": trial.name}
             | dict(zip(("c_index", "low", "high"), (score.value, *score.limits()), strict=True))
-            for part, trial, score in zip(study.judging, verdict.choices, _scores(study, verdict), strict=True)
+            for part, trial, score in zip(
+                study.judging, verdict.choices, _scores(study, verdict), strict=True
+            )
         ]
     )
 
@@ -161,7 +181,13 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
     own = study.pooled(verdict.winner.scores, [part for part in study.parts if part.chooses])
     rows += [
         Row("Whole search, held out", pooled.value, *pooled.limits(), kind="overall"),
-        Row("Winner's own figure", own.value, *own.limits(), left=("", verdict.winner.name), colour=theme.MUTED),
+        Row(
+            "Winner's own figure",
+            own.value,
+            *own.limits(),
+            left=("", verdict.winner.name),
+            colour=theme.MUTED,
+        ),
     ]
     return forest_figure(
         rows,
@@ -178,11 +204,17 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
 def _notes(study: Study, failed: list[Trial], low: float) -> list[str]:
     notes = []
     if not low > 0.5:
-        notes.append("The held-out interval reaches 0.5: this search has not shown that it ranks patients better than chance.")
+        notes.append(
+            "The held-out interval reaches 0.5: this search has not shown that it ranks patients better than chance."
+        )
     if failed:
         notes.append(
-            f"{wording.count(len(failed), 'combination')} failed; the table gives each reason. "
-            f"For {failed[0].name}, {failed[0].failure}."
+            f"{wording.count(len(failed), 'combination')} failed in one fit or more. The table gives each "
+            f"reason, such as: {failed[0].failure}."
+        )
+    if (last := study.parts[-1]).stand_in is not None:
+        notes.append(
+            f"All were trained on {last.name}. To hold it out too, the search was run again with {study.parts[last.stand_in].name} in its place."
         )
     if study.nested:
         notes.append("Folds of one cohort share its platform and case mix, so expect less in another cohort.")

@@ -51,7 +51,9 @@ class Chosen:
 def choose(context: Context, study: Study, options: SignatureOptions) -> Chosen:
     if options.combination:
         named = _named(options.combination)
-        trial = search(context, study, [*([Combination(named.selector)] if named.selector else []), named])[-1]
+        trial = search(context, study, [*([Combination(named.selector)] if named.selector else []), named])[
+            -1
+        ]
         verdict = judge(study, [trial])
     else:
         verdict = judge(study, search(context, study, combinations(options.families)))
@@ -69,13 +71,15 @@ def choose(context: Context, study: Study, options: SignatureOptions) -> Chosen:
 def _named(name: str) -> Combination:
     known = {one.name.casefold().replace(" ", ""): one for one in combinations()}
     if (found := known.get(name.casefold().replace(" ", ""))) is None:
-        raise InputError(f"There is no combination named '{name}'. Give a row of the search, such as 'LASSO + GBM'.")
+        raise InputError(
+            f"There is no combination named '{name}'. Give a row of the search, such as 'LASSO + GBM'."
+        )
     return found
 
 
 def _fit(context: Context, study: Study, combination: Combination) -> Fitted:
     rows, z = study.training_rows, study.z
-    signature = study.trainer().fit_combination(combination)
+    signature = study.trainer(rows).fit_combination(combination)
     some = z[np.random.default_rng(study.seed).permutation(rows)[:_ROWS_FOR_SLOPES]]
     weights, scores = signature.weights(some), signature.score(z, np.arange(len(z)))
     scores[rows] = signature.training_scores
@@ -83,9 +87,11 @@ def _fit(context: Context, study: Study, combination: Combination) -> Fitted:
     left_out, started = [rows[held] for folds in dealt for _, held in splits(folds)], itertools.count()
 
     def refit(without: Ints) -> tuple[Floats, Floats]:
-        context.progress(next(started) / len(left_out), f"Refitting {combination.name} to see how stable it is")
+        context.progress(
+            next(started) / len(left_out), f"Refitting {combination.name} to see how stable it is"
+        )
         try:
-            again = study.trainer([without]).fit_combination(combination)
+            again = study.trainer(np.setdiff1d(rows, without)).fit_combination(combination)
         except NotEstimable:
             return np.zeros(len(weights)), np.zeros(len(without))
         return again.weights(some[: _ROWS_FOR_SLOPES // 10]), again.score(z, without)

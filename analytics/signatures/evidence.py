@@ -19,8 +19,9 @@ from cohortlens.analytics.modelling.encoding import Encoder
 from cohortlens.analytics.modelling.features import baseline_features, named_features, values_of
 from cohortlens.analytics.signatures.chosen import Chosen
 from cohortlens.analytics.signatures.pasted import Rival
-from cohortlens.analytics.signatures.study import Study
+from cohortlens.analytics.signatures.study import Part, Study
 from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns, round_times
+from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable
 
@@ -79,17 +80,23 @@ def cohort_table(study: Study, shown: Sequence[View]) -> pl.DataFrame:
 
 
 def roc_times(study: Study, asked: Sequence[float]) -> list[float]:
-    """Up to three round times, the last of which every cohort reaches."""
-    assert study.problem.horizon
-    times = sorted(set(asked)) or round_times(study.sample, study.problem.horizon).tolist()
-    return list(times if asked or len(times) <= 3 else [times[0], times[len(times) // 2], times[-1]])
+    """The customary years that every cohort reaches, or else the horizon and half of it."""
+    horizon, unit = study.problem.horizon or 0.0, study.sample.endpoint.unit
+    year = int(DAYS_IN["years"] / DAYS_IN[unit] + 1e-6) if unit in DAYS_IN else np.inf
+    years = next((own for own in ((1, 3, 5), (1, 2, 3), (1, 2)) if own[-1] * year <= horizon), ())
+    return sorted(set(asked)) or [float(count * year) for count in years] or [horizon / 2, horizon]
 
 
 def roc_table(shown: Sequence[View], times: Sequence[float]) -> pl.DataFrame:
     absent = Score(np.nan, np.array([np.nan]))
     return frame(
         [
-            {"cohort": view.name, "role": view.role, "time": time, **_interval("auc", found[1] if found else absent)}
+            {
+                "cohort": view.name,
+                "role": view.role,
+                "time": time,
+                **_interval("auc", found[1] if found else absent),
+            }
             for view in shown
             for time in times
             for found in [view.roc(time)]
@@ -97,11 +104,11 @@ def roc_table(shown: Sequence[View], times: Sequence[float]) -> pl.DataFrame:
     )
 
 
-def meta_analysis(study: Study, scores: Floats) -> tuple[cox.Estimates, Pooled]:
-    """The log hazard ratio of one unit of the score in each judging part, and their random-effects mean."""
+def meta_analysis(study: Study, scores: Floats, parts: Sequence[Part]) -> tuple[cox.Estimates, Pooled]:
+    """The log hazard ratio of one unit of the score in each part, and their random-effects mean."""
     fits = [
         cox.fit(risk_sets(study.target.y[part.rows], study.target.event[part.rows]), scores[part.rows])
-        for part in study.judging
+        for part in parts
     ]
     each = cox.Estimates(np.array([fit.beta[0] for fit in fits]), np.array([fit.se[0] for fit in fits]))
     return each, random_effects(each.beta, each.se)
@@ -114,46 +121,53 @@ def clinical_variables(study: Study, asked: Sequence[str], split_by: str | None)
     without |= {cohort.variable(split_by).name} if split_by else set()
     if asked:
         named = named_features(cohort, asked)
-        if later := [v.label for v in named if not v.known_at_baseline or v.name in study.problem.outcome.columns]:
+        if later := [
+            v.label for v in named if not v.known_at_baseline or v.name in study.problem.outcome.columns
+        ]:
             raise InputError(f"{later[0]} is not known at baseline, so a signature need not add to it.")
         return named
     without |= {v.name for v in cohort.variables.values() if v.block not in ("clinical", "demographic")}
     return list(study.problem.baseline_variables) or baseline_features(cohort, without)[:_MOST_CLINICAL]
 
 
-def added_value(chosen: Chosen, variables: Sequence[Variable]) -> tuple[dict[str, Floats], pl.DataFrame] | None:
-    """Cross-validated scores of the clinical model without and with the held-out score, and the joint model.
+def added_value(
+    chosen: Chosen, variables: Sequence[Variable]
+) -> tuple[dict[str, Floats], pl.DataFrame] | None:
+    """The clinical model's scores without and with the signature, and the joint model of the judging patients.
 
-    All are fitted among the judging patients, stratified by their cohort.
+    Each judging part is scored by models of all other patients, stratified by their cohort.
     """
-    study, strata = chosen.study, np.full(len(chosen.held_out), -1)
-    for index, part in enumerate(study.judging):
-        strata[part.rows] = 0 if study.nested else index
-    rows = np.flatnonzero(strata >= 0)
-    values, target = values_of(study.sample.cohort, variables)[rows], study.target[rows]
+    study, judging = chosen.study, np.isfinite(chosen.held_out)
+    values, strata = values_of(study.sample.cohort, variables), np.zeros(len(judging), np.int64)
     encoder = Encoder.fit(variables, values)
     if not len(encoder):
         return None
-    x = np.column_stack([chosen.held_out[rows], encoder(values)])
-    sets, folds = risk_sets(target.y, target.event, strata=strata[rows]), balanced_folds(target, 10, study.seed)
-    scores = {}
+    for index, rows in enumerate(study.sources):
+        strata[rows] = index
+    x = np.column_stack([np.where(judging, chosen.held_out, chosen.fitted.unseen_scores), encoder(values)])
+    sets, scores = risk_sets(study.target.y, study.target.event, strata=strata), {}
     for name, columns in (("Clinical variables", x[:, 1:]), ("Clinical and signature", x)):
-        scores[name], centred = np.full(len(strata), np.nan), columns - columns.mean(axis=0)
-        for fold in np.unique(folds):
-            beta = cox.fit(among(sets, folds != fold), centred).coefficients
-            scores[name][rows[folds == fold]] = centred[folds == fold] @ beta
-    return scores, frame({"term": ["Signature, per SD", *encoder.names], **ratio_columns(cox.fit(sets, x))})
+        scores[name] = np.full(len(x), np.nan)
+        for part in study.judging:
+            others = among(sets, ~np.isin(np.arange(len(x)), part.rows))
+            scores[name][part.rows] = columns[part.rows] @ cox.fit(others, columns).coefficients
+    joint = cox.fit(among(sets, judging), x)
+    return scores, frame({"term": ["Signature, per SD", *encoder.names], **ratio_columns(joint)})
 
 
 def comparison_table(chosen: Chosen, clinical: dict[str, Floats], rivals: Sequence[Rival]) -> pl.DataFrame:
     """C-indexes on the judging patients, and each one's paired difference from that of the signature."""
     study = chosen.study
     own = study.pooled(chosen.held_out, study.judging)
-    rows: list[dict[str, Any]] = [{"score": "Signature, held out" if chosen.searched else chosen.name, **_interval("c_index", own)}]
+    rows: list[dict[str, Any]] = [
+        {"score": "Signature, held out" if chosen.searched else chosen.name, **_interval("c_index", own)}
+    ]
     for name, scores in [*clinical.items(), *((rival.name, rival.scores) for rival in rivals)]:
         other = study.pooled(scores, study.judging)
         gap = other.minus(own)
-        rows.append({"score": name, **_interval("c_index", other), **_interval("difference", gap, -1), "p": gap.p()})
+        rows.append(
+            {"score": name, **_interval("c_index", other), **_interval("difference", gap, -1), "p": gap.p()}
+        )
     return frame(rows)
 
 

@@ -101,7 +101,9 @@ def select_incrementally(context: Context, design: Design) -> Curves:
 
     def run(job: tuple[tuple[int, ...], str]) -> _Fit:
         done = next(started)
-        context.progress(done / len(jobs), f"Ranking by {RANKERS[job[1]].label} ({done + 1} of {len(jobs)} rankings)")
+        context.progress(
+            done / len(jobs), f"Ranking by {RANKERS[job[1]].label} ({done + 1} of {len(jobs)} rankings)"
+        )
         tests = [members[fold] for fold in job[0]]
         return context.cached(["ranking", design.key, job], lambda: _fit(design, tests, job[1], context.seed))
 
@@ -121,7 +123,9 @@ def select_incrementally(context: Context, design: Design) -> Curves:
         own = auc(scores[size, classifier], design.target[rows])
         value, influence[rows] = value + own.value / len(folds), own.influence / len(folds)
     orders = [[fits[tested, name].order for name in design.rankers] for tested in left_out[: 1 + len(folds)]]
-    return Curves(orders[0], orders[1:], np.array([areas(fold) for fold in folds]), choices, Score(value, influence))
+    return Curves(
+        orders[0], orders[1:], np.array([areas(fold) for fold in folds]), choices, Score(value, influence)
+    )
 
 
 def best_place(areas: Floats) -> tuple[int, ...]:
@@ -142,7 +146,9 @@ def _fit(design: Design, tests: list[Ints], ranker: str, seed: int) -> _Fit:
             scores[index] = scores[index - 1]
             continue
         top = x[:, order[:size]]
-        scores[index] = [CLASSIFIERS[c][1](top[few], design.target[few], top[test], seed) for c in design.classifiers]
+        scores[index] = [
+            CLASSIFIERS[c][1](top[few], design.target[few], top[test], seed) for c in design.classifiers
+        ]
     by_fold = np.split(scores, np.cumsum([len(rows) for rows in tests[:-1]], dtype=int), axis=2)
     areas = [
         np.apply_along_axis(lambda one, own: auc(one, own).value, 2, part, design.target[rows])

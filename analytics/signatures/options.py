@@ -23,7 +23,9 @@ Exclude = Annotated[
 ]
 Allow = Annotated[
     tuple[str, ...],
-    Control("Allow", "Features that look like leaks, but are truly known beforehand.", choices.variables(), "none"),
+    Control(
+        "Allow", "Features that look like leaks, but are truly known beforehand.", choices.variables(), "none"
+    ),
 ]
 
 
@@ -46,15 +48,21 @@ class SearchOptions(EndpointOptions):
     allow: Allow = ()
     families: Annotated[
         tuple[Family, ...],
-        Control("Families", "The kinds of selector and learner to combine.", placeholder="all ten", names=FAMILIES),
+        Control(
+            "Families", "The kinds of selector and learner to combine.", placeholder="all ten", names=FAMILIES
+        ),
     ] = ()
     candidates: Annotated[
         int,
-        Control("Candidates", "Each fit starts from so many features, by univariate Cox on its training patients."),
+        Control(
+            "Candidates", "Each fit starts from so many features, by univariate Cox on its training patients."
+        ),
         Field(ge=2, le=2000),
     ] = 200
     folds: Annotated[
-        int, Control("Folds", "They stand in for cohorts where there are fewer than three."), Field(ge=3, le=10)
+        int,
+        Control("Folds", "They stand in for cohorts where there are fewer than three."),
+        Field(ge=3, le=10),
     ] = 5
 
 

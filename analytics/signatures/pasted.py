@@ -23,7 +23,20 @@ _TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\d._])"
     r"|(?P<name>\w+(?:\.\w+|-(?!\d*\.\d|\d+\s*[*×]\s*[A-Za-z])\w+)*)|(?P<minus>-)"
 )
-_FILLER = {"expression", "expr", "exp", "of", "level", "levels", "value", "risk", "score", "riskscore", "x", "and"}
+_FILLER = {
+    "expression",
+    "expr",
+    "exp",
+    "of",
+    "level",
+    "levels",
+    "value",
+    "risk",
+    "score",
+    "riskscore",
+    "x",
+    "and",
+}
 _FILLER |= {"gene", "genes", "symbol", "coef", "coefficient", "weight", "beta"}
 _EXAMPLE = "Write it as 'NAME: 0.3*GENE1 - 0.2*GENE2', or list genes without weights."
 
@@ -48,7 +61,9 @@ def parse(text: str, default_name: str) -> Pasted:
     titled = re.fullmatch(r"(?s)([^:=*×]*)[:=](?!\s*[-+]?[\d.eE-]+\s*(?:,\s*[^\d\s]|$|\S+\s*[:=]))(.*)", text)
     name, body = (titled[1].strip() or default_name, titled[2]) if titled else (default_name, text)
     if re.search(r"(?<![\w.])(?<!\w-)\d+,\d", body):
-        raise InputError(f"The weights of {name} seem to have decimal commas. Write them with points, as 0.3.")
+        raise InputError(
+            f"The weights of {name} seem to have decimal commas. Write them with points, as 0.3."
+        )
     tokens = _tokens(body)
     genes, weights = [t for t in tokens if isinstance(t, str)], [t for t in tokens if isinstance(t, float)]
     if not 0 < len(genes) <= MOST_GENES:
@@ -89,20 +104,28 @@ def rival(study: Study, pasted: Pasted) -> Rival:
         for v in cohort.variables.values()
         if v.role == "baseline" and (v.kind == "number" or len(v.levels) == 2)
     }
-    found: dict[Variable, float] = {usable[g.casefold()]: w for g, w in pasted.weights.items() if g.casefold() in usable}
+    found: dict[Variable, float] = {
+        usable[g.casefold()]: w for g, w in pasted.weights.items() if g.casefold() in usable
+    }
     values = values_of(cohort, list(found))
     encoder = Encoder.fit(list(found), values)
     if not len(encoder):
-        raise InputError(f"These patients have no varying measurement of {wording.listing(pasted.weights, 4)}, so {pasted.name} cannot be scored.")
+        raise InputError(
+            f"These patients have no varying measurement of {wording.listing(pasted.weights, 4)}, so {pasted.name} cannot be scored."
+        )
     z, weights = standardised(encoder, values, study.sources), np.array(list(found.values()))[encoder.owners]
     notes = []
     if absent := [gene for gene in pasted.weights if gene.casefold() not in usable]:
         notes.append(f"{pasted.name} was scored without {wording.listing(absent)}, which the data lack.")
     for name, rows in study.cohorts.items():
-        if gone := [v.label for v, column in zip(found, values.T, strict=True) if np.isnan(column[rows]).all()]:
+        if gone := [
+            v.label for v, column in zip(found, values.T, strict=True) if np.isnan(column[rows]).all()
+        ]:
             notes.append(f"In {name}, {pasted.name} was scored without {wording.listing(gone)}.")
     if np.isnan(weights).any():
-        notes.append(f"{pasted.name} came without weights, so a ridge Cox model learnt them from the training patients.")
+        notes.append(
+            f"{pasted.name} came without weights, so a ridge Cox model learnt them from the training patients."
+        )
         return Rival(pasted.name, _learnt_scores(study, z), tuple(notes))
     return Rival(pasted.name, z @ weights, tuple(notes))
 
@@ -110,6 +133,8 @@ def rival(study: Study, pasted: Pasted) -> Rival:
 def _learnt_scores(study: Study, z: Floats) -> Floats:
     scores = np.full(len(z), np.nan)
     for part in study.judging:
-        rows = np.setdiff1d(study.training_rows, part.rows)
-        scores[part.rows] = fit_penalised(z[rows], study.target[rows], Settings(study.seed), 0.0).score(z[part.rows])
+        rows = study.rows_to_train_for(part)
+        scores[part.rows] = fit_penalised(z[rows], study.target[rows], Settings(study.seed), 0.0).score(
+            z[part.rows]
+        )
     return scores

@@ -29,7 +29,7 @@ class Trial:
     training_c: float
     # Each patient's score from the fit that left out their part.
     scores: Floats
-    # The mean number of genes in those fits.
+    # The number of genes, or its mean over folds.
     size: float
     failure: str
     # As a selector, what it hands on from each training set, or why it cannot.
@@ -50,12 +50,16 @@ class _Fit:
 
 
 class _Pass:
-    """One training set, and the parts that it leaves out. Equal selections share their learners' fits."""
+    """One training set. Equal selections share their learners' fits.
 
-    def __init__(self, study: Study, tested: Sequence[int], inner: bool) -> None:
-        self.study, self.tested, self.inner = study, tested, inner
-        self.trainer = study.trainer(study.parts[index].rows for index in tested)
-        self.whole = not study.parts[tested[0]].is_fold
+    It gives the `scored` parts their scores. For each (k, j) of `inner`, part j chooses for the search that k judges.
+    """
+
+    def __init__(
+        self, study: Study, rows: Ints, scored: Sequence[int], inner: Sequence[tuple[int, int]] = ()
+    ) -> None:
+        self.study, self.scored, self.inner, self.trainer = study, scored, inner, study.trainer(rows)
+        self.whole = np.array_equal(rows, study.training_rows)
         self._fits: dict[tuple[str, bytes], _Fit | str] = {}
         self._locks: dict[tuple[str, bytes], threading.Lock] = {}
 
@@ -75,11 +79,14 @@ class _Pass:
 
     def _judged(self, algorithm: Algorithm, columns: Ints) -> _Fit:
         signature, parts = self.trainer.fit(algorithm, columns), self.study.parts
-        scores = {index: signature.score(self.study.z, parts[index].rows) for index in self.tested}
+        tested = {*self.scored, *(chooser for _, chooser in self.inner)}
+        scores = {index: signature.score(self.study.z, parts[index].rows) for index in tested}
         return _Fit(
             {index: self.study.concordance(parts[index].rows, own).value for index, own in scores.items()},
-            self.study.concordance(self.trainer.rows, signature.training_scores).value if self.whole else np.nan,
-            {} if self.inner else scores,
+            self.study.concordance(self.trainer.rows, signature.training_scores).value
+            if self.whole
+            else np.nan,
+            {index: scores[index] for index in self.scored},
             len(signature.genes),
             selection(signature),
         )
@@ -119,27 +126,33 @@ def search(
 
 def _passes(study: Study) -> list[_Pass]:
     """Nested folds leave out every pair too: one such fit serves the inner search of both."""
-    folds = [index for index, part in enumerate(study.parts) if part.is_fold]
-    cohorts = [index for index, part in enumerate(study.parts) if not part.is_fold]
-    outer = [_Pass(study, tested, False) for tested in (*([fold] for fold in folds), cohorts) if tested]
-    return outer + [_Pass(study, pair, True) for pair in itertools.combinations(folds, 2) if study.nested]
+    parts, passes = study.parts, []
+    if validating := [i for i, part in enumerate(parts) if not part.is_fold and part.stand_in is None]:
+        passes.append(_Pass(study, study.training_rows, validating))
+    for index, part in enumerate(parts):
+        if part.is_fold or part.stand_in is not None:
+            inner = [] if part.is_fold else [(index, chooser) for chooser in study.choosers(index)]
+            passes.append(_Pass(study, study.rows_to_train_for(part), [index], inner))
+    for first, second in itertools.combinations(range(len(parts)), 2) if study.nested else ():
+        rows = np.setdiff1d(study.rows_to_train_for(parts[first]), parts[second].rows)
+        passes.append(_Pass(study, rows, [], [(first, second), (second, first)]))
+    return passes
 
 
 def _trial(study: Study, combination: Combination, passes: list[_Pass], fits: list[_Fit | str]) -> Trial:
     c, scores = np.full((len(study.parts),) * 2, np.nan), np.full(len(study.z), np.nan, np.float32)
     sizes, failures, training_c = [], [], np.nan
     for one, fit in zip(passes, fits, strict=True):
-        if one.inner:
-            first, second = one.tested
-            found = (np.nan, np.nan) if isinstance(fit, str) else (fit.c[second], fit.c[first])
-            c[first, second], c[second, first] = found
-        elif isinstance(fit, str):
-            failures.append(fit if one.whole else f"{fit} without {study.parts[one.tested[0]].name}")
-        else:
-            sizes.append(fit.size)
-            training_c = fit.training_c
-            for index in one.tested:
+        if isinstance(fit, str):
+            failures += [fit if one.whole else f"without {study.parts[i].name}, {fit}" for i in one.scored]
+        elif one.scored:
+            sizes += [fit.size] if one.whole or study.nested else []
+            training_c = fit.training_c if one.whole else training_c
+            for index in one.scored:
                 c[:, index], scores[study.parts[index].rows] = fit.c[index], fit.scores[index]
+    for one, fit in zip(passes, fits, strict=True):
+        for judge, chooser in one.inner:
+            c[judge, chooser] = np.nan if isinstance(fit, str) else fit.c[chooser]
     handed = () if combination.selector else tuple(f if isinstance(f, str) else f.selection for f in fits)
     size = float(np.mean(sizes)) if sizes else np.nan
     return Trial(combination, c, training_c, scores, size, failures[0] if failures else "", handed)

@@ -24,7 +24,11 @@ def add_signature_score(cohort: Cohort, result: Result, name: str = DEFAULT_NAME
         raise InputError("The score needs a name.")
     if name in cohort.variables and not _is_saved(cohort):
         raise InputError(f"{cohort.name} already has a column {name}. Choose another name.")
-    saved = cohort if _is_saved(cohort) else datasets.save(cohort, datasets.free_name(f"{cohort.name} with scores"))
+    saved = (
+        cohort
+        if _is_saved(cohort)
+        else datasets.save(cohort, datasets.free_name(f"{cohort.name} with scores"))
+    )
     scores = result.tables["scores"]
     note = (
         f"{name} is the {result.summary['combination']} signature, whose cut-off is 0. The patients marked in "

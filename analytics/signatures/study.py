@@ -38,6 +38,8 @@ class Part:
     # Whether it helps to choose the winner, and whether the search is judged on it.
     chooses: bool
     judges: bool
+    # For the training cohort: the part that is trained on instead, in the search that it judges.
+    stand_in: int | None = None
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,17 @@ class Study:
             value, influence[part.rows] = value + share * own.value, share * own.influence
         return Score(value, influence)
 
-    def trainer(self, without: Iterable[Ints] = ()) -> Trainer:
-        """On the training cohort, less some of its patients."""
-        rows = np.setdiff1d(self.training_rows, np.concatenate([np.empty(0, np.int64), *without]))
+    def choosers(self, without: int | None = None) -> list[int]:
+        """The parts that choose the winner, or that choose for the search that one part judges."""
+        absent = () if without is None else (without, self.parts[without].stand_in)
+        return [index for index, part in enumerate(self.parts) if part.chooses and index not in absent]
+
+    def rows_to_train_for(self, part: Part) -> Ints:
+        if part.stand_in is None:
+            return np.setdiff1d(self.training_rows, part.rows)
+        return self.parts[part.stand_in].rows
+
+    def trainer(self, rows: Ints) -> Trainer:
         return Trainer(self.z, self.target, rows, self.candidates, Settings(self.seed))
 
 
@@ -102,9 +112,14 @@ def default_features(cohort: Cohort) -> tuple[str, ...]:
 
 def prepare(context: Context, options: SearchOptions) -> Study:
     if not context.cohort.endpoints and not (options.time or options.event):
-        raise InputError("A signature needs a follow-up time and a status. Add an endpoint, or give --time and --event.")
+        raise InputError(
+            "A signature needs a follow-up time and a status. Add an endpoint, or give --time and --event."
+        )
     shared = options.model_dump(include=set(SearchOptions.model_fields) & set(TrainingOptions.model_fields))
-    problem = pose(context, TrainingOptions(**shared | {"features": options.features or default_features(context.cohort)}))
+    problem = pose(
+        context,
+        TrainingOptions(**shared | {"features": options.features or default_features(context.cohort)}),
+    )
     sample, target = problem.sample, problem.target
     assert isinstance(sample, SurvivalSample)
     if (events := int(target.event[problem.training_rows].sum())) < FEWEST_TRAINING_EVENTS:
@@ -120,7 +135,9 @@ def prepare(context: Context, options: SearchOptions) -> Study:
                 f"{wording.listing(thin)} cannot judge a search, which takes {FEWEST_JUDGING_EVENTS} events that "
                 "other patients outlast. Train on another cohort (--train), or clear --split-by."
             )
-        sample = sample.noting(f"Too few events to judge by, so left out of the comparison: {wording.listing(thin)}.")
+        sample = sample.noting(
+            f"Too few events to judge by, so left out of the comparison: {wording.listing(thin)}."
+        )
     encoder = Encoder.fit(problem.variables, problem.values[cohorts[training]])
     if not len(encoder):
         raise NotEstimable("No feature varies among the training patients. Choose others (--features).")
@@ -128,7 +145,7 @@ def prepare(context: Context, options: SearchOptions) -> Study:
     z = standardised(encoder, problem.values, sources)
     cohorts = {name: rows for name, rows in cohorts.items() if name not in thin}
     key = options.model_dump(mode="json", include=set(SearchOptions.model_fields) - {"picked", "families"})
-    parts = _parts(cohorts, target, options.folds, context.seed)
+    parts = _parts(cohorts, target, options, context.seed)
     return Study(problem, sample, encoder, z, cohorts, sources, parts, options.candidates, context.seed, key)
 
 
@@ -165,13 +182,24 @@ def _can_judge(target: Target) -> bool:
     return (target.event & (target.y < target.y.max())).sum() >= FEWEST_JUDGING_EVENTS
 
 
-def _parts(cohorts: dict[str, Ints], target: Target, folds: int, seed: int) -> tuple[Part, ...]:
-    """Two or more other cohorts choose for each other. Otherwise folds of the training cohort choose."""
-    (_, training), *others = cohorts.items()
-    validating = [Part(name, rows, int(target.event[rows].sum()), False, len(others) > 1, True) for name, rows in others]
+def _parts(cohorts: dict[str, Ints], target: Target, options: SearchOptions, seed: int) -> tuple[Part, ...]:
+    """Two or more other cohorts choose for each other; otherwise folds of the training cohort choose.
+
+    Unless the user fixed the training cohort, it too judges a search: the one that the others would run alone.
+    """
+    (title, training), *others = cohorts.items()
+    validating = [
+        Part(name, rows, int(target.event[rows].sum()), False, len(others) > 1, True) for name, rows in others
+    ]
     if len(others) > 1:
-        return tuple(validating)
-    dealt = [training[held] for _, held in splits(balanced_folds(target[training], folds, seed))]
+        second = max(range(len(others)), key=lambda index: len(validating[index].rows))
+        if options.train or validating[second].events < FEWEST_TRAINING_EVENTS:
+            return tuple(validating)
+        return (
+            *validating,
+            Part(title, training, int(target.event[training].sum()), False, False, True, second),
+        )
+    dealt = [training[held] for _, held in splits(balanced_folds(target[training], options.folds, seed))]
     standing_in = [
         Part(f"Fold {number}", rows, int(target.event[rows].sum()), True, True, not others)
         for number, rows in enumerate(dealt, 1)

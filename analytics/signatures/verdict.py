@@ -29,7 +29,7 @@ class Verdict:
 
 def merit(study: Study, trial: Trial, without: int | None = None) -> float:
     """The mean C-index of the parts that choose, weighted by events, from fits that never saw `without`."""
-    others = [index for index, part in enumerate(study.parts) if part.chooses and index != without]
+    others = study.choosers(without)
     c = np.diag(trial.c) if without is None else trial.c[without]
     return float(np.average(c[others], weights=[study.parts[index].events for index in others]))
 
@@ -52,7 +52,9 @@ def judge(study: Study, trials: Sequence[Trial]) -> Verdict:
     for index, part in enumerate(study.parts):
         if part.judges:
             in_order = ranking(study, trials, index)
-            choices.append(next((one for one in in_order if np.isfinite(one.scores[part.rows[0]])), in_order[0]))
+            choices.append(
+                next((one for one in in_order if np.isfinite(one.scores[part.rows[0]])), in_order[0])
+            )
             # Where nothing can be fitted, the search ranks nobody above anybody.
             held_out[part.rows] = np.nan_to_num(choices[-1].scores[part.rows])
     return Verdict(ranked, choices, held_out)

@@ -21,7 +21,9 @@ def held_out_phrase(study: Study, score: Score) -> str:
 
 
 def search_methods(study: Study, options: SearchOptions) -> str:
-    families = wording.listing((label for name, label in FAMILIES.items() if name in (options.families or FAMILIES)), 10)
+    families = wording.listing(
+        (label for name, label in FAMILIES.items() if name in (options.families or FAMILIES)), 10
+    )
     training = next(iter(study.cohorts))
     if study.nested:
         design = f"In nested {options.folds}-fold cross-validation, each fold was scored by the combination that did best among the other folds"
@@ -29,6 +31,8 @@ def search_methods(study: Study, options: SearchOptions) -> str:
         design = f"The combination that did best in {options.folds}-fold cross-validation of {training} was refitted there and scored on {study.judging[0].name}"
     else:
         design = f"All were trained on {training}, and each other cohort was scored by the combination that did best on the remaining ones"
+        if (stand_in := study.parts[-1].stand_in) is not None:
+            design += f"; {training} was scored by the same search run without it, trained on {study.parts[stand_in].name}"
     screen = (
         f", and each fit started from the {options.candidates:,} with the strongest Cox score tests in its own training patients"
         if len(study.encoder) > options.candidates

@@ -11,7 +11,7 @@ RECIPE = {
         "study": {"label": "Study"},
         "age": {"unit": "years"},
         "stage": {"label": "Stage"},
-        "subtype": {"label": "Subtype"},
+        "subtype": {"label": "Subtype", "levels": ["Luminal", "Basal"]},
         "os_months": {"label": "Overall survival"},
         "os_status": {"label": "Vital status"},
     },

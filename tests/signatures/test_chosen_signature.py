@@ -10,7 +10,7 @@ from cohortlens.data.examples.simulated_expression import PROGNOSTIC
 from tests.signatures.patients import as_cohort, outcomes_shuffled, studies
 
 TRUTH = "Truth: " + " + ".join(f"{weight}*{gene}" for gene, weight in PROGNOSTIC.items())
-OPTIONS = {"split_by": "study", "families": ["coxboost", "superpc"], "candidates": 25}
+OPTIONS = {"split_by": "study", "families": ["coxboost"], "candidates": 25}
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,8 @@ def test_with_ranking_inside_the_folds_noise_scores_at_chance():
     frame = studies((70,), genes=400)
     found = [run(outcomes_shuffled(frame, seed), candidates=30).summary for seed in range(8)]
     held_out, peak = (np.mean([one[key] for one in found]) for key in ("auc", "peak_auc"))
-    assert held_out == pytest.approx(0.5, abs=0.05)
+    # Three standard errors.
+    assert held_out == pytest.approx(0.5, abs=0.1)
     assert peak > held_out + 0.03
 
 

@@ -29,7 +29,7 @@ def judged(frame, **options):
 
 @pytest.fixture(scope="module")
 def full():
-    return run(studies(), split_by="study", families=(), candidates=20)
+    return run(studies(), split_by="study", train="Study A", families=(), candidates=20)
 
 
 @pytest.fixture
@@ -68,16 +68,19 @@ def test_the_heatmap_draws_the_tables_numbers_and_marks_the_contenders(full):
     assert table["could_be_best"].sum() == len(full.summary["indistinguishable"]) + 1 < 118
 
 
-@pytest.mark.parametrize("design", ["four cohorts", "two cohorts", "one cohort"])
-def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(design, monkeypatch):
-    frame = studies({"four cohorts": (120, 40, 40, 40), "two cohorts": (120, 40), "one cohort": (150,)}[design])
-    options = {} if design == "one cohort" else {"split_by": "study"}
+@pytest.mark.parametrize(
+    ("sizes", "judge_index"),
+    [((120, 80, 40, 40), 0), ((120, 80, 40, 40), 3), ((120, 40), 0), ((150,), 0)],
+    ids=["a validation cohort", "the training cohort", "the only other cohort", "a fold"],
+)
+def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(sizes, judge_index, monkeypatch):
+    frame, options = studies(sizes), {"split_by": "study"} if len(sizes) > 1 else {}
     # Folds are dealt by outcome, so they are pinned here.
     monkeypatch.setattr("cohortlens.analytics.signatures.study.balanced_folds", lambda t, k, _: np.arange(len(t)) % k)
     study, before = judged(frame, **options)
-    rows = study.judging[0].rows
+    rows = study.judging[judge_index].rows
     _, after = judged(outcomes_shuffled(frame, 1, np.isin(np.arange(len(frame)), rows)), **options)
-    assert after.choices[0].name == before.choices[0].name
+    assert after.choices[judge_index].name == before.choices[judge_index].name
     assert after.held_out[rows].tolist() == before.held_out[rows].tolist()
     assert study.concordance(rows, before.held_out[rows]).value > 0.5
 
@@ -110,7 +113,7 @@ def test_genes_that_a_cohort_lacks_are_named_and_left_out():
 def test_a_cohort_without_events_is_set_aside_and_the_others_still_judge():
     alive = pl.when(pl.col("study") == "Study D").then(pl.lit("Alive")).otherwise("os_status")
     result = run(studies().with_columns(os_status=alive), split_by="study")
-    assert result.tables["held_out"]["cohort"].to_list() == ["Study B", "Study C"]
+    assert result.tables["held_out"]["cohort"].to_list() == ["Study B", "Study C", "Study A"]
     assert any("Too few events" in note and "Study D" in note for note in result.notes)
 
 
@@ -120,7 +123,7 @@ def test_too_few_events_to_train_on_get_a_plain_reason():
 
 
 def test_each_selection_is_computed_once(fits):
-    run(studies(), split_by="study")
+    run(studies(), split_by="study", train="Study A")
     assert len(fits) == len(set(fits))
     assert sum(label.startswith("StepCox") for label, _ in fits) == 3
 
