@@ -30,7 +30,9 @@ cat(median(replicate(3, system.time(rfsrc(Surv(time, event) ~ ., d))[["elapsed"]
 
 
 def simulated(genes: int, *sizes: int) -> cohortlens.Cohort:
-    frame = simulated_expression.tables(genes, {f"Study {n}": size for n, size in enumerate(sizes)}, seed=21)[0].frame
+    frame = simulated_expression.tables(genes, {f"Study {n}": size for n, size in enumerate(sizes)}, seed=21)[
+        0
+    ].frame
     return cohortlens.from_frame(frame, "studies", {"matrices": {"studies": "expression"}})
 
 
@@ -45,20 +47,34 @@ def one_pass(cohort: cohortlens.Cohort) -> None:
         table = pl.DataFrame(study.z).with_columns(time=study.target.y, event=study.target.event.astype(int))
         table.write_csv(path := Path(folder) / "patients.csv")
         theirs = 3 * float(run_r(_FOREST, path))
-    report(f"One pass of {len(combinations())} combinations, {len(study.z)} × {study.z.shape[1]}", ours, "three randomForestSRC fits", theirs, 1)
+    report(
+        f"One pass of {len(combinations())} combinations, {len(study.z)} × {study.z.shape[1]}",
+        ours,
+        "three randomForestSRC fits",
+        theirs,
+        1,
+    )
 
 
 def alone(task: str, analysis: str, cohort: cohortlens.Cohort, **options: object) -> None:
-    print(f"| {task} | {seconds(lambda: cohortlens.run(analysis, cohort, cache=False, **options), 1, False):.3g} s |")
+    print(
+        f"| {task} | {seconds(lambda: cohortlens.run(analysis, cohort, cache=False, **options), 1, False):.3g} s |"
+    )
 
 
 def main(case: str, ovarian: str | None = None) -> None:
-    cohortlens.run("signature-search", simulated(60, 100, 50, 50), split_by="study", candidates=5, cache=False)
-    cohort, source = (cohortlens.load(ovarian), "group") if ovarian else (simulated(160, 510, 260, 84, 58), "study")
+    cohortlens.run(
+        "signature-search", simulated(60, 100, 50, 50), split_by="study", candidates=5, cache=False
+    )
+    cohort, source = (
+        (cohortlens.load(ovarian), "group") if ovarian else (simulated(160, 510, 260, 84, 58), "study")
+    )
     if case == "pass":
         one_pass(cohort)
     elif case == "search":
-        alone("Search, each of four studies held out, 912 patients", "signature-search", cohort, split_by=source)
+        alone(
+            "Search, each of four studies held out, 912 patients", "signature-search", cohort, split_by=source
+        )
     elif case == "nested":
         alone("Search in nested five folds (15 passes), 912 patients", "signature-search", cohort)
     elif case == "wide":
@@ -66,10 +82,17 @@ def main(case: str, ovarian: str | None = None) -> None:
         alone("Search, four studies, 500 × 20,000", "signature-search", wide, split_by="study")
         alone("Search in nested five folds, 500 × 20,000", "signature-search", wide)
     elif case == "tall":
-        alone("Search, four studies, 20,000 × 60", "signature-search", simulated(60, 8000, 6000, 4000, 2000), split_by="study")
+        alone(
+            "Search, four studies, 20,000 × 60",
+            "signature-search",
+            simulated(60, 8000, 6000, 4000, 2000),
+            split_by="study",
+        )
     else:
         alone("Seven rankers, nested, 912 × 160", "rank-features", simulated(160, 912), outcome="subtype")
-        alone("Seven rankers, nested, 500 × 20,000", "rank-features", simulated(20_000, 500), outcome="subtype")
+        alone(
+            "Seven rankers, nested, 500 × 20,000", "rank-features", simulated(20_000, 500), outcome="subtype"
+        )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ def register(app: dash.Dash) -> None:
     )(store_score)
 
 
-def store_score(clicks: int | None, submits: int | None, name: str | None, request: dict[str, Any] | None) -> None:
+def store_score(
+    clicks: int | None, submits: int | None, name: str | None, request: dict[str, Any] | None
+) -> None:
     if not (clicks or submits):
         return
     if not request or request.get("analysis") != "signature":

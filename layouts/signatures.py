@@ -4,7 +4,7 @@ import re
 
 from dash import dcc, html
 
-from cohortlens.analytics.modelling.problem import FEWEST_PATIENTS, MOST_COHORTS
+from cohortlens.analytics.modelling.problem import MOST_COHORTS
 from cohortlens.analytics.signatures.storing import DEFAULT_NAME
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Values
@@ -16,7 +16,9 @@ _CLASS = re.compile(r"(?i)respon|benefit|subtype|class|label|diagnos|outcome")
 
 def _opening_cohorts(cohort: Cohort) -> Values:
     """Split by a variable whose whole name says that it tells studies apart."""
-    sources = (v for v in cohort.variables.values() if v.role == "baseline" and 2 <= len(v.levels) <= MOST_COHORTS)
+    sources = (
+        v for v in cohort.variables.values() if v.role == "baseline" and 2 <= len(v.levels) <= MOST_COHORTS
+    )
     return next(({"split_by": v.name} for v in sources if _SOURCE.fullmatch(v.name)), {})
 
 
@@ -33,11 +35,14 @@ def _store_control(_cohort: Cohort, _values: Values) -> html.Details:
     name = dcc.Input(DEFAULT_NAME, id="score-name", maxLength=60, autoComplete="off")
     form = [
         labelled("Variable name", name),
-        html.P("Adds each patient's score to the dataset, and marks those used to fit it.", className="muted"),
+        html.P(
+            "Adds each patient's score to the dataset, and marks those used to fit it.", className="muted"
+        ),
         html.Button("Add", id="store-score", className="primary"),
     ]
     return html.Details(
-        [html.Summary("Add score as a variable"), html.Div(form, className="popover")], className="menu keep-model"
+        [html.Summary("Add score as a variable"), html.Div(form, className="popover")],
+        className="menu keep-model",
     )
 
 

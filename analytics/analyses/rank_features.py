@@ -2,8 +2,8 @@
 
 import itertools
 from collections import defaultdict
-from dataclasses import replace
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.choices import Disabled
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.figure import Figure, text
+from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.incremental import incremental_figure
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
 from cohortlens.analytics.figures.upset import Combination, upset_figure

@@ -245,7 +245,6 @@ def _comparison_figure(table: pl.DataFrame) -> Figure:
         rows,
         measure="C-index",
         scale="difference",
-        null=0.5,
         right=["Less the signature's\n(95% CI)", "p"],
         title="Compared",
         table="comparison",

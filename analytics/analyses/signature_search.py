@@ -193,7 +193,6 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
         rows,
         measure="C-index",
         scale="difference",
-        null=0.5,
         left=("Events/\npatients", "Combination chosen"),
         title="Held-out score",
         table="held_out",

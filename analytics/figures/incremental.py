@@ -47,16 +47,28 @@ def incremental_figure(
             "anchor": "y",
         }
         own = [
-            line(text(name), x, areas[:, index, panel].round(4), colour, text(name) + ", top %{x}: %{y:.3f}", width=1.6)
+            line(
+                text(name),
+                x,
+                areas[:, index, panel].round(4),
+                colour,
+                text(name) + ", top %{x}: %{y:.3f}",
+                width=1.6,
+            )
             | {"mode": "lines+markers", "marker": {"size": 4}}
             for index, (name, colour) in enumerate(rankers.items())
         ]
         own.append(line("Held-out score", x[[0, -1]], np.full(2, held_out), theme.INK, width=1, dash="dash"))
         if panel == peak[2]:
             ring = {"symbol": "circle-open", "size": 13, "color": theme.INK, "line": {"width": 2}}
-            own.append({"name": "Peak", "x": [sizes[peak[0]]], "y": [float(areas[tuple(peak)])], "mode": "markers"})
+            own.append(
+                {"name": "Peak", "x": [sizes[peak[0]]], "y": [float(areas[tuple(peak)])], "mode": "markers"}
+            )
             own[-1] |= {"marker": ring, "hoverinfo": "skip"}
-        traces += [one | {"xaxis": f"x{suffix}", "showlegend": panel == peak[2], "legendgroup": one["name"]} for one in own]
+        traces += [
+            one | {"xaxis": f"x{suffix}", "showlegend": panel == peak[2], "legendgroup": one["name"]}
+            for one in own
+        ]
         place = {"xref": f"x{suffix} domain", "x": 0.5, "yref": "paper", "y": 1, "yanchor": "bottom"}
         layout["annotations"].append(place | {"text": f"<b>{text(classifier)}</b>"})
     return Figure("Selection curves", traces, layout, table=table, caption=caption)

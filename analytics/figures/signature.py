@@ -24,7 +24,14 @@ class Curve(NamedTuple):
 
 
 def weights_figure(
-    names: Sequence[str], weights: Floats, stability: Floats, *, weight_title: str, title: str, table: str, caption: str
+    names: Sequence[str],
+    weights: Floats,
+    stability: Floats,
+    *,
+    weight_title: str,
+    title: str,
+    table: str,
+    caption: str,
 ) -> Figure:
     """Row i is at y = i."""
     places = list(range(len(names)))
@@ -47,11 +54,17 @@ def weights_figure(
         "dragmode": False,
         "margin": {"l": 60, "r": 20, "t": 8, "b": 50},
         "yaxis": {"tickvals": places, "ticktext": [text(name, 34, 1) for name in names], "ticks": ""}
-        | {"range": [len(names) - 0.4, -0.6], "showline": False, "fixedrange": True, "tickfont": {"size": 12}},
+        | {
+            "range": [len(names) - 0.4, -0.6],
+            "showline": False,
+            "fixedrange": True,
+            "tickfont": {"size": 12},
+        },
         "xaxis": upright
         | {"domain": [0, 0.64], "range": [-reach, reach], "title": {"text": text(weight_title)}}
         | {"zeroline": True, "zerolinecolor": theme.INK},
-        "xaxis2": upright | {"domain": [0.7, 1], "range": [0, 101], "dtick": 25, "title": {"text": "Stability (% of refits)"}},
+        "xaxis2": upright
+        | {"domain": [0.7, 1], "range": [0, 101], "dtick": 25, "title": {"text": "Stability (% of refits)"}},
     }
     return Figure(title, traces, layout, round(70 + row_height * len(names)), table, caption)
 
@@ -72,17 +85,28 @@ def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str
         layout[f"xaxis{suffix}"] = unit | {"domain": [start, start + side / 868], "anchor": axes["yaxis"]}
         layout[f"xaxis{suffix}"]["title"] = {"text": "1 − specificity"}
         layout[f"yaxis{suffix}"] = unit | {"domain": [top - side / height, top], "anchor": axes["xaxis"]}
-        layout[f"yaxis{suffix}"] |= {"showticklabels": False} if column else {"title": {"text": "Sensitivity"}}
-        traces.append(line("chance", np.arange(2.0), np.arange(2.0), theme.NEUTRAL, width=1, dash="dot") | axes)
+        layout[f"yaxis{suffix}"] |= (
+            {"showticklabels": False} if column else {"title": {"text": "Sensitivity"}}
+        )
+        traces.append(
+            line("chance", np.arange(2.0), np.arange(2.0), theme.NEUTRAL, width=1, dash="dot") | axes
+        )
         for curve in curves:
             kept = np.unique(np.linspace(0, len(curve.x) - 1, _MOST_POINTS).round().astype(int))
             hover = text(curve.label) + "<br>%{x:.2f}, %{y:.2f}"
-            traces.append(line(text(curve.label), curve.x[kept].round(4), curve.y[kept].round(4), curve.colour, hover) | axes)
-        key = "<br>".join(f'<span style="color:{c.colour}">{text(c.label)}</span>' for c in curves) or "too few events"
+            traces.append(
+                line(text(curve.label), curve.x[kept].round(4), curve.y[kept].round(4), curve.colour, hover)
+                | axes
+            )
+        key = (
+            "<br>".join(f'<span style="color:{c.colour}">{text(c.label)}</span>' for c in curves)
+            or "too few events"
+        )
         place = {"xref": f"x{suffix}", "yref": f"y{suffix}", "yanchor": "bottom"}
         words = f"<b>{text(heading, int(side / 7.5), 1)}</b><br>{text(role)}"
         layout["annotations"] += [
             place | {"text": words, "x": 0, "y": 1.03, "xanchor": "left", "align": "left"},
-            place | {"text": key, "x": 1, "y": 0.01, "xanchor": "right", "align": "right", "font": {"size": 11}},
+            place
+            | {"text": key, "x": 1, "y": 0.01, "xanchor": "right", "align": "right", "font": {"size": 11}},
         ]
     return Figure("ROC", traces, layout, round(height), table, caption)

@@ -18,5 +18,7 @@ def could_be_best(values: Floats, influence: Floats, seed: int, level: float = 0
     sizes, axes = np.linalg.eigh(covariance)
     root = (axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T
     draws = np.random.default_rng(seed).standard_normal((_DRAWS, len(values))) @ root
-    by_chance = [np.quantile(((draws - draws[:, [j]]) / errors[j]).max(axis=1), level) for j in range(len(values))]
+    by_chance = [
+        np.quantile(((draws - draws[:, [j]]) / errors[j]).max(axis=1), level) for j in range(len(values))
+    ]
     return ((values - values[:, None]) / errors).max(axis=1) <= by_chance

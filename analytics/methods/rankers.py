@@ -42,7 +42,9 @@ class Ranker:
 def _lasso(x: Floats, target: Target, _: int) -> Floats:
     """By the penalty at which a column enters the path, and then by its size there."""
     pulls = np.abs((target.weight * (target.y - target.mean)) @ Scaler.fit(x, target.weight)(x))
-    path = fit_path(x, target, 1.0, max(pulls.max() / target.weight.sum(), 1e-9) * np.geomspace(0.99, 0.04, 30))
+    path = fit_path(
+        x, target, 1.0, max(pulls.max() / target.weight.sum(), 1e-9) * np.geomspace(0.99, 0.04, 30)
+    )
     sizes = np.vstack([np.abs(path.coefficients * path.spread), np.zeros(x.shape[1])])
     entry = (sizes > 0).argmax(axis=0)
     size = sizes[entry, np.arange(x.shape[1])]
@@ -53,8 +55,20 @@ def _lightgbm(x: Floats, target: Target, seed: int) -> Floats:
     import lightgbm
 
     leaf = int(np.clip(len(x) // 10, 2, 20))
-    settings = {"objective": "binary", "num_leaves": 8, "min_data_in_leaf": leaf, "feature_fraction": 0.5, "max_bin": 31}
-    settings |= {"seed": seed, "num_threads": 1, "verbose": -1, "force_col_wise": True, "feature_pre_filter": False}
+    settings = {
+        "objective": "binary",
+        "num_leaves": 8,
+        "min_data_in_leaf": leaf,
+        "feature_fraction": 0.5,
+        "max_bin": 31,
+    }
+    settings |= {
+        "seed": seed,
+        "num_threads": 1,
+        "verbose": -1,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+    }
     data = lightgbm.Dataset(x, target.y, weight=target.weight, params=settings)
     return lightgbm.train(settings, data, _ROUNDS).feature_importance("gain")
 
@@ -84,7 +98,9 @@ def _monte_carlo(x: Floats, target: Target, seed: int) -> Floats:
     for _ in range(_PROJECTIONS_PER_COLUMN):
         for columns in np.array_split(random.permutation(width), subsets):
             shape = shape_for(x[:, columns], len(columns), leaf=5, share=2 / 3)
-            trees = grow_forest(x[:, columns], rule, shape, _TREES_PER_PROJECTION, int(random.integers(2**31)))
+            trees = grow_forest(
+                x[:, columns], rule, shape, _TREES_PER_PROJECTION, int(random.integers(2**31))
+            )
             assert trees.out_of_sample is not None
             called = trees.out_of_sample > target.mean
             accuracy = (called[target.event].mean() + 1 - called[~target.event].mean()) / 2
@@ -102,7 +118,9 @@ def _mrmr(x: Floats, target: Target, _: int) -> Floats:
     relevance = mutual_information(states, np.stack([~target.event, target.event]) * share)
     importance, redundancy = np.zeros((2, x.shape[1]))
     for chosen in range(min(DEPTH, np.count_nonzero(varies := z.any(axis=0)))):
-        best = int(np.where(varies & (importance == 0), relevance - redundancy / max(chosen, 1), -np.inf).argmax())
+        best = int(
+            np.where(varies & (importance == 0), relevance - redundancy / max(chosen, 1), -np.inf).argmax()
+        )
         importance[best] = DEPTH - chosen
         redundancy += mutual_information(states, states[:, :, best] * share)
     return importance

@@ -97,10 +97,14 @@ def train(z: Floats, target: Target, folds: Ints, seed: int) -> tuple[Floats, ..
             least, last_gain = np.fmin(least, losses), update if better.any() else last_gain
             if update - last_gain >= _PATIENCE:
                 break
-        batch = np.array([random.choice(rows, min(_BATCH, *map(len, learning)), replace=False) for rows in learning])
+        batch = np.array(
+            [random.choice(rows, min(_BATCH, *map(len, learning)), replace=False) for rows in learning]
+        )
         found = forward(weights, inputs[networks[:, None], batch])
         scores = found.scores.detach().double().numpy()
-        slopes = np.array([_slope(own, target[rows]) for own, rows in zip(scores, batch, strict=True)], np.float32)
+        slopes = np.array(
+            [_slope(own, target[rows]) for own, rows in zip(scores, batch, strict=True)], np.float32
+        )
         optimiser.zero_grad()
         ((found.scores * torch.from_numpy(slopes)).sum() + _SPARSITY * found.entropy.sum()).backward()
         optimiser.step()

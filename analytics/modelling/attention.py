@@ -25,7 +25,9 @@ def feature_masks(trained: Trained) -> tuple[dict[str, pl.DataFrame], dict[str, 
     if sum(map(len, masks)) < len(_GROUPS):
         return {}, {}
     by_risk = np.vstack(masks)[np.argsort(np.concatenate(predicted), kind="stable")]
-    shares = np.column_stack([part.mean(axis=0) for part in (by_risk, *np.array_split(by_risk, len(_GROUPS)))])
+    shares = np.column_stack(
+        [part.mean(axis=0) for part in (by_risk, *np.array_split(by_risk, len(_GROUPS)))]
+    )
     order = np.argsort(-shares[:, 0], kind="stable")[: np.count_nonzero(shares[:, 0])]
     names, columns = [trained.problem.variables[index].label for index in order], ("All patients", *_GROUPS)
     top = shares[order[:_MOST_DRAWN]]

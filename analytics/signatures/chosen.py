@@ -14,7 +14,7 @@ from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.signatures.combinations import Combination, combinations
 from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.search import search
-from cohortlens.analytics.signatures.study import Study, prepare
+from cohortlens.analytics.signatures.study import Study
 from cohortlens.analytics.signatures.verdict import judge
 from cohortlens.data.errors import InputError, NotEstimable
 

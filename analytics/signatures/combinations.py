@@ -1,7 +1,7 @@
 """The combinations of selector and learner, and fitting them to one set of training patients."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 import numpy as np

@@ -9,7 +9,6 @@ import polars as pl
 
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.meta_analysis import Pooled, random_effects
 from cohortlens.analytics.methods.rank_tests import log_rank
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
@@ -20,7 +19,7 @@ from cohortlens.analytics.modelling.features import baseline_features, named_fea
 from cohortlens.analytics.signatures.chosen import Chosen
 from cohortlens.analytics.signatures.pasted import Rival
 from cohortlens.analytics.signatures.study import Part, Study
-from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns, round_times
+from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns
 from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable

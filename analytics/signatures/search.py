@@ -10,8 +10,6 @@ import numpy as np
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
-from cohortlens.analytics.methods.concordance import concordance_in
-from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.signatures.combinations import Algorithm, Combination, selection
 from cohortlens.analytics.signatures.study import Study

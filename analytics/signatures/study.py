@@ -1,6 +1,6 @@
 """The patients of a search: their standardised features, and the part that each cohort or fold plays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +9,9 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.folds import balanced_folds, splits
+from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.performance import main_score
 from cohortlens.analytics.methods.roc import Score
-from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.modelling.options import TrainingOptions

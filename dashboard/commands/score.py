@@ -15,7 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="The new variable's name.")
     add_sources(parser)
     parser.add_argument(
-        "--where", metavar="'COLUMN OP VALUE'", action="append", default=[], help="Search among these patients."
+        "--where",
+        metavar="'COLUMN OP VALUE'",
+        action="append",
+        default=[],
+        help="Search among these patients.",
     )
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="Default: 0.")
     add_options(parser, "analysis", SignatureOptions)

@@ -33,10 +33,15 @@ def tables(genes: int = 80, studies: dict[str, int] = STUDIES, seed: int = 9) ->
     study = np.repeat(np.arange(len(sizes)), sizes)
     modules = random.randn(count, _MODULES)[:, np.arange(genes) % _MODULES]
     true = 0.5 * modules + np.sqrt(0.75) * random.randn(count, genes)
-    by_genes, basal = (sum(size * true[:, names.index(gene)] for gene, size in e.items()) for e in (PROGNOSTIC, BASAL))
+    by_genes, basal = (
+        sum(size * true[:, names.index(gene)] for gene, size in e.items()) for e in (PROGNOSTIC, BASAL)
+    )
     age, stage = random.normal(62, 9, count).round(), random.choice(3, count, p=[0.35, 0.4, 0.25])
     log_hazard = by_genes + 0.35 * stage + 0.015 * (age - 62) + random.normal(0, 0.15, len(sizes))[study]
-    death, last_seen = 70 * random.exponential(size=count) / np.exp(log_hazard), random.uniform(24, 110, count)
+    death, last_seen = (
+        70 * random.exponential(size=count) / np.exp(log_hazard),
+        random.uniform(24, 110, count),
+    )
     level, gain = random.normal(8, 1, (len(sizes), genes)), random.uniform(0.6, 1.6, (len(sizes), genes))
     measured = (level[study] + gain[study] * (true + 0.3 * random.randn(count, genes))).round(3)
     measured[np.ix_(study == len(sizes) - 1, np.isin(names, UNMEASURED))] = np.nan

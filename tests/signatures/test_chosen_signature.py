@@ -31,11 +31,18 @@ def test_the_planted_genes_lead_with_their_signs_and_are_stable(result):
     assert result.figures["genes"].traces[0]["x"][:3] == top["weight"].to_list()
 
 
-def test_the_score_is_the_weighted_sum_of_z_scores_within_each_cohort_cut_at_the_training_median(example, result):
-    terms = (w * (pl.col(g) - pl.col(g).mean()) / pl.col(g).std(ddof=0) for g, w, _ in result.tables["genes"].rows())
+def test_the_score_is_the_weighted_sum_of_z_scores_within_each_cohort_cut_at_the_training_median(
+    example, result
+):
+    terms = (
+        w * (pl.col(g) - pl.col(g).mean()) / pl.col(g).std(ddof=0)
+        for g, w, _ in result.tables["genes"].rows()
+    )
     total = example.frame.select(pl.sum_horizontal(terms).over("study")).to_series()
     scores = result.tables["scores"]
-    assert scores["score"].to_numpy() == pytest.approx((total - total.filter(scores["used_to_fit"]).median()).to_numpy())
+    assert scores["score"].to_numpy() == pytest.approx(
+        (total - total.filter(scores["used_to_fit"]).median()).to_numpy()
+    )
     high = dict(example.frame.filter(scores["score"] > 0).group_by("study").len().rows())
     assert dict(result.tables["cohorts"].select("cohort", "high_risk").rows()) == high
     assert high["Study A"] == 140
@@ -46,14 +53,18 @@ def test_each_cohort_has_curves_and_roc_and_says_what_part_it_played(result):
     assert roles == {"Study A": "used to fit"} | {f"Study {s}": "helped to choose" for s in "BCD"}
     assert [result.figures[f"curves_{n}"].title for n in (1, 2, 3, 4)] == list(roles)
     curves = [t for t in result.figures["roc"].traces if t["name"] != "chance"]
-    assert [np.trapezoid(t["y"], t["x"]) for t in curves] == pytest.approx(result.tables["roc"]["auc"].to_list(), abs=0.005)
+    assert [np.trapezoid(t["y"], t["x"]) for t in curves] == pytest.approx(
+        result.tables["roc"]["auc"].to_list(), abs=0.005
+    )
 
 
 def test_the_meta_analysis_leaves_the_training_cohort_out_and_matches_separate_cox_models(example, result):
     table = result.tables["meta_analysis"]
     assert table["cohort"].to_list()[:3] == ["Study B", "Study C", "Study D"]
     own = example.frame.with_columns(result.tables["scores"]["score"]).filter(study="Study B")
-    alone = cohortlens.run("cox", cohortlens.from_frame(own.select("os_months", "os_status", "score")), covariates=["score"])
+    alone = cohortlens.run(
+        "cox", cohortlens.from_frame(own.select("os_months", "os_status", "score")), covariates=["score"]
+    )
     assert table["hr"][0] == pytest.approx(next(iter(alone.tables.values()))["hr"][0])
     assert result.summary["hr_low"] > 1
 
@@ -115,7 +126,9 @@ def test_a_pasted_signature_cannot_use_the_outcome(example):
 
 
 def test_trees_get_signed_weights_too(example):
-    genes = cohortlens.run("signature", example, split_by="study", combination="stepcox forward+rsf", candidates=8).tables["genes"]
+    genes = cohortlens.run(
+        "signature", example, split_by="study", combination="stepcox forward+rsf", candidates=8
+    ).tables["genes"]
     assert all(np.sign(PROGNOSTIC[gene]) == np.sign(weight) for gene, weight, _ in genes.head(3).rows())
 
 
@@ -134,6 +147,13 @@ def test_the_stored_score_marks_those_used_to_fit_and_shows_no_gap_that_fitting_
 
 
 def test_the_command_line_stores_a_score(empty_home, capsys):
-    assert main(["score", "Risk", "simulated-expression", "--split-by", "study", "--families", "superpc"]) == 0
+    assert (
+        main(["score", "Risk", "simulated-expression", "--split-by", "study", "--families", "superpc"]) == 0
+    )
     assert "simulated-expression with scores" in capsys.readouterr().out
-    assert cohortlens.run("survival", cohortlens.load("simulated-expression with scores"), by="Risk").summary["hr"] > 1.3
+    assert (
+        cohortlens.run("survival", cohortlens.load("simulated-expression with scores"), by="Risk").summary[
+            "hr"
+        ]
+        > 1.3
+    )

@@ -45,7 +45,9 @@ def test_autoencoder_features_recover_a_hidden_factor_that_sets_survival():
 
 def test_predict_trains_tabnet_for_survival_and_draws_its_masks():
     features = ["SIM003", "SIM014", "SIM025", "SIM001"]
-    result = cohortlens.run("predict", as_cohort(studies((400,))), models="tabnet", features=features, validation="hold-out")
+    result = cohortlens.run(
+        "predict", as_cohort(studies((400,))), models="tabnet", features=features, validation="hold-out"
+    )
     assert result.summary["c_index"] > 0.57
     assert result.tables["masks"]["All patients"].sum() == pytest.approx(1, abs=1e-5)
     assert result.figures["masks"].table == "masks"

@@ -13,7 +13,13 @@ from tests.signatures.patients import as_cohort, outcomes_shuffled, studies
 
 
 def run(frame, **options):
-    quick = {"outcome": "subtype", "rankers": ["lasso", "mrmr"], "classifiers": ["knn"], "folds": 3, "most": 8}
+    quick = {
+        "outcome": "subtype",
+        "rankers": ["lasso", "mrmr"],
+        "classifiers": ["knn"],
+        "folds": 3,
+        "most": 8,
+    }
     return cohortlens.run("rank-features", as_cohort(frame), cache=False, **quick | options)
 
 
@@ -88,9 +94,14 @@ def test_a_number_is_refused_as_the_outcome():
 
 def test_without_an_extra_its_rankers_are_disabled_and_say_how_to_install_it(monkeypatch):
     find = importlib.util.find_spec
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name in ("lightgbm", "catboost") else find(name))
+    monkeypatch.setattr(
+        importlib.util, "find_spec", lambda name: None if name in ("lightgbm", "catboost") else find(name)
+    )
     offered = RankOptions.fields()["rankers"].control.choices(None, {})
-    assert [name for name, label in offered.items() if isinstance(label, Disabled)] == ["lightgbm", "catboost"]
+    assert [name for name, label in offered.items() if isinstance(label, Disabled)] == [
+        "lightgbm",
+        "catboost",
+    ]
     with pytest.raises(cohortlens.InputError, match=r"pip install 'cohortlens\[boosting\]'"):
         run(studies(), rankers=["catboost"])
     found = run(studies((60,)), rankers=(), most=1, candidates=4)

@@ -18,7 +18,9 @@ QUICK = ("stepcox", "superpc")
 
 
 def run(frame, **options):
-    return cohortlens.run("signature-search", as_cohort(frame), cache=False, **{"families": QUICK, "candidates": 12} | options)
+    return cohortlens.run(
+        "signature-search", as_cohort(frame), cache=False, **{"families": QUICK, "candidates": 12} | options
+    )
 
 
 def judged(frame, **options):
@@ -36,7 +38,9 @@ def full():
 def fits(monkeypatch):
     """The label and the data of each fit."""
     made, fit = [], Algorithm.fit
-    monkeypatch.setattr(Algorithm, "fit", lambda one, z, *rest: made.append((one.label, z.tobytes())) or fit(one, z, *rest))
+    monkeypatch.setattr(
+        Algorithm, "fit", lambda one, z, *rest: made.append((one.label, z.tobytes())) or fit(one, z, *rest)
+    )
     return made
 
 
@@ -51,7 +55,10 @@ def test_all_ten_families_give_over_a_hundred_combinations_and_each_finds_the_si
 
 def test_the_headline_is_each_cohorts_score_by_the_choice_of_the_others(full):
     table, held_out = full.tables["combinations"], full.tables["held_out"]
-    c, events = table.select(f"C in {name}" for name in held_out["cohort"]).to_numpy(), held_out["events"].to_numpy()
+    c, events = (
+        table.select(f"C in {name}" for name in held_out["cohort"]).to_numpy(),
+        held_out["events"].to_numpy(),
+    )
     expected = [c[np.argmax(np.delete(c, k, 1) @ np.delete(events, k)), k] for k in range(3)]
     assert held_out["c_index"].to_list() == pytest.approx(expected, abs=1e-3)
     assert full.summary["c_index"] == pytest.approx(np.average(expected, weights=events), abs=1e-3)
@@ -76,7 +83,9 @@ def test_the_heatmap_draws_the_tables_numbers_and_marks_the_contenders(full):
 def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(sizes, judge_index, monkeypatch):
     frame, options = studies(sizes), {"split_by": "study"} if len(sizes) > 1 else {}
     # Folds are dealt by outcome, so they are pinned here.
-    monkeypatch.setattr("cohortlens.analytics.signatures.study.balanced_folds", lambda t, k, _: np.arange(len(t)) % k)
+    monkeypatch.setattr(
+        "cohortlens.analytics.signatures.study.balanced_folds", lambda t, k, _: np.arange(len(t)) % k
+    )
     study, before = judged(frame, **options)
     rows = study.judging[judge_index].rows
     _, after = judged(outcomes_shuffled(frame, 1, np.isin(np.arange(len(frame)), rows)), **options)
@@ -86,7 +95,10 @@ def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(sizes
 
 
 def test_on_shuffled_outcomes_the_headline_stays_at_chance_while_the_winner_flatters_itself():
-    found = [run(outcomes_shuffled(studies((90, 40, 40, 40)), seed), split_by="study").summary for seed in range(12)]
+    found = [
+        run(outcomes_shuffled(studies((90, 40, 40, 40)), seed), split_by="study").summary
+        for seed in range(12)
+    ]
     held_out, own = (np.mean([one[key] for one in found]) for key in ("c_index", "winner_c_index"))
     assert held_out == pytest.approx(0.5, abs=0.025)
     assert own > held_out + 0.015
@@ -100,7 +112,10 @@ def test_a_score_that_reverses_in_a_cohort_shows_below_a_half():
 
 def test_a_platforms_scale_and_level_change_nothing():
     other = pl.when(pl.col("study") == "Study C").then(40).otherwise(1)
-    tables = [run(f, split_by="study").tables["combinations"] for f in (studies(), studies().with_columns((pl.col("^SIM.*$") + 3) * other))]
+    tables = [
+        run(f, split_by="study").tables["combinations"]
+        for f in (studies(), studies().with_columns((pl.col("^SIM.*$") + 3) * other))
+    ]
     assert tables[1]["mean_c"].to_list() == pytest.approx(tables[0]["mean_c"].to_list())
 
 

@@ -71,7 +71,9 @@ def test_partial_least_squares_agrees_with_its_definition_in_r():
         [1.036576978, -0.539906244, -0.162706188, 1.674171210],
     ]
     sets, z = centred()
-    assert [z[:4] @ beta for beta in islice(partial_least_squares(sets, z), 3)] == pytest.approx(np.array(in_r), abs=1e-4)
+    assert [z[:4] @ beta for beta in islice(partial_least_squares(sets, z), 3)] == pytest.approx(
+        np.array(in_r), abs=1e-4
+    )
 
 
 def test_supervised_components_agree_with_their_definition_in_r():
@@ -131,7 +133,9 @@ def test_minimal_depths_of_a_hand_made_tree():
 
 def test_random_effects_agree_with_metafor():
     # rma(c(.42, .10, .65, .31), sei = c(.12, .09, .2, .15), method = "DL")
-    pooled = random_effects(np.array([0.42, 0.10, np.nan, 0.65, 0.31]), np.array([0.12, 0.09, np.nan, 0.2, 0.15]))
+    pooled = random_effects(
+        np.array([0.42, 0.10, np.nan, 0.65, 0.31]), np.array([0.12, 0.09, np.nan, 0.2, 0.15])
+    )
     assert pooled[:4] == pytest.approx([0.3342348786, 0.1138739843, 0.0330177204, 0.65946272046], abs=1e-6)
     assert pooled.shares[2] == 0
 

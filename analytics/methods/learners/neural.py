@@ -65,16 +65,22 @@ def _inputs(scaler: Scaler, columns: Ints, x: Floats) -> Floats:
 def fit_tabnet(x: Floats, target: Target, settings: Settings) -> TabNet:
     """Among very many columns, each network reads those with the smallest univariate p in its own rows."""
     folds, scaler = balanced_folds(target, _NETWORKS, settings.seed), Scaler.fit(x)
-    ranked = (np.argsort(univariate_p(x[folds != k], target[folds != k]), kind="stable") for k in range(_NETWORKS))
+    ranked = (
+        np.argsort(univariate_p(x[folds != k], target[folds != k]), kind="stable") for k in range(_NETWORKS)
+    )
     columns = np.array([np.sort(order[:_MOST_FOR_TABNET]) for order in ranked])
     centre, spread = (target.mean, float(target.y.std()) or 1.0) if target.task == "number" else (0.0, 1.0)
     scaled = replace(target, y=(target.y - centre) / spread)
     weights = _tabnet().train(_inputs(scaler, columns, x), scaled, folds, settings.seed)
-    model = TabNet(scaler, columns, weights, np.full(_NETWORKS, centre), spread, scale=MARGIN_SCALES[target.task])
+    model = TabNet(
+        scaler, columns, weights, np.full(_NETWORKS, centre), spread, scale=MARGIN_SCALES[target.task]
+    )
     scores = model.each(x)[0]
     # A partial likelihood leaves each network's level free.
     levels = scores.mean(axis=1) * (target.task == "survival")
-    return replace(model, shifts=model.shifts - levels, out_of_sample=np.choose(folds, scores - levels[:, None]))
+    return replace(
+        model, shifts=model.shifts - levels, out_of_sample=np.choose(folds, scores - levels[:, None])
+    )
 
 
 @dataclass(frozen=True)
@@ -125,7 +131,11 @@ def _denoising_encoder(z: Floats, features: int, seed: int) -> tuple[Floats, ...
     for update in range(_MOST_UPDATES):
         if update % _CHECK_EVERY == 0:
             if (loss := error(watched, watched).item()) < 0.999 * least:
-                least, best_update, best = loss, update, tuple(one.detach().double().numpy() for one in weights[:4])
+                least, best_update, best = (
+                    loss,
+                    update,
+                    tuple(one.detach().double().numpy() for one in weights[:4]),
+                )
             elif update - best_update >= _PATIENCE:
                 break
         clean = learning[torch.randint(len(learning), (_BATCH,), generator=noise)]
@@ -137,5 +147,7 @@ def _denoising_encoder(z: Floats, features: int, seed: int) -> tuple[Floats, ...
 
 LEARNERS = [
     Learner("tabnet", "TabNet", ("class", "number", "survival"), fit_tabnet, needs=_TORCH),
-    Learner("autoencoder", "Autoencoder features", ("class", "number", "survival"), fit_autoencoded, needs=_TORCH),
+    Learner(
+        "autoencoder", "Autoencoder features", ("class", "number", "survival"), fit_autoencoded, needs=_TORCH
+    ),
 ]
