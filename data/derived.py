@@ -14,7 +14,7 @@ from cohortlens.data.draft import Draft
 from cohortlens.data.endpoints import DAYS_IN, follow_up
 from cohortlens.data.errors import InputError
 from cohortlens.data.genomics.alterations import three_states
-from cohortlens.data.variables import MUTATED, NO_VARIANT, Role, Variable
+from cohortlens.data.variables import MUTATED, NO_VARIANT, Endpoint, Role, Variable
 
 Made = tuple[Variable, pl.Series]
 _STATES = (NO_VARIANT, MUTATED)
@@ -56,7 +56,10 @@ def add_endpoints(draft: Draft, recipe: steps.Recipe) -> None:
 
 def _role(cohort: Cohort, recipe: steps.Recipe, *sources: Variable) -> Role:
     """What is computed from an outcome is an outcome, and what is computed from an identifier is none."""
-    endpoints = (*cohort.endpoints.values(), *recipe.endpoints.values())
+    endpoints: tuple[Endpoint | steps.EndpointChoice, ...] = (
+        *cohort.endpoints.values(),
+        *recipe.endpoints.values(),
+    )
     outcome_columns = {name for endpoint in endpoints for name in (endpoint.time, endpoint.event)}
     for source in sources:
         stated = recipe.columns[source.name].role if source.name in recipe.columns else None

@@ -98,7 +98,7 @@ def _digest(columns: list[pl.Series]) -> bytes:
     values = pl.concat(columns, rechunk=True).to_physical()
     if values.dtype == pl.String:
         return hashlib.sha256(values.fill_null("\x1e").str.join("\x1f").item().encode()).digest()
-    digest = hashlib.sha256(values.fill_null(0).to_numpy())
+    digest = hashlib.sha256(values.fill_null(0).to_numpy().data)
     if values.has_nulls():
-        digest.update(values.is_null().to_numpy())
+        digest.update(values.is_null().to_numpy().data)
     return digest.digest()

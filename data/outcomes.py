@@ -76,7 +76,7 @@ def find_endpoints(draft: Draft, parameters: Sequence[str] = ()) -> None:
             times.setdefault(stem, []).append(variable.name)
         elif variable.kind == "category" and (_STATUS.search(text) or stem in _KNOWN or not stem):
             statuses.setdefault(stem, []).append(variable.name)
-    # A plain `time` goes with `dead`, and `os_months` with a plain `status`, when neither has another partner.
+    # A plain `time` goes with `dead`, and `os_months` with a plain `status`, if neither has a partner.
     for lone, partners in ((times, statuses), (statuses, times)):
         single = [stem for stem in partners if stem in _KNOWN and stem not in lone]
         if "" in lone and "" not in partners and (len(single) == 1 or "OS" in single):
@@ -160,6 +160,8 @@ def choose_endpoints(draft: Draft, choices: Mapping[str, EndpointChoice]) -> Non
 def mark_endpoint_columns(draft: Draft) -> None:
     for endpoint in draft.endpoints.values():
         draft.amend(endpoint.time, role="endpoint", unit=endpoint.unit)
+        if draft.variables[endpoint.time].label == endpoint.time:
+            draft.amend(endpoint.time, label=endpoint.label)
         draft.amend(endpoint.event, role="endpoint")
 
 
@@ -214,7 +216,7 @@ def _stem(text: str) -> str:
 
 
 def _evident_unit(time: pl.Series) -> str:
-    """Times computed from dates are whole days in disguise, which shows their unit. Otherwise it stays unsaid."""
+    """Times computed from dates are whole days in disguise, which shows their unit."""
     if not time.dtype.is_numeric():
         return ""
     values = time.drop_nulls().unique().to_numpy()

@@ -35,5 +35,9 @@ def values(cohort: Cohort, variable: Variable) -> str:
         return names.listed((f"{level} ({count:,})" for level, count in counts.rows()), 5)
     if variable.kind == "date":
         return f"{column.min()!s} to {column.max()!s}"
-    low, median, high = (f"{column.quantile(q, 'linear'):,.6g}" for q in (0, 0.5, 1))
+    low, median, high = (_rounded(column.quantile(q, "linear") or 0) for q in (0, 0.5, 1))
     return f"{low} to {high}, median {median}"
+
+
+def _rounded(number: float) -> str:
+    return f"{number:.4g}" if abs(number) < 1000 else f"{number:.0f}"

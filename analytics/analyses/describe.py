@@ -68,7 +68,7 @@ def compute(context: Context, _: Options) -> Result:
 
 def contents(cohort: Cohort) -> str:
     """Such as "850 patients with 28 clinical variables and 404 genes."."""
-    blocks = Counter(v.block for v in cohort.variables.values())
+    blocks = Counter[str](v.block for v in cohort.variables.values())
     clinical = sum(blocks[block] for block in profile.CLINICAL_BLOCKS)
     noun = "clinical variable" if cohort.row_noun == "patient" else "variable"
     parts = [wording.count(clinical, noun)] if clinical or not blocks else []

@@ -163,7 +163,8 @@ def _schema(layout: _Layout) -> _Schema:
 
 def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.DataFrame, list[str]]:
     """Reads what is irregular but plain, and names the line of whatever is not."""
-    width, rows, short, last = len(layout.columns), [], [], 0
+    rows: list[list[str | None]] = []
+    width, short, last = len(layout.columns), [], 0
     body = content[_start(content, layout) :].decode()
     kept = variants.columns_worth_reading(layout.columns) or layout.columns
     positions = [

@@ -29,6 +29,13 @@ def layout(cohort: Cohort) -> html.Section:
     times = [v.name for v in clinical if v.kind == "number"]
     statuses = [v.name for v in clinical if 0 < len(v.levels) <= _MOST_STATUSES]
     rows = [_row(cohort, endpoint, times, statuses) for endpoint in cohort.endpoints.values()]
+    if not clinical:
+        return section(
+            "Endpoints",
+            html.P(
+                "These sources hold no outcomes. Add the clinical table with Add files.", className="muted"
+            ),
+        )
     adding = form(
         does("add_endpoint"),
         field("Endpoint name", text_box(name="name", placeholder="OS", required=True)),
@@ -41,7 +48,8 @@ def layout(cohort: Cohort) -> html.Section:
     )
     return section(
         "Endpoints",
-        *(rows or [html.P(none, className="muted")]),
+        *rows,
+        None if rows else html.P(none, className="muted"),
         html.Details([html.Summary("Add an endpoint"), adding], open=not rows),
     )
 
@@ -61,7 +69,7 @@ def _row(cohort: Cohort, endpoint: Endpoint, times: list[str], statuses: list[st
         html.Span([html.Strong(endpoint.name), f": {counts}"]),
         button("Remove", sets(*path, value={"drop": True}), "link", f"Remove {endpoint.name}"),
     ]
-    fields = [
+    fields: list[Any] = [
         field("Label", text_box(endpoint.label), sets(*path, "label")),
         field(
             "Time",

@@ -21,6 +21,7 @@ def layout(review: Review, options: Values) -> html.Div:
     made = reviews.outcome(review)
     cohort, recipe = made.cohort, review.recipe
     about_sources = [tables.patients(made, recipe), tables.sources(made, recipe), tables.pairs(made, recipe)]
+    about_columns: list[Any]
     if cohort is None:
         about_columns = [section("These sources make no cohort yet", html.P(made.problem, role="alert"))]
     else:

@@ -6,6 +6,7 @@ from dash import html
 
 from cohortlens.data import patients as patient_rows
 from cohortlens.data import samples
+from cohortlens.data.genomics import variants
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.reviews import Outcome
 from cohortlens.data.table import Table
@@ -38,7 +39,14 @@ def patients(made: Outcome, recipe: Recipe) -> html.Section | None:
     read_as = made.draft.tables if made.draft else {}
     used = [t for t in made.reading.tables if t.name not in recipe.skip_tables]
     listing = [
-        t for t in used if read_as.get(t.name, "patients") in ("patients", *_MEASURES) and t.shape != "matrix"
+        table
+        for table in used
+        if read_as.get(table.name) == "patients"
+        or (
+            read_as.get(table.name) in (None, *_MEASURES)
+            and table.shape in ("auto", "patients")
+            and not variants.gene_column(table.frame.columns)
+        )
     ]
     columns = {name: name for table in listing for name in table.frame.columns[:LISTED_CHOICES]}
     found = f"automatic: {cohort.id_column}" if cohort is not None and not recipe.patient_id else "automatic"

@@ -68,7 +68,7 @@ def _row(cohort: Cohort, variable: Variable, recipe: Recipe, is_open: bool) -> h
         title="Edit its label, unit and levels",
         **expanded,
     )
-    label = html.Small(variable.axis_title) if variable.axis_title != name else None
+    label = html.Small(variable.axis_title) if variable.axis_title.casefold() != name.casefold() else None
     values = [profile.values(cohort, variable), html.Small(variable.note) if variable.note else None]
     missing = cohort.column(name).null_count()
     return html.Tr(
