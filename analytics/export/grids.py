@@ -1,5 +1,6 @@
 """Sets a table in the room that a page has for it."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -13,19 +14,26 @@ _MOST_CELL_LINES = 4
 
 
 def fit(table: Exhibit, box: Box, largest: float, smallest: float) -> list[Grid]:
-    """One grid at the largest type that holds every row, or several that each repeat the heading."""
+    """As few grids as the smallest type allows, each with the heading, in the largest type that fills them."""
+    fewest = _set(table, box, smallest)
+    # Row heights follow the type size, so a larger size than this cannot fit.
+    used = sum(grid.box.height for grid in fewest)
+    size = math.floor(min(largest, smallest * len(fewest) * box.height / used))
+    while size > smallest:
+        if len(grids := _set(table, box, size)) <= len(fewest):
+            return grids
+        size -= 1
+    return fewest
+
+
+def _set(table: Exhibit, box: Box, size: float) -> list[Grid]:
     rows = [table.headings, *table.rows]
-    size = largest
-    while True:
-        size, widths = columns(rows, box.width, size)
-        cut = [
-            [_cut(cell, width, size, not i) for cell, width in zip(row, widths, strict=True)]
-            for i, row in enumerate(rows)
-        ]
-        heights = [_height(row, widths, size, bold=not index) for index, row in enumerate(cut)]
-        if sum(heights) <= box.height or size <= smallest:
-            break
-        size = max(smallest, size - 1)
+    size, widths = columns(rows, box.width, size)
+    cut = [
+        [_cut(cell, width, size, not i) for cell, width in zip(row, widths, strict=True)]
+        for i, row in enumerate(rows)
+    ]
+    heights = [_height(row, widths, size, bold=not index) for index, row in enumerate(cut)]
     right = right_aligned(table.rows, len(table.headings))
     grids = []
     for indexes in _split(heights, [row[0][:1].isspace() for row in rows], box.height):

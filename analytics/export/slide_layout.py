@@ -89,7 +89,7 @@ def _column(exhibit: Exhibit, box: Box, subtitle: str) -> list[list[Item]]:
     room = box.without(heading.height + 2, caption.height + 2)
     shown: Sequence[Item]
     if exhibit.kind == "table":
-        shown = grids.fit(exhibit, room, largest=18, smallest=12)
+        shown = grids.fit(exhibit, room, largest=18, smallest=11)
     elif exhibit.kind == "picture":
         shown = [Picture(room.holding(*Image.open(io.BytesIO(exhibit.png)).size), exhibit.png)]
     else:

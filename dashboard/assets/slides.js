@@ -114,12 +114,17 @@ document.addEventListener("DOMContentLoaded", () => {
     byId("slide-split").disabled = slide.panels < 2;
     const key = Object.entries(slide.cases).map(([label, patient]) => `${label} is ${patient}`);
     Object.assign(byId("case-key"), { textContent: key.join(", "), title: key.join(", ") });
-    if (staged === slide.look && byId("stage").children.length) return;
-    staged = slide.look;
-    attempt(async () => {
-      const paper = await sheet((await pagesOf(slide))[0], true);
-      staged === slide.look && byId("stage") ? show(byId("stage"), paper) : discard(paper);
-    });
+    if (staged?.look !== slide.look || !byId("stage").children.length) attempt(() => stage(slide, 0));
+  }
+
+  async function stage(slide, page) {
+    const wanted = (staged = { look: slide.look, page });
+    const pages = await pagesOf(slide);
+    if (staged !== wanted) return;
+    const paper = await sheet(pages[page % pages.length], true);
+    if (staged !== wanted || !byId("stage")) return discard(paper);
+    show(byId("stage"), paper);
+    byId("slide-page").hidden = pages.length < 2;
   }
 
   function renderBar() {
@@ -204,6 +209,7 @@ document.addEventListener("DOMContentLoaded", () => {
   Object.assign(actions, {
     ...Object.fromEntries(["create", "copy", "plain", "split", "text"].map((name) => [name, () => change(name)])),
     select,
+    turnPage: () => stage(current(), staged.page + 1),
     moveBy: (step) => change("move", { other: slides()[place() + (step > 0 ? 1 : -2)]?.id }),
     join: () => change("join", { other: slides()[place() + 1].id }),
     delete: () => ((lastDeletion = ["delete", ids()]), change("delete")),

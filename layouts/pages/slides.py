@@ -98,6 +98,7 @@ def _editor() -> html.Div:
         ),
         action("Split", "split", id="slide-split", title="Give each figure a slide of its own"),
         action("Delete slide", "delete"),
+        action("Next page of this table", "turnPage", kind="link", id="slide-page"),
         html.Span(id="case-key", className="muted"),
     ]
     boxes = [

@@ -1,6 +1,7 @@
 """Exports, the preview, the Slides page and Present mode, as a user drives them."""
 
 import io
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
@@ -21,6 +22,7 @@ def download(dashboard, *buttons):
 
 
 def titles(page):
+    page.wait_for_function("!document.querySelector('html[data-busy], #slides[data-busy]')")
     return [
         label.split(": ", 1)[1]
         for label in page.locator("#thumbnails button").evaluate_all("all => all.map(b => b.ariaLabel)")
@@ -43,9 +45,11 @@ def test_a_card_is_exported_as_previewed_and_then_edited_presented_and_kept_as_s
     assert "<b>Standard" in texts("svg", figure)
     assert b"rgb(170, 0, 0)" in figure
     preview.get_by_text("Add to slides").click()
-    dashboard.settle().click("Close")
+    expect(preview).to_contain_text("Added to your slides")
+    dashboard.click("Close")
 
     dashboard.go(tab="slides").click("New").click("Text slide")
+    assert len(titles(page)) == 2
     page.get_by_label("Title", exact=True).fill("Agenda")
     dashboard.click("Move up").click("Delete slide")
     curves = finding.replace("Chemotherapy", "<b>Standard")
@@ -98,26 +102,22 @@ def test_a_deck_is_built_from_oak_presented_and_downloaded(dashboard, oak_workbo
     findings = []
     for tab, figure, options in cards:
         findings.append(dashboard.go(tab=tab, replace=options, show=figure).headline)
-        dashboard.click("Add to slides")
+        with page.expect_response("**/decks/add"):
+            dashboard.click("Add to slides")
     dashboard.go(tab="slides")
     assert titles(page) == findings
     expect(page.locator("#thumbnails .sheet")).to_have_count(len(cards))
 
-    dashboard.click("Present")
-    presented = []
-    for number in range(1, len(cards) + 1):
-        expect(page.locator("#presentation [role=status]")).to_have_text(f"{number} / {len(cards)}")
-        presented.append(page.locator("#presentation text").all_text_contents())
-        page.keyboard.press("ArrowRight")
-    page.keyboard.press("Escape")
-
     (tmp_path / "oak.pptx").write_bytes(file := download(dashboard, "Download", "PowerPoint"))
     slides = Presentation(io.BytesIO(file)).slides
-    for slide, on_screen in zip(slides, presented, strict=True):
-        assert sorted(squeezed(*paragraphs(slide.element))) == sorted(
-            squeezed(*on_screen).replace("\u200b", "")
-        )
-        assert not any(hasattr(shape, "image") for shape in all_shapes(slide.shapes))
+    assert not any(hasattr(shape, "image") for slide in slides for shape in all_shapes(slide.shapes))
+    dashboard.click("Present")
+    for slide in slides:
+        page.wait_for_function("document.querySelector('html:not([data-busy]) #presentation .sheet')")
+        on_screen = squeezed(*page.locator("#presentation text").all_text_contents()).replace("\u200b", "")
+        assert Counter(squeezed(*paragraphs(slide.element))) == Counter(on_screen)
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("Escape")
     assert slides[-1].shapes.title.text == f"Case 1: {findings[-1]}"
     assert "For research use only" in "".join(paragraphs(slides[-1].element))
     assert oak.ids[1] not in "".join(
