@@ -212,9 +212,10 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
 
 def _headline(tables: dict[str, pl.DataFrame], summary: dict[str, int]) -> str:
     leading = tables["frequencies"].drop_nulls("percent").head(3).select("gene", "percent").rows()
+    commonest = wording.listing(f"{gene} ({percent:.0f}%)" for gene, percent in leading)
     words = (
         f"{summary['altered']:,} of {wording.count(summary['profiled'], 'profiled patient')} had an "
-        f"alteration, most often in {wording.listing(f'{gene} ({percent:.0f}%)' for gene, percent in leading)}."
+        f"alteration, most often in {commonest}."
     )
     if (
         "co_occurrence" in tables

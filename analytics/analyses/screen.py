@@ -1,6 +1,6 @@
 """Every variable against an endpoint or between two groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -17,6 +17,7 @@ from cohortlens.analytics.association.testing import NAMES, FamilyOption, Used
 from cohortlens.analytics.figures.figure import Figure, Spec, link
 from cohortlens.analytics.figures.volcano import volcano_figure
 from cohortlens.analytics.groups import GroupOptions, grouping_variables, split
+from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
@@ -26,7 +27,7 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
-_CELLS_PER_STEP = 4_000_000
+_CELLS_PER_STEP = 1_000_000
 # These repeat other variables, or were fitted to the outcome.
 _REPEATS = ("variant", "score")
 _ENDPOINT_OPTIONS = {"endpoint", "time", "event", "event_value", "landmark"}
@@ -101,9 +102,9 @@ def _against_endpoint(
         )
     sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, options.strata))
     adjusters = screening.design(sample.cohort, options.adjust)
-    parts = [
-        screening.hazard_ratios(c, sets, adjusters) for c in _in_steps(context, sample, variables, options)
-    ]
+    parts = _in_steps(
+        context, sample, variables, options, lambda c: screening.hazard_ratios(c, sets, adjusters)
+    )
     table, _, notes = _ranked(parts, variables, options)
     passed_on = options.model_dump(include=_ENDPOINT_OPTIONS | {"entry", "strata"}, exclude_defaults=True)
     effect = pl.coalesce("hr_per_sd", "hr", "limit")
@@ -143,10 +144,13 @@ def _between_groups(
         )
     same = [] if options.variables else screening.restating(sample.cohort, variables, groups.codes)
     variables = [variable for variable in variables if variable not in same] if same else variables
-    parts = [
-        screening.differences(contrasts, groups.codes, options.test, context.seed)
-        for contrasts in _in_steps(context, sample, variables, options)
-    ]
+    parts = _in_steps(
+        context,
+        sample,
+        variables,
+        options,
+        lambda c: screening.differences(c, groups.codes, options.test, context.seed),
+    )
     table, used, notes = _ranked(parts, variables, options)
     notes += [f"Left out, as other names for the groups: {wording.listing(v.label for v in same)}."] * bool(
         same
@@ -184,12 +188,22 @@ def _between_groups(
 
 
 def _in_steps(
-    context: Context, sample: Sample, variables: Sequence[Variable], options: ScreenOptions
-) -> Iterator[Contrasts]:
+    context: Context,
+    sample: Sample,
+    variables: Sequence[Variable],
+    options: ScreenOptions,
+    estimate: Callable[[Contrasts], pl.DataFrame],
+) -> list[pl.DataFrame]:
+    """Steps run side by side, so that one's columns are gathered while another's models are fitted."""
     width = max(1, _CELLS_PER_STEP // len(sample))
-    for first in range(0, len(variables), width):
+
+    def step(first: int) -> pl.DataFrame:
         context.progress(first / len(variables), f"Screening {len(variables):,} variables")
-        yield screening.contrasts(sample.cohort, variables[first : first + width], options.min_patients)
+        return estimate(
+            screening.contrasts(sample.cohort, variables[first : first + width], options.min_patients)
+        )
+
+    return in_threads(step, range(0, len(variables), width))
 
 
 def _ranked(

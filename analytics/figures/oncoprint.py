@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, text
+from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.matrix import clipped
 from cohortlens.analytics.methods.arrays import Bools, Ints
 
 _LEFT, _RIGHT = 150, 110
 _FULL = 0.84
-_LEGEND_LINE = 18
+_LEGEND_LINE, _LEGEND_CHARACTERS = 15, 125
 
 
 @dataclass(frozen=True)
@@ -64,31 +64,37 @@ def oncoprint_figure(
         (t.label, [(t.levels[c], t.colours[c], False) for c in np.unique(t.codes[t.codes >= 0])])
         for t in tracks
     ]
-    legend, legend_height = _legend(keys)
+    legend = _legend(keys)
+    legend_height = _LEGEND_LINE * len(legend) + 8
+    foot = {
+        "xref": "paper",
+        "x": 0,
+        "xanchor": "left",
+        "yref": "paper",
+        "y": 0,
+        "yanchor": "top",
+        "yshift": -4,
+    }
     rows = len(genes) + len(tracks) + 0.35 * bool(tracks)
     row_height = float(np.clip((430 - legend_height) / rows, 14, 30))
-    height = row_height * rows + legend_height + 8
     names = [clipped(track.label, 24) for track in tracks] + [f"<i>{text(gene, 22, 1)}</i>" for gene in genes]
     bare = {"ticks": "", "showline": False, "fixedrange": True, "ticklabelstandoff": 4, "automargin": False}
-    hidden = {"visible": False, "fixedrange": True}
     layout = {
         "font": {"size": 12},
-        "margin": {"l": _LEFT, "r": _RIGHT, "t": 8, "b": 4},
+        "margin": {"l": _LEFT, "r": _RIGHT, "t": 8, "b": legend_height},
         "barmode": "overlay",
         "showlegend": False,
         "xaxis": {"visible": False, "range": [0, patients]},
         "yaxis": bare
         | {"tickvals": [*track_rows, *range(len(genes))], "ticktext": names}
-        | {"range": [len(genes) - 0.5, len(genes) - 0.5 - rows], "domain": [(legend_height + 8) / height, 1]},
-        "xaxis2": hidden | {"range": [0, WIDTH - _LEFT - _RIGHT], "anchor": "y2"},
-        "yaxis2": hidden
-        | {"range": [legend_height, 0], "domain": [0, legend_height / height], "anchor": "x2"},
+        | {"range": [len(genes) - 0.5, len(genes) - 0.5 - rows]},
         "annotations": [
             {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4, "y": y, "text": text(words)}
             for y, words in enumerate(frequencies)
-        ],
+        ]
+        + [foot | {"text": "<br>".join(legend), "align": "left", "font": {"size": 11}}],
     }
-    return Figure("Oncoprint", traces + legend, layout, round(height + 12), table, caption)
+    return Figure("Oncoprint", traces, layout, round(row_height * rows + legend_height + 8), table, caption)
 
 
 def _rectangles(
@@ -111,31 +117,20 @@ def _rectangles(
     }
 
 
-def _legend(keys: list[tuple[str, list[tuple[str, str, bool]]]]) -> tuple[list[Spec], int]:
-    """Each title and its keys run on in lines, in pixels on axes of their own."""
-    words: list[tuple[float, float, str]] = []
-    swatches: list[tuple[float, float, str, bool]] = []
-    x, y, room = 0.0, _LEGEND_LINE / 2, WIDTH - _LEFT - _RIGHT
+def _legend(keys: list[tuple[str, list[tuple[str, str, bool]]]]) -> list[str]:
+    """Each title and its keys run on as lines of text, which keep their spacing at any size."""
+    lines, used = [""], 0
     for title, own in keys:
-        entries = [(f"<b>{clipped(title, 22)}</b>", 6.8 * min(len(title), 22) + 8, "", False)] * bool(title)
-        entries += [
-            (clipped(name, 24), 6.2 * min(len(name), 24) + 26, colour, line) for name, colour, line in own
-        ]
-        if x and x + sum(entry[1] for entry in entries) > room:
-            x, y = 0, y + _LEGEND_LINE
-        for label, width, colour, outlined in entries:
-            if x + width > room:
-                x, y = 0, y + _LEGEND_LINE
-            words.append((x + 13 * bool(colour), y, label))
-            swatches += [(x + 5, y, colour, outlined)] * bool(colour)
-            x += width
-        x += 14
-    shared = {"xaxis": "x2", "yaxis": "y2", "hoverinfo": "skip", "cliponaxis": False}
-    across, down, colours, outlines = map(list, zip(*swatches, strict=True))
-    line = {"color": theme.NEUTRAL, "width": [int(outlined) for outlined in outlines]}
-    marker = {"symbol": "square", "size": 10, "color": colours, "line": line}
-    labels = dict(zip(("x", "y", "text"), map(list, zip(*words, strict=True)), strict=True))
-    return [
-        shared | {"name": "keys", "x": across, "y": down, "mode": "markers", "marker": marker},
-        shared | labels | {"mode": "text", "textposition": "middle right", "textfont": {"size": 11}},
-    ], round(y + _LEGEND_LINE / 2)
+        entries = [(f"<b>{clipped(title, 24)}</b>", min(len(title), 24) + 2)] * bool(title)
+        for name, colour, outlined in own:
+            swatch = (
+                f'<span style="color:{theme.MUTED if outlined else colour}">{"□" if outlined else "■"}</span>'
+            )
+            entries.append((f"{swatch} {clipped(name, 24)}", min(len(name), 24) + 4))
+        for index, (words, length) in enumerate(entries):
+            needed = length if index else sum(size for _, size in entries)
+            if used and used + needed > _LEGEND_CHARACTERS:
+                lines, used = [*lines, ""], 0
+            lines[-1] += ("\u2003" * (1 if index else 2) if used else "") + words
+            used += length
+    return lines
