@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,11 @@ import polars as pl
 
 import cohortlens
 from benchmarks.timing import report, seconds
-from cohortlens.data import datasets, storage, workspace
+from cohortlens.callbacks import view
+from cohortlens.dashboard.app import create_app
+from cohortlens.dashboard.settings import Settings
+from cohortlens.data import datasets, loading, storage, workspace
+from cohortlens.layouts.page import all_pages, tab_name
 
 _PEAK = """
 import sys, cohortlens
@@ -95,8 +100,15 @@ FILES = {
 
 
 def measure(task: str, path: Path) -> None:
-    ours = seconds(lambda: cohortlens.load(path))
-    theirs = seconds(lambda: pd.read_csv(path, sep="\t"), warm_up=False)
+    # In turns, so that other work on the computer slows both alike.
+    turns = [
+        [
+            seconds(work, 1, warm_up=False)
+            for work in (lambda: cohortlens.load(path), lambda: pd.read_csv(path, sep="\t"))
+        ]
+        for _ in range(3)
+    ]
+    ours, theirs = np.median(turns, axis=0)
     report(f"Load a {task}", ours, "pandas.read_csv", theirs, 2)
     saved = datasets.save(cohortlens.load(path))
     folder = workspace.get(datasets.KIND, saved.dataset_id).folder
@@ -108,9 +120,30 @@ def measure(task: str, path: Path) -> None:
         print(f"  peak memory {peak / 1e6:.0f} MB, {peak / size:.1f}× the file", flush=True)
 
 
+def measure_pages(folder: Path) -> None:
+    """How long the server takes to draw each tab's controls, and to search a picker, with 20,000 variables."""
+    matrix(folder / "rna.tsv", True, patients=200)
+    trial = cohortlens.load("simulated-nsclc").frame[:200, :18]
+    trial.with_columns(patient_id=pl.Series([f"S{n:04}" for n in range(200)])).write_csv(folder / "trial.csv")
+    cohort = loading.load_and_save(folder / "trial.csv", folder / "rna.tsv")
+    with create_app(Settings.for_one_user()).server.test_request_context():
+        times = {
+            name: seconds(partial(view.draw_page, {"dataset": cohort.dataset_id, "tab": name}))
+            for name in (tab_name(tab) for page in all_pages() for tab in page.tabs)
+        }
+        search = seconds(
+            lambda: view.search_choices("X199", None, {"group": "filter"}, {"dataset": cohort.dataset_id})
+        )
+    slowest = ", ".join(f"{name} {times[name]:.3f} s" for name in sorted(times, key=times.get)[:-6:-1])
+    print(
+        f"20,000 variables: median tab {np.median([*times.values()]):.3f} s; {slowest}; search {search:.3f} s"
+    )
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["COHORTLENS_HOME"] = scratch
         for task, write in FILES.items():
             write(Path(scratch, "simulated.tsv"))
             measure(task, Path(scratch, "simulated.tsv"))
+        measure_pages(Path(scratch))

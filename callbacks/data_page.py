@@ -87,7 +87,7 @@ def _act_in_review(review: Review, asked: Asked) -> Change:
             return _REDRAW | {"replace": {}}
         case "save":
             saved = reviews.save(review, as_copy=bool(asked.get("as_copy")))
-            tab = "overview" if saved.row_noun == "patient" else "drug-response"
+            tab = "overview" if saved.row_noun == "patient" else "drug-screen"
             return _REDRAW | {"dataset": saved.dataset_id, "tab": tab, "say": f"Saved {saved.name}."}
     recipe = _edited(review, asked)
     about_columns = {"columns", "endpoints", "derived"}

@@ -1,5 +1,6 @@
 """Gives each column of a patient table its type, label and role."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -34,16 +35,18 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
         if not typed.values.count():
             empty.append(column.name)
         label, unit = names.label_and_unit(table.labels.get(column.name) or column.name)
+        role = fix.role or stated.get(column.name) or names.role(column.name, label)
         variable = Variable(
             column.name,
             label,
             typed.kind,
-            role=stated.get(column.name) or names.role(column.name, label),
+            role="baseline" if role == "treatment" else role,
             block=names.block(column.name),
             levels=tuple(typed.values.dtype.categories) if isinstance(typed.values.dtype, pl.Enum) else (),
             ordered=typed.ordered,
             unit=unit or typed.unit,
-            note=typed.note,
+            # Notes travel into exports, so an identifier's quote none of its values.
+            note=re.sub("“.*”", "a value", typed.note) if role == "identifier" else typed.note,
         )
         draft.add(variable, typed.values)
         if typed.kind == "category" and column.name in table.levels:
@@ -67,6 +70,8 @@ def find_arm(draft: Draft) -> None:
 
 def correct(draft: Draft, corrections: dict[str, Correction]) -> None:
     """Apply what the user said of labels, roles, units and the order of levels."""
+    if absent := [name for name in corrections if name not in draft.variables and name != draft.ids.name]:
+        draft.notes.append(f"The recipe corrects columns that these sources lack: {names.listed(absent)}.")
     for name, fix in corrections.items():
         if name not in draft.variables:
             continue

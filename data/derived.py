@@ -118,7 +118,8 @@ def _log(cohort: Cohort, step: steps.Log, recipe: steps.Recipe) -> Made:
     source, values = cohort.variable(step.of), cohort.numbers(step.of) + step.offset
     if count := int(np.sum(values <= 0)):
         raise InputError(
-            f"{source.name} is zero or less for {count:,} patients, and has no logarithm there. Add an offset, such as 1."
+            f"{source.name} is zero or less for {count:,} patients, and has no logarithm there. "
+            "Add an offset, such as 1."
         )
     argument = f"{source.name} + {step.offset:g}" if step.offset else source.name
     note = f"{step.name} is {'ln' if step.base == 'e' else f'log{step.base}'}({argument})."
@@ -130,7 +131,7 @@ def _log(cohort: Cohort, step: steps.Log, recipe: steps.Recipe) -> Made:
 
 def _mutation_count(cohort: Cohort, step: steps.MutationCount) -> Made:
     genes = [v.name for v in cohort.variables.values() if v.block == "mutation"]
-    if not genes:
+    if not genes or "alterations" not in cohort.records:
         raise InputError("A mutation count needs variant calls. Add a MAF or another variant table.")
     calls = cohort.records["alterations"].filter(pl.col("kind") == "mutation")
     # A variant that two of a patient's samples share counts once.
@@ -154,8 +155,8 @@ def _gene_set(cohort: Cohort, step: steps.GeneSet) -> Made:
     codes = np.array([cohort.codes(member.name) for member in members])
     altered = (codes == 1).any(axis=0)
     note = (
-        f"{step.name} is mutated where any of {names.listed(m.name for m in members)} is altered, and not profiled "
-        "where none is and some were not tested."
+        f"{step.name} is mutated where any of {names.listed(m.name for m in members)} is altered, "
+        "and not profiled where none is and some were not tested."
     )
     variable = Variable(step.name, step.name, "category", block="variant", levels=_STATES, note=note)
     return variable, three_states(altered, altered | (codes >= 0).all(axis=0), _STATES)
@@ -211,7 +212,8 @@ def _first_event(draft: Draft, step: steps.FirstEvent) -> None:
     happened = (events == 1).any(axis=0)
     time = np.where(happened, np.where(events == 1, times, np.inf).min(axis=0), times.min(axis=0))
     unknown = pl.Series(np.isnan(times + events).any(axis=0))
-    rule = f"{step.name} ends at the first event of {first.name} or {second.name}, or else with the shorter follow-up."
+    rule = f"{step.name} ends at the first event of {first.name} or {second.name}, "
+    rule += "or else with the shorter follow-up."
     outcomes.add_made_endpoint(
         draft,
         step.name,

@@ -100,7 +100,7 @@ def read(*sources: Source, sheets: Sequence[str] = ()) -> Reading:
 
 def _name(parts: list[Reading]) -> str:
     """After the first source that describes patients, as calls and matrices only add to it."""
-    clinical = [part for part in parts if any(map(assembly.describes_patients, part.tables))] or parts
+    clinical = [part for part in parts if any(map(assembly.describes_patients, part.tables))] or parts[:1]
     return clinical[0].name + (f" and {len(clinical) - 1} more" if len(clinical) > 1 else "")
 
 

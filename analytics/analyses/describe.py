@@ -42,8 +42,8 @@ def compute(context: Context, _: Options) -> Result:
     ]
     if identifiers:
         notes.append(
-            f"These look like names, record numbers or birth dates, and stay out of models and exports unless "
-            f"chosen: {wording.listing(identifiers, 12)}."
+            f"These look like names, record numbers or birth dates, and stay out of models and exports "
+            f"unless chosen: {wording.listing(identifiers, 12)}."
         )
     missing = _missing_figure(tables["variables"], len(cohort))
     return Result(

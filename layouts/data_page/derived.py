@@ -102,11 +102,11 @@ def _fields(make: str, cohort: Cohort, options: Values) -> list[Any] | None:
                 field("Of", select(endpoints, name="first")),
                 field("And", select(endpoints, endpoints[1], name="second")),
             ]
-        case "mutation_count" if named("block", "mutation"):
+        case "mutation_count" if named("block", "mutation") and "alterations" in cohort.records:
             return []
         case "gene_set" if genes := named("block", "mutation"):
             return [field("Any of", text_box(name="genes", placeholder=", ".join(genes[:2]), required=True))]
-        case "change" if genes := named("block", "mutation"):
+        case "change" if (genes := named("block", "mutation")) and "alterations" in cohort.records:
             changes = text_box(name="changes", placeholder="G12C, G13", required=True)
             return [field("Gene", column_box(genes, "gene")), field("Protein changes", changes)]
     return None

@@ -83,8 +83,8 @@ def _row(cohort: Cohort, endpoint: Endpoint, times: list[str], statuses: list[st
             does("status", endpoint=endpoint.name),
         ),
     ]
-    if endpoint.event_values:
-        chosen = html.Div(_statuses(cohort, endpoint), className="toggles")
+    if endpoint.event_values and (values := _statuses(cohort, endpoint)):
+        chosen = html.Div(values, className="toggles")
         fields.append(html.Div([html.Span("The event is"), chosen], className="entry wide"))
     return html.Div(
         [html.Div(heading, className="line"), html.Div(fields, className="entries")], className="endpoint"

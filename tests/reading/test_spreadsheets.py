@@ -158,10 +158,11 @@ def test_describe_names_identifiers_without_showing_their_values(read):
         patient_id="AB",
         last_name=["Doe", "Roe"],
         MRN=[4471, 9913],
-        dob=["1950-02-03", "1961-04-05"],
+        dob=["03/02/1950", "05/04/1961"],
         age=[70, 159],
     )
     result = cohortlens.run("describe", cohort, cache=False)
     assert result.summary["identifiers"] == ["last_name", "MRN", "dob"]
     assert result.tables["variables"]["values"].to_list()[:3] == ["2 distinct"] * 3
+    assert "1950" not in " ".join(result.notes)
     assert result.tables["problems"].rows() == [("B", "age is outside 0 to 120", "159")]
