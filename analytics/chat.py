@@ -22,9 +22,9 @@ HOW_TO_SET_UP = (
     "if it needs one, COHORTLENS_CHAT_KEY before starting CohortLens."
 )
 _INSTRUCTION = (
-    "You write for cancer researchers. In one short paragraph of plain text, summarise this prediction from a "
-    "cell-line drug screen, and say how the drug's target and pathway could bear on it. Keep every number and "
-    "caveat as given, invent no results, and give no treatment advice."
+    "You write for cancer researchers. In one short paragraph of plain text, summarise this prediction from "
+    "a cell-line drug screen, and say how the drug's target and pathway could bear on it. Keep every number "
+    "and caveat as given, invent no results, and give no treatment advice."
 )
 _REFUSALS = {
     401: "Check COHORTLENS_CHAT_KEY.",
@@ -41,7 +41,7 @@ class ChatFailed(CohortLensError):
 
 @dataclass(frozen=True)
 class ChatService:
-    """`url` is the address that requests go to, and `deadline` the seconds allowed for all attempts together."""
+    """Requests go to `url`. `deadline` is the seconds allowed for all attempts together."""
 
     url: str
     model: str
@@ -86,7 +86,8 @@ class ChatService:
 
     def shown(self, body: str) -> str:
         """The request as the user sees it before sending."""
-        return f"POST {self.url}\n{'Authorization: Bearer (your key)' + chr(10) if self.key else ''}\n{body}"
+        signature = "Authorization: Bearer (the key in the settings)\n" * bool(self.key)
+        return f"POST {self.url}\n{signature}\n{body}"
 
     def ask(self, body: str) -> str:
         """The reply's text, or ChatFailed by the deadline.
@@ -122,7 +123,7 @@ class ChatService:
         raise ChatFailed(f"The chat service answered with status {status}. {advice}")
 
     def _post(self, body: bytes, end: float) -> tuple[int, str, bytes]:
-        """The status, the Retry-After header and the body. A redirect is not followed: the user did not see it."""
+        """The status, Retry-After and the body. No redirect is followed, since the user never saw it."""
         import requests
 
         try:

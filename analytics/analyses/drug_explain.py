@@ -161,7 +161,7 @@ def _over_pairs(
         features = [column for column in features if many.variables[column] == wanted]
         if not features:
             raise InputError(
-                f"The model makes no use of {wanted.label}, so it has no dependence plot. Choose another."
+                f"The model makes no use of {wanted.label}. Choose another for the dependence plot."
             )
     if features:
         figures["dependence"] = shap_cohort.dependence(many, int(features[0]), to_pair, "importance")

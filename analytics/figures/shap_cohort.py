@@ -28,7 +28,7 @@ def beeswarm(
     table: str | None = None,
     title: str = "Beeswarm",
 ) -> Figure:
-    """A row of dots for each leading variable. `meta` is a `figure.link`, in which "$0" is the dot's handle."""
+    """A row of dots for each leading variable. `meta` is a `figure.link`, which gets the dot's handle."""
     columns = explanation.ranking[:most]
     shares = explanation.shares.values[:, columns]
     low, high = min(shares.min(), 0), max(shares.max(), 0)
@@ -55,8 +55,8 @@ def beeswarm(
     }
     noun = explanation.row_noun
     caption = (
-        f"Each dot is a {noun}, coloured by its value of the variable; grey is missing. Dots right of zero raise "
-        "the prediction. Where dots would hide each other, one is drawn."
+        f"Each dot is a {noun}, coloured by its value of the variable; grey is missing. Dots right of "
+        "zero raise the prediction. Where dots would hide each other, one is drawn."
     )
     caption += f" Click a dot for that {noun}." if meta else ""
     return Figure(title, traces, layout, height=_height(len(columns)), table=table, caption=caption)

@@ -49,7 +49,12 @@ def waterfall(
         "hovertext": [f"{text(part.name)}: {part.signed}" for part in parts],
         "hoverinfo": "text",
     }
-    steps = _line(np.repeat(ends, 2), np.repeat(np.arange(-1.0, len(parts) + 1), 2)[1:-1], theme.NEUTRAL)
+    gaps = [(index - (0.7 if index else 1), index - 0.3 * (index < len(parts))) for index in range(len(ends))]
+    steps = _line(
+        [x for end in ends.tolist() for x in (end, end, None)],
+        [y for gap in gaps for y in (*gap, None)],
+        theme.NEUTRAL,
+    )
     labels: list[Spec] = [
         {"x": max(ends[i : i + 2]), "y": i, "text": part.signed, "xanchor": "left", "xshift": 3}
         for i, part in enumerate(parts)
@@ -104,7 +109,7 @@ def force(
         "annotations": labels,
         "margin": {"l": 20},
         "xaxis": axis,
-        "yaxis": {"showticklabels": False, "showline": False, "ticks": "", "range": [-2.3, 1.5]},
+        "yaxis": {"visible": False, "range": [-2.3, 1.5]},
     }
     return Figure("Force", traces, layout, height=340, table=table, caption=f"{lead} {_CAPTION}".strip())
 

@@ -1,4 +1,4 @@
-"""Models of a partly filled table, such as lines by drugs: row and column effects, then low-rank structure."""
+"""Models of a partly filled table, such as lines by drugs: row and column effects, then low rank."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Sorts a screen's columns by how they behave: known of the line, known of the drug, or measured on the pair."""
+"""Sorts a screen's columns by their behaviour: known of the line or the drug, or measured on the pair."""
 
 import math
 from collections.abc import Sequence
@@ -52,11 +52,13 @@ class Features:
         notes = []
         if leaks:
             notes.append(
-                f"Left out as leaks, since they measure {response.label} again, with these rank correlations: {wording.listing(leaks, 20)}."
+                f"Left out as leaks, since they measure {response.label} again, with these rank "
+                f"correlations: {wording.listing(leaks, 20)}."
             )
         if others:
             notes.append(
-                f"Left out because they differ from pair to pair, and so are unknown before the experiment: {wording.listing(others, 20)}."
+                f"Left out because they differ from pair to pair, and so are unknown before the "
+                f"experiment: {wording.listing(others, 20)}."
             )
         return notes
 
@@ -72,7 +74,7 @@ class Features:
 
 
 def sort_columns(pairs: Pairs, named: Sequence[str] = ()) -> Features:
-    """No name is trusted. The whole screen decides what a column describes, so no filter can disguise a leak."""
+    """No name is trusted. The whole screen is judged, so that no filter can disguise a leak."""
     whole = Screen.of(pairs.sample.cohort.whole())
     allowed = {variable.name for variable in whole.descriptions}
     results = {whole.columns.get(role) for role in columns.RESPONSES}
@@ -97,7 +99,8 @@ def _narrowed(features: Features, named: list[Variable]) -> Features:
     sorted_out = {*features.of_lines, *features.of_drugs, *(column.variable for column in features.measured)}
     if unusable := [variable.name for variable in named if variable not in sorted_out]:
         raise InputError(
-            f"{unusable[0]} cannot be a feature, since it does not describe a line or a drug. The drug itself is always used."
+            f"{unusable[0]} cannot be a feature, since it does not describe a line or a drug. "
+            "The drug itself is always used."
         )
     lines, drugs = ([v for v in side if v in named] for side in (features.of_lines, features.of_drugs))
     return Features(lines, drugs, features.measured)

@@ -151,7 +151,7 @@ class Forecaster:
         return np.where(fold < 0, 1 / count, np.arange(count)[:, None] == fold)
 
     def _reach(self, line: Line) -> tuple[Floats, Floats]:
-        """Quantiles of other lines' held-out errors, in units of each drug's own error (Lei and others, 2018)."""
+        """Quantiles of other lines' held-out errors, scaled by each drug's own error."""
         problem = self.study.problem
         others = problem.line != line.index
         errors, drug = (problem.y - self.validation.predictions["model"])[others], problem.drug[others]

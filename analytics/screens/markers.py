@@ -34,8 +34,9 @@ class Markers:
         best = self.tests.row(0, named=True)
         lines = f"altered {best['gene']}" if self.are_alterations else f"more {best['gene']}"
         return (
-            f"Of {tests}, {self.found:,} {'has' if self.found == 1 else 'have'} q < {Q_LIMIT}. The strongest: lines "
-            f"with {lines} {pairs.respond(best['difference'])} {best['drug']} ({wording.p_phrase(best['q'], 'q')})."
+            f"Of {tests}, {self.found:,} {'has' if self.found == 1 else 'have'} q < {Q_LIMIT}. "
+            f"The strongest: lines with {lines} {pairs.respond(best['difference'])} {best['drug']} "
+            f"({wording.p_phrase(best['q'], 'q')})."
         )
 
     @property

@@ -47,7 +47,8 @@ class Narrative:
 
     @property
     def headline(self) -> str:
-        estimate = f"{wording.number(self.predicted, 2)} ({wording.percent(COVERAGE)} interval {wording.interval(*self.interval)})"
+        interval = f"{wording.percent(COVERAGE)} interval {wording.interval(*self.interval)}"
+        estimate = f"{wording.number(self.predicted, 2)} ({interval})"
         standing = ""
         if np.isfinite(self.unusual):
             side = self.pairs.directions[int(self.unusual > 0)]
@@ -123,8 +124,8 @@ class Narrative:
         share = wording.percent((self.pairs.y[self.pairs.drugs.index == self.drug] > cut).mean())
         return (
             f"By the fixed rule “resistant above {self.pairs.response.label} {cut:g}” it is {verdict}"
-            f"{', though the interval spans the cut-off' * (low <= cut <= high)}; that rule ignores potency, and "
-            f"calls {share} of this drug's lines resistant."
+            f"{', though the interval spans the cut-off' * (low <= cut <= high)}; that rule ignores "
+            f"potency, and calls {share} of this drug's lines resistant."
         )
 
     def _trust(self) -> str:

@@ -120,8 +120,8 @@ class Pairs:
             return ""
         advice = " AUC needs no extrapolation: choose it as the response." * ("auc" in self.screen.columns)
         return (
-            f"{wording.percent(self.extrapolated[known].mean())} of the {self.response.label} values lie above the top "
-            f"dose tested, so they were extrapolated from the fitted curve.{advice}"
+            f"{wording.percent(self.extrapolated[known].mean())} of the {self.response.label} values lie "
+            f"above the top dose tested, so they were extrapolated from the fitted curve.{advice}"
         )
 
 
@@ -142,9 +142,8 @@ def measured_pairs(context: Context, options: ScreenOptions, drugs: tuple[str, .
 def _column(screen: Screen, role: str) -> Variable:
     if variable := screen.variable(role):
         return variable
-    raise InputError(
-        f"This screen has no {role} column. Add a table that gives each {'line' if role == 'tissue' else 'drug'} its {role}."
-    )
+    unit = "line" if role == "tissue" else "drug"
+    raise InputError(f"This screen has no {role} column. Add a table that gives each {unit} its {role}.")
 
 
 def _levels(variable: Variable, wanted: tuple[str, ...]) -> Ints:

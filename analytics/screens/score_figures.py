@@ -139,8 +139,8 @@ def boosting_rounds(validation: Validation, label: str) -> Figure:
         "yaxis": {"title": {"text": text(f"RMSE of {label}")}, "showgrid": True},
     }
     caption = (
-        f"{QUESTIONS[validation.question]}: the best setting of each fold's search. Round 0 is the error before "
-        "XGBoost. Where the blue curve turns up, more rounds only learn noise."
+        f"{QUESTIONS[validation.question]}: the best setting of each fold's search. Round 0 is the error "
+        "before XGBoost. Where the blue curve turns up, more rounds only learn noise."
     )
     return Figure("Boosting rounds", traces, layout, table="tuning", caption=caption)
 

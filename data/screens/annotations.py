@@ -148,7 +148,7 @@ def _from_long(table: Table, found: columns.Columns, gene: str, known: set[str])
 
 
 def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> pl.DataFrame:
-    """Add the columns of 0 and 1 as alterations, and a block of numbers as expression. The rest comes back."""
+    """Add the columns of 0 and 1 as alterations, and a block of numbers as expression. Returns the rest."""
     described = set(columns.find(own.columns).values())
     numbers = [
         values
@@ -167,7 +167,7 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
     kept = np.sort(ranked[np.cumsum(np.where(is_flag[ranked], 1, 8)) * pairs <= FEATURE_BYTES])
     if len(kept) < len(varying):
         part.notes.append(
-            f"Of the {len(varying):,} features in {table.name}, the {len(kept):,} that vary most between lines were kept."
+            f"Of the {len(varying):,} features in {table.name}, the {len(kept):,} that vary most were kept."
         )
     if constant := int(taken.sum()) - len(varying):
         part.notes.append(

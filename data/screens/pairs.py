@@ -51,12 +51,13 @@ def _response_column(table: Table, found: Columns) -> str | None:
     named = columns.response(found)
     others = [name for name in table.frame.columns if name not in found.values()]
     candidates = [named] if named else others if len(others) <= 3 else []
-    numeric = [name for name in candidates if _numbers(table, table.frame[name].head(2000)) is not None]
+    marks = cells.decimal_marks(table)
+    numeric = [name for name in candidates if _numbers(table.frame[name].head(2000), marks) is not None]
     return numeric[0] if len(numeric) == 1 else None
 
 
-def _numbers(table: Table, column: pl.Series) -> pl.Series | None:
-    typed = cells.read_column(column, Correction(), comma_is_decimal=table.hints.get("separator") == ";")
+def _numbers(column: pl.Series, marks: str) -> pl.Series | None:
+    typed = cells.read_column(column, Correction(), marks)
     return typed.values if typed.kind == "number" else None
 
 
@@ -66,9 +67,9 @@ def _tidy(table: Table) -> Table:
         cells.text(table.frame[name]) for name in {found[r] for r in _KEYS if r in found}
     )
     measured = {str(_response_column(table, found)), *(found[r] for r in ("auc", "top_dose") if r in found)}
+    marks = cells.decimal_marks(table)
     for name in sorted(measured):
-        fix = Correction(kind="number")
-        typed = cells.read_column(frame[name], fix, comma_is_decimal=table.hints.get("separator") == ";")
+        typed = cells.read_column(frame[name], Correction(kind="number"), marks)
         if typed.kind != "number":
             raise InputError(typed.note)
         frame = frame.with_columns(typed.values.alias(name))
@@ -123,10 +124,12 @@ def _averaged(frame: pl.DataFrame, table: Table, notes: list[str]) -> pl.DataFra
         return frame
     if dose := names.find(frame.columns, "dose", "conc", "concentration", "dose um"):
         raise InputError(
-            f"{table.name} has a row for each {dose}. Give one fitted response, such as IC50 or AUC, for each pair."
+            f"{table.name} has a row for each {dose}. "
+            "Give one fitted response, such as IC50 or AUC, for each pair."
         )
+    marks = cells.decimal_marks(table)
     numbers = [
-        _numbers(table, frame[name])
+        _numbers(frame[name], marks)
         for name in frame.columns
         if name not in keys and "id" not in names.words(name).split()
     ]
@@ -142,8 +145,8 @@ def _named_like(table: Table, model: Table) -> Table:
     ours, theirs = columns.find(table.frame.columns), columns.find(model.frame.columns)
     if columns.response(ours) != columns.response(theirs):
         raise InputError(
-            f"{model.name} measures {columns.response(theirs)} and {table.name} measures {columns.response(ours)}. "
-            "Open them one at a time."
+            f"{model.name} measures {columns.response(theirs)} and {table.name} measures "
+            f"{columns.response(ours)}. Open them one at a time."
         )
     if any(
         (ours[role] == ours[f"{role}_id"]) != (theirs[role] == theirs[f"{role}_id"])
@@ -183,7 +186,7 @@ def _merged(first: Table, second: Table) -> Table:
         if frames[1][release].is_in(frames[0][release].implode()).any():
             frames[1] = frames[1].with_columns(pl.lit(second.name).alias(release))
         notes += (
-            f"{first.name} and {second.name} differ on the same pairs, so each is a release with its own drugs.",
+            f"{first.name} and {second.name} differ on the same pairs, so each is a release of its own.",
         )
     stacked = pl.concat(frames, how="diagonal_relaxed")
     if release in stacked.columns and not shared.height and stacked[release].drop_nulls().n_unique() == 1:

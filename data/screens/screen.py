@@ -31,6 +31,7 @@ class Units:
 
     @classmethod
     def of(cls, noun: str, labels: pl.Series, rows: NDArray[np.int64]) -> "Units":
+        labels = labels.fill_null(f"unnamed {noun}")
         every = labels.unique().sort().to_list()
         codes = labels.cast(pl.Enum(every)).to_physical().to_numpy()[rows]
         present, first, index = np.unique(codes, return_index=True, return_inverse=True)

@@ -41,7 +41,8 @@ def test_the_fitted_workbook_keeps_releases_and_ids_of_one_name_apart(tmp_path):
         for release, drug, shift in [("GDSC1", 1010, 0.0), ("GDSC2", 1010, 10.0), ("GDSC2", 1919, 20.0)]
         for line in range(4)
     ]
-    names = "DATASET COSMIC_ID CELL_LINE_NAME TCGA_DESC DRUG_ID DRUG_NAME PUTATIVE_TARGET MIN_CONC MAX_CONC LN_IC50 AUC"
+    names = "DATASET COSMIC_ID CELL_LINE_NAME TCGA_DESC DRUG_ID DRUG_NAME PUTATIVE_TARGET"
+    names += " MIN_CONC MAX_CONC LN_IC50 AUC"
     pl.DataFrame(rows, schema=names.split(), orient="row").write_excel(tmp_path / "fitted.xlsx")
     cohort = cohortlens.load(tmp_path / "fitted.xlsx")
     drugs = cohortlens.run("drug-screen", cohort).tables["drugs"]
@@ -112,4 +113,4 @@ def test_expression_joins_by_line_and_is_tested_per_sd(tmp_path):
 def test_features_of_other_lines_are_refused(tmp_path):
     pairs, mutations = frames()
     with pytest.raises(cohortlens.InputError, match="None of the lines"):
-        cohortlens.load(*write(tmp_path, pairs, mutations.with_columns("X" + pl.col("CELL_LINE_NAME"))))
+        cohortlens.load(*write(tmp_path, pairs, mutations.with_columns(pl.col("CELL_LINE_NAME") + "X")))

@@ -129,12 +129,13 @@ def test_the_logistic_nomogram_reads_as_the_fitted_model_predicts(frame):
     table = explain(frame, models="logistic", features="marker,stage").tables["nomogram"]
     total, points, shares = read_off(table, [("marker", "1"), ("stage", "II")], "Probability")
     read = expit(np.interp(total, points, np.log(shares / (1 - shares))))
-    assert read == pytest.approx(fit.predict({"marker": [1], "stage": ["II"]})[0], abs=1e-3)
+    assert read == pytest.approx(expit(fit.params[["Intercept", "marker", "stage[T.II]"]].sum()), abs=1e-3)
     assert table.filter(~pl.col("scale").str.contains("Probability"))["points"].max() == pytest.approx(100)
 
 
 def test_the_cox_nomogram_reads_as_r_predicts():
-    # summary(survfit(coxph(Surv(time, cens) ~ pnodes + horTh, gbsg2), data.frame(pnodes = 10, horTh = "yes")), 1000)
+    # fit <- coxph(Surv(time, cens) ~ pnodes + horTh, gbsg2)
+    # summary(survfit(fit, data.frame(pnodes = 10, horTh = "yes")), 1000)
     options = {"models": "cox", "features": "pnodes,horTh", "horizon": 1000, "folds": 2}
     table = cohortlens.run("explain", cohortlens.load("gbsg2"), **options).tables["nomogram"]
     total, points, shares = read_off(table, [("positive nodes", "10"), ("hormone therapy", "yes")], "at 1000")
