@@ -11,7 +11,7 @@ import flask
 from dash import ClientsideFunction, Input, Output
 from pydantic import BaseModel, NonNegativeInt
 
-from cohortlens.analytics import analysis, engine, wording
+from cohortlens.analytics import analysis, engine, tables, wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
@@ -204,6 +204,9 @@ def _deck_state(item: Item) -> dict[str, Any]:
             **slide.model_dump(include={"id", "text", "notes", "deleted"}),
             "title": slide.shown_title,
             "panels": len(slide.panels),
+            "shows": " and ".join(
+                tables.heading(p.step.figure or p.step.table) if p.step else "Picture" for p in slide.panels
+            ),
             "canJoin": slide.id in following and edits.can_join(slide, following[slide.id]),
             "cases": {
                 f"Case {n}": patient for panel in slide.panels for patient, n in panel.cases.items() if is_own

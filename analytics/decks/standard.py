@@ -15,7 +15,7 @@ from cohortlens.data.variables import GENOMIC_BLOCKS
 MAX_CASES = 40
 _MOST_ENDPOINTS = 3
 # The figures on each of a patient's slides, as far as the data give them.
-_CASE_SLIDES = (("profile",), ("timeline",), ("prediction", "why"), ("similar",), ("arms", "waterfall"))
+_CASE_SLIDES = (("profile",), ("timeline",), ("prediction", "why"), ("similar",), ("arms",), ("waterfall",))
 
 
 def summary(cohort: Cohort, where: Sequence[str] = ()) -> list[Step]:

@@ -17,7 +17,10 @@ def applied(spec: Spec) -> Spec:
     scale = [code for code in used if code not in groups]
     # Both ends of a blue-to-red scale are dark, so shade alone would lose the sign.
     cool = {code for code in scale if _is_cool(code)} if not all(map(_is_cool, scale)) else set()
-    shades = {code: _LIGHTEST_GROUP * index / max(1, len(groups) - 1) for index, code in enumerate(groups)}
+    # Black bars would hide the lines that are drawn over them.
+    darkest = 95 * any(trace.get("type") == "bar" for trace in spec["data"])
+    step = (_LIGHTEST_GROUP - darkest / 2) / max(1, len(groups) - 1)
+    shades = {code: darkest + index * step for index, code in enumerate(groups)}
     has_cells = any(trace.get("type") == "bar" and cool & set(colours_in(trace)) for trace in spec["data"])
     if cool and not has_cells:
         shades |= {code: 110 - 0.6 * (channels(code)[0] - channels(code)[2]) for code in scale}

@@ -14,7 +14,7 @@ _MOST_CELL_LINES = 4
 
 
 def fit(table: Exhibit, box: Box, largest: float, smallest: float) -> list[Grid]:
-    """As few grids as the smallest type allows, each with the heading, in the largest type that fills them."""
+    """As few grids as the smallest type allows, each with the heading, in the largest type that fits."""
     fewest = _set(table, box, smallest)
     # Row heights follow the type size, so a larger size than this cannot fit.
     used = sum(grid.box.height for grid in fewest)

@@ -185,6 +185,7 @@ document.addEventListener("DOMContentLoaded", () => {
   async function makeDeck(kind, patients = []) {
     const { dataset, filters, endpoint } = window.cohortLens.view();
     const asked = { kind, dataset, filters, endpoint, patients };
+    if (state.deck?.own && !state.deck.slides.length) asked.deck = state.deck.id;
     const steps = await ask("decks/make", asked);
     byId("board-dialog").close();
     const report = (text) => byId("deck-progress") && (byId("deck-progress").textContent = text);
@@ -229,7 +230,7 @@ document.addEventListener("DOMContentLoaded", () => {
     downloadDeck: (format) => afterSaving(() => download({ deck: state.deck.id, format })),
     recipe: () => afterSaving(async () => save(await send("decks/download_recipe", ids()))),
     panels() {
-      const offered = slides().flatMap((slide, index) => (slide.panels ? [[slide.id, `${index + 1}. ${slide.title || "Picture"}`]] : []));
+      const offered = slides().flatMap((slide, index) => (slide.panels ? [[slide.id, `${index + 1}. ${slide.shows}: ${slide.title}`]] : []));
       if (!offered.length) throw new Error("No slide of this deck has a figure.");
       return window.cohortLensExport.preview({ deck: state.deck.id }, offered, [current().panels ? selected : offered[0][0]]);
     },
