@@ -27,7 +27,7 @@ def analyse(study: Study) -> Result:
     """As a user would: from a table, with default options, and not told whether arms were randomised."""
     columns = {"arm": np.where(study.treated, "drug", "control"), "months": study.time}
     columns |= {"status": np.where(study.event, "dead", "alive")}
-    cohort = cohortlens.load(pl.DataFrame(columns | {f"x{k}": own for k, own in enumerate(study.x.T)}))
+    cohort = cohortlens.from_frame(pl.DataFrame(columns | {f"x{k}": own for k, own in enumerate(study.x.T)}))
     options = {"treatment": "arm", "control": "control", "time": "months", "event": "status"}
     return cohortlens.run("treatment-effect", cohort, horizon=HORIZON, cache=False, **options)
 
@@ -62,9 +62,7 @@ def accuracy(kept: str | None = None) -> None:
 
 
 def calibration(runs: str = "100") -> None:
-    print(
-        "| Design, 500 patients | Test rejects | Interval covers the average | RATE's interval is above zero |"
-    )
+    print("| Design, 500 patients | Test rejects | Interval covers | RATE above zero |")
     for name in ("no effect", "constant", "confounded"):
         truth, found = REPORTED[name].simulate(50_000, 0).truth.mean(), []
         for run in range(int(runs)):

@@ -74,9 +74,8 @@ def prognosis(
         n=len(sample),
         left_out=sample.left_out,
         methods=(
-            f"The prediction is from a model ({label}) of {wording.count(len(problem.variables), 'variable')}, "
-            f"chosen and fitted on {len(fold.train):,} other patients, with an interval from {len(refits)} refits "
-            "to random halves."
+            f"The prediction is from a model ({label}) that was chosen and fitted on {len(fold.train):,} other "
+            f"patients, with an interval from {len(refits)} refits to random halves."
         ),
         summary={"prediction": found.value, "prediction_low": found.low, "prediction_high": found.high}
         | {"horizon": horizon, measure.key: score.value},

@@ -21,12 +21,14 @@ from cohortlens.analytics.sample import Sample, SurvivalSample
 from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.analytics.treatment.scales import Scale, scale_of
 from cohortlens.data import names
+from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
 FEWEST_PER_ARM = 20
 FEWEST_EVENTS = 15
 _FEW_AT_HORIZON = 10
+_UNEQUAL_LOSSES = 0.05
 _ABOUT_TREATMENT = re.compile(r"\b(act)?arm|\btrt|treat|\bdos(e|age)|regimen|\bdrug|\brx\b")
 
 
@@ -61,7 +63,7 @@ def pose(context: Context, options: ComparisonOptions) -> Comparison:
     sample, arms = two_arms(sample, options)
     treated, target = arms.is_treated(sample.cohort), outcome.target(sample)
     _check_size(arms, treated, target)
-    horizon = np.nan
+    sample, horizon = sample.noting(_unequal_losses(context.cohort, arms, treated)), np.nan
     if isinstance(sample, SurvivalSample):
         horizon = choose_horizon(sample, options.horizon, treated.astype(np.int64))
         sample = sample.noting(*_check_follow_up(sample, arms, treated, horizon))
@@ -86,6 +88,19 @@ def _check_size(arms: Arms, treated: Bools, target: Target) -> None:
             f"Individual effects need at least {FEWEST_EVENTS} {noun}, and there are {events}. "
             "Widen the filters or choose another outcome."
         )
+
+
+def _unequal_losses(everyone: Cohort, arms: Arms, treated: Bools) -> str:
+    """A caution where the outcome is missing more often in one arm, which can bias even a trial."""
+    codes, levels = everyone.codes(arms.variable.name), arms.variable.levels
+    began = np.array([(codes == levels.index(level)).sum() for level in (arms.control, arms.treated)])
+    lost = 1 - np.bincount(treated) / began
+    if np.ptp(lost) < _UNEQUAL_LOSSES:
+        return ""
+    shares = " and ".join(
+        f"{wording.percent(own)} under {arm}" for own, arm in zip(lost, arms.labels, strict=True)
+    )
+    return f"Unequal shares of the arms were left out, which can bias the comparison: {shares}."
 
 
 def _check_follow_up(sample: SurvivalSample, arms: Arms, treated: Bools, horizon: float) -> list[str]:

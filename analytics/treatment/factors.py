@@ -1,6 +1,7 @@
 """Yes-or-no questions about baseline variables, at cuts that a reader can remember."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,17 +25,18 @@ class Factor:
     yes: Side
     no: Side
 
+    @cached_property
     def covering(self) -> tuple[Side, Side]:
         """Both sides, with the patients whose value is missing added to the larger, which says so."""
         missing = ~(self.yes.members | self.no.members)
+        if not missing.any():
+            return self.yes, self.no
         larger = max(self.yes, self.no, key=lambda side: side.members.sum())
         widened = Side(
             f"{larger.words} or {self.variable.missing_label}",
             f"{larger.filter} OR {filters.condition(self.variable.name, '=', None)}",
             larger.members | missing,
         )
-        if not missing.any():
-            return self.yes, self.no
         return (widened, self.no) if larger is self.yes else (self.yes, widened)
 
 

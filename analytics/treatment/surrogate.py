@@ -56,7 +56,7 @@ class Branch:
 def grow_surrogate(questions: Questions, predicted: Floats, rows: Bools) -> Branch:
     """Best split first, on these rows alone, until the tree is full or no split is worth its place."""
     factors = [f for variable in questions.promising(predicted, rows) for f in questions.about(variable)]
-    sides = [factor.covering() for factor in factors]
+    sides = [factor.covering for factor in factors]
     used = np.flatnonzero(rows)
     used = used[np.unique(np.linspace(0, len(used) - 1, _MOST_ROWS).round().astype(int))]
     yes = np.array([side.members[used] for side, _ in sides], float).reshape(len(sides), len(used))

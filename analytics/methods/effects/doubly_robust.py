@@ -14,7 +14,13 @@ from scipy.special import expit
 
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.effects.nuisance import Stack, baselines, fit_stack, martingale
+from cohortlens.analytics.methods.effects.nuisance import (
+    Stack,
+    baselines,
+    fit_censoring,
+    fit_stack,
+    martingale,
+)
 from cohortlens.analytics.methods.effects.shrinkage import Prior, Shrunken, fit_shrunken
 from cohortlens.analytics.methods.effects.study import Study
 from cohortlens.analytics.methods.target import Target
@@ -153,7 +159,7 @@ def _timed(study: Study, eta: Floats, seed: int) -> tuple[Stack, Clock]:
     payoffs = np.where(counts > 0, totals / np.maximum(counts, 1), study.payoff(knots))
     # At a tie, events come before censorings. Censoring after the horizon costs nothing.
     leaving = Target.survival(np.where(event, np.nextafter(time, -1), time), ~event & (time < study.horizon))
-    censoring, inner = fit_stack(study.x, leaving, seed, with_forest=False)
+    censoring, inner = fit_censoring(study.x, leaving, seed)
     events, censorings = (
         baselines(time, event, study.treated, eta),
         baselines(leaving.y, leaving.event, study.treated, inner),

@@ -12,6 +12,7 @@ from cohortlens.analytics.methods.learners import Model, Settings
 from cohortlens.analytics.methods.learners.forest import fit_forest, fit_survival_forest
 from cohortlens.analytics.methods.learners.linear import fit_penalised
 from cohortlens.analytics.methods.logistic import regress
+from cohortlens.analytics.methods.normal import normal_p
 from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
 
@@ -19,6 +20,7 @@ _MOST_COLUMNS = 150
 _MOST_ROWS = 10_000
 _FEWEST_EVENTS = 10
 _TREES = 100
+_CENSORING_P = 0.1
 _LARGEST_WEIGHT = 1.5
 
 
@@ -43,7 +45,7 @@ def fit_stack(x: Floats, target: Target, seed: int, with_forest: bool = True) ->
     """The stack, and each training row's score from models that did not see it."""
     is_class = target.task == "class"
     level = float(logit(np.clip(target.mean, 1e-3, 1 - 1e-3))) if is_class else 0.0
-    flat = Stack(np.arange(0), (), np.empty(0), level), np.full(len(x), level)
+    flat = _flat(len(x), level)
     rows = np.random.default_rng(seed).permutation(len(x))[:_MOST_ROWS]
     own, columns = target[rows], _columns(x, target, rows)
     if min(own.event.sum(), (~own.event).sum() if is_class else np.inf) < _FEWEST_EVENTS or not columns.size:
@@ -65,6 +67,14 @@ def fit_stack(x: Floats, target: Target, seed: int, with_forest: bool = True) ->
     return stack, inner
 
 
+def fit_censoring(x: Floats, leaving: Target, seed: int) -> tuple[Stack, Floats]:
+    """An elastic net, if any column is plainly related to censoring. In most trials none is."""
+    residual, variance = martingale(leaving, np.zeros(len(x)))
+    z = residual @ x / np.maximum(x.std(axis=0) * np.sqrt(variance.sum()), 1e-9)
+    is_related = normal_p(z).min() * len(z) < _CENSORING_P
+    return fit_stack(x, leaving, seed, with_forest=False) if is_related else _flat(len(x), 0.0)
+
+
 def martingale(target: Target, eta: Floats) -> tuple[Floats, Floats]:
     """Each patient's observed minus expected events, and the variance of that."""
     if target.task == "class":
@@ -78,6 +88,10 @@ def baselines(time: Floats, event: Bools, treated: Bools, eta: Floats) -> tuple[
     """The cumulative hazard of each arm, control first."""
     arms = (~treated, treated)
     return tuple(cox.baseline_hazard(risk_sets(time[arm], event[arm]), eta[arm]) for arm in arms)
+
+
+def _flat(rows: int, level: float) -> tuple[Stack, Floats]:
+    return Stack(np.arange(0), (), np.empty(0), level), np.full(rows, level)
 
 
 def _columns(x: Floats, target: Target, rows: Ints) -> Ints:
