@@ -1,5 +1,6 @@
-"""Survival analyses beside R, on simulated patients. Ours are whole results, with their tables and figures."""
+"""Survival analyses beside R, on simulated patients. A named analysis includes its tables and figures."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -30,7 +31,10 @@ summary(survfit(y, d, conf.type = "log-log"), rmean = 12); survdiff(y, d); cox.z
 """
 COMPETING = """
 cuminc(d$os_months, d$cause, d$arm)
-for (k in 1:2) { crr(d$os_months, d$cause, d$arm == "drug", failcode = k); coxph(Surv(os_months, cause == k) ~ arm, d) }
+for (k in 1:2) {
+  crr(d$os_months, d$cause, d$arm == "drug", failcode = k)
+  coxph(Surv(os_months, cause == k) ~ arm, d)
+}
 """
 BEST_CUT = (
     'maxstat.test(Surv(os_months, os_status) ~ x0, d, smethod = "LogRank", pmethod = "condMC", B = 9999)'
@@ -39,7 +43,10 @@ SUBGROUPS = """
 for (k in 0:9) {
   d$high <- d[[paste0("x", k)]] >= median(d[[paste0("x", k)]])
   coxph(Surv(os_months, os_status) ~ arm * high, d)
-  for (own in split(d, d$high)) { coxph(Surv(os_months, os_status) ~ arm, own); survfit(Surv(os_months, os_status) ~ arm, own) }
+  for (own in split(d, d$high)) {
+    coxph(Surv(os_months, os_status) ~ arm, own)
+    survfit(Surv(os_months, os_status) ~ arm, own)
+  }
 }
 """
 
@@ -116,5 +123,5 @@ def compare(size: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for patients in (1000, 100_000):
+        for patients in map(int, sys.argv[1:] or (1000, 100_000)):
             compare(patients, Path(scratch))

@@ -231,9 +231,10 @@ def _methods(sample: SurvivalSample, groups: Groups, options: CompetingOptions) 
     if len(groups) == 1:
         return words
     adjusters = wording.listing(sample.cohort.variable(name).label for name in options.covariates)
+    adjusted = f", both adjusted for {adjusters}" if adjusters else ""
     return (
         f"{words} Groups were compared by Gray's test, and by Fine–Gray and cause-specific Cox models "
-        f"({options.ties.capitalize()}'s method for ties){f', both adjusted for {adjusters}' if adjusters else ''}."
+        f"({options.ties.capitalize()}'s method for ties){adjusted}."
     )
 
 

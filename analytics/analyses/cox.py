@@ -172,9 +172,9 @@ def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> 
     )
     return sample.result(
         headline=_headline(sample, design, found, tables, f"{name} time ratio"),
-        methods=f"{name} accelerated failure time model{'' if sample.entry is None else ' with delayed entry'}, "
-        "by maximum likelihood on patients with every covariate; Wald intervals and tests; adjusted curves by "
-        "direct standardisation.",
+        methods=f"{name} accelerated failure time "
+        f"model{'' if sample.entry is None else ' with delayed entry'}, by maximum likelihood on patients "
+        "with every covariate; Wald intervals and tests; adjusted curves by direct standardisation.",
         summary=summary | {"aic": fit.aic, "intercept": fit.intercept, "scale": fit.scale},
         tables=tables | curves[0],
         figures=figures | curves[1],
@@ -191,8 +191,9 @@ def _estimable(fit: cox.Fit, sample: SurvivalSample) -> cox.Fit:
     if not np.isfinite(fit.beta).any():
         raise NotEstimable(
             f"No effect can be estimated from {wording.count(len(sample), 'patient')} with "
-            f"{wording.count(int(sample.event.sum()), 'event')}: each covariate is constant here, has a level "
-            "without events, or predicts the events perfectly. Widen the filters, or change the covariates."
+            f"{wording.count(int(sample.event.sum()), 'event')}: each covariate is constant here, has a "
+            "level without events, or predicts the events perfectly. Widen the filters, or change the "
+            "covariates."
         )
     return fit
 
@@ -264,7 +265,10 @@ def _headline(
         first = tables["interactions"].row(0, named=True)
         if first["p"] is not None:
             verdict = "there is evidence" if first["p"] < 0.05 else "there is no clear evidence"
-            return f"For {endpoint}, {verdict} of the interaction {first['interaction']} ({wording.p_phrase(first['p'])})."
+            return (
+                f"For {endpoint}, {verdict} of the interaction {first['interaction']} "
+                f"({wording.p_phrase(first['p'])})."
+            )
     estimated = [(block, row) for block in found for row in block.rows if np.isfinite(row["p"])]
     if not estimated:
         return f"For {endpoint}, only parts of the interactions can be estimated."
@@ -281,8 +285,9 @@ def _headline(
 
 def _counts(summary: dict[str, Any]) -> str:
     return (
-        f"{wording.count(summary['events'], 'event')}; concordance {wording.number(summary['concordance'], 3)} "
-        f"(SE {wording.number(summary['concordance_se'], 3)}) on the patients that the model was fitted to."
+        f"{wording.count(summary['events'], 'event')}; concordance "
+        f"{wording.number(summary['concordance'], 3)} (SE {wording.number(summary['concordance_se'], 3)}) "
+        "on the patients that the model was fitted to."
     )
 
 
@@ -308,7 +313,7 @@ def _cautions(sample: SurvivalSample, design: Design, fit: cox.Fit, found: list[
 
 ANALYSIS = Analysis(
     title="Cox regression",
-    purpose="Univariable and adjusted hazard ratios, with a test of proportional hazards and adjusted curves.",
+    purpose="Univariable and adjusted hazard ratios, a test of proportional hazards, and adjusted curves.",
     options=CoxOptions,
     compute=compute,
     example="gbsg2",

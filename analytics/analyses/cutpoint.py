@@ -68,14 +68,14 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     found = best_cut.search(marker, rank, event, options.smallest_group)
     if found is None:
         raise NotEstimable(
-            f"No cut of {variable.label} can be tested with {wording.percent(options.smallest_group)} of these "
-            "patients on each side. Lower the smallest group, or choose a marker with more values."
+            f"No cut of {variable.label} can be tested with {wording.percent(options.smallest_group)} of "
+            "these patients on each side. Lower the smallest group, or choose a marker with more values."
         )
     cuts, sets = marker[found.below - 1], risk_sets(time, event)
     cut = float(cuts[found.best])
 
     def resample(random: np.random.Generator) -> tuple[float, float]:
-        """Its best cut, and the undrawn patients' log ratio there, positive in the direction that it found."""
+        """Its best cut, and the undrawn patients' log ratio there, positive if their direction agrees."""
         counts = np.bincount(random.integers(len(time), size=len(time)), minlength=len(time))
         drawn = np.repeat(np.arange(len(time)), counts)
         again = best_cut.search(marker[drawn], rank[drawn], event[drawn], options.smallest_group)
@@ -125,10 +125,11 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     listed = np.union1d(np.linspace(0, len(cuts) - 1, _MOST_ROWS).astype(int), [found.best])
     return sample.result(
         headline=_headline(sample, variable, summary, p),
-        methods=f"Maximally selected log-rank statistic over {wording.count(len(cuts), 'cut')} that leave at least "
-        f"{wording.percent(options.smallest_group)} of patients on each side, with a p-value from {permutations:,} "
-        f"permutations. The cut's 95% range comes from {resamples:,} bootstrap resamples; the held-out hazard ratio "
-        "is the median, over resamples, of the Cox estimate at the resample's cut among the patients not drawn.",
+        methods=f"Maximally selected log-rank statistic over {wording.count(len(cuts), 'cut')} that leave "
+        f"at least {wording.percent(options.smallest_group)} of patients on each side, with a p-value from "
+        f"{permutations:,} permutations. The cut's 95% range comes from {resamples:,} bootstrap resamples; "
+        "the held-out hazard ratio is the median, over resamples, of the Cox estimate at the resample's "
+        "cut among the patients not drawn.",
         summary=summary,
         tables={
             "groups": comparison.group_table(groups, curves),
@@ -196,14 +197,18 @@ def _curves(
         f"held-out HR {wording.number(summary['held_out_hr'], 2)}",
         until=until,
         table="groups",
-        caption="The cut was chosen to part these curves, so they lie further apart than they would in new patients.",
+        caption="The cut was chosen to part these curves, so they lie further apart than they would in new "
+        "patients.",
     )
 
 
 def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any], p: str) -> str:
     endpoint, cut = comparison.endpoint_name(sample), f"{summary['cut']:.6g}"
     if summary["corrected_p"] > 0.05:
-        return f"No cut of {variable.label} parts {endpoint} more than chance would: the best, above {cut}, has {p}."
+        return (
+            f"No cut of {variable.label} parts {endpoint} more than chance would: the best, above {cut}, "
+            f"has {p}."
+        )
     return (
         f"{variable.label} best parts {endpoint} above {cut} (95% of resamples: {summary['cut_low']:.4g} to "
         f"{summary['cut_high']:.4g}), {p}; held-out HR {wording.number(summary['held_out_hr'], 2)} for high "
@@ -213,8 +218,9 @@ def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any
 
 def _notes(sample: SurvivalSample, groups: Groups, summary: dict[str, Any]) -> list[str]:
     flattery = (
-        f"In the patients who chose the cut, the hazard ratio is {wording.number(summary['apparent_hr'], 2)}. "
-        "A significant cut shows that the marker matters, not that risk jumps there."
+        "In the patients who chose the cut, the hazard ratio is "
+        f"{wording.number(summary['apparent_hr'], 2)}. A significant cut shows that the marker matters, not "
+        "that risk jumps there."
     )
     return list(filter(None, [flattery, comparison.small_group_caution(groups, sample.event)]))
 

@@ -96,9 +96,9 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
         notes.append(extra.finding)
     return sample.result(
         headline=_headline(trial, everyone, tables["interactions"]),
-        methods=f"Hazard ratios from a Cox model of the arm in each subgroup ({options.ties.capitalize()}'s method "
-        f"for ties{comparison.stratified_by(sample.cohort, options.strata)}); Wald tests of the arm's interaction "
-        "with each variable, adjusted by Holm's method; Kaplan–Meier medians."
+        methods=f"Hazard ratios from a Cox model of the arm in each subgroup ({options.ties.capitalize()}'s "
+        f"method for ties{comparison.stratified_by(sample.cohort, options.strata)}); Wald tests of the "
+        "arm's interaction with each variable, adjusted by Holm's method; Kaplan–Meier medians."
         + "".join(f" {extra.methods}" for extra in extras if extra.methods),
         summary=summary,
         tables=tables,
@@ -179,7 +179,10 @@ def _forest(
 
 def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame) -> str:
     control, treated = trial.arms.labels
-    overall = f"{treated} against {control}: {comparison.ratio_phrase(everyone)} for {comparison.endpoint_name(trial.sample)}."
+    overall = (
+        f"{treated} against {control}: {comparison.ratio_phrase(everyone)} for "
+        f"{comparison.endpoint_name(trial.sample)}."
+    )
     tested = interactions.drop_nulls().sort("p")
     if tested.is_empty():
         return overall
@@ -191,7 +194,8 @@ def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame
         f"interaction {wording.p_phrase(p)}; {wording.p_phrase(holm)} allowing for {len(tested)} variables"
     )
     if holm < 0.05:
-        return f"{overall} The effect differs by {wording.listing(tested.filter(pl.col('holm_p') < 0.05)['variable'])} ({evidence})."
+        others = wording.listing(tested.filter(pl.col("holm_p") < 0.05)["variable"][1:], 4)
+        return f"{overall} The effect differs by {variable} ({evidence}){others and f', and by {others}'}."
     return f"{overall} No variable clearly changes the effect; the nearest is {variable} ({evidence})."
 
 
@@ -209,7 +213,7 @@ def _cautions(found: list[Factor], blocks: list[list[dict[str, Any]]]) -> list[s
 
 ANALYSIS = Analysis(
     title="Treatment effect by subgroup",
-    purpose="The trial forest plot with interaction tests, the effect along a marker, and a scan of subgroups.",
+    purpose="The forest plot with interaction tests, the effect along a marker, and a scan of subgroups.",
     options=SubgroupOptions,
     compute=compute,
     example_options={"variables": ["sex", "histology", "pdl1", "STK11"], "marker": "pdl1"},

@@ -155,7 +155,11 @@ def _compare(
     )
     overall = kaplan_meier.fit(sample.time, sample.event, sample.entry)
     tests = {TESTS[options.test]: ranks.overall}
-    summary = {"test": options.test, "logrank_chisq": ranks.overall.statistic, "logrank_p": ranks.overall.p}
+    summary: dict[str, Any] = {
+        "test": options.test,
+        "logrank_chisq": ranks.overall.statistic,
+        "logrank_p": ranks.overall.p,
+    }
     if groups.ordered and len(groups) > 2:
         tests["trend"], summary["trend_p"] = ranks.trend, ranks.trend.p
     tests["proportional hazards"] = proportionality(sets, x, fit, overall).test()
@@ -209,7 +213,8 @@ def _headline(
     def median(row: dict[str, Any]) -> str:
         if row["median"] is None:
             return "not reached"
-        return f"{wording.number(row['median'], 0 if row['median'] >= 100 else 1)} {sample.endpoint.unit}".strip()
+        decimals = 0 if row["median"] >= 100 else 1
+        return f"{wording.number(row['median'], decimals)} {sample.endpoint.unit}".strip()
 
     if len(rows) == 1:
         limits = wording.interval(rows[0]["median_low"], rows[0]["median_high"], None, "not reached")
@@ -247,8 +252,9 @@ def _comparison_notes(summary: dict[str, Any], groups: Groups, options: Survival
         )
     if summary["proportional_hazards_p"] < 0.05:
         notes.append(
-            f"The hazard ratio changes over time ({wording.p_phrase(summary['proportional_hazards_p'])}), so it "
-            "is an average over follow-up. The difference in restricted means does not assume that it is steady."
+            f"The hazard ratio changes over time ({wording.p_phrase(summary['proportional_hazards_p'])}), "
+            "so it is an average over follow-up. The difference in restricted means does not assume that "
+            "it is steady."
         )
     return notes
 
@@ -256,13 +262,15 @@ def _comparison_notes(summary: dict[str, Any], groups: Groups, options: Survival
 def _methods(sample: SurvivalSample, groups: Groups, options: SurvivalOptions, horizon: float) -> str:
     words = (
         f"Kaplan–Meier estimates{'' if sample.entry is None else ' with delayed entry'} and log-log 95% "
-        f"intervals; restricted means (RMST) to {sample.duration(horizon)}; follow-up by reverse Kaplan–Meier."
+        f"intervals; restricted means (RMST) to {sample.duration(horizon)}; follow-up by reverse "
+        "Kaplan–Meier."
     )
     if len(groups) == 1:
         return words
     return (
         f"{words} Groups were compared by the {TESTS[options.test]} test and a Cox model with "
-        f"{options.ties.capitalize()}'s method for ties{comparison.stratified_by(sample.cohort, options.strata)}."
+        f"{options.ties.capitalize()}'s method for "
+        f"ties{comparison.stratified_by(sample.cohort, options.strata)}."
         + (" Pairwise p-values were adjusted by Holm's method." if len(groups) > 2 else "")
     )
 

@@ -66,7 +66,8 @@ def residual_figure(panels: Sequence[Panel], time: Floats, scaled_time: Floats, 
         notes += note(title, left, top, "left", align="left")
     caption = (
         "A hazard ratio that holds steady gives a level curve on the dashed line. Dots are scaled Schoenfeld "
-        "residuals; extreme ones are out of view, and time is spaced by the share of patients who had the event."
+        "residuals; extreme ones are out of view, and time is spaced by the share of patients who had the "
+        "event."
     )
     layout["annotations"] = notes
     return Figure("Proportional hazards", traces, layout, height + 94, "proportional_hazards", caption)

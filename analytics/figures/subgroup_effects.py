@@ -79,7 +79,7 @@ def scan_figure(
     shown[order[: _MOST_DOTS // 2]] = shown[order[:: 2 * len(order) // _MOST_DOTS + 1]] = True
 
     def dots(name: str, members: Bools, colour: str, diameter: int) -> Spec:
-        own, found = np.flatnonzero(members), scan.estimates
+        own, found = np.flatnonzero(members).tolist(), scan.estimates
         counts = (f"{found.n[i]:,.0f} patients, {found.events[i]:,.0f} events" for i in own)
         return {
             "name": name,
@@ -117,8 +117,8 @@ def scan_figure(
         },
     }
     caption = (
-        "If the effect were the same for all, 95% of dots would fall in the inner band, and all of them in the "
-        "outer band 95% of the time. Click a dot for its curves."
+        "If the effect were the same for all, 95% of dots would fall in the inner band, and all of them in "
+        "the outer band 95% of the time. Click a dot for its curves."
     )
     return Figure(
         "All subgroups", [trace for trace in traces if trace["x"]], layout, table="scan", caption=caption

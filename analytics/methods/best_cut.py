@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.compiled import kernel
 from cohortlens.analytics.methods.normal import SMALLEST_P
 
 
@@ -28,10 +29,9 @@ class Search:
 
     def permuted_maxima(self, count: int, random: np.random.Generator) -> Floats:
         """The statistic of the best cut when the marker is dealt out at random."""
-        shuffled = np.tile(self.scores, (count, 1))
-        random.permuted(shuffled, axis=1, out=shuffled)
-        sums = np.take(np.cumsum(shuffled, axis=1, out=shuffled), self.below - 1, axis=1)
-        return (np.abs(sums) / _spread(self.scores, self.below)).max(axis=1)
+        scale = np.zeros(self.below[-1])
+        scale[self.below - 1] = 1 / _spread(self.scores, self.below)
+        return _permuted_maxima(self.scores.copy(), scale, count, random)
 
 
 def search(marker: Floats, time_rank: Ints, event: Bools, smallest: float) -> Search | None:
@@ -55,6 +55,21 @@ def lausen_schumacher_p(statistic: float, smallest: float) -> float:
     density = math.exp(-(statistic**2) / 2) / math.sqrt(2 * math.pi)
     span = 2 * math.log((1 - smallest) / smallest)
     return min(1.0, max(SMALLEST_P, density * (4 / statistic + (statistic - 1 / statistic) * span)))
+
+
+@kernel
+def _permuted_maxima(scores: Floats, scale: Floats, count: int, random: np.random.Generator) -> Floats:
+    """Fisher and Yates's shuffle, summed as it goes. `scale` is zero where there is no cut."""
+    maxima = np.empty(count)
+    for permutation in range(count):
+        total, largest = 0.0, 0.0
+        for place in range(len(scale)):
+            other = place + int(random.random() * (len(scores) - place))
+            scores[place], scores[other] = scores[other], scores[place]
+            total += scores[place]
+            largest = max(largest, abs(total) * scale[place])
+        maxima[permutation] = largest
+    return maxima
 
 
 def _log_rank_scores(time_rank: Ints, event: Bools) -> Floats:

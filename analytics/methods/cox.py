@@ -101,7 +101,7 @@ class Baseline(NamedTuple):
         return np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.time, np.asarray(times), "right")]
 
 
-def fit(sets: RiskSets, x: Floats) -> Fit:
+def fit(sets: RiskSets, x: Floats | Bools) -> Fit:
     """Maximise the likelihood. `x` has no missing value among the patients of `sets`; it may be a vector."""
     columns = by_row(sets, x)
     beta, covariance, estimable, _ = newton(sets, columns, np.zeros(len(columns)), _FIT_TOLERANCE)
@@ -158,7 +158,7 @@ def stratum_hazards(sets: RiskSets, eta: Floats) -> list[Baseline]:
     return baselines
 
 
-def by_row(sets: RiskSets, x: Floats) -> Floats:
+def by_row(sets: RiskSets, x: Floats | Bools) -> Floats:
     """Patients by columns, as the centred columns by rows that the kernels take."""
     columns = np.take(np.atleast_2d(np.asarray(x, float).T), sets.patient, axis=1)
     _centre(columns)
@@ -241,8 +241,9 @@ def newton(
 ) -> tuple[Floats, Floats, Bools, float]:
     """Coefficients, covariance, which are estimable, and the last column's score statistic at `start`."""
     size = len(columns)
-    beta, step, full_step = start.copy(), np.zeros(size), np.zeros(size)
-    covariance, active = np.zeros((size, size)), np.ones(size, np.bool_)
+    beta, step, active = start.copy(), np.zeros(size), np.ones(size, np.bool_)
+    full_step: Floats = np.zeros(size)
+    covariance: Floats = np.zeros((size, size))
     slope, score_z = 0.0, np.nan
     for attempt in range(_MAX_STEPS if size else 0):
         risk, inverse = risks(sets, _combine(beta, columns))

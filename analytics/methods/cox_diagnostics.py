@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.kaplan_meier import Curve
 from cohortlens.analytics.methods.rank_tests import ChiSquare, quadratic_test
 from cohortlens.analytics.methods.risk_sets import RiskSets, sums_at_events, sums_at_rows
@@ -52,8 +52,8 @@ def proportionality(sets: RiskSets, x: Floats, fit: cox.Fit, overall: Curve) -> 
     return Proportionality(score, covariance, time, scaled_time, residuals)
 
 
-def score_residuals(sets: RiskSets, x: Floats, fit: cox.Fit) -> Floats:
-    """Each patient's weighted share of the score, as columns by patients, for a fit with Breslow's ties."""
+def score_residuals(sets: RiskSets, x: Floats | Bools, fit: cox.Fit) -> Floats:
+    """Each patient's weighted share of the score, as columns by patients."""
     columns = cox.by_row(sets, x)
     risk, inverse = cox.risks(sets, fit.coefficients @ columns)
     jump = sets.event_weight * inverse

@@ -1,5 +1,6 @@
 """Log-rank tests that groups share one hazard: stratified, weighted, and for trend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -77,7 +78,7 @@ def log_rank(
     return RankTest(observed, expected, covariance)
 
 
-def stratum_rows(strata: Ints | None) -> list[Ints] | list[slice]:
+def stratum_rows(strata: Ints | None) -> Sequence[Ints | slice]:
     """An index for each stratum's patients."""
     if strata is None:
         return [slice(None)]

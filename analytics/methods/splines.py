@@ -6,7 +6,7 @@ from cohortlens.analytics.methods.arrays import Floats
 
 
 def natural_basis(x: Floats, knots: Floats) -> Floats:
-    """Values by columns, with no intercept: one column fewer than the distinct, rising knots, of two or more."""
+    """Values by columns, with no intercept: one column fewer than the knots, which are distinct and rise."""
     span = knots[-1] - knots[0]
     scaled, places = (x - knots[0]) / span, (knots - knots[0]) / span
     past = np.maximum(scaled - places[:, None], 0)

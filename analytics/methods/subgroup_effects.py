@@ -129,7 +129,8 @@ def along(sets: RiskSets, treated: Bools, marker: Floats) -> Profile | None:
     if np.isnan(fit.beta[size]) or np.isnan(fit.beta[size + 1 :]).all():
         return None
     ends = np.quantile(known, (0.025, 0.975))
-    values = np.linspace(*(ends if np.ptp(ends) else knots[[0, -1]]), 61)
+    first, last = ends if np.ptp(ends) else knots[[0, -1]]
+    values = np.linspace(first, last, 61)
     weights = np.column_stack(
         [np.zeros((len(values), size)), np.ones(len(values)), natural_basis(values, knots)]
     )

@@ -1,4 +1,4 @@
-"""Adjusted curves: a model's survival for all the patients, as if each were in one group and then the next."""
+"""Adjusted curves: a model's mean survival, as if all the patients were in one group and then the next."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,8 +1,9 @@
 """Which cause ended each patient's follow-up: from a column of causes, or from two endpoints."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -19,16 +20,33 @@ from cohortlens.data.levels import UNKNOWN
 from cohortlens.data.variables import Endpoint
 
 MAX_CAUSES = 8
+NOBODY = "nobody"
+_UNKNOWN_CAUSE = "Unknown cause"
 _CENSORED = re.compile(
-    r"0(\s*:.*)?|cens(or(ed|ing)?)?|alive|living|none|no|no event|event.free|lost to follow.?up",
+    r"0(\s*:.*)?|cens(or(ed|ing)?)?|alive|living|none|no event|event.free|lost( to follow.?up)?|ltfu",
     re.IGNORECASE,
 )
+_SPEAKS_OF_CAUSES = re.compile(r"cause|event|status|outcome|fail", re.IGNORECASE)
 # An endpoint such as disease-specific survival is itself a kind of death.
 _NEARLY_ALL = 0.95
 
 
 def _status_columns(cohort: Cohort, _: object) -> dict[str, str]:
-    return {v.name: v.label for v in cohort.variables.values() if 3 <= len(v.levels) <= MAX_CAUSES + 4}
+    return {
+        v.name: v.label
+        for v in cohort.variables.values()
+        if v.block == "clinical"
+        and (
+            _SPEAKS_OF_CAUSES.search(v.name)
+            or (len(v.levels) > 2 and any(map(_CENSORED.fullmatch, v.levels)))
+        )
+    }
+
+
+def _status_values(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
+    column = options.get("event")
+    values = _values(cohort, column)[: 2 * MAX_CAUSES] if column in cohort.variables else []
+    return {value: value for value in [*values, NOBODY]}
 
 
 class CauseOptions(EndpointOptions):
@@ -46,7 +64,7 @@ class CauseOptions(EndpointOptions):
         Control(
             "Censored is",
             "Its values that mean no event.",
-            choices.levels_of("event"),
+            _status_values,
             "0, censored or alive",
         ),
     ] = ()
@@ -74,15 +92,16 @@ class Causes:
         return self.codes[sample.cohort.positions]
 
     def find(self, name: str) -> int:
-        for names in (
-            self.labels,
-            self.values,
-            [str(code + 1) for code in range(len(self.labels))][len(self.values) :],
-        ):
+        numbers = [str(code + 1) for code in range(len(self.labels))]
+        for names in (self.labels, self.values or numbers):
             folded = [known.casefold() for known in names]
             if name.strip().casefold() in folded:
                 return folded.index(name.strip().casefold()) + 1
         raise InputError(f"No cause is named '{name}'. The causes are {wording.listing(self.labels)}.")
+
+
+# The endpoint that gives the time, the causes, and how they were told apart.
+Found = tuple[Endpoint, Causes, str]
 
 
 def competing_sample(
@@ -95,8 +114,7 @@ def competing_sample(
     return replace(sample, event=causes.of(sample) > 0).noting(note), causes
 
 
-def find_causes(cohort: Cohort, options: CauseOptions) -> tuple[Endpoint, Causes, str]:
-    """The endpoint that gives the time, the causes, and how they were told apart."""
+def find_causes(cohort: Cohort, options: CauseOptions) -> Found:
     if options.event_value:
         raise InputError("Every value but the censored ones is a cause here. Use --censored and --cause.")
     if options.time and not options.event:
@@ -119,49 +137,71 @@ def find_causes(cohort: Cohort, options: CauseOptions) -> tuple[Endpoint, Causes
     return _from_endpoints(cohort, others[0], death)
 
 
-def _values(cohort: Cohort, column: str) -> list[str]:
+def _values(cohort: Cohort, column: Any) -> list[str]:
     variable = cohort.variable(column)
     values = variable.levels or cells.text(cohort.column(column).drop_nulls().unique().sort())
     return [value for value in values if value.casefold() not in UNKNOWN]
 
 
-def _from_column(
-    cohort: Cohort, time: str, column: str, censored: tuple[str, ...]
-) -> tuple[Endpoint, Causes, str]:
+def _from_column(cohort: Cohort, time: str, column: str, censored: tuple[str, ...]) -> Found:
     statuses, values = cells.text(cohort.column(column)), _values(cohort, column)
-    if len(values) > MAX_CAUSES + max(1, len(censored)):
+    if "cnsr" in statuses.name.casefold():
+        raise NotEstimable(
+            f"{statuses.name} gives reasons for censoring. Choose a column of causes (--event)."
+        )
+    if len(values) > MAX_CAUSES + max(2, len(censored)):
         raise InputError(
             f"{statuses.name} has {len(values):,} values, and at most {MAX_CAUSES} causes can be compared. "
             "Merge the rarer ones in the review step."
         )
-    if "cnsr" in statuses.name.casefold():
-        raise NotEstimable(
-            f"{statuses.name} gives reasons for censoring, not causes. Choose a column of causes."
-        )
-    if censored:
-        censored = (
-            endpoints.match_event_values(statuses, censored)
-            if censored != ("none",) or "none" in values
-            else ()
-        )
-    elif not (censored := tuple(filter(_CENSORED.fullmatch, values))):
-        raise InputError(
-            f"Which value of {statuses.name} means censored? It holds {wording.listing(values, 12)}. "
-            "Give it with --censored, or --censored none if every patient had an event."
-        )
-    found = tuple(value for value in values if value not in censored)
+    if not censored:
+        censored = tuple(filter(_CENSORED.fullmatch, values))
+        if not censored:
+            return _causes_of_events(cohort, time, statuses, values)
+    elif censored == (NOBODY,):
+        censored = ()
+    else:
+        censored = endpoints.match_event_values(statuses, censored)
+    causes = _coded(statuses, [value for value in values if value not in censored], censored)
+    note = f"In {statuses.name}, {wording.listing(censored)} is read as censored." if censored else ""
+    return endpoints.make_endpoint(cohort, time, column, causes.values), causes, note
+
+
+def _causes_of_events(cohort: Cohort, time: str, statuses: pl.Series, values: list[str]) -> Found:
+    """A column such as the cause of death, which is blank for exactly those whom an endpoint censors."""
+    for endpoint in cohort.endpoints.values():
+        if endpoint.time == cohort.variable(time).name and endpoint.event_values:
+            event, blank = (
+                endpoints.follow_up(cohort, endpoint)[1],
+                ~statuses.is_in(values).fill_null(False).to_numpy(),
+            )
+            if (event == 0).any() and blank[event == 0].all():
+                filled = statuses.set(pl.Series(blank), None).set(
+                    pl.Series(blank & (event == 1)), _UNKNOWN_CAUSE
+                )
+                causes = _coded(filled, values + [_UNKNOWN_CAUSE] * bool(blank[event == 1].any()), ())
+                note = f"{statuses.name} gives the cause of each {endpoint.name} event."
+                return endpoint, replace(causes, codes=np.where(event == 0, 0, causes.codes)), note
+    raise InputError(
+        f"Which value of {statuses.name} means censored? It holds {wording.listing(values, 12)}. "
+        f"Give it with --censored, or --censored {NOBODY} if every patient had an event."
+    )
+
+
+def _coded(statuses: pl.Series, found: list[str], censored: tuple[str, ...]) -> Causes:
     if len(found) < 2:
         raise NotEstimable(
-            f"{statuses.name} holds {wording.count(len(found), 'cause')}, so nothing competes. Use survival instead."
+            f"{statuses.name} holds {wording.count(len(found), 'cause')}, so nothing competes. Use survival "
+            "instead."
         )
     meanings = dict.fromkeys(censored, 0) | {value: code + 1 for code, value in enumerate(found)}
     codes = statuses.replace_strict(meanings, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
-    labels = tuple(f"Cause {value}" if len(value) < 3 else value for value in found)
-    note = f"In {statuses.name}, {wording.listing(censored)} is read as censored." if censored else ""
-    return endpoints.make_endpoint(cohort, time, column, found), Causes(labels, codes, found), note
+    return Causes(
+        tuple(f"Cause {value}" if value.isdigit() else value for value in found), codes, tuple(found)
+    )
 
 
-def _from_endpoints(cohort: Cohort, first: Endpoint, death: Endpoint) -> tuple[Endpoint, Causes, str]:
+def _from_endpoints(cohort: Cohort, first: Endpoint, death: Endpoint) -> Found:
     (time, event), (death_time, died) = (endpoints.follow_up(cohort, e) for e in (first, death))
     if first.unit in endpoints.DAYS_IN and death.unit in endpoints.DAYS_IN:
         death_time = death_time * endpoints.DAYS_IN[death.unit] / endpoints.DAYS_IN[first.unit]

@@ -1,6 +1,6 @@
 """Options, hazard ratios and cautions for any comparison of groups over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -127,9 +127,16 @@ def ratio_phrase(row: dict[str, Any], name: str = "HR") -> str:
     return f"{name} {wording.number(row['hr'], 2)} (95% CI {wording.interval(row['low'], row['high'])})"
 
 
-def frame(rows: Any) -> pl.DataFrame:
-    """A table in which whatever cannot be estimated is null."""
-    return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+def frame(data: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> pl.DataFrame:
+    """A table, from rows or from columns, in which whatever cannot be estimated is null."""
+    columns = data if isinstance(data, Mapping) else {name: [row[name] for row in data] for name in data[0]}
+    # Arrays lose their NaNs as they are read, which is far quicker than a query over the table.
+    arrays = {name: np.array(values) if _holds_floats(values) else values for name, values in columns.items()}
+    return pl.DataFrame(arrays, nan_to_null=True)
+
+
+def _holds_floats(values: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(value, float) for value in values)
 
 
 def group_table(groups: Groups, curves: Sequence[Curve]) -> pl.DataFrame:
@@ -156,9 +163,10 @@ def plain_groups(title: str, labels: Sequence[str]) -> Groups:
 def require_events(sample: SurvivalSample, fewest: int = 1) -> None:
     if (events := int(sample.event.sum())) < fewest:
         raise NotEstimable(
-            f"There {'is' if events == 1 else 'are'} {wording.count(events, 'event') if events else 'no events'} "
-            f"among {wording.count(len(sample), 'patient')}, and this analysis needs at least {fewest}. "
-            "Widen the filters, or choose another endpoint."
+            f"There {'is' if events == 1 else 'are'} "
+            f"{wording.count(events, 'event') if events else 'no events'} among "
+            f"{wording.count(len(sample), 'patient')}, and this analysis needs at least {fewest}. Widen the "
+            "filters, or choose another endpoint."
         )
 
 

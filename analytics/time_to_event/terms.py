@@ -50,10 +50,10 @@ class Covariate:
     @cached_property
     def step(self) -> float:
         """A power of ten near the spread, since a ratio per day or per cell would read 1.00."""
-        spread = float(self.values.std())
-        if not self.is_number or not np.ptp(self.values) or (spread < 1 and not (self.values % 1).any()):
+        if not self.is_number or not np.ptp(self.values):
             return 1.0
-        return 10.0 ** math.floor(math.log10(spread) + 0.4)
+        step = 10.0 ** math.floor(math.log10(self.values.std()) + 0.4)
+        return 1.0 if step < 1 and (self.values == self.values.round()).all() else step
 
     @property
     def per_step(self) -> str:

@@ -21,6 +21,8 @@ from cohortlens.analytics.time_to_event.comparison import frame
 from cohortlens.analytics.time_to_event.factors import Factor
 from cohortlens.data import filters
 
+MAX_SCANNED = 5000
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -86,6 +88,11 @@ def scan_subgroups(context: Context, trial: Trial, found: list[Factor]) -> Extra
         for first, second in itertools.combinations_with_replacement(range(len(levels)), 2)
         if first == second or levels[first][0] is not levels[second][0]
     ]
+    if len(pairs) > MAX_SCANNED:
+        return Extra(
+            f"These variables make {len(pairs):,} subgroups, and at most {MAX_SCANNED:,} can be scanned. "
+            "Choose fewer variables for a scan."
+        )
     scan = subgroup_effects.scan(
         trial.sets,
         trial.treated,
@@ -129,9 +136,9 @@ def scan_subgroups(context: Context, trial: Trial, found: list[Factor]) -> Extra
     return Extra(
         f"Of {total} by one or two factors, the most unusual ({table['subgroup'][0]}) differs from the "
         f"overall effect {verdict} chance allows ({wording.p_phrase(corrected.min(), 'corrected p')}).",
-        methods=f"One- and two-factor subgroups with at least {subgroup_effects.FEWEST_EVENTS} events were compared "
-        f"with the overall effect, against the largest difference in each of {len(scan.maxima):,} permutations of "
-        "the score residuals.",
+        methods=f"One- and two-factor subgroups with at least {subgroup_effects.FEWEST_EVENTS} events were "
+        f"compared with the overall effect, against the largest difference in each of {len(scan.maxima):,} "
+        "permutations of the score residuals.",
         summary={"scan_p": float(corrected.min()), "subgroups_scanned": len(labels)},
         tables={"scan": table},
         figures={"scan": figure},

@@ -92,6 +92,13 @@ def test_death_from_the_disease_competes_with_other_deaths():
     assert run("competing-risks", cohort).summary["events"] == {"DSS event": 3, "Other death": 2}
 
 
+def test_a_cause_of_death_that_is_blank_for_the_living_keeps_them():
+    causes = ["Cancer", "Heart", None, None, "Cancer", None]
+    cohort = cohort_of(os_months=TIMES, os_status=[1, 1, 1, 0, 1, 0], cause_of_death=causes)
+    summary = run("competing-risks", cohort, event="cause_of_death").summary
+    assert (summary["events"], summary["censored"]) == ({"Cancer": 2, "Heart": 1, "Unknown cause": 1}, 2)
+
+
 def test_one_endpoint_alone_says_what_is_lacking(gbsg2):
     with pytest.raises(cohortlens.NotEstimable, match="or two endpoints"):
         run("competing-risks", gbsg2)

@@ -127,7 +127,7 @@ def test_the_forest_draws_reference_levels_and_numbers_per_round_step(gbsg2):
     [points] = traces(result.figures["forest"], "estimates")
     assert points["x"] == close([1, second, third, per_unit**100])
     assert points["marker"]["symbol"][0] == "square-open"
-    assert {"reference", "Progesterone receptor, per 100 fmol", "444", "202"} <= {
+    assert {"reference", "<b>Progesterone receptor, per 100 fmol</b>", "444", "202"} <= {
         *drawn_text(result.figures["forest"])
     }
     [lines] = traces(result.figures["forest"], "intervals")
