@@ -25,7 +25,7 @@ from cohortlens.data.examples import simulated_expression
 
 _FOREST = """
 d <- read.csv(commandArgs(TRUE)[1]); suppressMessages(library(randomForestSRC))
-cat(median(replicate(3, system.time(rfsrc(Surv(time, event) ~ ., d))[["elapsed"]])))
+cat(system.time(rfsrc(Surv(time, event) ~ ., d))[["elapsed"]])
 """
 
 
@@ -50,16 +50,15 @@ def one_pass(cohort: cohortlens.Cohort) -> None:
     report(
         f"One pass of {len(combinations())} combinations, {len(study.z)} × {study.z.shape[1]}",
         ours,
-        "three randomForestSRC fits",
+        "3 × one randomForestSRC fit",
         theirs,
         1,
     )
 
 
 def alone(task: str, analysis: str, cohort: cohortlens.Cohort, **options: object) -> None:
-    print(
-        f"| {task} | {seconds(lambda: cohortlens.run(analysis, cohort, cache=False, **options), 1, False):.3g} s |"
-    )
+    taken = seconds(lambda: cohortlens.run(analysis, cohort, cache=False, **options), 1, warm_up=False)
+    print(f"| {task} | {taken:.3g} s |", flush=True)
 
 
 def main(case: str, ovarian: str | None = None) -> None:

@@ -23,7 +23,7 @@ def _opening_cohorts(cohort: Cohort) -> Values:
 
 
 def _opening_class(cohort: Cohort) -> Values:
-    """A response or a subtype; failing that the endpoint by a round time, or else the last two-level variable."""
+    """A response or a subtype; failing that the endpoint, or else the last two-level variable."""
     classes = [v for v in cohort.variables.values() if len(v.levels) == 2 and v.block == "clinical"]
     classes = [v for v in classes if v.role in ("baseline", "after_baseline")]
     named = [v for v in classes if _CLASS.search(f"{v.name} {v.label}")]

@@ -90,8 +90,8 @@ def compute(context: Context, options: RankOptions) -> Result:
     )
     if (fewest := min(target.event.sum(), (~target.event).sum())) < _FEWEST_IN_A_FOLD * options.folds:
         raise NotEstimable(
-            f"Ranking in {options.folds} folds needs {_FEWEST_IN_A_FOLD * options.folds} patients of each class, "
-            f"and one class has {fewest}. Widen the filters or choose another outcome."
+            f"Ranking in {options.folds} folds needs {_FEWEST_IN_A_FOLD * options.folds} patients of each "
+            f"class, and one class has {fewest}. Widen the filters or choose another outcome."
         )
     encoder = Encoder.fit(problem.variables, values)
     most = min(options.most, len(encoder))
@@ -126,7 +126,10 @@ def compute(context: Context, options: RankOptions) -> Result:
         peak,
         curves.held_out.value,
         table="curves",
-        caption="Each fold ranked on its own training patients. The peak is the best of many, so quote the held-out score.",
+        caption=(
+            "Each fold ranked on its own training patients. The peak is the best of many, so quote the "
+            "held-out score."
+        ),
     )
     figures = (
         {"ranks": _ranks_figure(design, ranks), "overlap": _overlap_figure(design, overlap, top)}
@@ -136,8 +139,9 @@ def compute(context: Context, options: RankOptions) -> Result:
     return sample.result(
         headline=(
             f"{leading} rank highest for {problem.title}. Held out, ranking and choosing reached AUC "
-            f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)}); the curves peak at {areas[peak]:.2f}, "
-            f"with the top {best['features']} by {best['ranker']} in {best['classifier']}."
+            f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)}); the curves peak at "
+            f"{areas[peak]:.2f}, with the top {best['features']} by {best['ranker']} in "
+            f"{best['classifier']}."
         ),
         methods=_methods(design, len(encoder), problem),
         summary={"auc": curves.held_out.value, "auc_low": low, "auc_high": high, "peak_auc": areas[peak]}
@@ -289,10 +293,10 @@ def _methods(design: Design, features: int, problem: Problem) -> str:
     )
     classifiers = wording.listing(CLASSIFIERS[name][0] for name in design.classifiers)
     return (
-        f"{wording.count(features, 'feature')} were ranked by {wording.listing(_labels(design))}{screen} within the "
-        f"training patients of each of {design.folds} folds. {classifiers} were fitted to the top "
-        f"{wording.listing(map(str, design.sizes), 12)}. For the held-out score, each fold's ranker, classifier and size "
-        "were chosen by cross-validation among the other folds."
+        f"{wording.count(features, 'feature')} were ranked by {wording.listing(_labels(design))}{screen} "
+        f"within the training patients of each of {design.folds} folds. {classifiers} were fitted to the "
+        f"top {wording.listing(map(str, design.sizes), 12)}. For the held-out score, each fold's ranker, "
+        "classifier and size were chosen by cross-validation among the other folds."
         + " Patients were weighted for censoring before the horizon." * bool(problem.horizon)
         + f" Each classifier learnt from at most {incremental.MOST_FOR_CLASSIFIERS:,} patients."
         * (len(design.target) > incremental.MOST_FOR_CLASSIFIERS)

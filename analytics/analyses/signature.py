@@ -78,8 +78,8 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         )
         notes.append(
             f"Beside {wording.listing(v.label for v in variables)}, the signature changes C by "
-            f"{wording.estimate(gain.value, *gain.limits(-1), 3)}; {ratio_phrase(own, 'adjusted HR per SD')}, "
-            f"{wording.p_phrase(own['p'])}."
+            f"{wording.estimate(gain.value, *gain.limits(-1), 3)}; "
+            f"{ratio_phrase(own, 'adjusted HR per SD')}, {wording.p_phrase(own['p'])}."
         )
     if not chosen.searched:
         notes.append(
@@ -96,10 +96,11 @@ def compute(context: Context, options: SignatureOptions) -> Result:
 
 
 _METHODS = (
-    "The score counts standard deviations of the training scores from their median, which parts low from high "
-    f"risk in every cohort. Stability is the share of {FOLDS * REPEATS} refits, each to three quarters of the training "
-    "patients, that keep a weight's sign. ROC curves are weighted for censoring. Hazard ratios were pooled by "
-    "DerSimonian and Laird's method. Clinical Cox models were fitted without the patients whom they score."
+    "The score counts standard deviations of the training scores from their median, which parts low from "
+    f"high risk in every cohort. Stability is the share of {FOLDS * REPEATS} refits, each to three quarters "
+    "of the training patients, that keep a weight's sign. ROC curves are weighted for censoring. Hazard "
+    "ratios were pooled by DerSimonian and Laird's method. Clinical Cox models were fitted without the "
+    "patients whom they score."
 )
 
 
@@ -115,11 +116,16 @@ def _genes_figure(chosen: Chosen, table: pl.DataFrame) -> Figure:
         top[noun].to_list(),
         top["weight"].to_numpy(),
         top["stability"].to_numpy(),
-        weight_title=f"← lower risk   {'Weight' if chosen.fitted.linear else 'Mean slope of the trees'}   higher risk →",
+        weight_title=(
+            f"{'Weight' if chosen.fitted.linear else 'Mean slope of the trees'} (above 0: higher risk)"
+        ),
         title=f"{noun.capitalize()}s",
         table="genes",
         caption=f"The {len(top)} heaviest of {len(table):,}. " * (len(top) < len(table))
-        + f"Stability is how often a refit to three quarters of the training patients keeps the {noun} with the same sign.",
+        + (
+            f"Stability is how often a refit to three quarters of the training patients keeps the {noun} "
+            "with the same sign."
+        ),
     )
 
 
@@ -149,7 +155,9 @@ def _curves(chosen: Chosen, view: View, row: dict[str, Any]) -> Figure:
         time_title=sample.time_title,
         value_title=sample.endpoint.label,
         title=view.name,
-        subtitle=f"{view.name} ({view.role}): {ratio_phrase(row)}; log-rank {wording.p_phrase(row['logrank_p'])}",
+        subtitle=(
+            f"{view.name} ({view.role}): {ratio_phrase(row)}; log-rank {wording.p_phrase(row['logrank_p'])}"
+        ),
         table="cohorts",
         caption="Patients are parted at the median score of the training patients."
         + " These patients were used to fit the signature, so the gap is flattered." * (view.role == FITTED),
@@ -176,7 +184,7 @@ def _roc(chosen: Chosen, shown: list[View], times: list[float]) -> Figure:
 
 
 def _meta_table(chosen: Chosen) -> pl.DataFrame:
-    """The signature in each part that did not fit it, and pooled; where they chose it, the held-out pooling too."""
+    """The signature in each part that did not fit it, and pooled; if they chose it, the search's too."""
     study = chosen.study
     flattered = chosen.searched and not study.parts[0].is_fold
     parts = [part for part in study.judging if part.stand_in is None]
@@ -248,7 +256,10 @@ def _comparison_figure(table: pl.DataFrame) -> Figure:
         right=["Less the signature's\n(95% CI)", "p"],
         title="Compared",
         table="comparison",
-        caption="All are judged on the same held-out patients. A pasted signature that was built on them is flattered.",
+        caption=(
+            "All are judged on the same held-out patients. A pasted signature that was built on them is "
+            "flattered."
+        ),
     )
 
 

@@ -47,8 +47,9 @@ def compute(context: Context, options: SearchOptions) -> Result:
     low, high = score.limits()
     return study.sample.result(
         headline=(
-            f"The search of {wording.count(len(trials), 'combination')} reached {held_out_phrase(study, score)}. "
-            f"Its winner, {winner.name}, scored {own:.2f} on {choosers(study)} that chose it{_rivals(len(close) - 1)}."
+            f"The search of {wording.count(len(trials), 'combination')} reached "
+            f"{held_out_phrase(study, score)}. Its winner, {winner.name}, scored {own:.2f} on "
+            f"{choosers(study)} that chose it{_rivals(len(close) - 1)}."
         ),
         methods=search_methods(study, options),
         summary={
@@ -83,7 +84,9 @@ def _previews(study: Study, total: int) -> Callable[[list[Trial]], Result | None
             return None
         shown_at, ranked = time.monotonic(), ranking(study, trials)
         return study.sample.result(
-            headline=f"{len(trials)} of {total} combinations so far. The held-out score comes when all are in.",
+            headline=(
+                f"{len(trials)} of {total} combinations so far. The held-out score comes when all are in."
+            ),
             methods="",
             tables={"combinations": _table(study, ranked, ()).drop("could_be_best")},
             figures={"heatmap": _heatmap(study, ranked, ())},
@@ -196,7 +199,10 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
         left=("Events/\npatients", "Combination chosen"),
         title="Held-out score",
         table="held_out",
-        caption=f"Each combination was chosen without the patients of its row; the winner was chosen on {choosers(study)} that score it.",
+        caption=(
+            "Each combination was chosen without the patients of its row; the winner was chosen on "
+            f"{choosers(study)} that score it."
+        ),
     )
 
 
@@ -204,7 +210,8 @@ def _notes(study: Study, failed: list[Trial], low: float) -> list[str]:
     notes = []
     if not low > 0.5:
         notes.append(
-            "The held-out interval reaches 0.5: this search has not shown that it ranks patients better than chance."
+            "The held-out interval reaches 0.5: this search has not shown that it ranks patients better "
+            "than chance."
         )
     if failed:
         notes.append(
@@ -213,7 +220,8 @@ def _notes(study: Study, failed: list[Trial], low: float) -> list[str]:
         )
     if (last := study.parts[-1]).stand_in is not None:
         notes.append(
-            f"All were trained on {last.name}. To hold it out too, the search was run again with {study.parts[last.stand_in].name} in its place."
+            f"All were trained on {last.name}. To hold it out too, the search was run again with "
+            f"{study.parts[last.stand_in].name} in its place."
         )
     if study.nested:
         notes.append("Folds of one cohort share its platform and case mix, so expect less in another cohort.")
@@ -222,7 +230,9 @@ def _notes(study: Study, failed: list[Trial], low: float) -> list[str]:
 
 ANALYSIS = Analysis(
     title="Signature search",
-    purpose="Try 118 combinations of selector and learner, and judge the search on cohorts that did not choose.",
+    purpose=(
+        "Try 118 combinations of selector and learner, and judge the search on cohorts that did not choose."
+    ),
     options=SearchOptions,
     compute=compute,
     slow=True,

@@ -70,7 +70,7 @@ def weights_figure(
 
 
 def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str, caption: str) -> Figure:
-    """Each panel is a heading, a line under it and its curves, whose labels stand in its lower right corner."""
+    """Each panel is a heading, a line under it and its curves, whose labels stand at its lower right."""
     across = min(len(panels), _PANELS_IN_A_ROW) if len(panels) > 2 else 2
     down, side = math.ceil(len(panels) / across), min(860 / across - 24, 330)
     height = down * (side + 104)

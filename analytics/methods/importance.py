@@ -7,7 +7,7 @@ from cohortlens.analytics.methods.learners.forest import Forest
 
 
 def minimal_depths(forest: Forest, width: int) -> Floats:
-    """Trees by columns: the depth of the first split on each, or the tree's depth (Ishwaran and others, 2010)."""
+    """Trees by columns: the first split's depth, or else the tree's (Ishwaran and others, 2010)."""
     first, reached = np.full((len(forest.roots), width), np.inf), np.zeros(len(forest.roots))
     nodes, trees, depth = forest.roots, np.arange(len(forest.roots)), 0
     while (splits := forest.left[nodes] >= 0).any():

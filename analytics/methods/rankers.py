@@ -92,7 +92,7 @@ def _forest(x: Floats, target: Target, seed: int) -> Floats:
 
 
 def _monte_carlo(x: Floats, target: Target, seed: int) -> Floats:
-    """Dramiński and others (2008): trees on random subsets of the columns, weighted by held-out balanced accuracy."""
+    """Dramiński and others (2008): trees on random subsets of columns, weighted by held-out accuracy."""
     random, width, rule = np.random.default_rng(seed), x.shape[1], mean_rule(target.y, target.weight)
     subsets, importance = max(round(width / max(math.sqrt(width), width / 20)), 1), np.zeros(width)
     for _ in range(_PROJECTIONS_PER_COLUMN):
@@ -109,7 +109,7 @@ def _monte_carlo(x: Floats, target: Target, seed: int) -> Floats:
 
 
 def _mrmr(x: Floats, target: Target, _: int) -> Floats:
-    """Peng and others (2005): mutual information with the class, less its mean with the columns chosen so far.
+    """Peng and others (2005): mutual information with the class, less its mean with earlier choices.
 
     A column's three states part at half a standard deviation from its mean, and a 0/1 column keeps its two.
     """

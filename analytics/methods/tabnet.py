@@ -48,7 +48,7 @@ def sparsemax(logits: Tensor) -> Tensor:
 
 
 def forward(weights: Sequence[Tensor], z: Tensor) -> Output:
-    """`z` is networks by rows by standardised columns. Layers are shared, then each step's own, then attention."""
+    """`z` is networks by rows by columns. The shared layer leads, then each step's, then attention."""
     layers = list(zip(weights[::2], weights[1::2], strict=True))
 
     def layer(index: int, inputs: Tensor) -> Tensor:
@@ -112,7 +112,7 @@ def train(z: Floats, target: Target, folds: Ints, seed: int) -> tuple[Floats, ..
 
 
 def _initial(networks: int, columns: int, target: Target, random: np.random.Generator) -> list[Tensor]:
-    """Attention starts even, so that every column is read at first, and the score starts at the outcome's mean."""
+    """Attention starts even, so that every column is read, and the score starts at the outcome's mean."""
     shapes = [(columns, 4 * WIDTH, 1.0), *[(2 * WIDTH, 4 * WIDTH, 1.0)] * (STEPS + 1)]
     shapes += [*[(WIDTH, columns, 0.0)] * STEPS, (WIDTH, 1, 0.1)]
     arrays = []

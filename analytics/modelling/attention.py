@@ -14,7 +14,7 @@ _GROUPS = ("Lowest fifth", "Second", "Middle", "Fourth", "Highest fifth")
 
 
 def feature_masks(trained: Trained) -> tuple[dict[str, pl.DataFrame], dict[str, Figure]]:
-    """Each variable's share of the attention, overall and by fifths of the prediction. Empty without TabNet."""
+    """Each variable's share of attention, overall and by fifths of the prediction; empty without TabNet."""
     masks, predicted = [], []
     for fold in trained.folds:
         for pipeline in fold.pipelines.values():

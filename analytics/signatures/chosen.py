@@ -1,4 +1,4 @@
-"""The chosen signature: its fit to the training cohort, its weights, and how they hold up under resampling."""
+"""The chosen signature: its fit to the training cohort, its weights, and their stability."""
 
 import itertools
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Fitted:
     # For each column of the study.
     weights: Floats
     stability: Floats
-    # For each patient: the signature's score, and the same with training patients scored by refits without them.
+    # Each patient's score, and the same with training patients scored by refits without them.
     scores: Floats
     unseen_scores: Floats
 
@@ -42,7 +42,7 @@ class Chosen:
     study: Study
     name: str
     fitted: Fitted
-    # The judging patients' scores, by a choice that they took no part in unless the user named the combination.
+    # The judging patients' scores, by a choice made without them unless the user named the combination.
     held_out: Floats
     searched: bool
     notes: tuple[str, ...]

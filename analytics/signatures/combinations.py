@@ -160,7 +160,7 @@ class Trainer:
 
 
 def selection(signature: Signature) -> Ints:
-    """What a selector hands on. A forest's choice is the columns that it splits on clearly sooner than most."""
+    """What a selector hands on. A forest picks the columns that it splits on clearly sooner than most."""
     if not isinstance(signature.model, Forest) or len(signature.columns) == 1:
         return signature.genes
     depths = minimal_depths(signature.model, len(signature.columns))

@@ -1,4 +1,4 @@
-"""How a signature does in each cohort, across them, beside clinical variables and against other signatures."""
+"""How a signature does in each cohort, across them, beside clinical variables and against others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -132,7 +132,7 @@ def clinical_variables(study: Study, asked: Sequence[str], split_by: str | None)
 def added_value(
     chosen: Chosen, variables: Sequence[Variable]
 ) -> tuple[dict[str, Floats], pl.DataFrame] | None:
-    """The clinical model's scores without and with the signature, and the joint model of the judging patients.
+    """The clinical model's scores without and with the signature, and the judges' joint model.
 
     Each judging part is scored by models of all other patients, stratified by their cohort.
     """

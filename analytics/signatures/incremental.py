@@ -1,4 +1,4 @@
-"""Incremental feature selection: classifiers on each ranker's top features, with the ranking inside the folds."""
+"""Incremental feature selection: classifiers on each ranker's top features, ranked inside the folds."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -71,7 +71,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Curves:
-    """The axes that follow the folds are sizes, rankers and classifiers, so that ties go to the smallest set."""
+    """After the folds, the axes are sizes, rankers and classifiers, so ties go to the smallest set."""
 
     # Each ranker's order on all patients, and then within each fold's training patients.
     orders: list[Ints]
@@ -93,7 +93,7 @@ class _Fit:
 
 
 def select_incrementally(context: Context, design: Design) -> Curves:
-    """Fits leave out no fold, each fold, and each pair of folds. A pair's fit serves the inner choice of both."""
+    """Fits leave out no fold, each fold, and each pair. A pair's fit serves the inner choice of both."""
     members = [held for _, held in splits(balanced_folds(design.target, design.folds, context.seed))]
     folds = range(len(members))
     left_out = [tested for count in (0, 1, 2) for tested in itertools.combinations(folds, count)]

@@ -80,7 +80,8 @@ class SignatureOptions(SearchOptions):
         tuple[str, ...],
         Control(
             "Compare with",
-            "A published signature, as 'NAME: 0.3*GENE1 - 0.2*GENE2' or a list of genes. On the page, part several with semicolons.",
+            "A published signature, as 'NAME: 0.3*GENE1 - 0.2*GENE2' or a list of genes. On the page, part "
+            "several with semicolons.",
             placeholder="NAME: 0.3*GENE1 - 0.2*GENE2",
             repeated=True,
         ),

@@ -80,7 +80,7 @@ def parse(text: str, default_name: str) -> Pasted:
 
 
 def _tokens(body: str) -> list[str | float]:
-    """Genes and weights in their order. A minus sign goes to the next weight, wherever in its term that is."""
+    """Genes and weights in their order. A minus sign goes to the next weight, wherever that is."""
     tokens: list[str | float] = []
     sign = 1.0
     for found in _TOKEN.finditer(body):
@@ -97,7 +97,7 @@ def _tokens(body: str) -> list[str | float]:
 
 
 def rival(study: Study, pasted: Pasted) -> Rival:
-    """Its score for every patient, on the same standardised values. A gene that is lacking counts as average."""
+    """Its score for every patient, on the same standardised values. A lacking gene counts as average."""
     cohort = study.sample.cohort
     usable = {
         v.name.casefold(): v
@@ -111,7 +111,8 @@ def rival(study: Study, pasted: Pasted) -> Rival:
     encoder = Encoder.fit(list(found), values)
     if not len(encoder):
         raise InputError(
-            f"These patients have no varying measurement of {wording.listing(pasted.weights, 4)}, so {pasted.name} cannot be scored."
+            f"These patients have no varying measurement of {wording.listing(pasted.weights, 4)}, so "
+            f"{pasted.name} cannot be scored."
         )
     z, weights = standardised(encoder, values, study.sources), np.array(list(found.values()))[encoder.owners]
     notes = []
@@ -124,7 +125,8 @@ def rival(study: Study, pasted: Pasted) -> Rival:
             notes.append(f"In {name}, {pasted.name} was scored without {wording.listing(gone)}.")
     if np.isnan(weights).any():
         notes.append(
-            f"{pasted.name} came without weights, so a ridge Cox model learnt them from the training patients."
+            f"{pasted.name} came without weights, so a ridge Cox model learnt them from the training "
+            "patients."
         )
         return Rival(pasted.name, _learnt_scores(study, z), tuple(notes))
     return Rival(pasted.name, z @ weights, tuple(notes))

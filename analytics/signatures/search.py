@@ -50,7 +50,7 @@ class _Fit:
 class _Pass:
     """One training set. Equal selections share their learners' fits.
 
-    It gives the `scored` parts their scores. For each (k, j) of `inner`, part j chooses for the search that k judges.
+    It scores the `scored` parts. For each (k, j) of `inner`, part j chooses for the search that k judges.
     """
 
     def __init__(

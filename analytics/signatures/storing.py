@@ -12,7 +12,7 @@ DEFAULT_NAME = "Signature score"
 
 
 def add_signature_score(cohort: Cohort, result: Result, name: str = DEFAULT_NAME) -> Cohort:
-    """The saved dataset with the score of a `signature` result. A cohort that is not saved yet is saved first.
+    """The saved dataset with the score of a `signature` result. An unsaved cohort is saved first.
 
     Patients who were used to fit it are marked, and get their score from refits that left them out, so that
     no other page shows a gap that fitting alone has made.
@@ -31,8 +31,8 @@ def add_signature_score(cohort: Cohort, result: Result, name: str = DEFAULT_NAME
     )
     scores = result.tables["scores"]
     note = (
-        f"{name} is the {result.summary['combination']} signature, whose cut-off is 0. The patients marked in "
-        f"'{name} fitted' were used to fit it, and are scored by refits that left them out."
+        f"{name} is the {result.summary['combination']} signature, whose cut-off is 0. The patients marked "
+        f"in '{name} fitted' were used to fit it, and are scored by refits that left them out."
     )
     return datasets.add_score(
         str(saved.dataset_id),

@@ -132,8 +132,8 @@ def prepare(context: Context, options: SearchOptions) -> Study:
     if thin := [name for name in others if not _can_judge(target[cohorts[name]])]:
         if thin == others:
             raise NotEstimable(
-                f"{wording.listing(thin)} cannot judge a search, which takes {FEWEST_JUDGING_EVENTS} events that "
-                "other patients outlast. Train on another cohort (--train), or clear --split-by."
+                f"{wording.listing(thin)} cannot judge a search, which takes {FEWEST_JUDGING_EVENTS} events "
+                "that other patients outlast. Train on another cohort (--train), or clear --split-by."
             )
         sample = sample.noting(
             f"Too few events to judge by, so left out of the comparison: {wording.listing(thin)}."
@@ -185,7 +185,7 @@ def _can_judge(target: Target) -> bool:
 def _parts(cohorts: dict[str, Ints], target: Target, options: SearchOptions, seed: int) -> tuple[Part, ...]:
     """Two or more other cohorts choose for each other; otherwise folds of the training cohort choose.
 
-    Unless the user fixed the training cohort, it too judges a search: the one that the others would run alone.
+    Unless the user fixed the training cohort, it too judges a search: that of the others alone.
     """
     (title, training), *others = cohorts.items()
     validating = [

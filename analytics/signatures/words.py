@@ -26,21 +26,35 @@ def search_methods(study: Study, options: SearchOptions) -> str:
     )
     training = next(iter(study.cohorts))
     if study.nested:
-        design = f"In nested {options.folds}-fold cross-validation, each fold was scored by the combination that did best among the other folds"
+        design = (
+            f"In nested {options.folds}-fold cross-validation, each fold was scored by the combination that "
+            "did best among the other folds"
+        )
     elif study.parts[0].is_fold:
-        design = f"The combination that did best in {options.folds}-fold cross-validation of {training} was refitted there and scored on {study.judging[0].name}"
+        design = (
+            f"The combination that did best in {options.folds}-fold cross-validation of {training} was "
+            f"refitted there and scored on {study.judging[0].name}"
+        )
     else:
-        design = f"All were trained on {training}, and each other cohort was scored by the combination that did best on the remaining ones"
+        design = (
+            f"All were trained on {training}, and each other cohort was scored by the combination that did "
+            "best on the remaining ones"
+        )
         if (stand_in := study.parts[-1].stand_in) is not None:
-            design += f"; {training} was scored by the same search run without it, trained on {study.parts[stand_in].name}"
+            design += (
+                f"; {training} was scored by the same search run without it, trained on "
+                f"{study.parts[stand_in].name}"
+            )
     screen = (
-        f", and each fit started from the {options.candidates:,} with the strongest Cox score tests in its own training patients"
+        f", and each fit started from the {options.candidates:,} with the strongest Cox score tests in its "
+        "own training patients"
         if len(study.encoder) > options.candidates
         else ""
     )
     return (
-        f"Of {wording.count(len(study.encoder), study.noun)}, numbers were standardised within each cohort without "
-        f"outcomes{screen}. Selectors and learners were combined from: {families}; each tuned itself within its "
-        f"training patients. {design}. Harrell's C-indexes were averaged with events as weights, and a higher "
-        "score always means a higher risk. Combinations were compared by 95% multiple comparisons with the best."
+        f"Of {wording.count(len(study.encoder), study.noun)}, numbers were standardised within each cohort "
+        f"without outcomes{screen}. Selectors and learners were combined from: {families}; each tuned "
+        f"itself within its training patients. {design}. Harrell's C-indexes were averaged with events as "
+        "weights, and a higher score always means a higher risk. Combinations were compared by 95% "
+        "multiple comparisons with the best."
     )
