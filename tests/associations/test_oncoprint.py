@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from cohortlens import InputError, NotEstimable
+from cohortlens.analytics.analyses import oncoprint
+from cohortlens.analytics.association.selection import LUNG_GENES
+from tests.associations.helpers import run, traces
+
+MUTATIONS = ("Truncating", "Splice", "In-frame", "Missense", "Other mutation")
+
+
+def drawn(figure, names, row):
+    """The columns that these layers cover in a gene's row."""
+    own = [trace for name in names for trace in traces(figure, name)]
+    runs = [run for trace in own for run in zip(trace["y"], trace["base"], trace["x"], strict=True)]
+    return {column for y, start, length in runs if y == row for column in range(start, start + length)}
+
+
+def test_frequencies_in_oak_are_among_the_profiled_as_in_r(oak, reference):
+    expected = reference["oak"]["genes"]
+    table = run("oncoprint", oak, genes=list(expected["mutated"])).tables["frequencies"]
+    assert dict(table.select("gene", "altered").rows()) == expected["mutated"]
+    assert set(table.select("profiled", "not_profiled").rows()) == {
+        (expected["profiled"], expected["not_profiled"])
+    }
+
+
+def test_the_drawn_columns_are_the_patients(nsclc):
+    result = run("oncoprint", nsclc, genes="KRAS,TP53", tracks="sex")
+    figure, tp53, kras = result.figures["oncoprint"], nsclc.codes("TP53"), nsclc.codes("KRAS")
+    first, second = (drawn(figure, MUTATIONS, row) for row in (0, 1))
+    assert first == set(range((tp53 == 1).sum()))
+    assert (len(second), len(first & second)) == ((kras == 1).sum(), ((tp53 == 1) & (kras == 1)).sum())
+    assert drawn(figure, ["Not profiled"], 0) == set(range((tp53 >= 0).sum(), len(nsclc)))
+    men = drawn(figure, ["Sex: Male"], -1.35)
+    assert len(men & second) == ((nsclc.codes("sex") == 1) & (kras == 1)).sum()
+    assert figure.layout["annotations"][0]["text"] == f"48% ({(tp53 == 1).sum()}/{(tp53 >= 0).sum()})"
+
+
+def test_sorting_by_a_track_keeps_its_levels_together(nsclc):
+    figure = run("oncoprint", nsclc, genes="TP53", by="histology").figures["oncoprint"]
+    assert drawn(figure, ["Histology: Non-squamous"], -1.35) == set(
+        range((nsclc.codes("histology") == 0).sum())
+    )
+
+
+def test_exclusivity_is_tested_among_those_profiled_for_both(nsclc):
+    result = run("oncoprint", nsclc, genes="KRAS,EGFR,TP53")
+    kras, egfr = nsclc.codes("KRAS"), nsclc.codes("EGFR")
+    counts = stats.contingency.crosstab(kras[kras >= 0], egfr[kras >= 0]).count
+    row = result.tables["co_occurrence"].row(0, named=True)
+    assert [row[name] for name in ("neither", "second_only", "first_only", "both")] == counts.ravel().tolist()
+    assert (row["tendency"], row["p"]) == ("exclusivity", approx(stats.fisher_exact(counts).pvalue, abs=0))
+    assert traces(result.figures["co-occurrence"], "cells")[0]["marker"]["color"][2] == "#2166ac"
+
+
+def test_a_large_cohort_is_thinned_in_the_drawing_alone(nsclc, monkeypatch):
+    whole = run("oncoprint", nsclc, genes="TP53")
+    monkeypatch.setattr(oncoprint, "MOST_COLUMNS", 100)
+    thinned = run("oncoprint", nsclc, genes="TP53")
+    assert thinned.tables["frequencies"].equals(whole.tables["frequencies"])
+    share = np.mean(nsclc.codes("TP53") == 1)
+    assert len(drawn(thinned.figures["oncoprint"], MUTATIONS, 0)) == approx(100 * share, abs=1)
+
+
+def test_the_lung_preset_shows_copy_number_and_fusions(mskcc):
+    result = run("oncoprint", mskcc, genes="lung-genes,ALK")
+    genes, figure = result.tables["frequencies"]["gene"].to_list(), result.figures["oncoprint"]
+    assert set(genes) == {*LUNG_GENES, "ALK"}
+    for layer, gene, kind in (
+        ("Deep deletion", "CDKN2A", "deletion"),
+        ("Amplification", "EGFR", "amplification"),
+        ("Fusion", "ALK", "fusion"),
+    ):
+        assert (
+            len(drawn(figure, [layer], genes.index(gene))) == (mskcc.codes(f"{gene} {kind}") == 1).sum() > 0
+        )
+
+
+def test_what_is_not_a_gene_is_refused(nsclc, gbsg2):
+    with pytest.raises(InputError, match="not a gene"):
+        run("oncoprint", nsclc, genes="age")
+    with pytest.raises(NotEstimable, match="needs mutations"):
+        run("oncoprint", gbsg2)
