@@ -49,6 +49,7 @@ def forest_figure(
     right: Sequence[str] = (),
     sides: tuple[str, str] | None = None,
     overall: float | None = None,
+    null: float | None = None,
     link: Spec | None = None,
     decimals: int = 2,
     title: str = "Forest plot",
@@ -58,9 +59,9 @@ def forest_figure(
     """Labels, the `left` columns, the plot, the estimates as text, then the `right` columns.
 
     `sides` says what lies below and above no effect; `overall` draws a dashed line; `link` comes from
-    `figure.link`. Row i is at y = i, and a heading may hold a line break.
+    `figure.link`; `null` moves no effect from 1 or 0. Row i is at y = i, and a heading may hold a line break.
     """
-    null = 1.0 if scale == "ratio" else 0.0
+    null = float(scale == "ratio") if null is None else null
     bold = ("heading", "overall", "item") if any(row.kind == "heading" for row in rows) else ("overall",)
     labels = [_label(row, row.kind in bold) for row in rows]
     before = [[_heading(label_heading), *labels], *_columns(left, [row.left for row in rows])]
@@ -136,7 +137,8 @@ def _limits(rows: Sequence[Row], null: float, scale: str) -> tuple[float, float]
     low = max(np.nanmin(values), values[:, 0].min() - reach)
     high = min(np.nanmax(values), values[:, 0].max() + reach)
     room = 0.06 * (high - low) or 0.5
-    limits = np.array([min(low - room, -3 * room), max(high + room, 3 * room)])
+    centre = values[0, 0]
+    limits = np.array([min(low - room, centre - 3 * room), max(high + room, centre + 3 * room)])
     low, high = np.exp(limits) if scale == "ratio" else limits
     return float(low), float(high)
 
