@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Endpoint, Variable
 
+_COLUMNS_AT_ONCE = 200
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
@@ -97,12 +99,21 @@ class Cohort:
         """Patients by variables: numbers as they are, categories as level indexes, NaN where missing."""
         matrix = np.empty((len(names), len(self)))
         rows = slice(None) if self.rows is None else self.rows
-        for values, name in zip(matrix, names, strict=True):
-            variable = self.variable(name)
-            if variable.kind not in ("number", "category"):
-                raise _wrong_kind(variable, "a number or a category")
+        by_levels: dict[tuple[str, ...], list[tuple[int, pl.Series]]] = {}
+        for place, variable in enumerate(map(self.variable, names)):
             column = self.frame.get_column(variable.name)
-            values[:] = (column if variable.kind == "number" else column.to_physical()).to_numpy()[rows]
+            if variable.kind == "number":
+                matrix[place] = column.to_numpy()[rows]
+            elif variable.kind == "category":
+                by_levels.setdefault(variable.levels, []).append((place, column))
+            else:
+                raise _wrong_kind(variable, "a number or a category")
+        # A conversion has a fixed cost that would add up over 20,000 genes, so like columns go together.
+        for alike in by_levels.values():
+            for start in range(0, len(alike), _COLUMNS_AT_ONCE):
+                places, columns = zip(*alike[start : start + _COLUMNS_AT_ONCE], strict=True)
+                codes = pl.concat(columns).to_physical().to_numpy()
+                matrix[list(places)] = codes.reshape(len(places), self.frame.height)[:, rows]
         return matrix.T
 
     def _take(self, column: pl.Series) -> pl.Series:
