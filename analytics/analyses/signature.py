@@ -208,7 +208,7 @@ def _meta_table(chosen: Chosen) -> pl.DataFrame:
                 "Whole search, held out", evidence.meta_analysis(study, chosen.held_out, study.judging)[1]
             )
         )
-    return frame(rows)
+    return pl.from_dicts(rows).fill_nan(None)
 
 
 def _pooled_row(label: str, pooled: Pooled) -> dict[str, Any]:

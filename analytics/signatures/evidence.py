@@ -167,7 +167,7 @@ def comparison_table(chosen: Chosen, clinical: dict[str, Floats], rivals: Sequen
         rows.append(
             {"score": name, **_interval("c_index", other), **_interval("difference", gap, -1), "p": gap.p()}
         )
-    return frame(rows)
+    return pl.from_dicts(rows).fill_nan(None)
 
 
 def _interval(name: str, score: Score, least: float = 0) -> dict[str, float]:
