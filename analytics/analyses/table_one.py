@@ -28,6 +28,11 @@ MOST_VARIABLES = 200
 IMBALANCE = 0.1
 # Em spaces, which neither a browser nor a slide collapses.
 _INDENT = "\u2003"
+_VALUES = {
+    **dict.fromkeys(("variable", "level", "group"), pl.String),
+    **dict.fromkeys(("n", "missing"), pl.Int64),
+    **dict.fromkeys(("percent", "mean", "sd", "median", "q1", "q3"), pl.Float64),
+}
 
 
 class TableOneOptions(GroupOptions):
@@ -89,7 +94,9 @@ def compute(context: Context, options: TableOneOptions) -> Result:
             "smd": [own.smd for own in described],
         }
     )
-    tables = {"values": frame([row for own in described for row in own.values])}
+    tables = {
+        "values": pl.DataFrame([row for own in described for row in own.values], _VALUES).fill_nan(None)
+    }
     tables |= {"tests": tests} if len(groups) > 1 else {}
     headline, methods = _headline(sample, groups, tests), _methods(groups, found["used"].tolist())
     if response := cohort.variable(options.response) if options.response else find_response(cohort):

@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from pytest import approx
 
 import cohortlens
 from cohortlens import InputError, NotEstimable
@@ -24,22 +23,24 @@ from tests.associations.helpers import cohort_of, follow, pair_row, run, traces
 )
 def test_oak_agrees_with_r(oak, reference, test, first, group, key):
     result = run("associations", oak, variables=["btmb", "HIST", "TOBHX"], test=test)
-    assert pair_row(result, first, "TOBHX")["p"] == approx(reference["oak"][group][key], rel=1e-6, abs=0)
+    assert pair_row(result, first, "TOBHX")["p"] == pytest.approx(
+        reference["oak"][group][key], rel=1e-6, abs=0
+    )
 
 
 def test_an_endpoint_gets_cox_for_a_number_and_log_rank_for_groups(gbsg2):
     # coxph(Surv(time, cens) ~ pnodes), survdiff(Surv(time, cens) ~ tgrade)
     result = run("associations", gbsg2, variables=["RFS", "pnodes", "tgrade"])
     nodes, grade = pair_row(result, "pnodes", "RFS"), pair_row(result, "tgrade", "RFS")
-    assert (nodes["test"], nodes["p"]) == ("Cox", approx(3.48872058732e-18, rel=0.01, abs=0))
-    assert (grade["test"], grade["p"]) == ("log-rank", approx(2.62664711388e-05))
+    assert (nodes["test"], nodes["p"]) == ("Cox", pytest.approx(3.48872058732e-18, rel=0.01, abs=0))
+    assert (grade["test"], grade["p"]) == ("log-rank", pytest.approx(2.62664711388e-05))
 
 
 def test_in_the_all_anova_matrix_the_later_variable_is_the_response(gbsg2):
     # anova(lm(as.integer(tgrade) ~ menostat)), anova(lm(I(menostat == "Post") ~ tgrade))
     for variables, p in ((["menostat", "tgrade"], 0.34132905243), (["tgrade", "menostat"], 0.555667112343)):
         row = run("associations", gbsg2, variables=variables, test="anova").tables["pairs"].row(0, named=True)
-        assert (row["test"], row["p"]) == ("ANOVA", approx(p))
+        assert (row["test"], row["p"]) == ("ANOVA", pytest.approx(p))
 
 
 def test_an_unordered_variable_of_three_levels_is_never_the_response():
@@ -50,7 +51,7 @@ def test_an_unordered_variable_of_three_levels_is_never_the_response():
         run("associations", cohort, variables=names, test="anova")
         for names in ("sex,site,race", "race,site,sex")
     )
-    assert pair_row(forward, "sex", "site")["p"] == approx(pair_row(backward, "sex", "site")["p"])
+    assert pair_row(forward, "sex", "site")["p"] == pytest.approx(pair_row(backward, "sex", "site")["p"])
     assert [pair_row(forward, name, "race")["test"] for name in ("sex", "site")] == ["ANOVA", "chi-square"]
     assert sum("†" in mark for mark in traces(forward.figures["matrix"], "marks")[0]["text"]) == 1
 
@@ -89,7 +90,7 @@ def test_the_drawn_cells_carry_the_tables_numbers_in_each_panel(nsclc):
             shade = sum(row["p"] < limit for limit in (0.05, 0.01, 0.001, 0.0001))
             assert cells["marker"]["color"][index] == theme.SEQUENTIAL[shade]
             assert f"{row['test']}, n = {row['n']}" in cells["hovertext"][index]
-        assert result.tables["pairs"].filter(panel=sex)["q"].to_list() == approx(
+        assert result.tables["pairs"].filter(panel=sex)["q"].to_list() == pytest.approx(
             alone.tables["pairs"]["q"].to_list()
         )
 
@@ -104,7 +105,7 @@ def test_every_cell_opens_its_pair_with_the_same_p_and_says_that_it_was_picked(n
         row = result.tables["pairs"].filter(panel="Squamous", first=first, second=second).row(0, named=True)
         opened = follow(cells, index, nsclc)
         assert (opened.summary["p"], opened.summary["test"], opened.n) == (
-            approx(row["p"]),
+            pytest.approx(row["p"]),
             row["test"],
             row["n"],
         )
@@ -118,8 +119,10 @@ def test_q_and_effect_size_change_what_is_written(gbsg2):
         return float(written.replace("−", "-").rstrip("*")), pair_row(result, "age", "tsize")[measure]
 
     drawn = [marks(measure) for measure in ("p", "q", "effect")]
-    assert [written for written, _ in drawn] == approx([exact for _, exact in drawn], abs=0.005)
-    assert drawn[2][0] == approx(np.corrcoef(gbsg2.numbers("age"), gbsg2.numbers("tsize"))[0, 1], abs=0.005)
+    assert [written for written, _ in drawn] == pytest.approx([exact for _, exact in drawn], abs=0.005)
+    assert drawn[2][0] == pytest.approx(
+        np.corrcoef(gbsg2.numbers("age"), gbsg2.numbers("tsize"))[0, 1], abs=0.005
+    )
 
 
 def test_clustering_brings_associated_variables_together():
@@ -137,7 +140,7 @@ def test_a_later_measurement_is_not_set_against_survival_without_a_landmark(nscl
     assert pair_row(result, "response", "age")["p"] is not None
     later = run("associations", nsclc, variables=variables, landmark=3)
     expected = run("survival", nsclc, by="response", landmark=3).summary["logrank_p"]
-    assert pair_row(later, "response", "OS")["p"] == approx(expected)
+    assert pair_row(later, "response", "OS")["p"] == pytest.approx(expected)
     assert pair_row(later, "pfs_status", "OS")["p"] is None
     by_response = run("associations", nsclc, variables="age,sex,OS", by="response").tables["pairs"]
     assert by_response.filter(second="OS")["p"].count() == 0
@@ -199,9 +202,9 @@ def test_the_plots_of_pairs_draw_the_data(gbsg2):
         ([50], [58], [63]),
     ]
     line = run("pair", gbsg2, variables="age,tsize").figures["plot"].traces[1]
-    assert line["y"] == approx(np.polyval(np.polyfit(age, gbsg2.numbers("tsize"), 1), [21, 80]))
+    assert line["y"] == pytest.approx(np.polyval(np.polyfit(age, gbsg2.numbers("tsize"), 1), [21, 80]))
     bars = run("pair", gbsg2, variables="horTh,tgrade").figures["plot"].traces
-    assert bars[1]["y"] == approx(
+    assert bars[1]["y"] == pytest.approx(
         [100 * therapy[gbsg2.codes("tgrade") == grade].mean() for grade in range(3)]
     )
 
@@ -210,7 +213,7 @@ def test_a_pair_with_many_levels_is_tested_whole_and_drawn_in_twelve_groups():
     rng = np.random.default_rng(5)
     cohort = cohort_of(site=[f"site {k}" for k in rng.integers(20, size=600)], x=rng.normal(size=600))
     result = run("pair", cohort, variables="site,x")
-    assert result.summary["p"] == approx(
+    assert result.summary["p"] == pytest.approx(
         run("associations", cohort, variables="site,x").tables["pairs"]["p"][0]
     )
     assert (result.tables["groups"]["group"][-1], result.tables["groups"]["n"].sum()) == ("All others", 600)
@@ -221,7 +224,7 @@ def test_the_mskcc_preset_has_copy_number_of_all_fifteen_genes(mskcc):
     names = traces(result.figures["matrix"], "names")[0]["text"]
     assert [name for name in names if "copy number" in name] == [f"{gene} copy number" for gene in LUNG_GENES]
     same = run("associations", mskcc, variables="EGFR,EGFR amplification").tables["pairs"]["p"][0]
-    assert pair_row(result, "EGFR", "EGFR copy number")["p"] == approx(same)
+    assert pair_row(result, "EGFR", "EGFR copy number")["p"] == pytest.approx(same)
     assert run("pair", mskcc, variables="CDKN2A copy number,RFS").tables["groups"]["n"][1] == 22
 
 

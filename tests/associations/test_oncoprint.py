@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from pytest import approx
 from scipy import stats
 
 from cohortlens import InputError, NotEstimable
@@ -52,7 +51,10 @@ def test_exclusivity_is_tested_among_those_profiled_for_both(nsclc):
     counts = stats.contingency.crosstab(kras[kras >= 0], egfr[kras >= 0]).count
     row = result.tables["co_occurrence"].row(0, named=True)
     assert [row[name] for name in ("neither", "second_only", "first_only", "both")] == counts.ravel().tolist()
-    assert (row["tendency"], row["p"]) == ("exclusivity", approx(stats.fisher_exact(counts).pvalue, abs=0))
+    assert (row["tendency"], row["p"]) == (
+        "exclusivity",
+        pytest.approx(stats.fisher_exact(counts).pvalue, rel=1e-6, abs=0),
+    )
     assert traces(result.figures["co-occurrence"], "cells")[0]["marker"]["color"][2] == "#2166ac"
 
 
@@ -62,7 +64,7 @@ def test_a_large_cohort_is_thinned_in_the_drawing_alone(nsclc, monkeypatch):
     thinned = run("oncoprint", nsclc, genes="TP53")
     assert thinned.tables["frequencies"].equals(whole.tables["frequencies"])
     share = np.mean(nsclc.codes("TP53") == 1)
-    assert len(drawn(thinned.figures["oncoprint"], MUTATIONS, 0)) == approx(100 * share, abs=1)
+    assert len(drawn(thinned.figures["oncoprint"], MUTATIONS, 0)) == pytest.approx(100 * share, abs=1)
 
 
 def test_the_lung_preset_shows_copy_number_and_fusions(mskcc):

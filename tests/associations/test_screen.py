@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from pytest import approx
 from scipy import stats
 
 from cohortlens import InputError, NotEstimable
@@ -15,29 +14,38 @@ def test_the_gene_screen_of_oak_agrees_with_r(oak, reference):
     table = result.tables["screen"]
     assert set(table["variable"]) == set(expected)
     for ours, theirs in (("carriers", "mutated"), ("hr", "hr"), ("p", "p"), ("q", "q")):
-        assert table[ours].to_list() == approx([expected[g][theirs] for g in table["variable"]], rel=2e-3)
+        assert table[ours].to_list() == pytest.approx(
+            [expected[g][theirs] for g in table["variable"]], rel=2e-3
+        )
 
 
 def test_adjusted_stratified_and_many_levelled_screens_agree_with_r(gbsg2):
     # coxph(Surv(time, cens) ~ progrec + age + tgrade + strata(menostat))
     table = run("screen", gbsg2, adjust="age,tgrade", strata="menostat").tables["screen"]
     row = table.filter(variable="progrec").row(0, named=True)
-    assert (row["hr"], row["p"]) == (approx(0.997781742197), approx(6.71564013256e-05, rel=2e-3))
-    assert row["hr_per_sd"] == approx(row["hr"] ** gbsg2.numbers("progrec").std(ddof=1))
+    assert (row["hr"], row["p"]) == (
+        pytest.approx(0.997781742197),
+        pytest.approx(6.71564013256e-05, rel=2e-3),
+    )
+    assert row["hr_per_sd"] == pytest.approx(row["hr"] ** gbsg2.numbers("progrec").std(ddof=1))
     assert not {"age", "tgrade", "menostat", "time", "cens"} & set(table["variable"])
     # coxph(Surv(time, cens) ~ I(tgrade == "III"), subset = tgrade != "II")
     grade = run("screen", gbsg2).tables["screen"].filter(contrast="III against I").row(0, named=True)
-    assert (grade["hr"], grade["p"], grade["n"]) == (approx(3.0340318), approx(2.281474e-05, rel=2e-3), 242)
+    assert (grade["hr"], grade["p"], grade["n"]) == (
+        pytest.approx(3.0340318),
+        pytest.approx(2.281474e-05, rel=2e-3),
+        242,
+    )
 
 
 def test_the_volcano_draws_the_table_and_a_click_opens_curves_with_their_q(nsclc):
     result = run("screen", nsclc, endpoint="PFS", variables="all-mutation")
     table, higher = result.tables["screen"], traces(result.figures["volcano"], "higher")[0]
     found = table.filter((table["q"] < 0.05) & (table["hr"] > 1))
-    assert higher["x"] == approx(found["hr"].to_numpy())
-    assert higher["y"] == approx(-np.log10(found["p"].to_numpy()))
+    assert higher["x"] == pytest.approx(found["hr"].to_numpy())
+    assert higher["y"] == pytest.approx(-np.log10(found["p"].to_numpy()))
     curves = follow(higher, 0, nsclc)
-    assert curves.summary["hr"] == approx(found["hr"][0], rel=1e-5)
+    assert curves.summary["hr"] == pytest.approx(found["hr"][0], rel=1e-5)
     assert f"Picked from {table.height} tests (q " in curves.headline
 
 
@@ -45,20 +53,20 @@ def test_two_groups_are_compared_by_the_test_that_fits_each_variable(nsclc):
     result = run("screen", nsclc, by="histology")
     table, squamous = result.tables["screen"], nsclc.codes("histology") == 1
     age, kras = nsclc.numbers("age"), nsclc.codes("KRAS")
-    assert table.filter(variable="age")["p"][0] == approx(
+    assert table.filter(variable="age")["p"][0] == pytest.approx(
         stats.ttest_ind(age[squamous], age[~squamous]).pvalue
     )
     (a, b), (c, d) = stats.contingency.crosstab(kras[kras >= 0], squamous[kras >= 0]).count
-    assert table.filter(variable="KRAS")["odds_ratio"][0] == approx(a * d / (b * c))
+    assert table.filter(variable="KRAS")["odds_ratio"][0] == pytest.approx(a * d / (b * c))
     opened = follow(traces(result.figures["categories"], "lower")[0], 0, nsclc)
-    assert opened.summary["p"] == approx(table["p"][0])
+    assert opened.summary["p"] == pytest.approx(table["p"][0])
 
 
 def test_a_subgroup_is_compared_with_the_rest_and_its_own_variable_is_left_out(nsclc):
     result = run("screen", nsclc, subgroups=["Old: age >= 70"])
     assert "age" not in result.tables["screen"]["variable"]
     opened = follow(traces(result.figures["numbers"], "others")[0], 0, nsclc)
-    assert opened.summary["p"] == approx(result.tables["screen"].drop_nulls("smd")["p"][0])
+    assert opened.summary["p"] == pytest.approx(result.tables["screen"].drop_nulls("smd")["p"][0])
     assert opened.tables["groups"]["group"].to_list() == ["Not Old", "Old"]
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from pytest import approx
 from scipy import stats
 
 from cohortlens import InputError, NotEstimable
@@ -13,9 +12,9 @@ def test_a_rate_at_three_years_allows_for_censoring_and_agrees_with_r(gbsg2):
     # summary(survfit(Surv(time, cens) ~ horTh), times = 1095), and survdiff on follow-up cut at 1095
     table = run("factors", gbsg2, variables="horTh").tables["factors"]
     assert table["outcome"][0] == "Recurrence-free survival at 1095 days"
-    assert table["rate"].to_list() == approx([0.605801400674, 0.707733371678])
+    assert table["rate"].to_list() == pytest.approx([0.605801400674, 0.707733371678])
     assert table.select("n", "at_risk", "stars").rows() == [(440, 197, "**"), (246, 136, "**")]
-    assert table["p"][0] == approx(0.00994074738985)
+    assert table["p"][0] == pytest.approx(0.00994074738985)
 
 
 def test_a_level_whose_follow_up_ends_early_has_no_rate():
@@ -40,14 +39,14 @@ def test_a_category_has_rates_with_denominators_and_q_within_each_panel(nsclc):
         responded[mutated].mean(),
     )
     tests = table.unique("variable")
-    assert tests["q"].to_numpy() == approx(stats.false_discovery_control(tests["p"]))
+    assert tests["q"].to_numpy() == pytest.approx(stats.false_discovery_control(tests["p"]))
 
 
 def test_the_bars_are_as_long_as_the_rates_and_open_the_pair(gbsg2):
     result = run("factors", gbsg2, variables="tgrade", horizon=730)
     figure, rates = result.figures["RFS"], result.tables["factors"]["rate"].to_numpy()
     track = figure.traces[0]
-    assert np.divide(traces(figure, "rates")[0]["x"], track["x"]) == approx(rates)
+    assert np.divide(traces(figure, "rates")[0]["x"], track["x"]) == pytest.approx(rates)
     assert f"{rates[2]:.0%} of 161" in traces(figure, "words")[0]["text"]
     assert "Picked from 1 test" in follow(track, 0, gbsg2).headline
 
@@ -68,7 +67,7 @@ def test_an_outcome_of_several_levels_asks_which_count(nsclc):
 
 def test_standardised_differences_agree_with_r(gbsg2):
     result = run("table-one", gbsg2, by="horTh", variables="age,tgrade")
-    assert result.tables["tests"]["smd"].to_list() == approx([0.574211056945, 0.129090322267])
+    assert result.tables["tests"]["smd"].to_list() == pytest.approx([0.574211056945, 0.129090322267])
     assert result.tables["characteristics"].row(2)[2:4] == ("50.0 (45.0–59.0)", "58.0 (50.0–63.0)")
 
 
@@ -93,12 +92,12 @@ def test_unevaluable_patients_count_as_non_responders():
     )
     table = result.tables["response"]
     assert table.select("n", "responders", "unevaluable").rows() == [(7, 2, 2), (5, 0, 1)]
-    assert table["high"].to_list() == approx([0.7095791362627, 0.521823750105])
-    assert table["p"][0] == approx(stats.fisher_exact([[2, 5], [0, 5]]).pvalue)
+    assert table["high"].to_list() == pytest.approx([0.7095791362627, 0.521823750105])
+    assert table["p"][0] == pytest.approx(stats.fisher_exact([[2, 5], [0, 5]]).pvalue)
     assert result.tables["characteristics"].row(-1)[2] == "28.6 (3.7–71.0)"
 
 
-def test_oak_has_its_published_response_counts(oak):
+def test_oak_counts_every_randomised_patient_in_its_response_rates(oak):
     table = run("table-one", oak, by="TRT01P").tables["response"]
     assert table.select("responders", "n").rows() == [(57, 425), (58, 425)]
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 from scipy import stats
 
 from cohortlens.analytics.association import testing
@@ -42,13 +41,15 @@ def one_against_noise(values, levels, codes):
 )
 def test_tied_incomplete_numbers_agree_with_r(family, by_group, correlation):
     found = among([X, Y, G], [0, 0, 3], family)
-    assert (found["p"][0, 2], found["p"][0, 1]) == approx((by_group, correlation), rel=1e-9)
+    assert (found["p"][0, 2], found["p"][0, 1]) == pytest.approx((by_group, correlation), rel=1e-9)
     assert (found["n"][0, 2], found["n"][0, 1]) == (12, 12)
 
 
 def test_effect_sizes_are_r_and_eta_whatever_the_offset():
     found = among([np.array(X) + 1e9, Y, G], [0, 0, 3])
-    assert (found["effect"][0, 1], found["effect"][0, 2] ** 2) == approx((0.879994294, 0.595315336), rel=1e-6)
+    assert (found["effect"][0, 1], found["effect"][0, 2] ** 2) == pytest.approx(
+        (0.879994294, 0.595315336), rel=1e-6
+    )
 
 
 # fisher.test(m), chisq.test(m, correct = FALSE)
@@ -62,40 +63,40 @@ def test_effect_sizes_are_r_and_eta_whatever_the_offset():
 )
 def test_tables_agree_with_r(table, fisher, chi_square):
     p, sampled = contingency.fisher(np.array([table]))
-    assert (p[0], sampled[0]) == (approx(fisher, rel=1e-8, abs=0), False)
-    assert contingency.chi_square(np.array([table]))[0][0] == approx(chi_square, rel=1e-8, abs=0)
+    assert (p[0], sampled[0]) == (pytest.approx(fisher, rel=1e-8, abs=0), False)
+    assert contingency.chi_square(np.array([table]))[0][0] == pytest.approx(chi_square, rel=1e-8, abs=0)
 
 
 def test_a_table_too_large_to_list_is_sampled_around_the_exact_p():
     table = np.array([[[12, 9, 1, 11, 2], [3, 7, 6, 4, 2], [20, 14, 30, 9, 8]]])
     draws = [contingency.fisher(table, seed) for seed in range(8)]
     assert all(sampled[0] for _, sampled in draws)
-    assert np.mean([p[0] for p, _ in draws]) == approx(0.00136433730778, rel=0.2)
+    assert np.mean([p[0] for p, _ in draws]) == pytest.approx(0.00136433730778, rel=0.2)
     assert contingency.fisher(table.transpose(0, 2, 1))[0] == draws[0][0]
 
 
 @given(st.lists(st.integers(1, 400), min_size=4, max_size=4))
 def test_fishers_test_of_any_two_by_two_table_agrees_with_scipy(cells):
     table = np.reshape(cells, (2, 2)) - np.eye(2, dtype=int)
-    assert contingency.fisher(table[None])[0][0] == approx(
+    assert contingency.fisher(table[None])[0][0] == pytest.approx(
         stats.fisher_exact(table).pvalue, rel=1e-6, abs=1e-299
     )
 
 
 def test_benjamini_hochberg_agrees_with_r_and_skips_what_was_not_tested():
     expected = [0.025, 0.05, NA, 0.05, 0.025, 0.9]
-    assert q_values(np.array([0.01, 0.04, NA, 0.03, 0.005, 0.9])) == approx(expected, nan_ok=True)
+    assert q_values(np.array([0.01, 0.04, NA, 0.03, 0.005, 0.9])) == pytest.approx(expected, nan_ok=True)
 
 
 def test_exact_intervals_agree_with_binom_test():
     low, high = contingency.exact_interval(np.array([2, 0]), np.array([7, 5]))
-    assert [*low, *high] == approx([0.0366925661761, 0, 0.7095791362627, 0.521823750105])
+    assert [*low, *high] == pytest.approx([0.0366925661761, 0, 0.7095791362627, 0.521823750105])
 
 
 def test_the_first_death_alone_in_its_group_is_one_chance_in_all_the_patients():
     time = np.arange(1.0, 51)
     found = testing.groups_over_time((time == 1).astype(np.int64), time, time < 10, 0)
-    assert (found["used"], float(found["p"])) == (Used.SHUFFLED_LOG_RANK, approx(1 / 50, rel=0.2))
+    assert (found["used"], float(found["p"])) == (Used.SHUFFLED_LOG_RANK, pytest.approx(1 / 50, rel=0.2))
 
 
 def test_one_outlier_in_a_tiny_group_is_no_discovery():
@@ -112,7 +113,7 @@ def test_large_groups_drawn_from_their_normal_limit_give_the_permutation_p():
     shuffled = np.array([np.bincount(codes, rng.permutation(scores)) for _ in range(6000)])
     between = np.vstack([np.bincount(codes, scores), shuffled]) ** 2 @ (1 / np.bincount(codes))
     ours = np.mean([group_tests.permutation_p(scores, codes, seed) for seed in range(5)])
-    assert ours == approx(np.mean(between[1:] >= between[0]), rel=0.2)
+    assert ours == pytest.approx(np.mean(between[1:] >= between[0]), rel=0.2)
 
 
 def test_fully_separated_groups_never_give_a_p_of_zero():
