@@ -27,3 +27,15 @@ def trial(patients: int, markers: int = 0, seed: int = 7) -> pl.DataFrame:
         **{f"marker_{k}": random.normal(size=patients).round(3) for k in range(markers)},
     }
     return pl.DataFrame(columns)
+
+
+def calls(patients: int, genes: int = 30, seed: int = 7) -> pl.DataFrame:
+    """About four variants for each patient of a trial, as a MAF."""
+    random, rows = np.random.default_rng(seed), 4 * patients
+    return pl.DataFrame(
+        {
+            "Hugo_Symbol": [f"GENE{k}" for k in random.geometric(0.1, rows) % genes],
+            "Tumor_Sample_Barcode": [f"S{row:06d}" for row in random.integers(patients, size=rows)],
+            "Variant_Classification": random.choice(["Missense_Mutation", "Nonsense_Mutation"], rows),
+        }
+    )

@@ -1,0 +1,107 @@
+"""Every analysis and export by command line, Python and page, at four sizes. Arguments narrow the analyses.
+
+Each cell is: seconds by command line (start-up and reading included) / by Python / by page / by page
+again, from the cache; then the command's peak memory in MiB.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import requests
+
+import cohortlens
+from benchmarks.cohorts import calls, trial
+from benchmarks.drug_response import write_screen
+from benchmarks.timing import seconds
+from cohortlens.analytics import analysis, cache
+from cohortlens.analytics.export.documents import FORMATS
+from cohortlens.data.loading import load_and_save
+from tests.server.client import PageClient, words
+from tests.server.processes import COHORTLENS, free_port, gunicorn
+
+SIZES = {"500": (500, 0), "10,000": (10_000, 0), "100,000": (100_000, 0), "500×20,000": (500, 20_000)}
+# Past this, the three ways differ by nothing that matters, and only the command is timed.
+REPEAT_UNDER_SECONDS = 6
+LIMIT_SECONDS = 180
+TOKEN = "t" * 24
+BY_ARM = {"by": "arm"}
+OPTIONS = {
+    "apply": {"model": "kept"},
+    "competing-risks": BY_ARM | {"time": "os_months", "event": "cause"},
+    "cox": {"covariates": "arm,age,sex,stage,lab_1,lab_2"},
+    "cutpoint": {"marker": "lab_1"},
+    "pair": {"variables": "stage,lab_1"},
+    "patient": {"patient": "@1", "exclude": "cause,relapse"},
+    "rank-features": {"outcome": "relapse", "exclude": "cause"},
+    "roc": {"outcome": "relapse", "markers": "lab_1,age"},
+    "survival": BY_ARM,
+    "table-one": BY_ARM,
+    **{name: {"exclude": "cause,relapse"} for name in ("predict", "explain", "treatment-effect")},
+    **{name: {"exclude": "cause,relapse", "split_by": "site"} for name in ("signature", "signature-search")},
+}
+
+
+def command(*words):
+    """Seconds and peak MiB, or None past the limit."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        ["timeout", str(LIMIT_SECONDS), *COHORTLENS, *words], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    return (time.perf_counter() - start, usage.ru_maxrss / 1024) if status == 0 else None
+
+
+def cell(client, name, dataset):
+    options = OPTIONS.get(name, {})
+    flags = [word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)]
+    if not (timed := command(name, dataset, *flags, "--no-cache")):
+        return "no result"
+    times = [timed[0]]
+    if timed[0] < REPEAT_UNDER_SECONDS:
+        cohort = cohortlens.load(dataset)
+        times.append(seconds(lambda: cohortlens.run(name, cohort, cache=False, **options), 1))
+
+        def page():
+            assert words(client.card(dataset, name, options=options)["status"]) == ""
+
+        page()
+        cache.clear()
+        times += [seconds(page, 1, warm_up=False), seconds(page, 1, warm_up=False)]
+    return (
+        f"{' / '.join(f'{value:.2g}' if value < 10 else f'{value:.0f}' for value in times)}; {timed[1]:.0f}"
+    )
+
+
+def saved(folder, patients, markers):
+    trial(patients, markers).write_parquet(folder / "trial.parquet")
+    calls(patients).write_parquet(folder / "calls.parquet")
+    return load_and_save(folder / "trial.parquet", folder / "calls.parquet").dataset_id
+
+
+def main(folder, names):
+    trials = [saved(folder, *size) for size in SIZES.values()]
+    screens = [load_and_save(*write_screen(folder, pairs)).dataset_id for pairs in (2_000, 10_000, 100_000)]
+    command("keep", "kept", trials[0], "--features", "age,stage,lab_1")
+    port = free_port()
+    with gunicorn(port, subprocess.DEVNULL, token=TOKEN), requests.Session() as http:
+        http.get(f"http://127.0.0.1:{port}/?token={TOKEN}")
+        client = PageClient(http, f"http://127.0.0.1:{port}/")
+        print(f"| Analysis | {' | '.join(SIZES)} |\n|{'---|' * 5}")
+        for name in (name for name in names if name in cohortlens.analyses()):
+            datasets = trials if "screen" not in analysis.find(name).example else screens
+            print(
+                f"| {name} | {' | '.join(cell(client, name, dataset) for dataset in datasets)} |", flush=True
+            )
+    for kind in (kind for kind in FORMATS if kind in names):
+        cells = (command("survival", d, "--by", "arm", "--out", str(folder / f"out.{kind}")) for d in trials)
+        print(f"| survival to {kind} | {' | '.join(f'{s:.2g}; {m:.0f}' for s, m in cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["COHORTLENS_HOME"] = temporary
+        main(Path(temporary), sys.argv[1:] or [*cohortlens.analyses(), *FORMATS])
