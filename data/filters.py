@@ -267,8 +267,19 @@ def _in_words(node: Filter, inside: str = "") -> str:
         return f"{node.variable.label}{sign} {', '.join(values)}"
     if node.word == "NOT":
         return f"NOT ({_in_words(node.parts[0])})"
+    if words := _range_in_words(node):
+        return words
     words = f" {node.word} ".join(_in_words(part, node.word) for part in node.parts)
     return f"({words})" if inside not in ("", node.word) else words
+
+
+def _range_in_words(node: Combination) -> str | None:
+    """`55 ≤ Age < 75`."""
+    match node:
+        case Combination("AND", (Condition(low, ">=", (float(start),)), Condition(high, "<" | "<=") as end)):
+            if low == high and low.role != "identifier":
+                return f"{start:.12g} ≤ {_in_words(end)}"
+    return None
 
 
 def _spell(value: str | float | None) -> str:

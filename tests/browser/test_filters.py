@@ -20,7 +20,7 @@ def test_clicks_and_drags_filter_and_can_be_undone(dashboard):
     page.mouse.down()
     page.mouse.move(box["x"] + 0.6 * box["width"], middle, steps=4)
     page.mouse.up()
-    expect(page.locator("#chips .chip").nth(1)).to_contain_text("Age ≥ 39 AND Age ≤ 59")
+    expect(page.locator("#chips .chip").nth(1)).to_contain_text("39 ≤ Age ≤ 59")
 
     dashboard.click("Undo")
     expect(count(dashboard)).to_have_text("444")
