@@ -3,6 +3,16 @@ window.cohortlensDraw = (() => {
   // A line of text is taller than its letters, so boxes may share this much of a line without touching.
   const LEADING = 0.2;
 
+  // Whether a label that starts inside a plot is cut off at the plot's right edge.
+  function isCut(text) {
+    const clipped = text.closest(".cartesianlayer [clip-path]");
+    const rect = clipped && document.getElementById(clipped.getAttribute("clip-path").match(/#([\w-]+)/)[1])?.firstChild;
+    if (!rect?.width) return false;
+    const edge = new DOMPoint(rect.width.baseVal.value, 0).matrixTransform(clipped.getScreenCTM()).x;
+    const { left, right } = text.getBoundingClientRect();
+    return left < edge && right > edge + 2;
+  }
+
   function labelBoxes(plot) {
     const boxes = [];
     for (const text of plot.querySelectorAll(".main-svg text")) {
@@ -12,7 +22,7 @@ window.cohortlensDraw = (() => {
       if (right <= left || slanted || !text.textContent.trim()) continue;
       const spare = LEADING * parseFloat(text.style.fontSize || 13) * Math.hypot(a, b);
       const [dx, dy] = Math.abs(b) > 0.01 ? [spare, 0] : [-spare / 3, spare];
-      boxes.push({ left: left + dx, right: right - dx, top: top + dy, bottom: bottom - dy });
+      boxes.push({ left: left + dx, right: right - dx, top: top + dy, bottom: bottom - dy, cut: isCut(text) });
     }
     return boxes.sort((one, other) => one.top - other.top);
   }
@@ -32,9 +42,10 @@ window.cohortlensDraw = (() => {
     const frames = [...plot.querySelectorAll(".shapelayer path")]
       .filter(({ style }) => Number(style.fillOpacity) > 0 && parseFloat(style.strokeWidth) > 0)
       .map((shape) => shape.getBoundingClientRect());
-    let count = 0;
+    // Margins that leave the plot under a third of the width count as one.
+    let count = Number(plot._fullLayout._size.w < edge.width / 3);
     boxes.forEach((box, index) => {
-      if (spills(box, edge) || frames.some((frame) => centredIn(box, frame) && spills(box, frame))) count += 1;
+      if (box.cut || spills(box, edge) || frames.some((frame) => centredIn(box, frame) && spills(box, frame))) count += 1;
       for (let next = index + 1; next < boxes.length && boxes[next].top < box.bottom; next += 1) {
         if (boxes[next].left < box.right && boxes[next].right > box.left) count += 1;
       }

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 
 from PIL import Image
 
-from cohortlens.analytics.export import grids, typeface
+from cohortlens.analytics.export import grids, reflow, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Page, Picture, Words, shrinking
 from cohortlens.analytics.export.settings import ExportSettings
@@ -122,8 +122,9 @@ def _panel(exhibit: Exhibit, box: Box, size: float) -> Item:
             raise InputError("The table is longer than that height. Leave the height open.")
         return grid
     scale = size / theme.FONT_SIZE
+    spec = reflow.for_width(exhibit.spec, box.width / scale)
     if not math.isfinite(box.height):
-        box = replace(box, height=exhibit.spec["layout"]["height"] * scale)
+        box = replace(box, height=spec["layout"]["height"] * scale)
     scales = shrinking(scale, box.width / figure.WIDTH)
     sizes = tuple((round(box.width / step), round(box.height / step)) for step in scales)
-    return Drawing(box, exhibit.name, exhibit.spec, sizes, exhibit.headline, size)
+    return Drawing(box, exhibit.name, spec, sizes, exhibit.headline, size)

@@ -23,7 +23,7 @@ def applied(spec: Spec) -> Spec:
     shades = {code: darkest + index * step for index, code in enumerate(groups)}
     has_cells = any(trace.get("type") == "bar" and cool & set(colours_in(trace)) for trace in spec["data"])
     if cool and not has_cells:
-        shades |= {code: 110 - 0.6 * (channels(code)[0] - channels(code)[2]) for code in scale}
+        shades |= {code: 95 - 0.5 * (channels(code)[0] - channels(code)[2]) for code in scale}
     traces = [_marked(trace, groups, cool) for trace in spec["data"]]
     return recoloured({**spec, "data": traces}, lambda code: _grey(shades.get(code, _lightness(code))))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
-from cohortlens.analytics.export import grids, typeface
+from cohortlens.analytics.export import grids, reflow, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Page, Picture, Words, shrinking
 from cohortlens.analytics.figures import figure, theme
@@ -108,7 +108,7 @@ def _drawing(exhibit: Exhibit, box: Box) -> Drawing:
         )
         for scale in shrinking(largest, as_on_screen)
     )
-    return Drawing(box, exhibit.name, exhibit.spec, sizes, exhibit.headline)
+    return Drawing(box, exhibit.name, reflow.for_width(exhibit.spec, sizes[0][0]), sizes, exhibit.headline)
 
 
 def _footer(exhibits: Sequence[Exhibit], box: Box) -> str:

@@ -13,9 +13,10 @@ from pptx import Presentation
 from pptx.util import Inches
 
 import cohortlens
-from cohortlens.analytics.export import chrome, documents, exhibit, spreadsheets
+from cohortlens.analytics.export import chrome, documents, exhibit, slide_layout, spreadsheets
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.export.template import Template
+from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.dashboard.cli import main
 from tests.export.reading import all_shapes, everything_in, off_the_slide, squeezed, texts, written
@@ -64,6 +65,7 @@ def files(curves):
             "slide": document(curves, "pptx", figure="curves"),
             "template": document(curves, "pptx", Template(hospital_template()), figure="curves"),
             "single": document(curves, "pdf", figure_size="single-column"),
+            "narrow": document(curves, "svg", figure_size="single-column"),
             "600 dpi": document(curves, "tiff", figure_size="single-column", dpi=600),
             "9 pt": document(curves, "svg", **journal, font_size=9),
             "grey": document(curves, "svg", **journal, greyscale=True),
@@ -145,6 +147,26 @@ def test_journal_sizes_are_in_real_millimetres_points_and_dots(files):
     scale = float(re.search(r"scale\(([\d.]+)\)", drawn.find("{*}g[@transform]").get("transform"))[1])
     tick = next(text for text in drawn.iter("{*}text") if text.text == "100")
     assert float(tick.get("font-size").removesuffix("px")) * scale == pytest.approx(9, abs=0.05)
+
+
+def test_curves_keep_their_type_size_in_a_single_column(files):
+    drawn = etree.fromstring(files["narrow"])
+    scale = float(re.search(r"scale\(([\d.]+)\)", drawn.find("{*}g[@transform]").get("transform"))[1])
+    assert theme.FONT_SIZE * scale == pytest.approx(7, abs=0.05)
+    assert [text.text for text in drawn.iterfind(".//{*}text[@class='legendtext']")] == [
+        "Chemotherapy",
+        "Immunotherapy",
+    ]
+
+
+def test_a_long_table_is_spread_over_slides_without_parting_a_variable_from_its_levels():
+    rows = [(name, "1") for variable in range(9) for name in (f"Variable {variable}", "  yes", "  no")]
+    table = exhibit.Exhibit(kind="table", headings=("Characteristic", "n"), rows=rows)
+    pages = slide_layout.pages(slide_layout.Content("Table 1", [table]), slide_layout.WIDESCREEN)
+    parts = [page.items[-1].rows[1:] for page in pages]
+    assert [tuple(row) for part in parts for row in part] == rows
+    assert [part[0][0][:8] for part in parts] == ["Variable"] * 2
+    assert min(map(len, parts)) >= 9
 
 
 def test_greyscale_has_no_colour_and_tells_curves_apart_by_dash(files):
