@@ -82,7 +82,7 @@ class ChatService:
             facts += " The screen is simulated."
         messages = [{"role": "system", "content": _INSTRUCTION}, {"role": "user", "content": facts}]
         request = {"model": self.model, "messages": messages, "max_tokens": 500, "stream": False}
-        return json.dumps(request, indent=1, ensure_ascii=False)
+        return json.dumps(request, ensure_ascii=False)
 
     def shown(self, body: str) -> str:
         """The request as the user sees it before sending."""

@@ -31,7 +31,7 @@ def contents(prediction: Result) -> list[Any]:
         *local,
         html.H3("From a chat service"),
         html.P("Nothing has been sent. The button sends exactly this:", className="muted", id="chat-state"),
-        html.Pre(service.shown(service.body(prediction)), id="chat-request", tabIndex=0),
+        html.Pre(service.shown(service.body(prediction)), id="chat-request"),
         html.Button("Send", id="chat-send", className="primary"),
         html.Div(id="chat-reply", role="status"),
     ]

@@ -138,7 +138,7 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
         },
         notes=notes,
         methods=(
-            f"Each prediction and its SHAP values come from cross-validation fits that never saw that {question}. "
+            f"Each prediction and its SHAP values come from fits that never saw that {question}. "
             "The interval is from other lines' held-out errors, scaled to the drug. "
             f"The plots over pairs show {wording.count(len(many.x), 'held-out pair')}."
         ),

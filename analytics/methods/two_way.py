@@ -8,6 +8,7 @@ from cohortlens.analytics.methods.arrays import Floats, Ints
 
 MOST_RANK = 40
 _SPREAD_PRIOR = 5
+_NULL_SIZE = 1500
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,31 @@ def soft_impute(
             filled = np.where(known, table, fit.rows @ fit.columns.T)
         fits.append(fit)
     return fits
+
+
+def shuffled_p(x: Floats, residuals: Floats, row: Ints, column: Ints, columns: int) -> Floats:
+    """Two p-values for each feature of the rows: for its strongest link with a column, and with row means.
+
+    The columns are correlated, so the null comes from shuffling the rows, and is pooled over features.
+    """
+    scaled = residuals / group_spreads(residuals, column, columns)[column]
+    means = group_means(scaled, row, len(x))
+    specific = scaled - means[row]
+    known, *tables = np.zeros((3, len(x), columns), np.float32)
+    known[row, column], tables[0][row, column] = 1, scaled
+    tables[1][row, column] = specific / group_spreads(specific, column, columns)[column]
+    centred = (x - x.mean(axis=0)).astype(np.float32).T
+    centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-20)
+
+    def links(features: Floats) -> Floats:
+        squares = np.maximum((features @ tables[0]) ** 2, (features @ tables[1]) ** 2)
+        strongest = (squares / np.maximum(features**2 @ known, 1e-6)).max(axis=1)
+        return np.array([strongest, (features @ (means - means.mean())) ** 2])
+
+    rng, shuffles = np.random.default_rng(0), int(np.clip(_NULL_SIZE // len(centred), 2, 100))
+    null = np.sort(np.hstack([links(centred[:, rng.permutation(len(x))]) for _ in range(shuffles)]))
+    below = [np.searchsorted(*both) for both in zip(null, links(centred), strict=True)]
+    return 1 - np.array(below) / (null.shape[1] + 1)
 
 
 def correlation_within(a: Floats, b: Floats, group: Ints, cell: Ints | None = None) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.false_discovery import q_values
 from cohortlens.analytics.methods.two_way import LowRank
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.screens.features import Features
@@ -20,6 +21,8 @@ MOST_LINE_COLUMNS = 40
 MOST_DRUG_COLUMNS = 40
 _LIKENESSES = 6
 USUAL_PENALTY = 0.3
+# The false discovery rate at which features of lines are let in.
+_FALSE_SHARE = 0.25
 _DRUG_PENALTIES = (32, 16, 8, 4, 2, 1, 0.5)
 # A regression must cut the left-out error to this share of the plain mean's.
 _CLEAR_GAIN = 0.95
@@ -108,9 +111,7 @@ def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[flo
     by_line, by_drug = two_way.effects(centred, line, drug, shape)
     interaction = centred - by_line[line] - by_drug[drug]
     drug_means = two_way.group_means(centred, drug, shape[1])
-    line_encoder = _telling_columns(
-        problem, line, drug, interaction if question == "pair" else centred - drug_means[drug]
-    )
+    line_encoder = _telling_columns(problem, question, line, drug, centred - drug_means[drug])
     drug_encoder = _common_columns(problem, np.unique(drug))
     drug_columns = drug_encoder(problem.drug_values)
     if question == "drug":
@@ -132,27 +133,26 @@ def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[flo
     )
 
 
-def _telling_columns(problem: Problem, line: Ints, drug: Ints, residuals: Floats) -> Encoder:
-    """The line features that go most strongly with the response to some drugs, without any twin column."""
-    seen = np.unique(line)
+def _telling_columns(
+    problem: Problem, question: Question, line: Ints, drug: Ints, residuals: Floats
+) -> Encoder:
+    """The line features that go most strongly with the response, without any twin column.
+
+    A new line's model gets only those that beat shuffled lines. Lines are few, so it would learn the
+    others by heart. For an untested pair that is no harm, as the line is the same.
+    """
+    seen, row = np.unique(line, return_inverse=True)
     encoder = Encoder.fit(problem.line_variables, problem.line_values[seen])
+    if not len(encoder):
+        return encoder
     # Trees would read a level's share, which is above 0, as having that level.
     encoder = replace(encoder, fills=np.where(encoder.levels == NUMBER, encoder.fills, encoder.fills.round()))
-    x = encoder(problem.line_values)
-    if len(encoder) > MOST_LINE_COLUMNS:
-        tested, table = np.zeros((2, *problem.shape), np.float32)
-        tested[line, drug] = 1
-        table[line, drug] = residuals / two_way.group_spreads(residuals, drug, problem.shape[1])[drug]
-        centred = (x - x[seen].mean(axis=0)).astype(np.float32).T
-        squared_scores = (centred @ table) ** 2 / np.maximum(centred**2 @ tested, 1e-9)
-        evidence = np.maximum(squared_scores - 4, 0).sum(axis=1)
-        kept = np.sort(np.argsort(-evidence, kind="stable")[:MOST_LINE_COLUMNS])
-        encoder, x = encoder.keeping(kept), x[:, kept]
-    return (
-        encoder.keeping(np.sort(np.unique(x[seen], axis=1, return_index=True)[1]))
-        if len(encoder)
-        else encoder
-    )
+    x = encoder(problem.line_values[seen])
+    distinct = np.sort(np.unique(x, axis=1, return_index=True)[1])
+    p = two_way.shuffled_p(x[:, distinct], residuals, row, drug, problem.shape[1])
+    passed = np.flatnonzero((q_values(p) < _FALSE_SHARE).any(axis=0) | (question == "pair"))
+    best = passed[np.argsort(p.min(axis=0)[passed], kind="stable")[:MOST_LINE_COLUMNS]]
+    return encoder.keeping(distinct[np.sort(best)])
 
 
 def _common_columns(problem: Problem, seen: Ints) -> Encoder:

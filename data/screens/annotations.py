@@ -111,9 +111,15 @@ def _with_a_row_per_line(draft: Draft, table: Table, recipe: Recipe) -> Table | 
             return replace(
                 table, frame=wide.insert_column(0, matrix.samples.alias("line")), notes=matrix.notes
             )
-        if not any(_plain(name) in known for name in cells.text(frame.to_series()).drop_nulls()):
+        matches = {
+            column.name: len(known & set(map(_plain, cells.text(column.unique()).drop_nulls())))
+            for column in frame[:, :_MANY]
+        }
+        # Numbers in a later column can equal a line's ID by chance.
+        key = max(matches, key=matches.__getitem__)
+        if matches[key] < (1 if key == frame.columns[0] else max(2, frame[key].n_unique() / 50)):
             return None
-        table = replace(table, frame=(frame := frame.rename({frame.columns[0]: "line"})))
+        table = replace(table, frame=(frame := frame.rename({key: "line"})))
         found = columns.find(frame.columns)
     gene = names.find(frame.columns, "genetic feature") or variants.gene_column(frame.columns)
     return _from_long(table, found, gene, known) if gene else table
@@ -131,10 +137,8 @@ def _from_long(table: Table, found: columns.Columns, gene: str, known: set[str])
         return replace(
             table, frame=rows.pivot("gene", index="line", values="value", aggregate_function="max")
         )
-    listed = frame.drop({found["line"], found["line_id"], gene}).with_columns(
-        Tumor_Sample_Barcode=rows["line"], Hugo_Symbol=rows["gene"]
-    )
-    calls = variants.mutation_calls(replace(table, frame=listed)).drop_nulls("sample")
+    listed = frame.drop({found["line"], found["line_id"], gene}).with_columns(Hugo_Symbol=rows["gene"])
+    calls = variants.mutation_calls(replace(table, frame=listed), rows["line"]).drop_nulls("sample")
     counted = calls.filter(
         pl.col("gene").is_not_null(), pl.col("kind") == "mutation", pl.col("effect").ne_missing("silent")
     )

@@ -39,6 +39,15 @@ def test_completion_recovers_the_hidden_cells_of_a_low_rank_table():
     assert r2_score(truth[~known], fit.at(*np.nonzero(~known))) > 0.95
 
 
+def test_shuffled_p_values_find_a_planted_feature_and_are_uniform_for_the_rest():
+    rng = np.random.default_rng(0)
+    x, (row, column) = (rng.random((60, 300)) < 0.3).astype(float), np.nonzero(rng.random((60, 20)) < 0.9)
+    y = rng.normal(size=60)[row] + rng.normal(size=len(row)) + 3 * x[row, 0] * (column == 0)
+    p = two_way.shuffled_p(x, y - two_way.group_means(y, column, 20)[column], row, column, 20)
+    assert p[0, 0] < 0.001
+    assert (p[:, 1:] < 0.1).mean(axis=1) == pytest.approx([0.1, 0.1], abs=0.05)
+
+
 def test_the_model_beats_the_baseline_on_every_question_where_there_is_a_signal(result):
     for question in QUESTIONS:
         assert result.summary[f"{question}_r2"] > result.summary[f"{question}_baseline_r2"] + 0.01
@@ -137,7 +146,7 @@ def test_too_few_lines_are_refused_with_the_number_needed(tmp_path):
 
 def test_gdsc_lung_lines_score_as_measured_and_z_score_explains_the_published_figure(real_data):
     cohort = cohortlens.load(real_data / "gdsc" / "luad_19_columns.csv")
-    summary = cohortlens.run("drug-response", cohort, searches=1).summary
+    summary = cohortlens.run("drug-response", cohort, searches=1, folds=5).summary
     assert summary["r2"] >= summary["baseline_r2"] == pytest.approx(0.73, abs=0.015)
     assert summary["pair_r2"] > 0.85 > summary["pair_baseline_r2"] == pytest.approx(0.81, abs=0.01)
     assert summary["drug_r2"] >= summary["drug_baseline_r2"]

@@ -91,6 +91,24 @@ def test_mutations_join_by_line_in_any_layout(tmp_path, layout):
     assert load(tmp_path, pairs, other).codes("KRAS").tolist() == expected.to_list()
 
 
+def test_a_maf_joins_by_its_sample_column_without_silent_calls(tmp_path):
+    calls = [
+        ("KRAS", "Missense_Mutation", "SIM-001"),
+        ("KRAS", "Silent", "SIM-002"),
+        ("TP53", "Nonsense_Mutation", "SIM-003"),
+    ]
+    maf = pl.DataFrame(
+        calls, schema=["Hugo_Symbol", "Variant_Classification", "Tumor_Sample_Barcode"], orient="row"
+    )
+    states = dict(load(tmp_path, frames()[0], maf).table(["CELL_LINE_NAME", "KRAS"]).rows())
+    assert [states[f"SIM-00{n}"] for n in "1234"] == [
+        "mutated",
+        "no variant detected",
+        "no variant detected",
+        None,
+    ]
+
+
 def test_a_line_without_features_is_not_profiled_and_never_wild_type(tmp_path):
     pairs, mutations = frames()
     cohort = load(tmp_path, pairs, mutations.tail(20))
