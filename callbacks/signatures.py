@@ -29,5 +29,10 @@ def store_score(
         raise InputError("Wait for the signature to finish, and then add its score.")
     name = (name or "").strip()
     saved = add_signature_score(cohort_for(request.get("dataset")), result_for(request), name)
-    change = {"dataset": saved.dataset_id, "tab": "survival", "replace": {"by": [name], "cut": ["0"]}}
+    change: dict[str, Any] = {
+        "dataset": saved.dataset_id,
+        "tab": "survival",
+        "replace": {"by": [name], "cut": ["0"]},
+    }
+    change |= {"endpoint": request["options"].get("endpoint"), "filters": request["filters"]}
     set_props("go", {"data": change | {"refresh": True, "say": f"Added {name} to {saved.name}."}})

@@ -32,7 +32,7 @@ from cohortlens.analytics.signatures.study import default_features
 from cohortlens.analytics.time_to_event.comparison import frame
 from cohortlens.data.errors import InputError, NotEstimable
 
-MOST_DRAWN = 20
+MOST_DRAWN, MOST_SETS = 20, 12
 _FEWEST_IN_A_FOLD = 2
 
 
@@ -127,7 +127,7 @@ def compute(context: Context, options: RankOptions) -> Result:
         curves.held_out.value,
         table="curves",
         caption=(
-            "Each fold ranked on its own training patients. The peak is the best of many, so quote the "
+            "Each fold ranked on its own training patients. The ringed peak is the best of many, so quote the "
             "held-out score."
         ),
     )
@@ -140,8 +140,7 @@ def compute(context: Context, options: RankOptions) -> Result:
         headline=(
             f"{leading} rank highest for {problem.title}. Held out, ranking and choosing reached AUC "
             f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)}); the curves peak at "
-            f"{areas[peak]:.2f}, with the top {best['features']} by {best['ranker']} in "
-            f"{best['classifier']}."
+            f"{areas[peak]:.2f} ({best['classifier']} on the top {best['features']} by {best['ranker']})."
         ),
         methods=_methods(design, len(encoder), problem),
         summary={"auc": curves.held_out.value, "auc_low": low, "auc_high": high, "peak_auc": areas[peak]}
@@ -266,10 +265,7 @@ def _ranks_figure(design: Design, ranks: pl.DataFrame) -> Figure:
 def _overlap_figure(design: Design, overlap: pl.DataFrame, top: int) -> Figure:
     labels = _labels(design)
     shown = (
-        overlap.with_row_index()
-        .sort("n", descending=True, maintain_order=True)
-        .head(MOST_DRAWN)
-        .sort("index")
+        overlap.with_row_index().sort("n", descending=True, maintain_order=True).head(MOST_SETS).sort("index")
     )
     rows = [
         Combination([label in agreeing.split(", ") for label in labels], [n])

@@ -97,7 +97,7 @@ def compute(context: Context, options: SignatureOptions) -> Result:
 
 _METHODS = (
     "The score counts standard deviations of the training scores from their median, which parts low from "
-    f"high risk in every cohort. Stability is the share of {FOLDS * REPEATS} refits, each to three quarters "
+    f"high risk in every cohort. Stability is the share of {FOLDS * REPEATS} refits, each to half "
     "of the training patients, that keep a weight's sign. ROC curves are weighted for censoring. Hazard "
     "ratios were pooled by DerSimonian and Laird's method. Clinical Cox models were fitted without the "
     "patients whom they score."
@@ -123,7 +123,7 @@ def _genes_figure(chosen: Chosen, table: pl.DataFrame) -> Figure:
         table="genes",
         caption=f"The {len(top)} heaviest of {len(table):,}. " * (len(top) < len(table))
         + (
-            f"Stability is how often a refit to three quarters of the training patients keeps the {noun} "
+            f"Stability is how often a refit to half of the training patients keeps the {noun} "
             "with the same sign."
         ),
     )
@@ -253,6 +253,7 @@ def _comparison_figure(table: pl.DataFrame) -> Figure:
         rows,
         measure="C-index",
         scale="difference",
+        null=0.5,
         right=["Less the signature's\n(95% CI)", "p"],
         title="Compared",
         table="comparison",

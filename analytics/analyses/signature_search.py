@@ -156,7 +156,8 @@ def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everythi
         title="All combinations" if everything else "Heatmap",
         table="combinations",
         caption=f"{leading}The mean ranks them, so the top ones are flattered."
-        + " ● cannot be told apart from the winner." * bool(close),
+        + " ● cannot be told apart from the winner." * bool(close)
+        + " A forest's training figure is out of bag." * (not study.nested),
     )
 
 
@@ -196,6 +197,7 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
         rows,
         measure="C-index",
         scale="difference",
+        null=0.5,
         left=("Events/\npatients", "Combination chosen"),
         title="Held-out score",
         table="held_out",

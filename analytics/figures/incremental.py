@@ -64,10 +64,9 @@ def incremental_figure(
             own.append(
                 {"name": "Peak", "x": [sizes[peak[0]]], "y": [float(areas[tuple(peak)])], "mode": "markers"}
             )
-            own[-1] |= {"marker": ring, "hoverinfo": "skip"}
+            own[-1] |= {"marker": ring, "hoverinfo": "skip", "showlegend": False}
         traces += [
-            one | {"xaxis": f"x{suffix}", "showlegend": panel == peak[2], "legendgroup": one["name"]}
-            for one in own
+            {"xaxis": f"x{suffix}", "showlegend": not panel, "legendgroup": one["name"]} | one for one in own
         ]
         place = {"xref": f"x{suffix} domain", "x": 0.5, "yref": "paper", "y": 1, "yanchor": "bottom"}
         layout["annotations"].append(place | {"text": f"<b>{text(classifier)}</b>"})

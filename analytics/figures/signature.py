@@ -72,7 +72,7 @@ def weights_figure(
 def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str, caption: str) -> Figure:
     """Each panel is a heading, a line under it and its curves, whose labels stand at its lower right."""
     across = min(len(panels), _PANELS_IN_A_ROW) if len(panels) > 2 else 2
-    down, side = math.ceil(len(panels) / across), min(860 / across - 24, 330)
+    down, side = math.ceil(len(panels) / across), min(860 / across - 24, 300)
     height = down * (side + 104)
     traces: list[Spec] = []
     layout: Spec = {"showlegend": False, "dragmode": False, "annotations": []}
@@ -105,7 +105,7 @@ def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str
         place = {"xref": f"x{suffix}", "yref": f"y{suffix}", "yanchor": "bottom"}
         words = f"<b>{text(heading, int(side / 7.5), 1)}</b><br>{text(role)}"
         layout["annotations"] += [
-            place | {"text": words, "x": 0, "y": 1.03, "xanchor": "left", "align": "left"},
+            place | {"text": words, "x": 0, "y": 1, "yshift": 4, "xanchor": "left", "align": "left"},
             place
             | {"text": key, "x": 1, "y": 0.01, "xanchor": "right", "align": "right", "font": {"size": 11}},
         ]

@@ -18,7 +18,8 @@ from cohortlens.analytics.signatures.study import Study
 from cohortlens.analytics.signatures.verdict import judge
 from cohortlens.data.errors import InputError, NotEstimable
 
-FOLDS, REPEATS = 4, 5
+# Halves vary about the whole as new cohorts of its size would about the truth; larger shares vary less.
+FOLDS, REPEATS = 2, 10
 # The slopes of trees are averaged over so many patients, and over a tenth as many in refits.
 _ROWS_FOR_SLOPES = 250
 

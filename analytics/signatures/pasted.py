@@ -102,7 +102,7 @@ def rival(study: Study, pasted: Pasted) -> Rival:
     usable = {
         v.name.casefold(): v
         for v in cohort.variables.values()
-        if v.role == "baseline" and (v.kind == "number" or len(v.levels) == 2)
+        if v.role == "baseline" and v.block != "score" and (v.kind == "number" or len(v.levels) == 2)
     }
     found: dict[Variable, float] = {
         usable[g.casefold()]: w for g, w in pasted.weights.items() if g.casefold() in usable
