@@ -18,10 +18,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
+from cohortlens.analytics import blas
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.folds import balanced_folds
@@ -96,8 +96,7 @@ def lasso(patients: str = "1000", columns: str = "200") -> None:
     new_x, new = simulated(5000, int(columns), 2)
     folds, repeats = balanced_folds(target, 5, 0), 3 if x.size < 1e6 else 1
     fit = partial(cross_validate, x, target, folds=folds)
-    # As in any analysis, linear algebra keeps to one thread.
-    with threadpool_limits(1, "blas"):
+    with blas.one_thread():
         ours, path = seconds(fit), fit()
     with tempfile.TemporaryDirectory() as folder:
         as_frame(x, target, fold=folds).write_csv(file := Path(folder, "data.csv"))

@@ -72,11 +72,12 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     patients = wording.count(len(sample), "patient")
     median = float(np.median(forecast.predicted))
     typical = wording.number(median) if kept.outcome.task == "number" else wording.percent(median)
+    limits = None if kept.outcome.task == "number" else (0, 1)
     fields: dict[str, Any] = {
         "headline": f"{options.model} gave {patients} a median {what} of {typical}.",
         "summary": {"median_prediction": median, "in_training": int(seen.sum())},
         "tables": {"predictions": _predictions(sample, kept, forecast, seen, options)},
-        "figures": {"predictions": spread_figure(forecast.predicted, what[0].upper() + what[1:])},
+        "figures": {"predictions": spread_figure(forecast.predicted, what[0].upper() + what[1:], limits)},
     }
     try:
         judged, one = _assessment(replace(context, cohort=sample.cohort), kept, values, seen, options)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.figure import Figure, Spec, text
+from cohortlens.analytics.figures.figure import Figure, Spec, link, text
 from cohortlens.analytics.figures.performance import Style
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.kaplan_meier import Interval
@@ -120,7 +120,11 @@ def confusion_figure(matrices: Mapping[str, Floats], classes: Sequence[str], cap
 
 
 def frequency_figure(
-    names: Sequence[str], shares: Sequence[float], final: Sequence[bool], caption: str
+    names: Sequence[str],
+    variables: Sequence[str],
+    shares: Sequence[float],
+    final: Sequence[bool],
+    caption: str,
 ) -> Figure:
     traces = [
         {
@@ -132,7 +136,9 @@ def frequency_figure(
             "width": 0.7,
             "marker": {"color": colour},
             "hovertemplate": "%{x:.0f}% of folds<extra></extra>",
+            "customdata": [[name] for name, own in zip(variables, final, strict=True) if own == kept],
         }
+        | ({"meta": link("explain", variable="$0", show="dependence")} if kept else {})
         for label, kept, colour in (
             ("In the final model", True, theme.BLUE),
             ("Not in it", False, theme.NEUTRAL),
@@ -159,8 +165,8 @@ def _named_rows(names: Sequence[str], width: int = 26, lines: int = 2) -> Spec:
     }
 
 
-def spread_figure(predicted: Floats, title: str) -> Figure:
-    counts, edges = np.histogram(predicted, int(np.clip(np.sqrt(len(predicted)), 5, 40)))
+def spread_figure(predicted: Floats, title: str, limits: tuple[float, float] | None) -> Figure:
+    counts, edges = np.histogram(predicted, int(np.clip(np.sqrt(len(predicted)), 10, 40)), limits)
     bars = {
         "type": "bar",
         "x": ((edges[1:] + edges[:-1]) / 2).tolist(),

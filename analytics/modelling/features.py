@@ -57,7 +57,9 @@ def values_of(cohort: Cohort, variables: Sequence[Variable]) -> Floats:
     """
     values = np.empty((len(cohort), len(variables)), order="F")
     for column, variable in zip(values.T, variables, strict=True):
-        if variable.kind == "number":
+        if cohort.variables.get(variable.name) is variable and variable.kind in ("number", "category"):
+            column[:] = cohort.matrix([variable.name])[:, 0]
+        elif variable.kind == "number":
             column[:] = cohort.numbers(variable.name)
         elif variable.kind == "category":
             column[:] = _level_indexes(cohort, variable)

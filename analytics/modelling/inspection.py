@@ -37,12 +37,11 @@ def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]
         caption = f"{by} chose afresh in each fold. A feature that few folds chose is not a stable finding."
         top = chosen.head(_MOST_BARS)
         tables["selection"] = chosen
-        figures["selection"] = frequency_figure(
-            top["feature"].to_list(),
-            top["share_of_folds"].to_list(),
-            top["in_final_model"].to_list(),
-            caption,
+        names, shares, kept = (
+            top[name].to_list() for name in ("feature", "share_of_folds", "in_final_model")
         )
+        labels = [trained.problem.sample.cohort.variable(name).label for name in names]
+        figures["selection"] = frequency_figure(labels, names, shares, kept, caption)
     if found := _path(trained, steps, linear):
         path, names, heading = found
         tables["penalty_path"] = _path_table(path)
@@ -77,7 +76,7 @@ def _how_often(trained: Trained, sparse: str | None) -> pl.DataFrame:
         pipeline = fold.pipeline(sparse)
         encoder, model = pipeline.encoder, pipeline.model
         used = model.coefficients != 0 if sparse and isinstance(model, LinearModel) else slice(None)
-        return [encoder.variables[owner].label for owner in np.unique(encoder.owners[used])]
+        return [encoder.variables[owner].name for owner in np.unique(encoder.owners[used])]
 
     folds = [fold for folds in trained.repeats for fold in folds]
     final, counts = set(chosen(trained.final)), Counter(name for fold in folds for name in chosen(fold))

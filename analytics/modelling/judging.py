@@ -66,21 +66,22 @@ def judge(
     options: JudgingOptions,
 ) -> tuple[Tables, Figures]:
     """Figures that have room for only one set of patients draw `shown`."""
+    listed = sorted(assessments, key=lambda one: (one.kind != "external", one.kind == "training"))
     tables = {
-        "scores": scorecard.score_table(assessments, labels),
-        "measures": scorecard.other_measures(assessments, labels),
+        "scores": scorecard.score_table(listed, labels),
+        "measures": scorecard.other_measures(listed, labels),
         "comparisons": scorecard.comparisons(assessments, labels),
     }
     figures = {"models": _models(assessments, labels)}
     curves, outcome = Curves(shown, labels), shown.outcome
     if outcome.task == "number":
         predicted = shown.forecasts[shown.main].predicted
-        caption = f"Each dot is a patient, predicted by: {labels[shown.main]}."
+        caption = f"{labels[shown.main]}. Each dot is a patient."
         figures["observed"] = observed_figure(predicted, shown.target.y, outcome.title, shown.title, caption)
     if (binary := shown.binary) is not None:
         tables |= {
-            "classification": scorecard.classification_table(assessments, labels, options.threshold),
-            "confusion": scorecard.confusion_table(assessments, labels, options.threshold),
+            "classification": scorecard.classification_table(listed, labels, options.threshold),
+            "confusion": scorecard.confusion_table(listed, labels, options.threshold),
             "calibration": scorecard.calibration_table(shown, labels),
             "net_benefit": scorecard.net_benefit_table(shown, labels),
         }

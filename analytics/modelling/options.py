@@ -27,7 +27,7 @@ def model_choices(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
     if outcome and outcome.name not in cohort.endpoints:
         tasks = ("number",) if outcome.kind == "number" and not options.get("positive") else ("class",)
     return {
-        learner.name: f"{learner.label} (not installed)" if learner.unavailable else learner.label
+        learner.name: choices.Disabled(learner.unavailable) if learner.unavailable else learner.label
         for learner in learners_for(*tasks)
     }
 
@@ -63,7 +63,7 @@ class OutcomeOptions(EndpointOptions):
         Control(
             "Horizon",
             "Predict whether the event happens by this time, weighting for censoring.",
-            placeholder="all of follow-up",
+            placeholder="automatic",
         ),
         Field(gt=0),
     ] = None
@@ -89,6 +89,19 @@ class TrainingOptions(OutcomeOptions):
             model_choices,
             "elastic net, forest, XGBoost",
         ),
+    ] = ()
+    split_by: Annotated[
+        str | None,
+        Control(
+            "Split by",
+            "A variable that names cohorts: train on one, and validate on each of the others.",
+            choices.variables("category", baseline=True),
+            "no other cohort",
+        ),
+    ] = None
+    train: Annotated[
+        tuple[str, ...],
+        Control("Train on", "The cohorts to train on.", choices.levels_of("split_by"), "the largest"),
     ] = ()
     exclude: Annotated[
         tuple[str, ...], Control("Exclude", "Variables to keep out of the features.", feature_choices, "none")
@@ -141,21 +154,10 @@ class TrainingOptions(OutcomeOptions):
     test_share: Annotated[
         float, Control("Held-out share", "For hold-out validation."), Field(ge=0.1, le=0.5)
     ] = 0.3
-    split_by: Annotated[
-        str | None,
-        Control(
-            "Split by",
-            "A variable that names cohorts: train on one, and validate on each of the others.",
-            choices.variables("category", baseline=True),
-            "no other cohort",
-        ),
-    ] = None
-    train: Annotated[
-        tuple[str, ...],
-        Control("Train on", "The cohorts to train on.", choices.levels_of("split_by"), "the largest"),
-    ] = ()
     gamma: Annotated[float, Control("LS-SVM γ", "Larger fits closer."), Field(gt=0, le=1e6)] = 5.0
-    sigma2: Annotated[float, Control("LS-SVM σ²", "The kernel's squared width."), Field(gt=0)] = 2.0
+    sigma2: Annotated[float, Control("LS-SVM σ²", "The kernel's squared width, per column."), Field(gt=0)] = (
+        2.0
+    )
     hidden_units: Annotated[int, Control("Hidden units", "Of the network."), Field(ge=1, le=500)] = 20
     trees: Annotated[int, Control("Trees", "In a forest."), Field(ge=10, le=5000)] = 300
     neighbors: Annotated[int, Control("Neighbors", "The k of k-nearest neighbors."), Field(ge=1)] = 15

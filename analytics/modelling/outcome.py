@@ -14,6 +14,7 @@ from cohortlens.analytics.methods.target import Target, Task
 from cohortlens.analytics.modelling.horizon import choose_horizon
 from cohortlens.analytics.modelling.options import OutcomeOptions
 from cohortlens.analytics.sample import Sample, SurvivalSample, survival_sample
+from cohortlens.analytics.time_to_event.comparison import endpoint_name
 from cohortlens.data import cells, endpoints
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
@@ -113,9 +114,7 @@ def read_outcome(
         raise InputError("Choose what to predict: a class or a number (--outcome), or --time and --event.")
     sample = survival_sample(context, options, uses)
     endpoint = sample.endpoint
-    title = (
-        endpoint.label if endpoint.label[1:2].isupper() else endpoint.label[0].lower() + endpoint.label[1:]
-    )
+    title = endpoint_name(sample)
     return sample, Outcome("class" if options.horizon else "survival", title, (endpoint.time, endpoint.event))
 
 
@@ -128,7 +127,7 @@ def _from_variable(cohort: Cohort, variable: Variable, asked: tuple[str, ...]) -
         and not asked
         and cohort.whole().column(variable.name).drop_nulls().n_unique() > 2
     ):
-        return sample, Outcome("number", variable.label, (variable.name,))
+        return sample, Outcome("number", _in_a_sentence(variable), (variable.name,))
     statuses = cells.text(cohort.whole().column(variable.name))
     levels = list(variable.levels or statuses.drop_nulls().unique().sort())
     positive = endpoints.match_event_values(statuses, asked) if asked else ()
@@ -136,8 +135,14 @@ def _from_variable(cohort: Cohort, variable: Variable, asked: tuple[str, ...]) -
     sample = sample.keep(~_has_level(sample.cohort, variable.name, unknown), f"{variable.label} not known")
     present = set(cells.text(sample.cohort.column(variable.name)).unique())
     positive = positive or _positive_levels(variable, [level for level in levels if level in present])
-    title = f"{variable.label} ({' or '.join(positive)})"
+    title = f"{_in_a_sentence(variable)} ({' or '.join(positive)})"
     return sample, Outcome("class", title, (variable.name,), tuple(positive))
+
+
+def _in_a_sentence(variable: Variable) -> str:
+    """`best response`. A column's own name, or a label with other capitals, stays as it is."""
+    plain = variable.label != variable.name and variable.label[1:].islower()
+    return variable.label.lower() if plain else variable.label
 
 
 def _positive_levels(variable: Variable, levels: list[str]) -> tuple[str, ...]:

@@ -78,6 +78,10 @@ class Assessment:
     def main(self) -> str:
         return next(iter(self.forecasts))
 
+    @property
+    def main_alone(self) -> "Assessment":
+        return replace(self, forecasts={self.main: self.forecasts[self.main]})
+
     @cached_property
     def binary(self) -> Target | None:
         """The classes or the status at the horizon, where there are enough on both sides to judge by."""

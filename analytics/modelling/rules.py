@@ -40,7 +40,7 @@ def tree_and_rules(tree: Tree, encoder: Encoder, problem: Problem) -> tuple[pl.D
         "The final CART, in the patients that it was fitted to: the leaves will differ less in new ones."
     )
     if not root.children:
-        caption = "Pruning removed every split: none improved the prediction of patients who were held out."
+        caption = "No feature could split the training patients."
     if outcome.horizon:
         caption += " Shares are weighted for censoring, and n counts patients whose status is known."
     return rules, tree_figure(root, heading=what, table="rules", caption=caption)

@@ -59,7 +59,9 @@ def measures_of(one: Assessment) -> dict[str, dict[str, float]]:
     """For each model, what the headline measure leaves unsaid."""
     found: dict[str, dict[str, float]] = {model: {} for model in one.forecasts}
     if (horizon := one.outcome.horizon) is not None:
-        harrell = one.measured(performance.main_score, one.target)
+        harrell = (
+            one.scores if one.outcome.task == "survival" else one.measured(performance.main_score, one.target)
+        )
         uno = one.measured(partial(performance.uno_c, horizon=horizon), one.target)
         for model, measures in found.items():
             measures |= {"c_index": harrell[model].value, "uno_c": uno[model].value}

@@ -44,7 +44,7 @@ class Verdict:
     def summary(self) -> dict[str, Any]:
         first = self.grounds[0]
         key = first.outcome.measure.key
-        measures = [measures_of(one)[one.main] for one in self.grounds]
+        measures = [measures_of(one.main_alone)[one.main] for one in self.grounds]
         shared = [name for name in measures[0] if all(name in own for own in measures)]
         others = {
             name: float(self._shares @ [own[name] for own in measures])

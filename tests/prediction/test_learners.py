@@ -98,3 +98,19 @@ def test_selection_keeps_the_signal_and_drops_most_noise(task, steps):
     kept = select(x, target, Rules(steps, top_k=3), 0).survivors[-1]
     assert 0 in kept
     assert len(kept) <= 4
+
+
+@pytest.mark.parametrize("task", ["class", "survival"])
+def test_boosting_finds_a_mutation_among_thousands_and_its_inner_scores_stay_honest(task):
+    random = np.random.default_rng(0)
+    x = (random.random((150, 3000)) < 0.3) * 1.0
+
+    def target(risk):
+        if task == "class":
+            return Target.classes(risk + random.logistic(size=150) > 1)
+        return Target.survival(random.exponential(np.exp(-risk)), np.full(150, True))
+
+    scores = fit("xgboost", x, target(4 * x[:, 2500])).score(x)
+    assert np.corrcoef(scores, x[:, 2500])[0, 1] > 0.8
+    noise = target(np.ones(150))
+    assert main_score(fit("xgboost", x, noise).out_of_sample, noise).value < 0.62

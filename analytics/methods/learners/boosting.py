@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats
@@ -17,6 +18,7 @@ from cohortlens.analytics.methods.target import Target
 _OBJECTIVES = {"class": "binary:logistic", "number": "reg:squarederror", "survival": "reg:squarederror"}
 _ROUNDS_AT_ONCE = 10
 _MOST_ROUNDS = 600
+_MOST_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,14 @@ class _Run:
 
         self.x, self.target, self.rows, own = x, target, rows, target[rows]
         start = {"class": np.clip(own.mean, 1e-6, 1 - 1e-6), "number": own.mean, "survival": 0}[own.task]
-        self.data = xgboost.DMatrix(x[rows], own.y, weight=own.weight, nthread=1)
-        self.booster = xgboost.Booster({**parameters, "base_score": float(start)}, [self.data])
-        self.rounds = 0
-        self.scores = np.zeros(len(x))
         self.objective: Callable | None = None
         if target.task == "survival":
             self.all_sets, self.objective = risk_sets(target.y, target.event), self._cox_derivatives
             self.sets = among(self.all_sets, rows)
+        self.data = xgboost.DMatrix(self._screened(x[rows]), own.y, weight=own.weight, nthread=1)
+        self.booster = xgboost.Booster({**parameters, "base_score": float(start)}, [self.data])
+        self.rounds = self.scored_rounds = 0
+        self.scores = np.zeros(len(x))
 
     def grow(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -63,10 +65,28 @@ class _Run:
             self.rounds += 1
 
     def held_out_loss(self) -> float:
-        self.scores = self.booster.inplace_predict(self.x, predict_type="margin").astype(float)
+        self.scores = self.booster.inplace_predict(
+            self.x,
+            predict_type="margin",
+            iteration_range=(self.scored_rounds, self.rounds),
+            base_margin=self.scores if self.scored_rounds else None,
+        ).astype(float)
+        self.scored_rounds = self.rounds
         if self.target.task == "survival":
             return cox.log_likelihood(self.sets, self.scores) - cox.log_likelihood(self.all_sets, self.scores)
         return float(self.target.losses(self.scores)[~self.rows].sum())
+
+    def _screened(self, x: Floats) -> Any:
+        """Of very many columns, those most related to the outcome in this run's rows. The rest are missing."""
+        if x.shape[1] <= _MOST_COLUMNS:
+            return x
+        own = self.target[self.rows]
+        pull = (
+            self.objective(np.zeros(len(x)), None)[0] if self.objective else own.weight * (own.y - own.mean)
+        )
+        kept = np.sort(np.argsort(-np.abs(pull @ x) / np.maximum(x.std(axis=0), 1e-12))[:_MOST_COLUMNS])
+        starts = np.arange(len(x) + 1) * len(kept)
+        return sparse.csr_matrix((x[:, kept].ravel(), np.tile(kept, len(x)), starts), x.shape)
 
     def _cox_derivatives(self, margins: Floats, _: Any) -> tuple[Floats, Floats]:
         eta, gradient, hessian = np.zeros((3, len(self.rows)))
@@ -78,7 +98,8 @@ class _Run:
 def _parameters(target: Target, settings: Settings, depth: int) -> dict[str, Any]:
     return {
         "objective": _OBJECTIVES[target.task],
-        "eta": 0.1 if depth > 1 else 0.2,
+        # Many patients can bear longer steps, and so fewer rounds.
+        "eta": (0.1 if depth > 1 else 0.2) * float(np.clip(np.sqrt(len(target) / 3000), 1, 3)),
         "max_depth": depth,
         "min_child_weight": 1 if target.task == "class" else 3,
         "lambda": 5,
@@ -102,6 +123,7 @@ def boost(
 def fit_boosted(x: Floats, target: Target, settings: Settings, depth: int) -> Model:
     """With the number of rounds that has the least three-fold loss."""
     folds = balanced_folds(target, 3, settings.seed)
+    x = np.ascontiguousarray(x)
     runs = [_Run(x, target, folds != fold, _parameters(target, settings, depth)) for fold in range(3)]
     least, best, held_out = np.inf, 0, None
     while runs[0].rounds < min(best + max(2 * _ROUNDS_AT_ONCE, best // 3), _MOST_ROUNDS):

@@ -61,11 +61,14 @@ def _grow(x: Floats, target: Target, settings: Settings) -> Any:
 
 
 def _pruned(grown: Any, cost: float, target: Target, held_out: Floats | None = None) -> Tree:
-    """The subtree with the least impurity plus `cost` for each leaf. Children come after their parents."""
+    """The subtree with the least impurity plus `cost` for each leaf. Children come after their parents.
+
+    The first split always stays, since a tree without one cannot rank patients.
+    """
     left, right = grown.children_left.copy(), grown.children_right.copy()
     total = grown.impurity * grown.weighted_n_node_samples / grown.weighted_n_node_samples[0] + cost
     for node in np.flatnonzero(left != LEAF)[::-1]:
-        if (split := total[left[node]] + total[right[node]]) < total[node] * (1 - 1e-12):
+        if (split := total[left[node]] + total[right[node]]) < total[node] * (1 - 1e-12) or node == 0:
             total[node] = split
         else:
             left[node] = right[node] = LEAF

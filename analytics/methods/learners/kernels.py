@@ -81,8 +81,10 @@ def fit_ls_svm(x: Floats, target: Target, settings: Settings) -> Model:
     _refuse_many(x)
     scaler = Scaler.fit(x)
     z, y = scaler(x), 2 * target.y - 1 if target.task == "class" else target.y
-    weights, intercept, left_out = solve_ls_svm(z, y, target.weight, settings.gamma, settings.sigma2)
-    model = KernelModel(scaler, z, weights, intercept, settings.sigma2, scale="value")
+    # σ² is per column. Distances grow with the columns, and past a dozen no patient would be near another.
+    sigma2 = settings.sigma2 * x.shape[1]
+    weights, intercept, left_out = solve_ls_svm(z, y, target.weight, settings.gamma, sigma2)
+    model = KernelModel(scaler, z, weights, intercept, sigma2, scale="value")
     return _calibrated(model, left_out, target)
 
 
