@@ -67,7 +67,7 @@ def compute(context: Context, options: CompetingOptions) -> Result:
     curves = {
         code: [aalen_johansen(sample.time[own], cause[own], code) for own in members] for code in labels
     }
-    common = min(min(curve.free.known_until for curve in curves[first]), sample.time.max())
+    common = min(min(curve.free.known_until for curve in curves[first]), np.quantile(sample.time, 0.9))
     times = np.array(options.times) if options.times else comparison.round_times(sample, common)
     counts = [
         {"cause": label, "group": group, "n": len(own), "events": int((cause[own] == code).sum())}
@@ -180,10 +180,10 @@ def _forest(table: pl.DataFrame, adjusted: bool) -> Figure:
     for (cause, reference), own in table.fill_null(np.nan).group_by(
         "cause", "reference", maintain_order=True
     ):
-        rows.append(Row(str(cause), kind="heading"))
+        rows.append(Row(f"{cause}, against {reference}", kind="heading"))
         rows += [
             Row(
-                f"{row['group']} against {reference}",
+                row["group"],
                 row["hr"],
                 row["low"],
                 row["high"],
@@ -220,7 +220,8 @@ def _headline(sample: SurvivalSample, table: pl.DataFrame, cause: str, test: str
         limits = wording.interval(100 * rows[0]["low"], 100 * rows[0]["high"], 0)
         return f"{opening} was {wording.percent(rows[0]['incidence'])} (95% CI {limits}%)."
     rows = rows[::-1] if len(rows) == 2 else sorted(rows, key=lambda row: row["incidence"])
-    first, last = (f"{wording.percent(row['incidence'])} for {row['group']}" for row in (rows[0], rows[-1]))
+    form = "{} for {}" if len(rows) == 2 else "{} ({})"
+    first, last = (form.format(wording.percent(r["incidence"]), r["group"]) for r in (rows[0], rows[-1]))
     if len(rows) == 2:
         return f"{opening} was {first} against {last}{ending}"
     return f"{opening} ranged over {len(rows)} groups from {first} to {last}{ending}"

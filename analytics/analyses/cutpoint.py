@@ -197,8 +197,8 @@ def _curves(
         f"held-out HR {wording.number(summary['held_out_hr'], 2)}",
         until=until,
         table="groups",
-        caption="The cut was chosen to part these curves, so they lie further apart than they would in new "
-        "patients.",
+        caption="The cut was chosen to separate these curves, so they lie further apart than they would in "
+        "new patients.",
     )
 
 
@@ -206,13 +206,13 @@ def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any
     endpoint, cut = comparison.endpoint_name(sample), f"{summary['cut']:.6g}"
     if summary["corrected_p"] > 0.05:
         return (
-            f"No cut of {variable.label} parts {endpoint} more than chance would: the best, above {cut}, "
+            f"No cut of {variable.label} separates {endpoint} more than chance would: the best, above {cut}, "
             f"has {p}."
         )
     return (
-        f"{variable.label} best parts {endpoint} above {cut} (95% of resamples: {summary['cut_low']:.4g} to "
-        f"{summary['cut_high']:.4g}), {p}; held-out HR {wording.number(summary['held_out_hr'], 2)} for high "
-        "against low."
+        f"{variable.label} best separates {endpoint} above {cut} (95% of resamples: "
+        f"{summary['cut_low']:.4g} to {summary['cut_high']:.4g}), {p}; held-out HR "
+        f"{wording.number(summary['held_out_hr'], 2)} for high against low."
     )
 
 
@@ -227,7 +227,7 @@ def _notes(sample: SurvivalSample, groups: Groups, summary: dict[str, Any]) -> l
 
 ANALYSIS = Analysis(
     title="Best cut of a marker",
-    purpose="The cut of a number that best parts survival, with a p-value corrected for the search.",
+    purpose="The cut of a number that best separates survival, with a p-value corrected for the search.",
     options=CutpointOptions,
     compute=compute,
     example="gbsg2",

@@ -226,7 +226,8 @@ def _headline(
         rows.sort(key=lambda row: row["group"] == summary["reference"])
     else:
         rows.sort(key=lambda row: math.inf if row["median"] is None else row["median"])
-    first, last = (f"{median(row)} for {row['group']}" for row in (rows[0], rows[-1]))
+    form = "{} for {}" if len(rows) == 2 else "{} ({})"
+    first, last = (form.format(median(row), row["group"]) for row in (rows[0], rows[-1]))
     if len(rows) == 2:
         return f"{subject} was {first} against {last}; {statistics}."
     if rows[0]["median"] is None:

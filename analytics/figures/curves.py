@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.figure import Figure, Spec, link, text
-from cohortlens.analytics.figures.lines import note
+from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
+from cohortlens.analytics.figures.lines import longest_line, note
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
@@ -20,6 +20,7 @@ MAX_MARKS = 250
 _LABEL_CHARACTERS = 26
 _LINE_HEIGHT = 15
 _CHARACTER_WIDTH = 7.2
+_TICK_WIDTH = 52
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,11 @@ def step_figure(
     A click on a curve adds its group's filter, where it has one.
     """
     end = until or max(float(curve.time[-1]) for curve in curves) or 1.0
-    ticks = time_ticks(end, time_title)
     heading, labels = _short_labels(groups)
     row_height = _LINE_HEIGHT * (1 + max(label.count("<br>") for label in labels)) + 4
     plot_height = max(290, row_height * len(curves) + 20)
     table_height = 62 + row_height * len(curves) if curves[0].at_risk else 0
-    label_width = _CHARACTER_WIDTH * max(len(line) for label in labels for line in label.split("<br>"))
+    label_width = _CHARACTER_WIDTH * max(map(longest_line, labels))
     labelled = len(curves) > 1 or bool(groups.title)
     margin = {
         "l": max(76, label_width + 28) if table_height else 64,
@@ -93,6 +93,9 @@ def step_figure(
         "t": 14 + 20 * (bool(subtitle) + bool(heading)),
         "b": 8 if table_height else 50,
     }
+    ticks = time_ticks(end, time_title)
+    crowding = _TICK_WIDTH * end / ticks[1] / (WIDTH - margin["l"] - margin["r"])
+    ticks = ticks[:: math.ceil(crowding)]
     drawn = [
         _curve_traces(curve, end, top, *style)
         for curve, *style in zip(curves, groups.labels, groups.colours, groups.filters, strict=True)
@@ -112,6 +115,7 @@ def step_figure(
             "range": [0, end * 1.012],
             "tickvals": ticks.tolist(),
             "ticktext": [f"{tick:,g}" for tick in ticks],
+            "tickangle": 0,
             "fixedrange": True,
             "automargin": False,
         },

@@ -10,9 +10,11 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, text
+from cohortlens.analytics.figures.lines import longest_line
 
 _CHARACTER_WIDTH = 7.0
 _LABEL_CHARACTERS = 36
+_ROOMY_LABEL_CHARACTERS = 46
 _RATIO_TICKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100)
 _FINE_RATIO_TICKS = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)
 _NARROW_RATIO_TICKS = (0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.4)
@@ -63,7 +65,8 @@ def forest_figure(
     """
     null = float(scale == "ratio") if null is None else null
     bold = ("heading", "overall", "item") if any(row.kind == "heading" for row in rows) else ("overall",)
-    labels = [_label(row, row.kind in bold) for row in rows]
+    characters = _LABEL_CHARACTERS if len(left) + len(right) > 3 else _ROOMY_LABEL_CHARACTERS
+    labels = [_label(row, row.kind in bold, characters) for row in rows]
     before = [[_heading(label_heading), *labels], *_columns(left, [row.left for row in rows])]
     estimates = [_heading(f"{measure}\n(95% CI)"), *(_estimate(row, decimals) for row in rows)]
     after = [estimates, *_columns(right, [row.right for row in rows])]
@@ -94,7 +97,7 @@ def forest_figure(
         "xaxis3": hidden | {"domain": [stop, 1], "range": [0, sum(widths[1])]},
         "yaxis": hidden | {"range": [len(rows) - 0.5, -0.5 - header]},
         "shapes": _rules(rows, null, overall),
-        "annotations": _sides(sides) if sides else [],
+        "annotations": _sides(sides, limits, null, scale) if sides else [],
     }
     return Figure(title, traces, layout, 94 + row_height * len(rows), table, caption)
 
@@ -103,8 +106,8 @@ def _heading(words: str) -> str:
     return "<br>".join(f"<b>{text(line, 24, 1)}</b>" for line in words.split("\n"))
 
 
-def _label(row: Row, bold: bool) -> str:
-    words = text(row.label, _LABEL_CHARACTERS)
+def _label(row: Row, bold: bool, characters: int) -> str:
+    words = text(row.label, characters)
     return f"<b>{words}</b>" if bold else words
 
 
@@ -122,8 +125,7 @@ def _columns(headings: Sequence[str], cells: list[Sequence[str]]) -> list[list[s
 
 
 def _width(column: list[str]) -> float:
-    lines = (line for cell in column for line in cell.replace("<b>", "").replace("</b>", "").split("<br>"))
-    return 20 + _CHARACTER_WIDTH * max(map(len, lines))
+    return 20 + _CHARACTER_WIDTH * max(map(longest_line, column))
 
 
 def _limits(rows: Sequence[Row], null: float, scale: str) -> tuple[float, float]:
@@ -258,8 +260,17 @@ def _rules(rows: Sequence[Row], null: float, overall: float | None) -> list[Spec
     return [*stripes, *upright, top]
 
 
-def _sides(sides: tuple[str, str]) -> list[Spec]:
-    place = {"xref": "x domain", "x": 0.5, "yref": "paper", "y": 0, "yanchor": "top", "yshift": -26}
+def _sides(sides: tuple[str, str], limits: tuple[float, float], null: float, scale: str) -> list[Spec]:
+    """On either side of the line of no effect."""
+    low, middle, high = (math.log(x) if scale == "ratio" else x for x in (limits[0], null, limits[1]))
+    place = {
+        "xref": "x domain",
+        "x": (middle - low) / (high - low),
+        "yref": "paper",
+        "y": 0,
+        "yanchor": "top",
+        "yshift": -26,
+    }
     words = (f"← {text(sides[0], 40, 1)}", f"{text(sides[1], 40, 1)} →")
     return [
         place | {"text": side, "xanchor": anchor, "xshift": shift, "showarrow": False}

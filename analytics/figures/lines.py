@@ -1,5 +1,8 @@
 """Small parts of figures that follow an estimate along an axis: its line, its band and guides."""
 
+import html
+import re
+
 import numpy as np
 
 from cohortlens.analytics.figures import theme
@@ -22,6 +25,11 @@ def band(x: Floats, low: Floats, high: Floats, colour: str = theme.BLUE) -> Spec
 def guide(name: str, x: Floats, y: float, colour: str = theme.MUTED, dash: str = "solid") -> Spec:
     """A level line across the range of `x`."""
     return line(name, np.array([x.min(), x.max()]), np.array([y, y]), colour, width=1, dash=dash)
+
+
+def longest_line(marked_up: str) -> int:
+    """In characters as drawn, where a tag takes none and an entity one."""
+    return max(len(html.unescape(re.sub("</?b>", "", part))) for part in marked_up.split("<br>"))
 
 
 def note(words: str, x: float, y: float, anchor: str, **settings: object) -> list[Spec]:

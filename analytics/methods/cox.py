@@ -244,7 +244,7 @@ def newton(
     beta, step, active = start.copy(), np.zeros(size), np.ones(size, np.bool_)
     full_step: Floats = np.zeros(size)
     covariance: Floats = np.zeros((size, size))
-    slope, score_z = 0.0, np.nan
+    slope, unclimbed, score_z = 0.0, np.inf, np.nan
     for attempt in range(_MAX_STEPS if size else 0):
         risk, inverse = risks(sets, _combine(beta, columns))
         score, information, _, moments = score_and_information(
@@ -261,6 +261,7 @@ def newton(
             break
         covariance, full_step = information, _combine(score, information)
         step, slope = full_step.copy(), _dot(score, full_step, np.ones(size))
+        unclimbed = slope
         if attempt == 0:
             score_z = step[-1] / np.sqrt(covariance[-1, -1])
         for j in range(size):
@@ -268,9 +269,10 @@ def newton(
         if slope < tolerance:
             break
     # A coefficient that still moves when the likelihood has stopped rising is on its way to infinity.
+    # If it never stopped, as when a number ranks the events perfectly, no coefficient has settled.
     for j in range(size):
         least, most = _extremes(columns[j])
-        active[j] = active[j] and abs(full_step[j]) * (most - least) < 0.05
+        active[j] = active[j] and unclimbed < 1e-4 and abs(full_step[j]) * (most - least) < 0.05
     return beta, covariance, active, score_z
 
 

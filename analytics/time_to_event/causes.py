@@ -131,7 +131,7 @@ def find_causes(cohort: Cohort, options: CauseOptions) -> Found:
     if death is None or not others:
         raise NotEstimable(
             "Competing risks need a column with 0 for censored and a code or name for each cause (--event), "
-            "or two endpoints, such as PFS and OS (--competing)."
+            "or two endpoints, such as PFS and OS (--competing). The example simulated-nsclc has those."
         )
     others.sort(key=lambda other: (other != endpoint, "specific" in other.label.casefold()))
     return _from_endpoints(cohort, others[0], death)

@@ -2,21 +2,23 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
+
+import numpy as np
 
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import Variable
 
-_MOST_MISSING = 0.1
+_MOST_MISSING = 0.15
 _MOST_LEVELS = 5
 _CONSIDERED = 200
-_USUAL = re.compile(r"\bb?age\b|\bsex|gender|stage|grade|ecog|histolog|\bhist\b|smok", re.IGNORECASE)
-# One part of a stage, such as "M stage", says less than the whole.
-_PART_OF_STAGE = re.compile(
-    r"\b[tnm][ _]stage|stage[ _][tnm]\b|(metastasis|node|tumou?r) stage", re.IGNORECASE
-)
-_MARKER = re.compile(r"tmb|burden|pd.?l1|score|receptor", re.IGNORECASE)
+_FEW_COLUMNS = 15
+_RAREST_LEVEL = 0.01
+# In the order in which they are shown. One part of a stage, such as "M stage", is not among them.
+_AGE, _SEX, _STAGE = r"\bb?age\b", r"\bsex|gender", r"^(?!.*(\b[tnm] stage|stage [tnm]\b)).*stage"
+_USUAL = (_AGE, _SEX, _STAGE, "ecog|performance", "histolog", "grade", "smok")
+_MARKERS = ("tmb|burden|pd.?l1", "receptor", "score")
 
 
 def usual_factors(cohort: Cohort, most: int = 5, without: Collection[str | None] = ()) -> list[str]:
@@ -24,10 +26,10 @@ def usual_factors(cohort: Cohort, most: int = 5, without: Collection[str | None]
     whole = cohort.whole()
     clinical = (v for v in _baseline(whole, without) if v.block in ("demographic", "clinical"))
     suitable = [v for v in itertools.islice(clinical, _CONSIDERED) if _is_well_filled(whole, v)]
-    first = sorted(
-        suitable, key=lambda v: (not _USUAL.search(_words(v)), bool(_PART_OF_STAGE.search(_words(v))))
-    )[:most]
-    return [variable.name for variable in suitable if variable in first]
+    # Among the many columns of a registry's export, any but the usual factors would be an arbitrary pick.
+    if len(whole.variables) > _FEW_COLUMNS:
+        suitable = [variable for variable in suitable if _place(variable, _USUAL) < len(_USUAL)] or suitable
+    return [variable.name for variable in sorted(suitable, key=lambda v: _place(v, _USUAL))[:most]]
 
 
 def usual_covariates(cohort: Cohort, without: Collection[str | None] = ()) -> list[str]:
@@ -38,7 +40,7 @@ def usual_covariates(cohort: Cohort, without: Collection[str | None] = ()) -> li
 def usual_marker(cohort: Cohort, without: Collection[str | None] = ()) -> str | None:
     """A baseline number with many values, a biomarker if one is named like it."""
     numbers = itertools.islice((v for v in _baseline(cohort, without) if v.kind == "number"), _CONSIDERED)
-    ranked = sorted(numbers, key=lambda v: not _MARKER.search(_words(v)))
+    ranked = sorted(numbers, key=lambda v: _place(v, _MARKERS))
     return next((v.name for v in ranked if cohort.whole().column(v.name).n_unique() > 10), None)
 
 
@@ -54,13 +56,13 @@ def usual_groups(cohort: Cohort) -> list[str]:
     if cohort.treatment:
         return [cohort.treatment.name]
     categories = [v for v in map(cohort.variable, usual_factors(cohort, _CONSIDERED)) if v.kind == "category"]
-    stages = [v for v in categories if "stage" in _words(v) and not _PART_OF_STAGE.search(_words(v))]
-    usual = [v for v in categories if _USUAL.search(_words(v)) and "stage" not in _words(v)]
-    return [variable.name for variable in [*stages, *usual, *categories][:1]]
+    return [variable.name for variable in sorted(categories, key=lambda v: _place(v, (_STAGE,)))[:1]]
 
 
-def _words(variable: Variable) -> str:
-    return f"{variable.name} {variable.label}".casefold()
+def _place(variable: Variable, patterns: Sequence[str]) -> int:
+    """The first pattern that its name or label matches."""
+    words = f"{variable.name} {variable.label}".casefold().replace("_", " ")
+    return next((place for place, pattern in enumerate(patterns) if re.search(pattern, words)), len(patterns))
 
 
 def _baseline(cohort: Cohort, without: Collection[str | None]) -> list[Variable]:
@@ -75,4 +77,6 @@ def _is_well_filled(cohort: Cohort, variable: Variable) -> bool:
         return False
     if variable.kind == "number":
         return column.min() != column.max()
-    return variable.kind == "category" and 2 <= len(variable.levels) <= _MOST_LEVELS
+    if not 2 <= len(variable.levels) <= _MOST_LEVELS:
+        return False
+    return bool(np.bincount(cohort.codes(variable.name) + 1)[1:].min() >= _RAREST_LEVEL * len(cohort))
