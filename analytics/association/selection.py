@@ -15,6 +15,7 @@ from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.sample import Sample
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.genomics.genes import FAMILIAR
 from cohortlens.data.variables import Endpoint, Variable
 
 Item = Variable | Endpoint
@@ -37,6 +38,7 @@ BLOCK_TITLES = {
 }
 COPY_NUMBER = " copy number"
 MOST_LEVELS = 60
+_LARGEST_PANEL = 2000
 _COPY_STATES = ("neutral", "deleted", "amplified")
 # What a paper's first table usually holds, in its order. Each pattern picks one variable.
 _USUAL = (
@@ -155,11 +157,15 @@ def first_of(cohort: Cohort, blocks: Sequence[str], count: int) -> list[str]:
     return [v.name for v in cohort.variables.values() if v.block in blocks][:count]
 
 
+def worth_showing(genes: Sequence[str]) -> list[str]:
+    """In an exome the most often mutated genes are merely the longest, so well-known ones come first."""
+    if len(genes) <= _LARGEST_PANEL:
+        return list(genes)
+    return sorted(genes, key=lambda gene: gene not in FAMILIAR and gene not in LUNG_GENES)
+
+
 def usual_variables(cohort: Cohort, but: Sequence[str] = ()) -> list[str]:
-    genes = [gene for gene in LUNG_GENES if gene in cohort.variables] if lung_sets(cohort) else []
-    # In an exome the most often mutated genes are merely the longest.
-    is_exome = len(first_of(cohort, ["mutation"], 2001)) > 2000
-    molecular = genes[:8] if is_exome and genes else first_of(cohort, ["mutation"], 8)
+    molecular = worth_showing(first_of(cohort, ["mutation"], len(cohort.variables)))[:8]
     molecular += first_of(cohort, ["copy_number"], 3) + first_of(cohort, ["expression", "feature"], 8)
     return usual_clinical(cohort, but) + [name for name in molecular if name not in but]
 
