@@ -7,6 +7,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -99,21 +101,23 @@ FILES = {
 }
 
 
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Wall and processor time."""
+    before = time.process_time()
+    return seconds(work, 1, warm_up=False), time.process_time() - before
+
+
 def measure(task: str, path: Path) -> None:
     # In turns, so that other work on the computer slows both alike.
-    turns = [
-        [
-            seconds(work, 1, warm_up=False)
-            for work in (lambda: cohortlens.load(path), lambda: pd.read_csv(path, sep="\t"))
-        ]
-        for _ in range(3)
-    ]
-    ours, theirs = np.median(turns, axis=0)
+    loaders = (partial(cohortlens.load, path), partial(pd.read_csv, path, sep="\t"))
+    turns = [[timed(work) for work in loaders] for _ in range(3)]
+    (ours, our_processor), (theirs, their_processor) = np.median(turns, axis=0)
     report(f"Load a {task}", ours, "pandas.read_csv", theirs, 2)
     saved = datasets.save(cohortlens.load(path))
     folder = workspace.get(datasets.KIND, saved.dataset_id).folder
     reopening = seconds(lambda: storage.read_cohort(folder, task))
     size = path.stat().st_size
+    print(f"  processor time {our_processor:.3g} s against {their_processor:.3g} s")
     print(f"  {size / 1e6:.0f} MB; reopens in {reopening:.3g} s", flush=True)
     if sys.platform == "linux":
         peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, path]))
@@ -121,7 +125,7 @@ def measure(task: str, path: Path) -> None:
 
 
 def measure_pages(folder: Path) -> None:
-    """How long the server takes to draw each tab's controls, and to search a picker, with 20,000 variables."""
+    """The server's time to draw each tab's controls, and to search a picker, with 20,000 variables."""
     matrix(folder / "rna.tsv", True, patients=200)
     trial = cohortlens.load("simulated-nsclc").frame[:200, :18]
     trial.with_columns(patient_id=pl.Series([f"S{n:04}" for n in range(200)])).write_csv(folder / "trial.csv")

@@ -95,6 +95,8 @@ def unfinished() -> list[Review]:
 
 
 def store(review: Review) -> Review:
+    if not review.folder.is_dir():
+        raise InputError("This review was cancelled.")
     written = review.folder / f"{secrets.token_hex(4)}.json"
     written.write_text(json.dumps(asdict(review) | {"recipe": review.recipe.as_dict()}))
     written.replace(review.folder / "review.json")
@@ -108,8 +110,9 @@ def add_sources(review: Review, sources: Sequence[str], recipe: Recipe | None = 
         reading = loading.read(*together)
     chosen = recipe or (review.recipe if review.sources else reading.recipe)
     review = replace(review, name=review.name or reading.name, sources=together, recipe=chosen)
-    _hold(review, _built(reading, chosen))
-    return store(review)
+    made = _built(reading, chosen)
+    _hold(store(review), made)
+    return review
 
 
 @contextmanager

@@ -64,29 +64,30 @@ class Genes:
                 )
         calls = self._with_sound_symbols(pl.concat([calls for _, calls in sources]))
         panel_of = self.coverage.drop_nulls("panel").unique("sample", keep="first").select("sample", "panel")
-        panels = coverage.panel_genes(self.listed, calls.join(panel_of, on="sample").select("panel", "gene"))
+        on_panels = (
+            (calls if panel_of.height else calls.clear()).select("sample", "gene").join(panel_of, on="sample")
+        )
+        panels = coverage.panel_genes(self.listed, on_panels)
         if unlisted := sorted(panels.keys() - set(self.listed["panel"])):
             self.draft.notes.append(coverage.unlisted_note(unlisted))
-        calls = calls.drop_nulls("gene")
-        is_silent = pl.col("effect").eq_missing("silent") & (not self.recipe.silent_variants)
-        found = calls.join(self._rows(calls["sample"]), on="sample", maintain_order="left")
-        if silent := found.select(is_silent.sum()).item():
-            self.draft.notes.append(f"Silent and non-coding calls are left out ({silent:,}).")
-            found = found.filter(~is_silent)
-        self.calls.append(found.select(self.calls[0].columns))
-        # A gene stays a variable where all its calls are in samples that do not count.
-        called = (
-            calls.lazy()
-            .filter(~is_silent)
-            .group_by("kind")
-            .agg(pl.col("gene").unique().sort())
-            .sort("kind")
-            .collect()
+        rows = self._rows(calls["sample"])
+        row = calls["sample"].replace_strict(
+            rows["sample"], rows["row"], default=None, return_dtype=pl.UInt32
         )
-        for kind, symbols in zip(called["kind"], called["gene"], strict=True):
+        is_placed, is_call = row.is_not_null(), calls["gene"].is_not_null()
+        is_silent = calls["effect"].eq_missing("silent") & is_call & (not self.recipe.silent_variants)
+        if silent := (is_silent & is_placed).sum():
+            self.draft.notes.append(f"Silent and non-coding calls are left out ({silent:,}).")
+        calls = calls.with_columns(row=row).select(self.calls[0].columns).filter(is_call & ~is_silent)
+        self.calls.append(calls.drop_nulls("row"))
+        for kind in calls["kind"].unique().sort():
             seen = pl.concat([rows["sample"].unique() for _, rows in sources if (rows["kind"] == kind).any()])
-            rows = found.select("gene", "row").filter(found["kind"] == kind)
-            self._add_finding(kind, symbols, rows, self._tested(kind, seen), panels)
+            self._add_finding(
+                kind,
+                calls.select("gene", "row").filter(calls["kind"] == kind),
+                self._tested(kind, seen),
+                panels,
+            )
 
     def add_matrix(self, matrix: Matrix) -> None:
         self.draft.notes += matrix.notes
@@ -166,11 +167,12 @@ class Genes:
     def _add_finding(
         self,
         kind: str,
-        symbols: pl.Series,
-        found: pl.DataFrame,
+        calls: pl.DataFrame,
         tested: pl.DataFrame,
         panels: dict[str, set[str]],
     ) -> None:
+        # A gene stays a variable where all its calls are in samples that do not count.
+        symbols, found = calls["gene"].unique().sort(), calls.drop_nulls("row")
         limits.check_count(
             "The table of genes by patients", len(symbols) * self.height, limits.MATRIX_CELLS, "cells"
         )
@@ -192,8 +194,12 @@ class Genes:
             self._add_flags(titles, block, levels, finding.altered[part], finding.profiled[part])
 
     def _add_changes(self, finding: _Finding, calls: pl.DataFrame) -> None:
-        named = calls.filter(pl.col("change").str.contains(r"^[A-Z]\d"))
-        named = named.filter(pl.struct("gene", "change").hash().is_duplicated())
+        hashes = (calls["gene"].hash(1) ^ calls["change"].hash(2)).to_numpy()
+        # Sorting finds the few changes that recur sooner than grouping a million that do not.
+        ordered = np.sort(hashes)
+        recurring = ordered[_RECURRENT - 1 :][ordered[_RECURRENT - 1 :] == ordered[: 1 - _RECURRENT]]
+        named = calls.filter(pl.Series(hashes).is_in(pl.Series(recurring).implode()))
+        named = named.filter(pl.col("change").str.contains(r"^[A-Z]\d"))
         changes = (
             named.group_by("gene", "change")
             .agg(pl.col("row").unique(), count=pl.col("row").n_unique())
