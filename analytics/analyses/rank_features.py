@@ -127,8 +127,8 @@ def compute(context: Context, options: RankOptions) -> Result:
         curves.held_out.value,
         table="curves",
         caption=(
-            "Each fold ranked on its own training patients. The ringed peak is the best of many, so quote the "
-            "held-out score."
+            "Each fold ranked on its own training patients. The ringed peak is the best of many, so quote "
+            "the held-out score."
         ),
     )
     figures = (

@@ -23,7 +23,7 @@ from cohortlens.analytics.signatures.words import choosers, held_out_phrase, sea
 from cohortlens.analytics.time_to_event.comparison import frame
 
 LEADING = 20
-_PREVIEW_SECONDS = 0.7
+_PREVIEW_SECONDS = 1.0
 _SCALE = Scale(
     "C-index",
     0.25,

@@ -115,7 +115,7 @@ def search(
         trial = context.cached(["signature-trial", study.key, combination.name], lambda: fit(combination))
         with lock:
             done[combination] = trial
-            report(preview(list(done.values())))
+            report(preview(list(done.values())) if context.on_progress else None)
 
     in_threads(run, [one for one in wanted if not one.selector])
     in_threads(run, [one for one in wanted if one.selector])

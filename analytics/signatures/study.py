@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -75,7 +76,7 @@ class Study:
     def judging(self) -> list[Part]:
         return [part for part in self.parts if part.judges]
 
-    @property
+    @cached_property
     def noun(self) -> str:
         genes = all(v.block in ("expression", *GENOMIC_BLOCKS) for v in self.problem.variables)
         return "gene" if genes else "feature"

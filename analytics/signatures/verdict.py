@@ -31,7 +31,8 @@ def merit(study: Study, trial: Trial, without: int | None = None) -> float:
     """The mean C-index of the parts that choose, weighted by events, from fits that never saw `without`."""
     others = study.choosers(without)
     c = np.diag(trial.c) if without is None else trial.c[without]
-    return float(np.average(c[others], weights=[study.parts[index].events for index in others]))
+    events = [study.parts[index].events for index in others]
+    return float(c[others] @ events / sum(events))
 
 
 def ranking(study: Study, trials: Sequence[Trial], without: int | None = None) -> list[Trial]:

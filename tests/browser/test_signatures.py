@@ -11,7 +11,9 @@ pytestmark = pytest.mark.usefixtures("empty_home")
 
 def to_a_slide(dashboard):
     finding = dashboard.headline
-    dashboard.click("Add to slides").go(tab="slides")
+    with dashboard.page.expect_response("**/decks/add"):
+        dashboard.click("Add to slides")
+    dashboard.go(tab="slides")
     expect(dashboard.page.locator("#thumbnails button")).to_have_count(1)
     with dashboard.page.expect_download() as arriving:
         dashboard.click("Download").click("PowerPoint")
