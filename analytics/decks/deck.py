@@ -33,7 +33,7 @@ class Step(BaseModel):
     sources: tuple[str, ...] = ()
     sheets: tuple[str, ...] = ()
     # The number in the patient's case label.
-    case: int | None = Field(None, ge=1)
+    case: int | None = Field(default=None, ge=1)
     finding: str = ""
     n: int | None = None
     checksum: str = ""
@@ -109,13 +109,13 @@ class Deck(BaseModel):
     def exhibit(self, panel: Panel, exhibits: Exhibits) -> Exhibit:
         exhibit = exhibits(panel.exhibit)
         if label := self.case_label(panel):
-            return exhibit.model_copy(update={"footer": f"{label} · {exhibit.footer}"})
+            exhibit = exhibit.model_copy(update={"footer": f"{label} · {exhibit.footer}"})
         return exhibit if self.identifiers else exhibit.with_case_labels(panel.cases)
 
     def case_label(self, panel: Panel) -> str:
         """What the patient whom a panel is about is called; nothing for a panel about many."""
         patient = panel.step.options.get("patient") if panel.step else None
-        if patient not in panel.cases:
+        if list(panel.cases) != [patient]:
             return ""
         return str(patient) if self.identifiers else f"Case {panel.cases[str(patient)]}"
 

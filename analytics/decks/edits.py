@@ -10,14 +10,16 @@ MAX_CHARACTERS = {"title": 600, "text": 4000, "notes": 20_000}
 
 
 def write(deck: Deck, slide_id: str, field: TextField, value: str, before: str) -> None:
-    """`before` is what the writer saw. If another tab has typed there since, both texts are kept."""
-    slide = deck.slide(slide_id)
+    """`before` is what the writer saw. Whatever another tab has done since, both texts are kept."""
     if len(value) > MAX_CHARACTERS[field]:
         raise InputError(f"A slide's {field} can have {MAX_CHARACTERS[field]:,} characters at most.")
-    if field == "text" and value and len(slide.panels) > 1:
-        raise InputError("Two figures leave no room for text. Split the slide first.")
+    if slide_id not in (slide.id for slide in deck.slides):
+        deck.add(Slide(id=slide_id))
+    slide = deck.slide(slide_id)
+    if field == "text" and len(slide.panels) > 1:
+        field, before = "notes", ""
     current = slide.shown_title if field == "title" else getattr(slide, field)
-    if current not in (before, value, ""):
+    if current != before and current not in value:
         value = f"{current}\n{value}".strip()
     setattr(slide, field, None if field == "title" and value in ("", slide.finding) else value)
 

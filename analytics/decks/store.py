@@ -66,6 +66,7 @@ def copy(deck_id: str) -> Item:
     item = workspace.get(KIND, deck_id)
     source, new = read(item), create(f"{item.name[: MAX_NAME_LENGTH - 7]} (copy)")
     slides = source.shown
+    source.identifiers &= is_own(item)
     for slide in slides:
         if not is_own(item):
             slide.title = source.content(slide, exhibit).title
@@ -73,7 +74,7 @@ def copy(deck_id: str) -> Item:
             shown = exhibit(panel.exhibit) if is_own(item) else source.exhibit(panel, exhibit)
             panel.exhibit = _save(shown, new)
             if not is_own(item):
-                panel.step, panel.cases = None, {}
+                panel.step, panel.cases = None, {f"Case {n}": n for n in panel.cases.values()}
     return change(new.id, lambda deck: deck.slides.extend(slides))
 
 

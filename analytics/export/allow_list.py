@@ -1,8 +1,9 @@
-"""Rebuilds an SVG from a browser out of known parts, as the converter would open any file or URL that it names."""
+"""Rebuilds a browser's SVG from known parts, as the converter would open any file or URL that it names."""
 
 import base64
 import io
 import re
+from typing import TypeAlias
 
 from lxml import etree
 from PIL import Image
@@ -11,7 +12,7 @@ from cohortlens.analytics.export import typeface
 from cohortlens.analytics.export.page import Drawing
 from cohortlens.data.errors import InputError
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 XLINK_HREF = "{http://www.w3.org/1999/xlink}href"
 PNG_URI = "data:image/png;base64,"
 MAX_ELEMENTS = 300_000

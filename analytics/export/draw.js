@@ -42,8 +42,8 @@ window.cohortlensDraw = (() => {
     const frames = [...plot.querySelectorAll(".shapelayer path")]
       .filter(({ style }) => Number(style.fillOpacity) > 0 && parseFloat(style.strokeWidth) > 0)
       .map((shape) => shape.getBoundingClientRect());
-    // Margins that leave the plot under a third of the width count as one.
-    let count = Number(plot._fullLayout._size.w < edge.width / 3);
+    // Margins that leave the plot under a quarter of the width count as one.
+    let count = Number(plot._fullLayout._size.w < edge.width / 4);
     boxes.forEach((box, index) => {
       if (box.cut || spills(box, edge) || frames.some((frame) => centredIn(box, frame) && spills(box, frame))) count += 1;
       for (let next = index + 1; next < boxes.length && boxes[next].top < box.bottom; next += 1) {

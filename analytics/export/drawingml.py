@@ -53,7 +53,8 @@ def label(text: Label) -> str:
     box = Box(centre.real - width / 2, centre.imag - height / 2, width, height)
     spacing = f'<a:lnSpc><a:spcPct val="{108_000 if further_lines else 100_000}"/></a:lnSpc>'
     paragraphs = "".join(
-        f'<a:p><a:pPr algn="{align}">{spacing}</a:pPr>{"".join(map(_run, line))}{_paragraph_end(text.size)}</a:p>'
+        f'<a:p><a:pPr algn="{align}">{spacing}</a:pPr>{"".join(map(_run, line))}'
+        f"{_paragraph_end(text.size)}</a:p>"
         for line in text.lines
     )
     name = " ".join("".join(run.text for run in line) for line in text.lines)
@@ -75,7 +76,8 @@ def words(text: Words) -> str:
 def table(grid: Grid) -> str:
     columns = "".join(f'<a:gridCol w="{emu(width)}"/>' for width in grid.widths)
     rows = "".join(
-        f'<a:tr h="{emu(height)}">{"".join(_cell(grid, row, column) for column in range(len(grid.widths)))}</a:tr>'
+        f'<a:tr h="{emu(height)}">'
+        f"{''.join(_cell(grid, row, column) for column in range(len(grid.widths)))}</a:tr>"
         for row, height in enumerate(grid.heights)
     )
     return (
@@ -138,7 +140,8 @@ def _fill(fill: Colour | Gradient | Hatching | None) -> str:
         stops = "".join(
             f'<a:gs pos="{round(at * 100_000)}">{_colour(colour)}</a:gs>' for at, colour in fill.stops
         )
-        return f'<a:gradFill><a:gsLst>{stops}</a:gsLst><a:lin ang="{_angle(fill.degrees)}" scaled="0"/></a:gradFill>'
+        direction = f'<a:lin ang="{_angle(fill.degrees)}" scaled="0"/>'
+        return f"<a:gradFill><a:gsLst>{stops}</a:gsLst>{direction}</a:gradFill>"
     if isinstance(fill, Hatching):
         colours = f"<a:fgClr>{_colour(fill.front)}</a:fgClr><a:bgClr>{_colour(fill.back)}</a:bgClr>"
         return f'<a:pattFill prst="ltUpDiag">{colours}</a:pattFill>'
@@ -170,7 +173,8 @@ def _run(run: Run) -> str:
     style = (
         f'sz="{_type_size(run.size)}" b="{run.bold:d}" i="{run.italic:d}" baseline="{30_000 * run.raised}"'
     )
-    return f"<a:r><a:rPr {style}>{_fill(run.colour)}{_FONT}</a:rPr><a:t>{escape(typeface.printable(run.text))}</a:t></a:r>"
+    text = escape(typeface.printable(run.text))
+    return f"<a:r><a:rPr {style}>{_fill(run.colour)}{_FONT}</a:rPr><a:t>{text}</a:t></a:r>"
 
 
 def _paragraph_end(size: float) -> str:

@@ -60,8 +60,9 @@ def _legible(markup: str) -> str:
         character for character in sorted(set(_UNUSUAL.findall(markup))) if not _has_glyph(character)
     ]:
         raise CohortLensError(
-            f"No font on the computer that runs CohortLens can draw {' '.join(missing[:8])}. Install one, such as "
-            "Noto Sans CJK for Chinese, or export to PowerPoint or SVG, which use the reader's fonts."
+            f"No font on the computer that runs CohortLens can draw {' '.join(missing[:8])}. "
+            "Install one, such as Noto Sans CJK for Chinese, "
+            "or export to PowerPoint or SVG, which use the reader's fonts."
         )
     return markup
 

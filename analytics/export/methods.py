@@ -22,8 +22,8 @@ def paragraph(result: Result) -> str:
         f"The analysis used {wording.count(result.n, source.row_noun)} from {data}{chosen}.",
         left_out and f"Left out were {left_out}.",
         result.methods,
-        f"It was run in CohortLens {source.version} (Python {platform.python_version()}; {_versions(result)}) "
-        f"with random seed {source.request.seed}.",
+        f"It was run in CohortLens {source.version} "
+        f"(Python {platform.python_version()}; {_versions(result)}) with random seed {source.request.seed}.",
     ]
     return " ".join(filter(None, sentences))
 

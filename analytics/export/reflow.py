@@ -1,4 +1,4 @@
-"""Rearranges a figure that was laid out for a wide card, so that it keeps its type size in a narrow column."""
+"""Rearranges a figure made for a wide card, so that it keeps its type size in a narrow column."""
 
 import html
 import re

@@ -16,11 +16,13 @@ from cohortlens.analytics.result import Result
 MAX_ROWS = 2000
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _STYLE = f"""
-body {{ max-width: 960px; margin: 32px auto; padding: 0 16px; color: {theme.INK}; font: 15px/1.45 {theme.FONT}; }}
+body {{ max-width: 960px; margin: 32px auto; padding: 0 16px; color: {theme.INK};
+  font: 15px/1.45 {theme.FONT}; }}
 h1 {{ font-size: 21px; }} h2 {{ margin: 28px 0 6px; font-size: 16px; }}
 figure {{ margin: 0; break-inside: avoid; }} .muted, figcaption {{ color: {theme.MUTED}; font-size: 13px; }}
 .table {{ max-height: 640px; overflow: auto; }} @media print {{ .table {{ max-height: none; }} }}
-table {{ border-block: 1.5px solid; border-collapse: collapse; font-size: 13px; }} th {{ border-bottom: 1px solid; }}
+table {{ border-block: 1.5px solid; border-collapse: collapse; font-size: 13px; }}
+th {{ border-bottom: 1px solid; }}
 th, td {{ padding: 3px 10px; text-align: left; white-space: pre-wrap; }} .number {{ text-align: right; }}
 """
 _DRAW = """
@@ -76,6 +78,7 @@ def _table(key: str, table: pl.DataFrame) -> str:
 
     cut = f'<p class="muted">The first {MAX_ROWS:,} of {table.height:,} rows.</p>' * (table.height > MAX_ROWS)
     return (
-        f'<h2>{escape(tables.heading(key))}</h2><div class="table"><table><thead>{row("th", headings)}</thead>'
+        f'<h2>{escape(tables.heading(key))}</h2><div class="table">'
+        f"<table><thead>{row('th', headings)}</thead>"
         f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table></div>{cut}"
     )

@@ -57,7 +57,10 @@ class Mark:
     layer: Element | None
 
     def outlines(self) -> list[Outline]:
-        placed = (Outline([*map(self.transform, o.points)], o.closed) for o in outlines.of_path(self.path))
+        placed = (
+            Outline([self.transform(point) for point in o.points], o.closed)
+            for o in outlines.of_path(self.path)
+        )
         return [
             part for whole in placed for part in outlines.trimmed(whole, self.clip, bool(self.paint.fill))
         ]

@@ -23,7 +23,8 @@ _CONTENT = (PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.OBJECT)
 _DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/main"
 _TITLE_STYLE = (
     f'<a:lvl1pPr xmlns:a="{_DRAWING}" algn="l"><a:defRPr sz="2400" b="1"><a:solidFill>'
-    f'<a:srgbClr val="{theme.INK[1:].upper()}"/></a:solidFill><a:latin typeface="Arial"/></a:defRPr></a:lvl1pPr>'
+    f'<a:srgbClr val="{theme.INK[1:].upper()}"/></a:solidFill>'
+    '<a:latin typeface="Arial"/></a:defRPr></a:lvl1pPr>'
 )
 
 

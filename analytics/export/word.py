@@ -34,8 +34,8 @@ def write(result: Result, title: str, chosen: Mapping[str, pl.DataFrame], notes:
         _paragraph(document, tables.heading(key), bold=True).paragraph_format.keep_with_next = True
         shown = table[:MAX_ROWS, :MAX_COLUMNS]
         document.element.body.sectPr.addprevious(parse_xml(_table(*tables.readable(shown), room)))
-        cut = f"{shown.height:,} of {table.height:,} rows and {shown.width} of {table.width} columns. Excel has all."
-        _paragraph(document, cut if shown.shape != table.shape else "")
+        cut = f"{shown.height:,} of {table.height:,} rows and {shown.width} of {table.width} columns."
+        _paragraph(document, f"{cut} The Excel export has all." if shown.shape != table.shape else "")
     for note in notes:
         _paragraph(document, note)
     _paragraph(document, "Methods", bold=True)
@@ -73,7 +73,8 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], room: float) 
         rule = f"<w:tcBorders><w:bottom {_RULE}/></w:tcBorders>" * is_heading
         written = "".join(
             f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>{rule}</w:tcPr><w:p><w:pPr>'
-            f'<w:spacing w:before="30" w:after="30" w:line="240" w:lineRule="auto"/><w:jc w:val="{side}"/></w:pPr>'
+            f'<w:spacing w:before="30" w:after="30" w:line="240" w:lineRule="auto"/>'
+            f'<w:jc w:val="{side}"/></w:pPr>'
             f'<w:r><w:rPr>{"<w:b/>" * is_heading}<w:sz w:val="{max(2, int(2 * size))}"/></w:rPr>'
             f'<w:t xml:space="preserve">{escape(typeface.printable(cell))}</w:t></w:r></w:p></w:tc>'
             for cell, width, side in zip(cells, widths, sides, strict=True)
@@ -84,6 +85,7 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], room: float) 
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
     return (
         f"<w:tbl {nsdecls('w')}><w:tblPr><w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders>"
-        f'<w:tblLayout w:type="fixed"/><w:tblCellMar><w:left {margin}/><w:right {margin}/></w:tblCellMar></w:tblPr>'
+        f'<w:tblLayout w:type="fixed"/>'
+        f"<w:tblCellMar><w:left {margin}/><w:right {margin}/></w:tblCellMar></w:tblPr>"
         f"<w:tblGrid>{grid}</w:tblGrid>{row(headings, True)}{''.join(map(row, rows))}</w:tbl>"
     )

@@ -31,22 +31,24 @@ document.addEventListener("DOMContentLoaded", () => {
   function saveTyped() {
     clearTimeout(saveTimer);
     if (!unsaved.size) return;
-    const saveAll = async () => {
-      for (const [key, edit] of unsaved) {
-        const value = edit.value;
-        const answer = await ask("decks/write", edit);
-        const kept = answer.deck.slides.find((slide) => slide.id === edit.slide)[edit.field];
-        if (value && kept !== value) say(`This slide's ${edit.field} was also changed in another tab, so both versions are kept.`);
-        // More may have been typed meanwhile. It then follows from what was sent, not from a merged text.
-        edit.value === value ? unsaved.delete(key) : (edit.before = value || kept);
-        if (answer.deck.id === state.deck?.id) render(answer);
-      }
-    };
-    const failed = (error) => {
-      if (byId("deck-saved")) byId("deck-saved").textContent = `Not saved yet. ${error.message}`;
-      saveTimer = setTimeout(saveTyped, error.offline ? 1500 : 10000);
-    };
-    attempt(() => inTurn(saveAll).catch(failed));
+    attempt(() => inTurn(async () => {
+      let failure;
+      for (const [key, edit] of unsaved) await saveEdit(key, edit).catch((error) => (failure = error));
+      if (!failure) return;
+      if (byId("deck-saved")) byId("deck-saved").textContent = `Not saved yet. ${failure.message}`;
+      saveTimer = setTimeout(saveTyped, failure.offline ? 1500 : 10000);
+    }));
+  }
+
+  async function saveEdit(key, edit) {
+    const value = edit.value;
+    const answer = await ask("decks/write", edit);
+    const kept = answer.deck.slides.find((slide) => slide.id === edit.slide)[edit.field];
+    if (value && kept !== value) say("This slide was also changed in another tab, so both versions are kept.");
+    // More may have been typed meanwhile. It then follows from what was sent, not from a merged text.
+    if (edit.value === value) unsaved.delete(key);
+    else edit.before = value || kept;
+    if (answer.deck.id === state.deck?.id) render(answer);
   }
 
   function pagesOf(slide) {

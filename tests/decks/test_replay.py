@@ -102,6 +102,33 @@ def test_a_saved_deck_and_its_recipe_make_each_other(last_month):
     assert (again.exhibits, again.titles, again.changes) == (built.exhibits, built.titles, {})
 
 
+def test_the_summary_deck_describes_the_subgroup():
+    built = deck("summary", cohortlens.load("simulated-nsclc"), where="age > 60")
+    assert [slide.analysis for slide in built.recipe.slide] == [
+        "flow",
+        "table-one",
+        "oncoprint",
+        *["survival"] * 2,
+    ]
+    assert all("Age > 60" in exhibit.footer for exhibit in built.exhibits.values())
+    assert built.failures == {}
+
+
+def test_a_board_deck_follows_its_patients_by_identifier_and_shows_only_case_labels(tmp_path):
+    frame = patients(30).select("patient_id", "site", age=pl.col("months") + 40)
+    built = deck("board", cohortlens.from_frame(frame), patients=["MRN-7", "MRN-2"])
+    assert [title[:7] for title in built.titles] == ["Case 1:", "Case 2:"]
+    assert "MRN" not in repr([built.deck.content(slide, built.exhibits.get) for slide in built.deck.slides])
+    built.save(tmp_path / "board.toml")
+
+    again = deck(tmp_path / "board.toml", cohortlens.from_frame(frame.filter(pl.col("age") != 48).reverse()))
+    assert list(again.failures) == [1]
+    assert again.titles[1].startswith("Case 2:")
+    assert "<b>43" in str(again.exhibits["2-0"].spec)
+    with pytest.raises(cohortlens.InputError, match="has the identifier MRN-99"):
+        deck("board", cohortlens.from_frame(frame), patients=["MRN-99"])
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

@@ -14,6 +14,9 @@ from PIL import Image
 
 import cohortlens
 from cohortlens.analytics.decks import pictures, store
+from cohortlens.analytics.decks.capture import Captured
+from cohortlens.analytics.decks.deck import Deck, Slide, Step
+from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import Settings
 from cohortlens.data import datasets, workspace
@@ -111,6 +114,10 @@ def test_two_tabs_lose_no_slide_and_no_text(server, ana):
     assert len(ana.slides) == 9
     assert ana.slides[0]["notes"] == "From one tab\nFrom the other"
 
+    ana.do("join", slide=slide, other=(joined := ana.slides[1]["id"]))
+    ana.do("write", slide=joined, field="notes", value="Typed on a slide that has gone")
+    assert ana.slides[-1]["notes"] == "Typed on a slide that has gone"
+
 
 KILLED_WHILE_SAVING = """
 import os, signal, sys
@@ -151,6 +158,7 @@ def test_a_deck_is_private_until_shared_and_then_read_only_without_identifiers(s
 
     copy = ben.do("copy")["deck"]
     assert [one["title"] for one in copy["slides"]] == [one["title"] for one in ana.slides]
+    assert ben.do("pages", deck=copy["id"], slide=slide) == ana.do("pages", slide=slide)
     ben.do("identifiers", deck=copy["id"])
     assert "SIM-" not in str(ben.do("pages", deck=copy["id"], slide=slide))
     ana.do("share", on=False)
@@ -174,6 +182,14 @@ def test_case_labels_stand_for_identifiers_in_the_whole_file_until_those_are_ask
     ana.do("identifiers")
     assert set(second.values()) <= set(texts("pptx", ana.post("export/file", format="pptx").data))
     assert [row[1:4] for row in workspace.audit_log()] == [("ana", "export", ana.deck)] * 2
+
+
+def test_a_table_that_lists_the_chosen_patient_among_others_names_none_of_them():
+    listing = Exhibit(kind="table", headings=("Patient", "Score"), rows=(("P7", "1"), ("P9", "2")))
+    shown = Captured(listing, Step(analysis="explain", options={"patient": "P9"}), listing.patients)
+    (deck := Deck()).add(slide := Slide(title="Scores", panels=[shown.panel("")]))
+    content = deck.content(slide, lambda _: listing)
+    assert (content.title, content.exhibits[0].rows) == ("Scores", (("Case 1", "1"), ("Case 2", "2")))
 
 
 def test_figures_drawn_before_another_tab_changed_the_deck_are_refused(ana):
