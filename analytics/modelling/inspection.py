@@ -13,6 +13,7 @@ from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.normal import Z_95, normal_p
 from cohortlens.analytics.methods.penalised import ValidatedPath
 from cohortlens.analytics.methods.selection import Step
+from cohortlens.analytics.modelling import attention
 from cohortlens.analytics.modelling.judging import Figures, Tables
 from cohortlens.analytics.modelling.options import STEP_NAMES
 from cohortlens.analytics.modelling.pipeline import Pipeline
@@ -58,7 +59,8 @@ def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]
     ]
     if coefficients:
         tables["coefficients"] = pl.concat(coefficients, how="diagonal_relaxed")
-    return tables, figures
+    masks, drawn = attention.feature_masks(trained)
+    return tables | masks, figures | drawn
 
 
 def nothing_chosen(trained: Trained) -> str:

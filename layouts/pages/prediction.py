@@ -5,6 +5,7 @@ import re
 from cohortlens.analytics import kept_models
 from cohortlens.analytics.modelling.presets import presets
 from cohortlens.data.cohort import Cohort
+from cohortlens.layouts import signatures
 from cohortlens.layouts.kept_models import keep_control, manage_control
 from cohortlens.layouts.page import Card, Page, Values
 
@@ -71,6 +72,7 @@ PAGE = Page(
         ),
         Card("roc", "Single marker", main=("outcome", "markers", "horizon"), opening=_opening_marker),
         Card("apply", "Kept models", main=("model", "outcome"), opening=_opening_model, extra=manage_control),
+        *signatures.CARDS,
     ),
     lacks=_lacks,
 )

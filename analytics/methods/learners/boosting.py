@@ -77,7 +77,7 @@ class _Run:
         return float(self.target.losses(self.scores)[~self.rows].sum())
 
     def _screened(self, x: Floats) -> Any:
-        """Of very many columns, those most related to the outcome in this run's rows. The rest are missing."""
+        """Of very many columns, those most related to the outcome in these rows. The rest are missing."""
         if x.shape[1] <= _MOST_COLUMNS:
             return x
         own = self.target[self.rows]
