@@ -76,8 +76,12 @@ def compute(context: Context, options: PatientOptions) -> Result:
         raise NotEstimable("These rows are not patients. The Drug response page explains a drug screen.")
     subject = find_subject(context.cohort, options.patient, options.values)
     notes = [] if options.patient or options.values else ["No patient was chosen, so this is the first."]
+    known = replace(
+        profile(subject), headline=f"This patient, against {wording.count(len(context.cohort), 'patient')}."
+    )
+    context.progress(0, "Fitting models that have not seen this patient", known)
     found = _prognosis(_stage(context, 0, 0.6), subject, options, notes)
-    parts = [profile(subject, most_prognostic(found) if found else ()), timeline(subject)]
+    parts = [profile(subject, most_prognostic(found)) if found else known, timeline(subject)]
     sentences, arms = [], None
     if found:
         parts += [
@@ -97,8 +101,7 @@ def compute(context: Context, options: PatientOptions) -> Result:
         notes += [f"{how}, so the predictions are extrapolated." for how in list(beyond.values())[:5]]
     shown = [part for part in parts if part]
     return Result(
-        headline=" ".join(sentences)
-        or f"This patient, against {wording.count(len(context.cohort), 'patient')}.",
+        headline=" ".join(sentences) or known.headline,
         n=found.result.n if found else len(context.cohort),
         left_out=found.result.left_out if found else {},
         methods=" ".join(
@@ -107,7 +110,7 @@ def compute(context: Context, options: PatientOptions) -> Result:
         summary={key: value for part in shown for key, value in part.summary.items()},
         tables={name: table for part in shown for name, table in part.tables.items()},
         figures={name: figure for part in shown for name, figure in part.figures.items()},
-        notes=(RESEARCH_ONLY, *notes, *(note for part in shown for note in part.notes)),
+        notes=tuple(dict.fromkeys([RESEARCH_ONLY, *notes, *(note for part in shown for note in part.notes)])),
     )
 
 
@@ -130,7 +133,10 @@ def _arms(
     shared = options.model_dump(include=set(ComparisonOptions.model_fields)) | {"horizon": found.horizon}
     excused = NotEstimable if options.control or options.treated else (NotEstimable, InputError)
     effects = _attempt(
-        "comparison of arms", notes, lambda: estimate_effects(context, ComparisonOptions(**shared)), excused
+        "comparison of arms",
+        notes,
+        lambda: estimate_effects(context, ComparisonOptions.model_validate(shared)),
+        excused,
     )
     return (
         (under_each_arm(subject, effects, options.design), not effects.patients_differ) if effects else None

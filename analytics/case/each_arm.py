@@ -41,7 +41,7 @@ def under_each_arm(subject: Subject, effects: Effects, design: str) -> Result:
         | {"heterogeneity_p": effects.fit.heterogeneity_p},
         tables={"arms": pl.DataFrame({"arm": comparison.levels, "predicted": expected})},
         figures={"arms": _figure(effects, expected), "waterfall": waterfall},
-        notes=tuple(design_notes(effects, design)),
+        notes=(*comparison.sample.notes, *design_notes(effects, design)),
     )
 
 

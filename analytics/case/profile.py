@@ -125,7 +125,7 @@ def _figure(clinical: list[Trait], altered: list[Trait], caption: str) -> Figure
     colours = [theme.BLUE] * len(clinical) + [theme.ORANGE] * len(altered)
     bar = {"type": "bar", "orientation": "h", "y": heights, "width": 0.42, "hoverinfo": "skip"}
     numbers = [row for row, trait in enumerate(traits) if trait.is_number]
-    traces = [
+    traces: list[Spec] = [
         bar | {"x": [1] * len(traits), "marker": {"color": theme.GRID}},
         bar
         | {"name": "shared", "base": [trait.start for trait in traits], "marker": {"color": colours}}
@@ -142,7 +142,7 @@ def _figure(clinical: list[Trait], altered: list[Trait], caption: str) -> Figure
     layout = {
         "barmode": "overlay",
         "showlegend": False,
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8, "autoexpand": False},
+        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
         "xaxis": hidden | {"range": [-2.02, 2.1]},
         "yaxis": hidden | {"range": [heights[-1] + 0.5, -0.5]},
         "shapes": [rule | {"y0": len(clinical) - 0.25, "y1": len(clinical) - 0.25}] if gap else [],

@@ -12,13 +12,13 @@ from cohortlens.analytics.case.subject import Subject
 from cohortlens.analytics.explaining.attribution import explain_patient
 from cohortlens.analytics.figures import lines, shap_row, theme
 from cohortlens.analytics.figures.curves import Steps, step_figure, time_ticks
-from cohortlens.analytics.figures.figure import Figure, text
+from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.kaplan_meier import Interval
 from cohortlens.analytics.methods.performance import main_score
-from cohortlens.analytics.modelling.horizon import choose_horizon, default_horizon
+from cohortlens.analytics.modelling.horizon import choose_horizon
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.pipeline import Pipeline
 from cohortlens.analytics.modelling.problem import Problem
@@ -61,10 +61,11 @@ def prognosis(
         horizon = choose_horizon(sample, horizon) if horizon else float(problem.horizon or 0)
         found, usual, table, figure = _survival(sample, pipeline, refits, values, horizon, quality)
         what = f"{sample.endpoint.name} at {sample.duration(horizon)}"
+        what += " past the landmark" if sample.landmark else ""
     else:
         found, usual, table, figure = _single(problem, pipeline, refits, values, held_out, quality)
         what = f"chance of {problem.title}" if problem.task == "class" else problem.title
-    show = wording.number if problem.task == "number" else wording.percent
+    show = wording.number if problem.task == "number" else _chance
     limits = f"95% CI {show(found.low)} to {show(found.high)}"
     headline = f"Predicted {what}: {show(found.value)} ({limits}; cohort {show(usual)})"
     headline += "." if least > measure.chance else ", but the model does no better than chance."
@@ -74,8 +75,8 @@ def prognosis(
         n=len(sample),
         left_out=sample.left_out,
         methods=(
-            f"The prediction is from a model ({label}) that was chosen and fitted on {len(fold.train):,} other "
-            f"patients, with an interval from {len(refits)} refits to random halves."
+            f"The prediction is from a model ({label}) that was chosen and fitted on {len(fold.train):,} "
+            f"other patients, with an interval from {len(refits)} refits to random halves."
         ),
         summary={"prediction": found.value, "prediction_low": found.low, "prediction_high": found.high}
         | {"horizon": horizon, measure.key: score.value},
@@ -84,7 +85,7 @@ def prognosis(
             "prediction": figure,
             "why": replace(shap_row.waterfall(explanation, 0, table="why"), title="Why"),
         },
-        notes=(*_gaps(subject, problem, values[0]), *(sample.notes if problem.leaks else ())),
+        notes=(*_gaps(subject, problem, values[0]), *sample.notes),
     )
     return Prognosis(result, problem, held_out, horizon)
 
@@ -97,9 +98,7 @@ def _survival(
     horizon: float,
     quality: str,
 ) -> tuple[Interval, float, pl.DataFrame, Figure]:
-    end = max(
-        horizon, default_horizon(sample.time, None, sample.endpoint.unit), np.quantile(sample.time, 0.95)
-    )
+    end = max(horizon, float(np.quantile(sample.time, 0.95)))
     ticks = time_ticks(end, sample.time_title)
     times = np.unique([*np.linspace(0, end, _TIMES), *ticks[ticks <= end], horizon])
     curves = np.array([_curve(one, values, times) for one in (pipeline, *refits)])
@@ -118,6 +117,11 @@ def _survival(
     table = pl.DataFrame({"time": times, "predicted": own, "low": low, "high": high, "cohort": usual})
     table = table.filter(np.isin(times, [*ticks, horizon]))
     return Interval(float(own[at]), float(low[at]), float(high[at])), float(usual[at]), table, figure
+
+
+def _chance(chance: float) -> str:
+    """No model is sure enough to say 0% or 100%."""
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else wording.percent(chance)
 
 
 def _curve(pipeline: Pipeline, values: Floats, times: Floats) -> Floats:
@@ -148,7 +152,7 @@ def _single(
         "x": (edges[1:] / 2 + edges[:-1] / 2).tolist(),
         "y": counts.tolist(),
     }
-    own = {
+    own: Spec = {
         "name": "This patient, with 95% CI",
         "x": [value],
         "y": [1.12 * int(counts.max())],
@@ -163,7 +167,7 @@ def _single(
         "margin": {"t": 36},
         "annotations": lines.note(text(quality), 1, 1.02, "right"),
     }
-    traces = [
+    traces: list[Spec] = [
         cohort | {"marker": {"color": theme.NEUTRAL}},
         own | {"marker": {"color": theme.BLUE, "size": 12}},
     ]

@@ -46,7 +46,7 @@ def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -
     cohort = sample.cohort
     variables = list(dict.fromkeys(map(cohort.variable, match))) or most_prognostic(found)
     others = np.arange(len(cohort)) != subject.row_in(cohort)
-    alike, rules, words = others, [], []
+    alike, rules, words = others, list[str](), list[str]()
     for variable, value in zip(variables, subject.values(variables), strict=True):
         if match and (np.isnan(value) or not variable.known_at_baseline):
             raise InputError(f"This patient has no baseline value of {variable.label} to match on.")
@@ -64,9 +64,7 @@ def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -
         for label, rows in (("Similar patients", alike), ("All others", others & ~alike))
         if rows.any()
     }
-    caption = (
-        f"Similar means {rule}. This describes {wording.count(count, 'other patient')}, and is no prediction."
-    )
+    caption = f"This describes {wording.count(count, 'other patient')} who share the values above, and is no prediction."
     draw = _curves if isinstance(sample, SurvivalSample) else _means
     table, figure = draw(found, members, f"{rule} (n = {count:,})", caption)
     return Result(

@@ -40,8 +40,9 @@ def refits(context: Context, problem: Problem, model: str, row: int | None, key:
         fitted = fit_pipeline(
             learner, encoder, encoder(values), target[halves[index]], problem.outcome, settings
         )
-        is_linear = isinstance(fitted.model, LinearModel)
-        return replace(fitted, model=replace(fitted.model, path=None)) if is_linear else fitted
+        if isinstance(fitted.model, LinearModel):
+            return replace(fitted, model=replace(fitted.model, path=None))
+        return fitted
 
     fits = context.cached(["half-samples", key, model], lambda: in_threads(fit, range(len(halves))))
     return [fitted for fitted, half in zip(fits, halves, strict=True) if row is None or not half[row]]
@@ -50,7 +51,8 @@ def refits(context: Context, problem: Problem, model: str, row: int | None, key:
 def limits(estimate: Floats, replicates: Floats, is_probability: bool) -> tuple[Floats, Floats]:
     """95% limits, from replicates along the first axis. Probabilities go by their log-odds."""
     if is_probability:
-        low, high = limits(*(logit(np.clip(p, _EDGE, 1 - _EDGE)) for p in (estimate, replicates)), False)
+        centre, others = (logit(np.clip(p, _EDGE, 1 - _EDGE)) for p in (estimate, replicates))
+        low, high = limits(centre, others, False)
         return np.minimum(expit(low), estimate), np.maximum(expit(high), estimate)
     margin = stdtrit(HALVINGS - 1, 0.975) * np.sqrt(np.mean((replicates - estimate) ** 2, axis=0))
     return estimate - margin, estimate + margin

@@ -65,7 +65,7 @@ def tree_figure(
     }
     clicks = {"meta": link, "customdata": [list(node.click) for node, _, _ in placed]} if link else {}
     words = {"x": [depth + _BOX_SHARE / 2 for _, depth, _ in placed], "y": heights, "text": labels}
-    traces = [
+    traces: list[Spec] = [
         lines | {"line": {"color": theme.MUTED, "width": 1.2}, "hoverinfo": "skip"},
         bars | clicks,
         words | {"name": "labels", "mode": "text", "hoverinfo": "skip"},
@@ -73,7 +73,7 @@ def tree_figure(
     hidden = {"visible": False, "fixedrange": True}
     above = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 1, "yanchor": "bottom"}
     layout = {
-        "margin": {"l": 8, "r": 8, "t": 28, "b": 4, "autoexpand": False},
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 4},
         "showlegend": False,
         "dragmode": False,
         "barmode": "overlay",

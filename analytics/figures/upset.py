@@ -59,7 +59,7 @@ def upset_figure(
     largest = max(sum(row.counts) for row in rows)
     across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
     layout: Spec = {
-        "margin": {"l": 8, "r": 8, "t": top, "b": 64, "autoexpand": False},
+        "margin": {"l": 8, "r": 8, "t": top, "b": 64},
         "barmode": "stack",
         "dragmode": False,
         "plot_bgcolor": "rgba(0,0,0,0)",

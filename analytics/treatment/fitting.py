@@ -92,7 +92,9 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
         propensity = fit_propensity(x, comparison.treated, context.seed, options.design == "randomized")
         _require_overlap(comparison, encoder, x, propensity)
         chance = propensity.bounded(propensity.held_out)
-        study = Study(x, comparison.treated, comparison.target, chance, scale.measure, scale.horizon)
+        study = Study(
+            x, comparison.treated, comparison.target, chance, scale.measure, scale.horizon, _favour(encoder)
+        )
         fit = partial(fit_split_model, mortality=is_mortality) if options.method == "split" else None
         return propensity, cross_fit(
             study,
@@ -110,6 +112,16 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
     key = ["treatment-effect", stated, choices, arms, [variable.name for variable in comparison.variables]]
     propensity, fit = context.cached(key, compute)
     return Effects(comparison, encoder, x, propensity, fit, mortality_scale(scale) if is_mortality else scale)
+
+
+def _favour(encoder: Encoder) -> Floats:
+    """Molecular columns together get half the prior at most, so that many genes hide no clinical one."""
+    is_clinical = np.array([v.block in ("demographic", "clinical") for v in encoder.variables])[
+        encoder.owners
+    ]
+    each = min(1, max(is_clinical.sum(), 1) / max((~is_clinical).sum(), 1))
+    favour = np.where(is_clinical, 1.0, each)
+    return favour / favour.sum()
 
 
 def _require_overlap(comparison: Comparison, encoder: Encoder, x: Floats, propensity: Propensity) -> None:

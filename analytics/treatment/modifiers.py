@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures import lines, theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.upset import Combination, ForestColumn, upset_figure
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
@@ -85,7 +86,7 @@ def upset_factors(questions: Questions, ranked: list[Modifier], names: Sequence[
 
 
 def modifier_exhibits(effects: Effects, ranked: list[Modifier]) -> tuple[pl.DataFrame, Figure]:
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "variable": modifier.factor.variable.label,
             "split": modifier.factor.yes.words,
@@ -116,10 +117,9 @@ def modifier_exhibits(effects: Effects, ranked: list[Modifier]) -> tuple[pl.Data
     }
     axis = {"tickvals": bars["y"], "ticktext": [text(row["split"], 44, 1) for row in top], "ticks": ""}
     layout = {
-        "margin": {"r": 100},
-        "xaxis": {
-            "title": {"text": text(f"Share of variation explained (%)\n{scale.title}").replace("\n", "<br>")}
-        },
+        "margin": {"r": 100, "t": 30},
+        "annotations": lines.note(text(scale.title), 0, 1, "left", yshift=6),
+        "xaxis": {"title": {"text": "Share of the variation in predicted effects (%)"}},
         "yaxis": axis | {"autorange": "reversed", "ticklabelstandoff": 6},
     }
     caption = "Labels give the predicted effect of these patients minus that of the others. " + (

@@ -63,6 +63,7 @@ def scale_of(sample: Sample, outcome: str, options: ComparisonOptions, horizon: 
             "Predicted mortality is the split model's scale. Choose that method (--method split)."
         )
     when, name, unit = sample.duration(horizon), sample.endpoint.name, sample.endpoint.unit
+    when += " past the landmark" if sample.landmark else ""
     if options.scale == "survival":
         title = f"Probability of {name} gained at {when} (percentage points)"
         return Scale("survival", horizon, f"{outcome} at {when}", f"{name} at {when}", title, "points", 100)

@@ -40,9 +40,9 @@ def test_without_covariates_the_average_is_the_difference_of_kaplan_meier_curves
 
 def test_censoring_that_follows_prognosis_in_one_arm_misleads_the_curves_and_not_the_scores():
     random = np.random.default_rng(1)
-    x, treated = random.normal(size=(5000, 2)), random.random(5000) < 0.5
-    death = random.exponential(10 * np.exp(-1.5 * x[:, 0]))
-    study = study_of(x, treated, death, random.exponential(np.where(treated, 8 * np.exp(-x[:, 0]), 1e4)))
+    x, treated = 1.0 * (random.random((8000, 2)) < 0.5), random.random(8000) < 0.5
+    death = random.exponential(np.where(x[:, 0], 4, 60))
+    study = study_of(x, treated, death, random.exponential(np.where(treated * x[:, 0], 5, 1e4)))
     curves = kaplan_meier.by_group(study.target.y, study.target.event, treated.astype(int))
     assert curves[1].restricted_mean(12)[0] - curves[0].restricted_mean(12)[0] > 0.45
     assert fit_doubly_robust(study, 0).outcomes.scores(study).mean() == pytest.approx(0, abs=0.25)
@@ -70,7 +70,8 @@ def test_the_sequential_test_rejects_one_time_in_twenty_where_pooled_folds_rejec
 
 
 def test_the_targeting_curve_and_its_area_are_grfs():
-    # i <- 1:40; rank_average_treatment_effect.fit(sin(i * i) + i / 20, (i * 7) %% 11 + i %/% 10, q = c(.25, .5, 1))
+    # i <- 1:40; priority <- (i * 7) %% 11 + i %/% 10
+    # grf::rank_average_treatment_effect.fit(sin(i * i) + i / 20, priority, q = c(0.25, 0.5, 1))
     i = np.arange(1, 41)
     curve = targeting(np.sin(i * i) + i / 20, priority(i * 7 % 11 + i // 10, np.zeros(40, int)))
     assert curve.area.value == pytest.approx(0.2876837429)
@@ -91,3 +92,14 @@ def test_every_cut_has_patients_on_both_sides(values):
 
 def test_cuts_are_round_numbers():
     assert readable_cuts(np.linspace(0.3, 101.7, 500)) == [10, 20, 30, 40, 50, 60, 70, 80, 90]
+
+
+def test_a_favoured_column_is_not_drowned_by_a_thousand_others():
+    random = np.random.default_rng(4)
+    x = 1.0 * (random.random((600, 1000)) < 0.5)
+    favour, errors = np.append([0.1] * 5, [0.5 / 995] * 995), []
+    for y in 0.35 * x[:, 0] + random.normal(size=(10, 600)):
+        fits = (fit_shrunken(x, y, np.ones(600), PRIOR, own)(x) for own in (None, favour))
+        errors.append([(fit - 0.35 * x[:, 0]).std() for fit in fits])
+    equal, favoured = np.mean(errors, axis=0)
+    assert favoured < 0.8 * equal

@@ -116,13 +116,13 @@ class DoublyRobust:
 def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
     x, target, offset = study.x, study.target, study.treated - study.propensity
     prognosis, inner = fit_stack(x, target, seed)
-    ratio = np.zeros(len(study))
+    ratio: Floats = np.zeros(len(study))
     for _ in range(2):
         residual, variance = martingale(
             target, _own(_predictors(inner, ratio, study.propensity), study.treated)
         )
         weight = offset**2 * variance
-        log_ratio = fit_shrunken(x, offset * residual + weight * ratio, weight, _RATIO_PRIOR)
+        log_ratio = fit_shrunken(x, offset * residual + weight * ratio, weight, _RATIO_PRIOR, study.favour)
         ratio = log_ratio(x)
     etas, outcomes = (
         _predictors(inner, ratio, study.propensity),
@@ -135,7 +135,7 @@ def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
     weight = study.propensity * (1 - study.propensity)
     weight = weight / weight.mean()
     noise = float(np.sqrt(np.mean(weight * left**2))) or 1.0
-    correction = fit_shrunken(x, weight * left / noise, weight, _CORRECTION_PRIOR)
+    correction = fit_shrunken(x, weight * left / noise, weight, _CORRECTION_PRIOR, study.favour)
     return DoublyRobust(outcomes, correction, noise, study.survivors_payoff)
 
 

@@ -91,35 +91,43 @@ class Shrunken:
         return self.constant + _combined(shapes, _halves(shapes, self.sides), self.coefficients, self.corners)
 
 
-def strongest(x: Floats, residual: Floats, most: int) -> Ints:
-    """The columns that correlate most with a residual of mean zero; all, if there are few."""
+def strongest(x: Floats, residual: Floats, most: int, favour: Floats | None = None) -> Ints:
+    """The columns likeliest to explain a residual of mean zero, given their priors; all, if there are few."""
     if x.shape[1] <= most:
         return np.arange(x.shape[1])
-    return np.sort(np.argsort(-np.abs(residual @ x) / np.maximum(x.std(axis=0), 1e-9))[:most])
+    z = residual @ x / np.maximum(x.std(axis=0) * np.linalg.norm(residual), 1e-30)
+    return np.sort(np.argsort(-(z**2) / 2 - (0 if favour is None else np.log(favour)))[:most])
 
 
-def fit_shrunken(x: Floats, weighted_y: Floats, weight: Floats, prior: Prior) -> Shrunken:
-    """Weights are precisions. The outcome comes multiplied by them, so that a weight may be zero."""
+def fit_shrunken(
+    x: Floats, weighted_y: Floats, weight: Floats, prior: Prior, favour: Floats | None = None
+) -> Shrunken:
+    """Weights are precisions. The outcome comes multiplied by them, so that a weight may be zero.
+
+    `favour` is each column's share of the prior. The shares are equal by default.
+    """
+    favour = np.full(x.shape[1], 1 / x.shape[1]) if favour is None else favour
     total = max(weight.sum(), 1e-300)
     mean = weighted_y.sum() / total
     residual = weighted_y - weight * mean
-    library = Library.of(x, strongest(x, residual, _MOST_COLUMNS))
+    library = Library.of(x, strongest(x, residual, _MOST_COLUMNS, favour))
     shapes, light, owners = library.shapes(x), weight.astype(np.float32), library.owners
     information = _information(np.square(shapes) @ light, shapes @ light, total)
     evidence = np.zeros(len(library.columns))
     np.maximum.at(
         evidence, owners, (shapes @ residual.astype(np.float32)) ** 2 / (information + prior.size**-2)
     )
-    sides = library.sides(np.argsort(-evidence)[:_PAIRED_COLUMNS])
+    sides = library.sides(np.argsort(-evidence / 2 - np.log(favour[library.columns]))[:_PAIRED_COLUMNS])
     halves, half_owners = _halves(shapes, sides), np.tile(owners[sides], 2)
     first, second = np.nonzero(half_owners[:, None] < half_owners)
     inside = (halves * light @ halves.T)[first, second]
     information = np.append(information, _information(inside, inside, total))
     # The prior is spread over all columns, so that screening for the strongest earns them no credit.
-    width, ways = x.shape[1], np.bincount(half_owners, minlength=1)[half_owners]
-    corner_shares = _CORNER_SHARE / (ways[first] * ways[second] * max(width * (width - 1) / 2, 1))
-    shares = np.append((1 - _CORNER_SHARE) * library.shares / width, corner_shares)
-    ridge = _Ridge(shapes[: len(library.columns)], weight, prior, screened=len(library.columns) < width)
+    own = favour[library.columns]
+    per_half = (own / np.maximum(np.bincount(half_owners, minlength=len(own)), 1))[half_owners]
+    corner_shares = 2 * per_half[first] * per_half[second] / max(1 - favour @ favour, 1e-9)
+    shares = np.append((1 - _CORNER_SHARE) * library.shares * own[owners], _CORNER_SHARE * corner_shares)
+    ridge = _Ridge(shapes[: len(library.columns)], weight, prior, screened=len(library.columns) < x.shape[1])
     parts = np.zeros((len(prior.single) + 1, len(shares)))
     fits, corners = np.zeros((len(parts), len(x))), np.zeros((len(halves), len(halves)))
     for index in list(range(len(parts))) * _SWEEPS:

@@ -22,6 +22,8 @@ class Study:
     propensity: Floats
     measure: Measure
     horizon: float = np.nan
+    # Each column's share of the prior belief that it modifies the effect.
+    favour: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.x)

@@ -45,7 +45,7 @@ def priority(effects: Floats, folds: Ints) -> Floats:
 
 
 def targeting(scores: Floats, places: Floats) -> Targeting:
-    """The targeting operator characteristic and its area, the RATE (Yadlowsky and others, 2025)."""
+    """The targeting operator characteristic and its area, the RATE (Yadlowsky and others)."""
     _, index, counts = np.unique(places, return_inverse=True, return_counts=True)
     size, centred = len(scores), scores - scores.mean()
     ranked = np.repeat(np.bincount(index, centred) / counts, counts)
