@@ -209,7 +209,10 @@ def _deck_state(item: Item) -> dict[str, Any]:
             ),
             "canJoin": slide.id in following and edits.can_join(slide, following[slide.id]),
             "cases": {
-                f"Case {n}": patient for panel in slide.panels for patient, n in panel.cases.items() if is_own
+                f"Case {n}": patient
+                for panel in slide.panels
+                for patient, n in panel.cases.items()
+                if is_own and panel.step
             },
             "look": _look(deck, slide),
         }

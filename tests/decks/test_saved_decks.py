@@ -23,7 +23,7 @@ from cohortlens.data import datasets, workspace
 from tests.export.reading import everything_in, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
-SETTINGS = Settings(trusted_proxies=(ipaddress.ip_network("127.0.0.1"),))
+SETTINGS = Settings(shared=True, trusted_proxies=(ipaddress.ip_network("127.0.0.1"),))
 CURVES = {"dataset": "simulated-nsclc", "analysis": "survival", "options": {"by": ["arm"]}}
 OLDEST = {"dataset": "simulated-nsclc", "analysis": "patient-list", "filters": ["age > 85"]}
 
