@@ -21,14 +21,14 @@ from cohortlens.analytics.figures.upset import Combination, upset_figure
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.rankers import DEPTH, RANKERS
 from cohortlens.analytics.modelling.encoding import Encoder
-from cohortlens.analytics.modelling.options import OutcomeOptions, TrainingOptions
-from cohortlens.analytics.modelling.problem import Problem, pose
+from cohortlens.analytics.modelling.options import OutcomeOptions
+from cohortlens.analytics.modelling.problem import Problem
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.signatures import incremental
 from cohortlens.analytics.signatures.incremental import CLASSIFIERS, Curves, Design
 from cohortlens.analytics.signatures.options import Allow, Exclude, Features
-from cohortlens.analytics.signatures.study import default_features
+from cohortlens.analytics.signatures.study import pose_on_genes
 from cohortlens.analytics.time_to_event.comparison import frame
 from cohortlens.data.errors import InputError, NotEstimable
 
@@ -178,10 +178,7 @@ def _rankers(options: RankOptions) -> tuple[list[str], list[str]]:
 
 def _classes(context: Context, options: RankOptions) -> Problem:
     """An endpoint becomes the class of those who had the event by the horizon."""
-    shared = options.model_dump(include={*OutcomeOptions.model_fields, "exclude", "allow"})
-    problem = pose(
-        context, TrainingOptions(**shared, features=options.features or default_features(context.cohort))
-    )
+    problem = pose_on_genes(context, options)
     if problem.task == "number":
         raise InputError(
             f"{problem.title} is a number, and ranking needs a class. Choose a category, or cut it into bins."

@@ -23,4 +23,4 @@ def impurity_drops(forest: Forest, width: int) -> Floats:
     splits = np.flatnonzero(forest.left >= 0)
     children = forest.left[splits, None] + np.arange(2)
     drops = forest.size[children] * (forest.value[children] - forest.value[splits, None]) ** 2
-    return np.bincount(forest.feature[splits], drops.sum(axis=1), width)
+    return np.bincount(forest.feature[splits], drops.sum(axis=1), width).astype(float)

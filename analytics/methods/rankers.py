@@ -117,7 +117,8 @@ def _mrmr(x: Floats, target: Target, _: int) -> Floats:
     states = np.stack([z < -0.5, np.abs(z) <= 0.5, z > 0.5]).astype(np.float32)
     relevance = mutual_information(states, np.stack([~target.event, target.event]) * share)
     importance, redundancy = np.zeros((2, x.shape[1]))
-    for chosen in range(min(DEPTH, np.count_nonzero(varies := z.any(axis=0)))):
+    varies = z.any(axis=0)
+    for chosen in range(min(DEPTH, int(varies.sum()))):
         best = int(
             np.where(varies & (importance == 0), relevance - redundancy / max(chosen, 1), -np.inf).argmax()
         )

@@ -29,7 +29,7 @@ def ranking_path(
     def objective(beta: Floats, penalty: float) -> tuple[float, Floats]:
         risk = beta @ columns
         loss, slope = _hinges(risk, np.argsort(risk), outlasting, sets.event)
-        return loss / pairs + penalty * (beta @ beta) / 2, columns @ slope / pairs + penalty * beta
+        return loss / pairs + penalty * float(beta @ beta) / 2, columns @ slope / pairs + penalty * beta
 
     for penalty in penalties:
         stops = {"ftol": tolerance, "gtol": tolerance, "maxiter": 300}

@@ -85,7 +85,7 @@ def _refit(sets: RiskSets, columns: Floats, beta: Floats, metric: Floats) -> tup
     for _ in range(_MOST_ITERATIONS):
         slope = _slope(sets, columns, beta)
         step = metric @ slope
-        if not (left := step @ slope) < before / 2:
+        if not (left := float(step @ slope)) < before / 2:
             break
         beta, before = beta + step, left
         if left < 1e-7:

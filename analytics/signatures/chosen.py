@@ -58,7 +58,7 @@ def choose(context: Context, study: Study, options: SignatureOptions) -> Chosen:
         verdict = judge(study, [trial])
     else:
         verdict = judge(study, search(context, study, combinations(options.families)))
-    notes = []
+    notes: list[str] = []
     for trial in verdict.ranked:
         try:
             key = ["signature-fit", study.key, trial.name]

@@ -67,7 +67,7 @@ def cohort_table(study: Study, shown: Sequence[View]) -> pl.DataFrame:
     for view in shown:
         time, event, c = view.target.y, view.target.event, study.concordance(view.rows, view.scores)
         sets = risk_sets(time, event)
-        groups, slope = (ratio_columns(cox.fit(sets, x)) for x in (view.high, view.scores))
+        groups, slope = (ratio_columns(cox.fit(sets, x)) for x in (view.high.astype(float), view.scores))
         rows.append(
             {"cohort": view.name, "role": view.role, "n": len(time), "events": int(event.sum())}
             | {"high_risk": int(view.high.sum()), **_interval("c_index", c)}

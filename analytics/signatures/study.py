@@ -17,6 +17,7 @@ from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.problem import Problem, pose
+from cohortlens.analytics.options import Options
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.analytics.signatures.combinations import Trainer
 from cohortlens.analytics.signatures.options import SearchOptions
@@ -107,8 +108,12 @@ class Study:
         return Trainer(self.z, self.target, rows, self.candidates, Settings(self.seed))
 
 
-def default_features(cohort: Cohort) -> tuple[str, ...]:
-    return ("expression",) if any(v.block == "expression" for v in cohort.variables.values()) else ()
+def pose_on_genes(context: Context, options: Options) -> Problem:
+    """The problem that `predict` would pose with these options, but on expression alone by default."""
+    shared = options.model_dump(include=set(TrainingOptions.model_fields))
+    if not shared["features"] and any(v.block == "expression" for v in context.cohort.variables.values()):
+        shared["features"] = ("expression",)
+    return pose(context, TrainingOptions(**shared))
 
 
 def prepare(context: Context, options: SearchOptions) -> Study:
@@ -116,11 +121,7 @@ def prepare(context: Context, options: SearchOptions) -> Study:
         raise InputError(
             "A signature needs a follow-up time and a status. Add an endpoint, or give --time and --event."
         )
-    shared = options.model_dump(include=set(SearchOptions.model_fields) & set(TrainingOptions.model_fields))
-    problem = pose(
-        context,
-        TrainingOptions(**shared | {"features": options.features or default_features(context.cohort)}),
-    )
+    problem = pose_on_genes(context, options)
     sample, target = problem.sample, problem.target
     assert isinstance(sample, SurvivalSample)
     if (events := int(target.event[problem.training_rows].sum())) < FEWEST_TRAINING_EVENTS:
