@@ -30,7 +30,6 @@ from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
-from cohortlens.analytics.sample import choose_endpoint
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Endpoint, Variable
@@ -89,7 +88,7 @@ def compute(context: Context, options: AssociationOptions) -> Result:
             "The table, and the q-values, cover all of them."
         )
     passed_on = options.model_dump(
-        include={"test", "landmark", "time", "event", "event_value"}, exclude_defaults=True
+        include={"test", "endpoint", "landmark", "time", "event", "event_value"}, exclude_defaults=True
     )
     figure = association_figure(
         items,
@@ -114,12 +113,9 @@ def compute(context: Context, options: AssociationOptions) -> Result:
 def _chosen(cohort: Cohort, options: AssociationOptions) -> tuple[Cohort, list[Item]]:
     by = [cohort.variable(options.by).name] if options.by else []
     settled = [endpoint.name for endpoint in cohort.endpoints.values() if endpoint.event_values]
-    cohort, items = selection.expand(
-        cohort, options.variables or selection.usual_variables(cohort, by) + settled[:3]
-    )
-    if options.endpoint or options.time or options.event or options.event_value:
-        asked = choose_endpoint(cohort, options)
-        items = [i for i in items if not (isinstance(i, Endpoint) and i.name == asked.name)] + [asked]
+    names = list(options.variables or selection.usual_variables(cohort, by) + settled[:3])
+    cohort, asked = selection.with_asked_endpoint(cohort, options, names)
+    cohort, items = selection.expand(cohort, names + asked)
     # Endpoints come last, so that the variables before them line up with their columns.
     items = sorted(
         (item for item in items if item.name not in by), key=lambda item: isinstance(item, Endpoint)
@@ -161,7 +157,7 @@ def _against_endpoints(
     found: Findings,
 ) -> list[str]:
     """Fills in the endpoints' rows of `found`, and says why any could not be tested."""
-    variables, notes = [item for item in items if isinstance(item, Variable)], []
+    variables, notes = [item for item in items if isinstance(item, Variable)], list[str]()
     allowed = np.array([selection.may_predict(v, options.landmark) for v in variables], bool)
     for index, endpoint in enumerate(items):
         if not isinstance(endpoint, Endpoint):
@@ -205,12 +201,11 @@ def _headline(items: Sequence[Item], panels: Sequence[Panel], pairs: pl.DataFram
 
 def _untested_notes(items: Sequence[Item], panels: Sequence[Panel], options: AssociationOptions) -> list[str]:
     used = np.array([panel.found["used"] for panel in panels])
-    flat = (used >= Used.CONSTANT).all(axis=(0, 2)) & (used == Used.CONSTANT).any(axis=(0, 2))
+    lacking = (used == Used.CONSTANT) | (used == Used.TOO_FEW)
+    flat = (used >= Used.CONSTANT).all(axis=(0, 2)) & lacking.any(axis=(0, 2))
     notes = []
-    if constant := wording.listing(
-        (item.label for item, same in zip(items, flat, strict=True) if same), most=12
-    ):
-        notes.append(f"The same in all of these patients, and so not testable: {constant}.")
+    if constant := wording.listing((items[index].label for index in np.flatnonzero(flat)), most=12):
+        notes.append(f"Constant or missing in these patients, and so not testable: {constant}.")
     later = wording.listing(v.label for v in items if isinstance(v, Variable) and v.role == "after_baseline")
     if later and isinstance(items[-1], Endpoint):
         rule = (

@@ -158,8 +158,10 @@ def compute(context: Context, options: FactorOptions) -> Result:
 
 
 def _outcomes(cohort: Cohort, options: FactorOptions) -> list[Item]:
-    named = selection.expand(cohort, options.outcomes)[1]
-    return named + ([choose_endpoint(cohort, options)] if not named or options.time or options.event else [])
+    cohort, asked = selection.with_asked_endpoint(cohort, options, options.outcomes)
+    # The page's rail always names an endpoint, which must not join outcomes that the user chose.
+    names = [*options.outcomes, *(asked if options.time or not options.outcomes else ())]
+    return selection.expand(cohort, names)[1] or [choose_endpoint(cohort, options)]
 
 
 def _panel_rows(
@@ -256,7 +258,7 @@ def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str) -> Rate:
         evidence=evidence.strip() if row["first"] else "",
         significant=q < Q_LIMIT,
         hover=f"{row['level']}: {wording.percent(rate)}{interval}{at_risk}. Test: {row['test']}.",
-        click=[row["variable"], picked_from(tests, q), rule],
+        click=[row["variable"], picked_from(tests, q, f"of {outcome.title}"), rule],
     )
 
 

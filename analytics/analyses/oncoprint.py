@@ -53,7 +53,10 @@ class OncoprintOptions(Options):
     genes: Annotated[
         tuple[str, ...],
         Control(
-            "Genes", "Gene symbols, or lung-genes for the lung preset.", _genes_offered, "most often altered"
+            "Genes",
+            "Gene symbols, or lung-genes for the lung preset.",
+            _genes_offered,
+            "commonest cancer genes",
         ),
     ] = ()
     tracks: Annotated[

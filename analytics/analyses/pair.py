@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -45,14 +45,12 @@ class PairOptions(GroupOptions, EndpointOptions):
 
 
 def compute(context: Context, options: PairOptions) -> Result:
-    if options.time or options.event:
-        made = choose_endpoint(context.cohort, options)
-        context = replace(context, cohort=replace(context.cohort, endpoints={made.name: made}))
-    cohort, items = selection.expand(context.cohort, options.variables)
+    cohort, asked = selection.with_asked_endpoint(context.cohort, options, options.variables)
+    cohort, items = selection.expand(cohort, options.variables)
     if len(items) == 1 and isinstance(items[0], Variable) and (options.by or options.subgroups):
         return _against_groups(context, cohort, items[0], options)
-    if len(items) == 1 and (cohort.endpoints or options.time):
-        items.append(choose_endpoint(context.cohort, options))
+    if len(items) == 1 and cohort.endpoints:
+        items.append(cohort.endpoints[asked[0]] if asked else choose_endpoint(cohort, options))
     variables = [item for item in items if isinstance(item, Variable)]
     if len(items) != 2 or not variables:
         raise InputError("Choose two variables, or a variable and an endpoint (--variables).")
@@ -71,7 +69,7 @@ def _two_variables(context: Context, sample: Sample, pair: list[Variable], optio
         figure, tables = _by_group(sample, other, _groups_of(context, sample, grouping, options), statistics)
     else:
         titles = (pair[0].axis_title, pair[1].axis_title)
-        figure, tables = scatter_figure(*columns.values, titles, statistics, "test"), {}
+        figure, tables = scatter_figure(columns.values[0], columns.values[1], titles, statistics, "test"), {}
     return _result(sample, pair, found[0, 1], statistics, figure, tables)
 
 
@@ -103,7 +101,11 @@ def _over_time(
     statistics = _statistics(found, [variable, endpoint], "")
     groups = _groups_of(context, sample, variable, options)
     if variable.kind == "number" or len(groups) == 2:
-        x = columns.values[0] / columns.values[0].std(ddof=1) if variable.kind == "number" else groups.codes
+        x = (
+            columns.values[0] / columns.values[0].std(ddof=1)
+            if variable.kind == "number"
+            else groups.codes == 1
+        )
         ratio = {k: v[0] for k, v in comparison.ratio_columns(cox.fit(comparison.sets_of(sample), x)).items()}
         name = "HR per SD" if variable.kind == "number" else f"HR for {groups.labels[1]}"
         statistics = f"{comparison.ratio_phrase(ratio, name)}; {statistics}"
@@ -112,7 +114,7 @@ def _over_time(
         {"group": label, "n": curve.n, "events": int(curve.events.sum()), "median": curve.median().value}
         for label, curve in zip(groups.labels, curves, strict=True)
     ]
-    titles = {
+    titles: dict[str, Any] = {
         "time_title": sample.time_title,
         "value_title": endpoint.label,
         "subtitle": _capital(statistics),
@@ -167,7 +169,7 @@ def _by_group(
         0
     ]
     present = np.flatnonzero(counts.any(axis=1))
-    levels, colours = [variable.levels[level] for level in present], list(map(theme.colour, present))
+    levels, colours = [variable.levels[level] for level in present], list(map(theme.colour, present.tolist()))
     rows = [
         {"group": label, "level": level, "n": int(n), "percent": 100 * n / own.sum()}
         for label, own in zip(groups.labels, counts[present].T, strict=True)
@@ -205,7 +207,7 @@ def _result(
     summary = {"test": test, "p": p, "effect": float(found["effect"])}
     return sample.result(
         headline=f"{pair[0].label} {verdict} {pair[1].label}: {statistics}.",
-        methods=f"The pair was tested on the patients who have both values, by the {test} test.",
+        methods=f"The pair was tested on the patients who have both values ({test}).",
         summary=summary,
         tables=tables | {"test": frame([{"first": pair[0].name, "second": pair[1].name, **summary}])},
         figures={"plot": figure},

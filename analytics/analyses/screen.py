@@ -73,6 +73,7 @@ class ScreenOptions(DelayedEntryOptions):
 
 def compute(context: Context, options: ScreenOptions) -> Result:
     cohort = context.cohort
+    selection.check_independent(cohort)
     held = [*options.adjust, *options.strata, *grouping_variables(cohort, options.grouping)]
     if options.variables:
         cohort, variables = selection.variables_only(cohort, options.variables)
@@ -114,6 +115,7 @@ def _against_endpoint(
         effect,
         measure="Hazard ratio" + " (per standard deviation of a number)" * bool(has_numbers),
         ratio=True,
+        kind="with adjustment" if options.adjust else "",
         sides=("Lower hazard", "Higher hazard"),
         link=link("survival", by=["$0"], cut=[], subgroups=[], picked="$1", **passed_on),
     )
@@ -223,7 +225,7 @@ def _ranked(
     return table.drop("used").sort("p", maintain_order=True), table["used"].unique().to_list(), notes
 
 
-def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: Any) -> Figure:
+def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, kind: str = "", **settings: Any) -> Figure:
     names, q = table["variable"].to_list(), table["q"].to_numpy()
     return volcano_figure(
         table["label"].to_list(),
@@ -231,7 +233,7 @@ def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: An
         table["p"].to_numpy(),
         q,
         link=link,
-        click=lambda index: [names[index], picked_from(table.height, q[index])],
+        click=lambda index: [names[index], picked_from(table.height, q[index], kind)],
         table="screen",
         caption="Coloured points have q < 0.05. A triangle marks a ratio of zero or infinity.",
         **settings,
@@ -244,8 +246,9 @@ def _headline(table: pl.DataFrame, finding: str, size: str) -> str:
     first = f"{best['label']} ({size}{wording.p_phrase(best['q'], 'q')})"
     tested = wording.count(table.height, "comparison")
     if not found:
-        return f"Of {tested}, none was {finding} at q < 0.05; the closest is {first}."
-    return f"Of {tested}, {found:,} {'was' if found == 1 else 'were'} {finding} at q < 0.05, led by {first}."
+        return f"At q < 0.05, none of {tested} was {finding}; the closest is {first}."
+    verb = "was" if found == 1 else "were"
+    return f"At q < 0.05, {found:,} of {tested} {verb} {finding}; the clearest is {first}."
 
 
 def _result(

@@ -121,7 +121,7 @@ def _column_labels(groups: Groups) -> list[str]:
 
 def _number(variable: Variable, values: Floats, groups: Groups) -> _Described:
     parts = [values, *(values[groups.codes == code] for code in range(len(groups)) if len(groups) > 1)]
-    rows, known = [], values[~np.isnan(values)]
+    rows, known = list[dict[str, Any]](), values[~np.isnan(values)]
     for label, part in zip(_column_labels(groups), parts, strict=True):
         own = part[~np.isnan(part)]
         q1, median, q3 = np.quantile(own, [0.25, 0.5, 0.75]) if own.size else (np.nan,) * 3
@@ -218,8 +218,8 @@ def _response_lines(
         [
             "Response rate, % (95% CI)",
             *(
-                wording.estimate(*100 * np.array(row), decimals=1)
-                for row in zip(responders / n, low, high, strict=True)
+                wording.estimate(rate, least, most, 1)
+                for rate, least, most in zip(100 * responders / n, 100 * low, 100 * high, strict=True)
             ),
             wording.p_value(table["p"][0]),
         ],

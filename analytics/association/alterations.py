@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics.association.selection import LUNG_GENES
+from cohortlens.analytics.association.selection import LUNG_GENES, worth_showing
 from cohortlens.analytics.methods.arrays import Bools, Ints
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
@@ -54,11 +54,8 @@ def most_altered(cohort: Cohort, count: int) -> list[str]:
         return list(known)[:count]
     calls = cohort.records["alterations"].filter(pl.col("patient").is_in(cohort.ids.implode()))
     ranked = calls.group_by("gene").agg(n=pl.n_unique("patient")).sort("n", "gene", descending=[True, False])
-    return list(
-        dict.fromkeys(
-            [*(gene for gene in ranked["gene"] if gene in known and not _ISOFORM.match(gene)), *known]
-        )
-    )[:count]
+    genes = dict.fromkeys([*ranked["gene"], *known])
+    return worth_showing([gene for gene in genes if gene in known and not _ISOFORM.match(gene)])[:count]
 
 
 def named_genes(cohort: Cohort, names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -106,7 +106,13 @@ def _yes_or_no(context: Context, variable: Variable, positive: tuple[str, ...]) 
         f"The outcome {owner.name} allows for censoring."
     )
     known = np.isin(cohort.positions, sample.cohort.positions)
-    return Rated(variable.name, outcome.title, known, event, notes=(caution,) if caution else ())
+    return Rated(
+        variable.name,
+        outcome.title[0].upper() + outcome.title[1:],
+        known,
+        event,
+        notes=(caution,) if caution else (),
+    )
 
 
 def _occurring(cohort: Cohort, endpoint: Endpoint | None) -> tuple[str, ...]:

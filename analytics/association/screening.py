@@ -113,7 +113,7 @@ def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> lis
     columns = selection.columns_of(cohort, clinical)
     size = columns.levels.max(initial=1)
     seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), size, codes, 2) > 0
-    apart = seen.any(axis=1).all(axis=1) & ~seen.all(axis=2).any(axis=1)
+    apart = (seen.sum(axis=1) > 0).all(axis=1) & (seen.sum(axis=2) < 2).all(axis=1)
     return [clinical[index] for index in np.flatnonzero(apart)] if len(cohort) >= _ENOUGH_TO_TELL else []
 
 

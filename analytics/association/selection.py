@@ -12,10 +12,13 @@ from cohortlens.analytics import choices
 from cohortlens.analytics.association.testing import Columns
 from cohortlens.analytics.groups import GroupOptions, split
 from cohortlens.analytics.methods.arrays import Ints
-from cohortlens.analytics.sample import Sample
+from cohortlens.analytics.options import EndpointOptions
+from cohortlens.analytics.sample import Sample, choose_endpoint
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.errors import InputError
+from cohortlens.data.designs.drug_screen import ROW_NOUN
+from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.genomics.genes import FAMILIAR
+from cohortlens.data.screens.screen import Screen
 from cohortlens.data.variables import Endpoint, Variable
 
 Item = Variable | Endpoint
@@ -73,6 +76,7 @@ def offered(*, endpoints: bool = False, baseline: bool = False) -> choices.Choic
 
 def expand(cohort: Cohort, names: Iterable[str]) -> tuple[Cohort, list[Item]]:
     """Each variable or endpoint once, and a cohort that also holds any `GENE copy number` among them."""
+    check_independent(cohort)
     wanted = [member for name in names for member in _members(cohort, name)]
     cohort = _with_copy_number(cohort, wanted)
     items = list({(type(item), item.name): item for item in (_item(cohort, n) for n in wanted)}.values())
@@ -80,6 +84,30 @@ def expand(cohort: Cohort, names: Iterable[str]) -> tuple[Cohort, list[Item]]:
         if isinstance(item, Variable):
             _check(item)
     return cohort, items
+
+
+def check_independent(cohort: Cohort) -> None:
+    """Every test here takes rows to be independent, which the rows of one cell line are not."""
+    if cohort.row_noun == ROW_NOUN and len(Screen.of(cohort).lines) < len(cohort):
+        raise NotEstimable(
+            "Each cell line has many rows in a drug screen, so these tests would overstate the evidence. "
+            "Filter to one drug, or use the Drug response page."
+        )
+
+
+def with_asked_endpoint(
+    cohort: Cohort, options: EndpointOptions, names: Sequence[str]
+) -> tuple[Cohort, list[str]]:
+    """The cohort with the endpoint that the options pick, make or recode, and its name, if there is one."""
+    if not (options.endpoint or options.time or options.event or options.event_value):
+        return cohort, []
+    if not (options.endpoint or options.time or options.event):
+        listed = [name for name in names if name.casefold() in map(str.casefold, cohort.endpoints)]
+        if len(listed) > 1:
+            raise InputError("Say which endpoint the event value belongs to (--endpoint).")
+        options = options.model_copy(update={"endpoint": listed[0] if listed else None})
+    asked = choose_endpoint(cohort, options)
+    return replace(cohort, endpoints={**cohort.endpoints, asked.name: asked}), [asked.name]
 
 
 def variables_only(cohort: Cohort, names: Iterable[str]) -> tuple[Cohort, list[Variable]]:

@@ -216,7 +216,8 @@ def _numbers_by_groups(
 
 def _against_number(values: Floats, picks: Ints, other: Floats, family: Family) -> Findings:
     if family == "rank":
-        r, n = np.empty((2, len(picks)))
+        r: Floats = np.empty(len(picks))
+        n: Floats = np.empty(len(picks))
         for index, pick in enumerate(picks):
             lacking = np.isnan(values[pick] + other)
             own, others = (group_tests.ranks(np.where(lacking, np.nan, x)) for x in (values[pick], other))

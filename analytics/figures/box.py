@@ -8,7 +8,6 @@ from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods.arrays import Floats
 
 MOST_POINTS = 300
-_GOLDEN_RATIO = 0.6180339887
 
 
 def box_figure(
@@ -71,7 +70,7 @@ def _group_traces(ordered: Floats, code: int, groups: Groups) -> list[Spec]:
     colour, name = groups.colours[code], text(groups.labels[code])
     points = {
         "name": name,
-        "x": (code + 0.4 * ((0.5 + np.arange(len(drawn)) * _GOLDEN_RATIO) % 1 - 0.5)).round(3),
+        "x": (code + np.random.default_rng(code).uniform(-0.2, 0.2, len(drawn))).round(3),
         "y": drawn,
         "mode": "markers",
         "marker": {"color": colour, "size": 5, "opacity": 0.4},

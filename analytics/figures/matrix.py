@@ -73,6 +73,7 @@ def matrix_figure(
     *,
     row_blocks: Sequence[str] = (),
     column_blocks: Sequence[str] = (),
+    row_height: float | None = None,
     link: Spec | None = None,
     title: str = "Matrix",
     table: str | None = None,
@@ -83,7 +84,7 @@ def matrix_figure(
     Without `columns` the matrix is symmetric: its lower triangle is drawn, and each name stands on the
     diagonal, at the end of its row and the head of its column. Blocks name each row's or column's group.
     """
-    row_height = float(np.clip(400 / len(rows), 10, 34)) if len(rows) <= 80 else max(880 / len(rows), 4.5)
+    row_height = row_height or float(np.clip(400 / len(rows), min(max(800 / len(rows), 4.5), 10), 34))
     font = round(min(12.0, row_height * 0.85), 1)
     names = [clipped(name, _LABEL_CHARACTERS) for name in rows]
     name_width = _text_width(rows, font) + 10

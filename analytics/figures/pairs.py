@@ -46,6 +46,7 @@ def shares_figure(
     table: str,
 ) -> Figure:
     """`counts` is levels by groups. Each group's bar adds up to 100%."""
+    words = "{0:,} ({1:.0f}%)" if len(groups) <= 5 else "{1:.0f}%"
     shares = 100 * counts / counts.sum(axis=0)
     traces = [
         {
@@ -55,7 +56,7 @@ def shares_figure(
             "y": own_shares,
             "width": 0.62,
             "marker": {"color": colour, "line": {"color": "white", "width": 1}},
-            "text": [f"{n:,} ({s:.0f}%)" if s >= 5 else "" for n, s in zip(own, own_shares, strict=True)],
+            "text": [words.format(n, s) if s >= 5 else "" for n, s in zip(own, own_shares, strict=True)],
             "textposition": "inside",
             "insidetextanchor": "middle",
             "textangle": 0,

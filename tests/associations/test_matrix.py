@@ -247,4 +247,26 @@ def test_tcga_gives_two_panels_and_the_factors_table(real_data):
         len(status),
         status.str.starts_with("1").sum(),
     )
+    assert "TTN" not in run("oncoprint", tcga).tables["frequencies"]["gene"]
     assert table["outcome"][-1] == "Overall survival at 36 months"
+
+
+def test_an_event_value_recodes_the_endpoint_that_is_listed(nsclc):
+    flipped = {"event_value": "Censored"}
+    expected = run("survival", nsclc, endpoint="PFS", by="sex", **flipped).summary
+    matrix = run("associations", nsclc, variables="sex,PFS", **flipped)
+    assert matrix.tables["pairs"]["p"].to_list() == [pytest.approx(expected["logrank_p"])]
+    assert follow(traces(matrix.figures["matrix"], "cells")[0], 0, nsclc).summary["p"] == pytest.approx(
+        expected["logrank_p"]
+    )
+    factors = run("factors", nsclc, outcomes="PFS", variables="sex", horizon=24, **flipped).tables["factors"]
+    assert (
+        factors["events"].sum()
+        == ((nsclc.codes("pfs_status") == 0) & (nsclc.numbers("pfs_months") <= 24)).sum()
+    )
+
+
+@pytest.mark.parametrize("analysis", ["associations", "screen", "table-one", "oncoprint"])
+def test_the_repeated_cell_lines_of_a_drug_screen_are_refused(analysis):
+    with pytest.raises(NotEstimable, match="Filter to one drug"):
+        run(analysis, cohortlens.load("simulated-screen"))
