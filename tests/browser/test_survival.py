@@ -9,8 +9,8 @@ OVERLAPPING_OR_CLIPPED_TEXT = """() => {
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
     const outside = box => box.left < frame.left - 1 || box.right > frame.right + 1
         || box.top < frame.top - 1 || box.bottom > frame.bottom + 1;
-    return boxes.filter(([, box], at) => outside(box) || boxes.slice(0, at).some(([, other]) => meet(box, other)))
-        .map(([words]) => words);
+    const covers = (box, at) => boxes.slice(0, at).some(([, other]) => meet(box, other));
+    return boxes.filter(([, box], at) => outside(box) || covers(box, at)).map(([words]) => words);
 }"""
 
 
