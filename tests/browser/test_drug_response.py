@@ -12,9 +12,9 @@ pytestmark = pytest.mark.usefixtures("empty_home")
 
 def test_an_uploaded_screen_becomes_an_explained_prediction_on_a_slide(dashboard, tmp_path, monkeypatch):
     page = dashboard.page
-    open_files(dashboard, *write(tmp_path, *frames(lines=40)))
+    open_files(dashboard, *write(tmp_path, *frames(lines=80)))
     dashboard.click("Drug response")
-    assert dashboard.headline.startswith("40 lines and 6 drugs")
+    assert dashboard.headline.startswith("80 lines and 6 drugs")
 
     dashboard.go(options=QUICK).click("Predict")
     assert "drug means" in dashboard.headline
@@ -42,7 +42,8 @@ def test_an_uploaded_screen_becomes_an_explained_prediction_on_a_slide(dashboard
     with page.expect_download() as arriving:
         dashboard.click("Download").click("PowerPoint")
     slide = squeezed(*texts("pptx", arriving.value.path().read_bytes()))
-    assert all(squeezed(words) in slide for words in (finding, "EGFR = mutated", "Predicted LN_IC50"))
+    for words in (finding, "EGFR = mutated", "Predicted LN_IC50"):
+        assert squeezed(words) in slide
 
 
 def test_a_click_on_a_beeswarm_dot_opens_that_patients_waterfall(dashboard):
