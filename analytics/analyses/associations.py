@@ -204,7 +204,7 @@ def _untested_notes(items: Sequence[Item], panels: Sequence[Panel], options: Ass
     lacking = (used == Used.CONSTANT) | (used == Used.TOO_FEW)
     flat = (used >= Used.CONSTANT).all(axis=(0, 2)) & lacking.any(axis=(0, 2))
     notes = []
-    if constant := wording.listing((items[index].label for index in np.flatnonzero(flat)), most=12):
+    if constant := wording.listing((items[index].label for index in np.flatnonzero(flat).tolist()), most=12):
         notes.append(f"Constant or missing in these patients, and so not testable: {constant}.")
     later = wording.listing(v.label for v in items if isinstance(v, Variable) and v.role == "after_baseline")
     if later and isinstance(items[-1], Endpoint):

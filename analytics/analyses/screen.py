@@ -158,7 +158,7 @@ def _between_groups(
         same
     )
     passed_on = options.grouping.changed() | {"test": options.test}
-    shared = {"link": link("pair", variables=["$0"], picked="$1", **passed_on)}
+    opens = link("pair", variables=["$0"], picked="$1", **passed_on)
     figures = {}
     for key, column, measure, more in (
         ("numbers", "smd", "Standardised difference", "Higher"),
@@ -174,7 +174,7 @@ def _between_groups(
                 ratio=ratio,
                 sides=sides,
                 title=key.capitalize(),
-                **shared,
+                link=opens,
             )
     best = table.row(0, named=True)
     size = (

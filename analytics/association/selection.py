@@ -15,10 +15,9 @@ from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.options import EndpointOptions
 from cohortlens.analytics.sample import Sample, choose_endpoint
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.designs.drug_screen import ROW_NOUN
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.genomics.genes import FAMILIAR
-from cohortlens.data.screens.screen import Screen
+from cohortlens.data.screens.screen import ROW_NOUN, Screen
 from cohortlens.data.variables import Endpoint, Variable
 
 Item = Variable | Endpoint
