@@ -94,11 +94,11 @@ def compute(context: Context, options: PatientOptions) -> Result:
         result, leads = arms
         parts.append(result)
         sentences.insert(0 if leads else 1, result.headline)
-    if found and (beyond := _beyond(subject, found)):
-        sentences.append(
-            f"{wording.listing(beyond, 3)} {'lie' if len(beyond) > 1 else 'lies'} outside the training data."
-        )
-        notes += [f"{how}, so the predictions are extrapolated." for how in list(beyond.values())[:5]]
+    beyond = _beyond(subject, found) if found else {}
+    notes += [f"{how}, so the predictions are extrapolated." for how in list(beyond.values())[:5]]
+    if beyond and subject.row is None:
+        verb = "lie" if len(beyond) > 1 else "lies"
+        sentences.append(f"{wording.listing(beyond, 3)} {verb} outside the training data.")
     shown = [part for part in parts if part]
     return Result(
         headline=" ".join(sentences) or known.headline,

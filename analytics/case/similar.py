@@ -64,7 +64,7 @@ def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -
         for label, rows in (("Similar patients", alike), ("All others", others & ~alike))
         if rows.any()
     }
-    caption = f"This describes {wording.count(count, 'other patient')} who share the values above, and is no prediction."
+    caption = f"This describes {wording.count(count, 'other patient')}, and is no prediction."
     draw = _curves if isinstance(sample, SurvivalSample) else _means
     table, figure = draw(found, members, f"{rule} (n = {count:,})", caption)
     return Result(

@@ -8,7 +8,7 @@ def average_sentence(effects: Effects) -> str:
     control, treated = effects.comparison.arms.labels
     scale = effects.comparison.scale
     amount = scale.estimate(effects.average).replace(" points", " percentage points")
-    return f"Against {control}, {treated} changes {scale.quantity} by {amount} on average."
+    return f"With {treated} rather than {control}, {scale.quantity} changes by {amount} on average."
 
 
 def methods_sentence(effects: Effects, method: str, design: str) -> str:

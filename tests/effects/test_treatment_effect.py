@@ -126,6 +126,16 @@ def test_arms_that_do_not_overlap_are_refused_with_the_variable_that_parts_them(
         run("treatment-effect", simulate(chance=lambda d: d["age"] < 62)[0])
 
 
+def test_patients_who_are_never_treated_stay_out_of_the_average():
+    frame, _ = simulate(400, 2, chance=lambda d: 0.5 * (d["age"] < 72))
+    result = run("treatment-effect", frame)
+    oldest_treated = frame.filter(arm="drug")["age"].max()
+    assert (
+        result.tables["patients"]["has_counterparts"].to_list() == (frame["age"] <= oldest_treated).to_list()
+    )
+    assert sum(result.tables["combinations"].row(0)[1:3]) == (frame["age"] <= oldest_treated).sum()
+
+
 def test_a_copy_of_the_arm_is_left_out_and_changes_nothing():
     frame, _ = simulate(150)
     doubled = run("treatment-effect", frame.with_columns(dose_mg=(pl.col("arm") == "drug") * 200))

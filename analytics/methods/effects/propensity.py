@@ -13,19 +13,53 @@ from cohortlens.analytics.methods.target import Target
 LONGEST_ODDS = 19.0
 # Arms count as unlike when the held-out score separates them by this many standard errors.
 _CLEARLY = 3.5
+# A stretch of one arm at the end of a variable's range counts if chance would give any so long this rarely.
+_BY_CHANCE = 0.001
+
+
+@dataclass(frozen=True)
+class Support:
+    """For each arm, control first, the least and the greatest value of each column at which it is given.
+
+    A regression smooths over a rule such as "nobody over 75 is treated", so such rules are sought directly.
+    """
+
+    least: Floats
+    greatest: Floats
+
+    @classmethod
+    def of(cls, x: Floats, treated: Bools) -> "Support":
+        least, greatest = [], []
+        for arm in (~treated, treated):
+            longest = np.log(_BY_CHANCE / (4 * x.shape[1])) / np.log1p(-arm.mean())
+            low, high = x[arm].min(axis=0), x[arm].max(axis=0)
+            least.append(np.where((x < low).sum(axis=0) > longest, low, -np.inf))
+            greatest.append(np.where((x > high).sum(axis=0) > longest, high, np.inf))
+        return cls(np.array(least), np.array(greatest))
+
+    def applied(self, x: Floats, scores: Floats) -> Floats:
+        """The scores, but 0 or 1 for patients beyond where one of the arms is given."""
+        no_control, no_treated = (
+            ((x < a) | (x > b)).any(axis=1) for a, b in zip(self.least, self.greatest, strict=True)
+        )
+        return np.select([no_treated, no_control], [0.0, 1.0], scores)
 
 
 @dataclass(frozen=True)
 class Propensity:
     """`held_out` has each patient's score as estimated; calling it gives scores for new patients."""
 
+    # None where the arms are known to be randomised, or nobody is left to fit to.
     model: Stack | None
+    support: Support | None
     share: float
     held_out: Floats
     arms_differ: bool
 
     def __call__(self, x: Floats) -> Floats:
-        return self.bounded(expit(self.model(x)) if self.model else np.full(len(x), self.share))
+        if self.model is None or self.support is None:
+            return np.full(len(x), self.share)
+        return self.bounded(self.support.applied(x, expit(self.model(x))))
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -43,10 +77,16 @@ class Propensity:
 def fit_propensity(x: Floats, treated: Bools, seed: int, randomised: bool = False) -> Propensity:
     share = float(treated.mean())
     if randomised:
-        return Propensity(None, share, np.full(len(x), share), False)
-    model, scores = fit_stack(x, Target.classes(treated), seed)
-    separation = np.corrcoef(scores, treated)[0, 1] * np.sqrt(len(x)) if model.models else 0.0
-    return Propensity(model, share, expit(scores), bool(separation > _CLEARLY))
+        return Propensity(None, None, share, np.full(len(x), share), False)
+    support = Support.of(x, treated)
+    held_out = support.applied(x, np.full(len(x), share))
+    inside = held_out == share
+    if len(np.unique(treated[inside])) < 2:
+        return Propensity(None, support, share, held_out, True)
+    model, scores = fit_stack(x[inside], Target.classes(treated[inside]), seed)
+    held_out[inside] = expit(scores)
+    separation = np.corrcoef(held_out, treated)[0, 1] * np.sqrt(len(x)) if np.ptp(held_out) else 0.0
+    return Propensity(model, support, share, held_out, bool(separation > _CLEARLY))
 
 
 def standardised_differences(x: Floats, treated: Bools, propensity: Floats) -> tuple[Floats, Floats]:
