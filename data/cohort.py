@@ -93,7 +93,7 @@ class Cohort:
         variable = self.variable(name)
         if variable.kind != "category":
             raise _wrong_kind(variable, "a category")
-        return self.column(name).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return np.nan_to_num(self.matrix([name])[:, 0], nan=-1).astype(np.int64)
 
     def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
         """Patients by variables: numbers as they are, categories as level indexes, NaN where missing."""
