@@ -111,6 +111,8 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
         ),
         inspection.nothing_chosen(trained),
     ]
+    if not verdict.beats_chance and verdict.score().limits(-np.inf)[0] > problem.outcome.measure.chance:
+        notes.append("The interval clears chance, but by no more than cross-validated noise often does.")
     if external and verdict.beats_chance and not Verdict([held_out]).beats_chance:
         notes.append(f"It did no better than chance within {seen.cohort}, so the external score may be luck.")
     if len(trained.labels) > 1:

@@ -67,6 +67,7 @@ def pose(context: Context, options: TrainingOptions) -> Problem:
     sample, outcome = read_outcome(context, options, [options.split_by] if options.split_by else [])
     sample = sample.complete([options.split_by] if options.split_by else [])
     cohorts = _cohorts(sample.cohort, options)
+    sample = sample.noting(*(note for note in sample.cohort.notes if "in two cohorts" in note))
     training = next(iter(cohorts.values()))
     _check_size(outcome.target(sample)[training], outcome)
     without = {

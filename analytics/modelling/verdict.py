@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics import wording
+from cohortlens.analytics.methods.normal import Z_95
 from cohortlens.analytics.methods.roc import Score
 from cohortlens.analytics.modelling.outcome import Outcome
 from cohortlens.analytics.modelling.predictions import BASELINE, Assessment
@@ -35,7 +36,7 @@ class Verdict:
 
     @property
     def beats_chance(self) -> bool:
-        return bool(self.score().limits(-np.inf)[0] > self.grounds[0].outcome.measure.chance)
+        return _clears_chance(self.score(), self.grounds[0])
 
     @property
     def gain(self) -> Score | None:
@@ -91,11 +92,20 @@ def sentence(
     figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)}"
     figure += f" (95% CI {wording.interval(low, high)})"
     if baseline is None:
-        return f"{opening} {'better' if low > measure.chance else 'no better'} than chance: {figure}."
+        return f"{opening} {'better' if _clears_chance(score, grounds[0]) else 'no better'} than chance: {figure}."
     simple, gain = wording.number(baseline.value, 2), score.minus(baseline)
-    if low <= measure.chance:
+    if not _clears_chance(score, grounds[0]):
         return f"{opening} no better than chance: {figure}; the clinical baseline scored {simple}."
     least, most = gain.limits(-np.inf)
     better = "better" if least > 0 else "worse" if most < 0 else "no better"
     test = wording.p_phrase(gain.p())
     return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {test}."
+
+
+def _clears_chance(score: Score, one: Assessment) -> bool:
+    """In cross-validation, two patients' luck counts twice, as each trains the model that scores the other.
+
+    With no signal that doubles the variance, and the plain interval would clear chance about one time in ten.
+    """
+    margin = Z_95 * score.se * (np.sqrt(2) if one.kind == "cross-validated" else 1)
+    return bool(score.value - margin > one.outcome.measure.chance)

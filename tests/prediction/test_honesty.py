@@ -123,6 +123,14 @@ def test_a_validation_cohort_followed_for_longer_still_has_its_auc_over_time(sim
     assert areas.is_between(0.7, 1).all()
 
 
+def test_patients_in_both_cohorts_are_counted_and_validate_nothing(simulate, predict, tmp_path):
+    simulate(100).write_csv(tmp_path / "first.csv")
+    pl.concat([simulate(100).head(20), simulate(80, seed=1, prefix="Q")]).write_csv(tmp_path / "second.csv")
+    result = predict(cohortlens.load(tmp_path / "first.csv", tmp_path / "second.csv"), split_by="study")
+    assert result.tables["scores"].filter(scored="external")["n"][0] == 80
+    assert any(note.startswith("20 patients are in two cohorts") for note in result.notes)
+
+
 def test_a_tiny_validation_cohort_is_not_scored(simulate, predict):
     result = predict(simulate().with_columns(trial=pl.Series(["A"] * 296 + ["B"] * 4)), split_by="trial")
     assert result.summary["scored"] == "cross-validated"
