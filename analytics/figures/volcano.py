@@ -71,7 +71,7 @@ def volcano_figure(
     labels = [
         {"x": x[i], "y": y[i], "text": clipped(names[i], 30), "font": {"size": 11}}
         | {"xanchor": "left" if side > 0 else "right", "xshift": 4 * side}
-        for i, side in _placed_labels(names, pixels, shown[p[shown] < 0.05][: 3 * MOST_LABELS])
+        for i, side in _placed_labels(names, pixels, shown, shown[p[shown] < 0.05][: 3 * MOST_LABELS])
     ]
     dotted = {"type": "line", "layer": "below", "line": {"color": theme.MUTED, "width": 1, "dash": "dot"}}
     shapes = [dotted | {"x0": float(ratio), "x1": float(ratio), "yref": "paper", "y0": 0, "y1": 1}]
@@ -101,19 +101,21 @@ def _thinned(pixels: Floats) -> Ints:
     return order[np.union1d(first_on_spot, np.arange(min(len(order), _ALWAYS_DRAWN)))]
 
 
-def _placed_labels(names: Sequence[str], pixels: Floats, strongest: Ints) -> list[tuple[int, int]]:
-    """Each label's point and side, outward where there is room, covering no other label or strong point."""
-    taken = [(x - 3, x + 3, y) for x, y in pixels[strongest]]
-    placed: list[tuple[int, int]] = []
+def _placed_labels(
+    names: Sequence[str], pixels: Floats, shown: Ints, strongest: Ints
+) -> list[tuple[int, int]]:
+    """Each label's point and side, outward where there is room, covering no other label or point."""
+    across, up = pixels[shown].T
+    taken: list[tuple[float, float, float]] = []
+    placed = []
     for index in strongest:
         x, y = pixels[index]
         width, outward = 7 * min(len(names[index]), 30) + 4, 1 if x >= _PLOT[0] / 2 else -1
         for side in (outward, -outward):
-            left, right = sorted((x + 5 * side, x + (5 + width) * side))
-            free = not any(
-                left < b and a < right and abs(y - at) < (13 if b - a > 7 else 8) for a, b, at in taken
-            )
-            if free and left > 0 and right < _PLOT[0]:
+            left, right = sorted((x + 3 * side, x + (8 + width) * side))
+            covers = ((across > left) & (across < right) & (np.abs(up - y) < 8)).any()
+            meets = any(left < b and a < right and abs(y - at) < 14 for a, b, at in taken)
+            if not (covers or meets) and left > 0 and right < _PLOT[0]:
                 taken.append((left, right, y))
                 placed.append((index, side))
                 break
