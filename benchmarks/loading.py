@@ -1,6 +1,6 @@
-"""Loading against pandas.read_csv, on simulated files: `python -m benchmarks.loading`.
+"""Loading simulated files: `python -m benchmarks.loading [matrix|MAF|clinical|pages]`.
 
-Ours ends with a Cohort, its genes placed by patient. pandas only parses the file.
+Ours ends with a Cohort, its genes placed by patient. pandas.read_csv only parses the file.
 """
 
 import os
@@ -147,7 +147,10 @@ def measure_pages(folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["COHORTLENS_HOME"] = scratch
+        wanted = "".join(sys.argv[1:2])
         for task, write in FILES.items():
-            write(Path(scratch, "simulated.tsv"))
-            measure(task, Path(scratch, "simulated.tsv"))
-        measure_pages(Path(scratch))
+            if wanted in task:
+                write(Path(scratch, "simulated.tsv"))
+                measure(task, Path(scratch, "simulated.tsv"))
+        if wanted in "pages":
+            measure_pages(Path(scratch))

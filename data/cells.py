@@ -55,14 +55,11 @@ def text(cells: pl.Series) -> pl.Series:
     return cells.replace(spellings.filter(changed), tidy.filter(changed)) if changed.any() else cells
 
 
-def read_column(
-    cells: pl.Series, fix: Correction, marks: str = "", *, comma_is_decimal: bool = False
-) -> Typed:
+def read_column(cells: pl.Series, fix: Correction, marks: str = "") -> Typed:
     """Give a column its type: the one that `fix` names, or else the one that its values show.
 
     `marks` are the decimal marks that the rest of its table uses.
     """
-    marks = "," if comma_is_decimal else marks
     if fix.missing:
         cells = text(cells).replace(list(fix.missing), [None])
     if fix.kind == "text":
@@ -72,6 +69,8 @@ def read_column(
     plain = _plain_numbers(cells)
     if plain is not None and fix.kind is None and dates.are_numbered(plain):
         fix = fix.model_copy(update={"kind": "date"})
+    if not marks and plain is not None and _hundreds_beside_points(cells):
+        marks = ".,"
     may_be_grouped = "," in (fix.decimal or marks) and _points_may_group(cells)
     if plain is not None and fix.kind != "date" and not may_be_grouped:
         return _number_or_code(Typed(plain, "number"), fix)
@@ -185,7 +184,7 @@ def _numbers(cells: pl.Series, fix: Correction, marks: str) -> Typed | None:
     """Numbers with decimal commas, thousands marks, bounds (>89) or one unit. A few strays become missing."""
     if fix.kind != "number" and cells.unique().str.contains(r"^\W*\d").sum() == 0:
         return None
-    signed = cells.str.replace("−", "-").str.replace(r"^\(([\d.,]+)\)$|^(\d+[.,]\d+)-$", "-${1}${2}")
+    signed = cells.str.replace("−", "-").str.replace(r"^\(([\d.,]+)\)$|^(\d+[.,]\d+|\d{3,})-$", "-${1}${2}")
     parts = signed.str.extract_groups(_QUANTITY).struct.unnest()
     units = [unit for unit in parts["unit"].drop_nulls().unique().sort() if _UNIT.fullmatch(unit)]
     units = units if len({unit.casefold().rstrip("s.") for unit in units}) == 1 else []
@@ -241,6 +240,11 @@ def _decimal_mark(digits: pl.Series, marks: str) -> str | None:
     if not has_commas and not ("," in marks and _points_may_group(digits)):
         return "."
     return marks if len(marks) == 1 else None
+
+
+def _hundreds_beside_points(cells: pl.Series) -> bool:
+    """980 beside 1.250 is a sign of thousands, even in a file that shows no decimal comma."""
+    return cells.dtype == pl.String and cells[:500].str.contains(r"^\d{3}$").any()
 
 
 def _points_may_group(cells: pl.Series) -> bool:

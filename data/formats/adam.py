@@ -33,6 +33,7 @@ def _split(table: Table) -> list[Table]:
             Table(f"{table.name} {parameter}", columns, "patients", labels, hints={"endpoint": time})
         )
     # What ADTTE repeats from ADSL is kept, so that it also opens alone.
+    frame = pl.DataFrame([_one_spelling(column) if column.name != subject else column for column in frame])
     varying = frame.group_by(subject).agg(pl.all().n_unique()).drop(subject).max()
     about_event = {
         "PARAM",
@@ -53,6 +54,13 @@ def _split(table: Table) -> list[Table]:
     ]
     subjects = frame.select(subject, *steady).unique(maintain_order=True)
     return [replace(table, frame=subjects, shape="patients", hints={"supplement": "yes"}), *parts]
+
+
+def _one_spelling(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column
+    column = cells.text(column)
+    return column.replace(cells.respellings(column))
 
 
 def _first(rows: pl.DataFrame, name: str) -> str:

@@ -8,6 +8,7 @@ from cohortlens.data import cells
 from cohortlens.data.table import Table
 
 _CASE = "case_submitter_id"
+_MOST_COLUMNS = 2000
 
 
 def reshape(tables: list[Table]) -> list[Table]:
@@ -15,13 +16,18 @@ def reshape(tables: list[Table]) -> list[Table]:
 
 
 def _one_row_per_case(table: Table) -> Table:
-    columns = set(table.frame.columns)
+    if table.frame.width > _MOST_COLUMNS:
+        return table
+    spelt = [name.lower().replace(" ", "_") for name in table.frame.columns]
+    columns = set(spelt)
     if not (
         {_CASE, "vital_status", "days_to_death"} <= columns
         or {"cases.submitter_id", "demographic.vital_status"} <= columns
     ):
         return table
-    frame = _short_names(pl.DataFrame([cells.text(column) for column in table.frame]))
+    frame = _short_names(
+        pl.DataFrame({name: cells.text(column) for name, column in zip(spelt, table.frame, strict=True)})
+    )
     frame = frame.with_columns(pl.all().replace(["not reported", "Not Reported"], [None]))
     if "diagnosis_is_primary_disease" in frame.columns:
         is_primary = pl.col("diagnosis_is_primary_disease").str.to_lowercase().eq_missing("true")

@@ -153,7 +153,7 @@ def _schema(layout: _Layout) -> _Schema:
     """Text, so that 001 stays 001, except for the numbers of a wide table."""
     schema: _Schema = dict.fromkeys(layout.columns, pl.String)
     if len(schema) >= WIDE:
-        for name, *cells in zip(layout.columns, *layout.first_rows, strict=True):
+        for name, *cells in zip(layout.columns, *layout.first_rows, strict=False):
             if all(map(_NUMBER.fullmatch, cells)):
                 schema[name] = pl.Float64
         keys = (layout.columns[0], names.patient_column(layout.columns), names.sample_column(layout.columns))

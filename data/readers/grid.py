@@ -57,7 +57,8 @@ def _units(frame: pl.DataFrame) -> dict[str, str] | None:
 
 def header_row(rows: Sequence[Row]) -> int:
     """The first row that is about as full as the fullest. Titles and comments above it are sparser."""
-    filled = [0 if _is_comment(row) else sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+    hashed = _hashed_column(rows)
+    filled = [0 if _is_comment(row, hashed) else sum(bool(c and c.strip()) for c in row) for row in rows]
     most = max(filled, default=0)
     if not most:
         return 0
@@ -123,11 +124,17 @@ def _without_footer(frame: pl.DataFrame, source: str) -> tuple[pl.DataFrame, lis
 
 def labels_above(rows: Sequence[Row], columns: Sequence[str]) -> dict[str, str]:
     """cBioPortal writes each column's label in a comment row above the header."""
-    if not rows or not _is_comment(rows[0]) or len(rows[0]) != len(columns):
+    if not rows or not _is_comment(rows[0], _hashed_column(rows)) or len(rows[0]) != len(columns):
         return {}
     return {name: (label or "").lstrip("#").strip() for name, label in zip(columns, rows[0], strict=True)}
 
 
-def _is_comment(row: Row) -> bool:
-    first = (row[0] or "") if row else ""
-    return first.startswith("#") and first.strip() != "#"
+def _hashed_column(rows: Sequence[Row]) -> int:
+    """Where # marks comments: the first column, unless a spreadsheet moved it under cBioPortal's four."""
+    places = (place for place, cell in enumerate(rows[0] if len(rows) > 3 else ()) if cell and cell[0] == "#")
+    return next((place for place in places if all(_is_comment(row, place) for row in rows[:4])), 0)
+
+
+def _is_comment(row: Row, place: int) -> bool:
+    cell = (row[place] or "") if place < len(row) else ""
+    return cell.startswith("#") and cell.strip() not in ("#", "#N/A")

@@ -40,6 +40,7 @@ def sound_file(kind, path):
         "csv": TEXT.encode(),
         "maf": CALLS.encode(),
         "tsv": b"gene\tA\tB\tC\nTP53\t1.5\t2\t3\nKRAS\t4\t5.5\t6\nEGFR\t7\t8\t9.5\n",
+        "wide.csv": frame.with_columns(pl.col("age").alias(f"f{n}") for n in range(100)).write_csv().encode(),
         "csv.gz": gzip.compress(TEXT.encode(), mtime=0),
         "zip": zipped(study),
         "tar.gz": tarred(study),
@@ -66,7 +67,8 @@ def damaged(content, draw):
 
 
 @pytest.mark.parametrize(
-    "kind", ["csv", "maf", "tsv", "csv.gz", "zip", "tar.gz", "xlsx", "parquet", "sav", "dta", "xpt"]
+    "kind",
+    ["csv", "maf", "tsv", "wide.csv", "csv.gz", "zip", "tar.gz", "xlsx", "parquet", "sav", "dta", "xpt"],
 )
 def test_a_damaged_file_gives_a_cohort_or_a_message_and_never_a_traceback(kind, tmp_path):
     path, draw, refused = tmp_path / f"trial.{kind}", random.Random(kind), 0

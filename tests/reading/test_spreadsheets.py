@@ -95,8 +95,9 @@ def test_a_workbook_is_read_below_its_title_and_without_its_sheet_of_remarks(tmp
 
 
 @pytest.mark.parametrize(("mark", "decimal"), [(",", "."), (".", ",")])
-def test_a_mark_that_may_be_decimals_or_thousands_is_asked_about(write, mark, decimal):
-    path = write("trial.csv", f"patient_id;days;status\nA;1{mark}250;1\nB;980;0\n")
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_mark_that_may_be_decimals_or_thousands_is_asked_about(write, mark, decimal, separator):
+    path = write("trial.csv", f"patient_id;days;status\nA;1{mark}250;1\nB;980;0\n".replace(";", separator))
     with pytest.raises(InputError, match=f"“1{mark}250” could mark decimals or thousands"):
         cohortlens.run("survival", cohortlens.load(path), cache=False)
     settled = cohortlens.load(path, recipe={"columns": {"days": {"decimal": decimal}}})
