@@ -20,9 +20,13 @@ from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
 from cohortlens.analytics.figures.upset import Combination, upset_figure
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.rankers import DEPTH, RANKERS
+from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.modelling.encoding import Encoder
+from cohortlens.analytics.modelling.leaks import leak_note
 from cohortlens.analytics.modelling.options import OutcomeOptions
+from cohortlens.analytics.modelling.outcome import SeveralClasses
 from cohortlens.analytics.modelling.problem import Problem
+from cohortlens.analytics.modelling.several_classes import MOST_CLASSES
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.signatures import incremental
@@ -80,15 +84,12 @@ class RankOptions(OutcomeOptions):
 
 def compute(context: Context, options: RankOptions) -> Result:
     rankers, notes = _rankers(options)
-    problem = _classes(context, options)
-    target = problem.outcome.binary(problem.target)
-    known = target.weight > 0
-    sample, values, target = (
-        problem.sample.keep(known, "censored before the horizon"),
-        problem.values[known],
-        target[known],
-    )
-    if (fewest := min(target.event.sum(), (~target.event).sum())) < _FEWEST_IN_A_FOLD * options.folds:
+    problem, classes, title = _classes(context, options)
+    known = classes[0].weight > 0
+    sample, values = problem.sample.keep(known, "censored before the horizon"), problem.values[known]
+    classes = [one[known] for one in classes]
+    fewest = min(side.sum() for one in classes for side in (one.event, ~one.event))
+    if fewest < _FEWEST_IN_A_FOLD * options.folds:
         raise NotEstimable(
             f"Ranking in {options.folds} folds needs {_FEWEST_IN_A_FOLD * options.folds} patients of each "
             f"class, and one class has {fewest}. Widen the filters or choose another outcome."
@@ -99,7 +100,7 @@ def compute(context: Context, options: RankOptions) -> Result:
         raise NotEstimable("No feature varies among these patients. Choose others (--features).")
     design = Design(
         _encoding(encoder, values),
-        target,
+        classes,
         rankers,
         list(dict.fromkeys(options.classifiers or CLASSIFIERS)),
         [*(size for size in incremental.SIZES if size < most), most],
@@ -138,7 +139,7 @@ def compute(context: Context, options: RankOptions) -> Result:
     )
     return sample.result(
         headline=(
-            f"{leading} rank highest for {problem.title}. Held out, ranking and choosing reached AUC "
+            f"{leading} rank highest for {title}. Held out, ranking and choosing reached AUC "
             f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)}); the curves peak at "
             f"{areas[peak]:.2f} ({best['classifier']} on the top {best['features']} by {best['ranker']})."
         ),
@@ -176,16 +177,30 @@ def _rankers(options: RankOptions) -> tuple[list[str], list[str]]:
     return [name for name, why in wanted.items() if not why], lacking
 
 
-def _classes(context: Context, options: RankOptions) -> Problem:
-    """An endpoint becomes the class of those who had the event by the horizon."""
-    problem = pose_on_genes(context, options)
+def _classes(context: Context, options: RankOptions) -> tuple[Problem, list[Target], str]:
+    """The problem, each class against the rest, and its title. An endpoint is a class by its horizon."""
+    try:
+        problem = pose_on_genes(context, options)
+    except SeveralClasses as asked:
+        if len(asked.levels) > MOST_CLASSES:
+            raise
+        each = [options.model_copy(update={"positive": (level,)}) for level in asked.levels]
+        # What gives one class away must stay out for all of them.
+        leaks = {name: why for own in each for name, why in pose_on_genes(context, own).leaks.items()}
+        posed = [
+            pose_on_genes(context, own.model_copy(update={"exclude": (*own.exclude, *leaks)})) for own in each
+        ]
+        sample = posed[0].sample.noting(
+            *(leak_note(context.cohort.variable(n), why) for n, why in leaks.items())
+        )
+        title = f"the {len(each)} classes of {asked.variable.label}"
+        return replace(posed[0], sample=sample), [one.target for one in posed], title
     if problem.task == "number":
         raise InputError(
             f"{problem.title} is a number, and ranking needs a class. Choose a category, or cut it into bins."
         )
-    if problem.task == "survival":
-        return replace(problem, outcome=problem.outcome.with_horizon(problem.sample, problem.horizon))
-    return problem
+    outcome = problem.outcome.with_horizon(problem.sample, problem.horizon)
+    return problem, [outcome.binary(problem.target)], outcome.title
 
 
 def _encoding(encoder: Encoder, values: Floats) -> Callable[[Ints], Floats]:
@@ -290,9 +305,11 @@ def _methods(design: Design, features: int, problem: Problem) -> str:
         f"within the training patients of each of {design.folds} folds. {classifiers} were fitted to the "
         f"top {wording.listing(map(str, design.sizes), 12)}. For the held-out score, each fold's ranker, "
         "classifier and size were chosen by cross-validation among the other folds."
+        + " Each class was set against the rest, their rankings merged in turns and their AUCs averaged."
+        * (len(design.classes) > 1)
         + " Patients were weighted for censoring before the horizon." * bool(problem.horizon)
         + f" Each classifier learnt from at most {incremental.MOST_FOR_CLASSIFIERS:,} patients."
-        * (len(design.target) > incremental.MOST_FOR_CLASSIFIERS)
+        * (len(design) > incremental.MOST_FOR_CLASSIFIERS)
     )
 
 

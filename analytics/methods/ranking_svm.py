@@ -29,7 +29,8 @@ def ranking_path(
     def objective(beta: Floats, penalty: float) -> tuple[float, Floats]:
         risk = beta @ columns
         loss, slope = _hinges(risk, np.argsort(risk), outlasting, sets.event)
-        return loss / pairs + penalty * float(beta @ beta) / 2, columns @ slope / pairs + penalty * beta
+        size = float(beta @ beta)
+        return loss / pairs + penalty * size / 2, columns @ slope / pairs + penalty * beta
 
     for penalty in penalties:
         stops = {"ftol": tolerance, "gtol": tolerance, "maxiter": 300}

@@ -21,8 +21,11 @@ Tensor = Any
 STEPS, WIDTH = 3, 8
 # Above 1, a column can be read at more than one step.
 _RELAXATION = 1.5
-_SPARSITY = 1e-2
-_RATE, _DECAY = 0.02, 0.05
+_SPARSITY = 1e-3
+_RATE, _DECAY = 0.01, 0.05
+# Attention's rates are divided by the number of columns, since a mask shuts a column that falls that far
+# behind, and a shut column learns no more.
+_BIAS_RATE, _ATTENTION_RATE = 0.1, 0.005
 _BATCH, _MOST_WATCHED = 256, 2000
 _CHECK_EVERY, _PATIENCE, _MOST_UPDATES = 10, 80, 800
 
@@ -84,7 +87,7 @@ def train(z: Floats, target: Target, folds: Ints, seed: int) -> tuple[Floats, ..
     learning = [np.flatnonzero(folds != k) for k in networks]
     watching = [random.permutation(np.flatnonzero(folds == k)) for k in networks]
     watched = np.array([rows[: min(_MOST_WATCHED, *map(len, watching))] for rows in watching])
-    optimiser = torch.optim.AdamW(weights, _RATE, weight_decay=_DECAY, fused=True)
+    optimiser = _optimiser(weights, z.shape[-1])
     kept, least, last_gain = [one.detach().numpy().copy() for one in weights], np.full(len(z), np.inf), 0
     for update in range(_MOST_UPDATES):
         if update % _CHECK_EVERY == 0:
@@ -109,6 +112,16 @@ def train(z: Floats, target: Target, folds: Ints, seed: int) -> tuple[Floats, ..
         ((found.scores * torch.from_numpy(slopes)).sum() + _SPARSITY * found.entropy.sum()).backward()
         optimiser.step()
     return tuple(kept)
+
+
+def _optimiser(weights: list[Tensor], columns: int) -> Any:
+    attention = weights[-2 - 2 * STEPS : -2]
+    groups = [
+        {"params": [*weights[: -2 - 2 * STEPS], *weights[-2:]], "lr": _RATE},
+        {"params": attention[::2], "lr": _ATTENTION_RATE / columns},
+        {"params": attention[1::2], "lr": _BIAS_RATE / columns},
+    ]
+    return torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
 
 
 def _initial(networks: int, columns: int, target: Target, random: np.random.Generator) -> list[Tensor]:

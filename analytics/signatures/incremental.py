@@ -60,13 +60,29 @@ class Design:
     """`encoded` gives all patients' columns, with gaps filled as some training rows say."""
 
     encoded: Callable[[Ints], Floats]
-    target: Target
+    # The positive class against the rest, or each of several classes against the rest.
+    classes: Sequence[Target]
     rankers: Sequence[str]
     classifiers: Sequence[str]
     sizes: Sequence[int]
     folds: int
     candidates: int
     key: object
+
+    def __len__(self) -> int:
+        return len(self.classes[0])
+
+    @property
+    def codes(self) -> Floats:
+        """A number for each patient's class."""
+        return np.arange(1, len(self.classes) + 1) @ np.array([one.y for one in self.classes])
+
+    def area(self, scores: Floats, rows: Ints) -> Score:
+        """The mean AUC of the classes. `scores` is classes by these rows."""
+        each = [auc(own, one[rows]) for own, one in zip(scores, self.classes, strict=True)]
+        return Score(
+            float(np.mean([one.value for one in each])), np.mean([one.influence for one in each], axis=0)
+        )
 
 
 @dataclass(frozen=True)
@@ -88,13 +104,15 @@ class _Fit:
     order: Ints
     # For each tested fold: sizes by classifiers.
     areas: Floats
-    # Sizes by classifiers by patients, where one fold was tested.
+    # Sizes by classifiers by classes by patients, where one fold was tested.
     scores: Floats | None
 
 
 def select_incrementally(context: Context, design: Design) -> Curves:
     """Fits leave out no fold, each fold, and each pair. A pair's fit serves the inner choice of both."""
-    members = [held for _, held in splits(balanced_folds(design.target, design.folds, context.seed))]
+    members = [
+        held for _, held in splits(balanced_folds(Target.numbers(design.codes), design.folds, context.seed))
+    ]
     folds = range(len(members))
     left_out = [tested for count in (0, 1, 2) for tested in itertools.combinations(folds, count)]
     jobs, started = list(itertools.product(left_out, design.rankers)), itertools.count()
@@ -113,14 +131,14 @@ def select_incrementally(context: Context, design: Design) -> Curves:
         tested = tuple(sorted((fold, *also_without)))
         return np.stack([fits[tested, name].areas[tested.index(fold)] for name in design.rankers], axis=1)
 
-    choices, value, influence = [], 0.0, np.zeros(len(design.target))
+    choices, value, influence = [], 0.0, np.zeros(len(design))
     for fold, rows in enumerate(members):
         inner = np.mean([areas(other, fold) for other in folds if other != fold], axis=0)
-        choices.append(size_ranker_classifier := best_place(inner))
-        size, ranker, classifier = size_ranker_classifier
+        choices.append(best_place(inner))
+        size, ranker, classifier = choices[-1]
         scores = fits[(fold,), design.rankers[ranker]].scores
         assert scores is not None
-        own = auc(scores[size, classifier], design.target[rows])
+        own = design.area(scores[size, classifier], rows)
         value, influence[rows] = value + own.value / len(folds), own.influence / len(folds)
     orders = [[fits[tested, name].order for name in design.rankers] for tested in left_out[: 1 + len(folds)]]
     return Curves(
@@ -134,27 +152,47 @@ def best_place(areas: Floats) -> tuple[int, ...]:
 
 def _fit(design: Design, tests: list[Ints], ranker: str, seed: int) -> _Fit:
     test = np.concatenate([np.empty(0, np.int64), *tests])
-    train = np.setdiff1d(np.arange(len(design.target)), test)
-    x, target = design.encoded(train), design.target[train]
-    order = _ranked(x[train], target, ranker, design.candidates, seed)
+    train = np.setdiff1d(np.arange(len(design)), test)
+    x = design.encoded(train)
+    order = _in_turns(
+        [_ranked(x[train], one[train], ranker, design.candidates, seed) for one in design.classes]
+    )
     if not tests:
         return _Fit(order, np.empty(0), None)
-    few = train[balanced_folds(target, -(-len(train) // MOST_FOR_CLASSIFIERS), seed) == 0]
-    scores = np.zeros((len(design.sizes), len(design.classifiers), len(test)))
+    few = _at_most(design, train, seed)
+    scores = np.zeros((len(design.sizes), len(design.classifiers), len(design.classes), len(test)))
     for index, size in enumerate(design.sizes if len(order) else ()):
         if index and design.sizes[index - 1] >= len(order):
             scores[index] = scores[index - 1]
             continue
         top = x[:, order[:size]]
         scores[index] = [
-            CLASSIFIERS[c][1](top[few], design.target[few], top[test], seed) for c in design.classifiers
+            [CLASSIFIERS[name][1](top[few], one[few], top[test], seed) for one in design.classes]
+            for name in design.classifiers
         ]
-    by_fold = np.split(scores, np.cumsum([len(rows) for rows in tests[:-1]], dtype=int), axis=2)
+    by_fold = np.split(scores, np.cumsum([len(rows) for rows in tests[:-1]], dtype=int), axis=-1)
     areas = [
-        np.apply_along_axis(lambda one, own: auc(one, own).value, 2, part, design.target[rows])
+        [[design.area(own, rows).value for own in by_classifier] for by_classifier in part]
         for part, rows in zip(by_fold, tests, strict=True)
     ]
     return _Fit(order, np.array(areas), scores if len(tests) == 1 else None)
+
+
+def _at_most(design: Design, train: Ints, seed: int) -> Ints:
+    """A draw of the training rows that is small enough for the classifiers, and keeps a rare class whole."""
+    if len(train) <= MOST_FOR_CLASSIFIERS:
+        return train
+    shuffled, place = np.random.default_rng(seed).permutation(train), np.empty(len(train), np.int64)
+    codes = design.codes[shuffled]
+    for code in np.unique(codes):
+        place[codes == code] = np.arange((codes == code).sum())
+    return np.sort(shuffled[np.argsort(place, kind="stable")[:MOST_FOR_CLASSIFIERS]])
+
+
+def _in_turns(orders: list[Ints]) -> Ints:
+    """Each class's first column, then each one's second, and so on."""
+    dealt = (column for turn in itertools.zip_longest(*orders) for column in turn if column is not None)
+    return np.array(list(dict.fromkeys(dealt)), np.int64)
 
 
 def _ranked(x: Floats, target: Target, ranker: str, candidates: int, seed: int) -> Ints:

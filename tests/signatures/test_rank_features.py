@@ -1,6 +1,7 @@
 import importlib.util
 
 import numpy as np
+import polars as pl
 import pytest
 
 import cohortlens
@@ -85,6 +86,26 @@ def test_an_endpoint_is_ranked_at_a_horizon_without_the_patients_censored_before
     censored = ((frame["os_status"] == "Alive") & (frame["os_months"] < 60)).sum()
     assert found.left_out == {"censored before the horizon": censored}
     assert "SIM003" in found.tables["ranks"]["feature"][:4]
+
+
+def test_each_of_several_classes_gets_its_marker_to_the_top():
+    frame = studies((240,))
+    kind = np.argmax(
+        frame.select("SIM001", "SIM002", "SIM004").to_numpy()
+        - frame.select("SIM001", "SIM002", "SIM004").mean().to_numpy(),
+        axis=1,
+    )
+    found = run(frame.with_columns(subtype=pl.Series(np.array(["Red", "Green", "Blue"])[kind])))
+    assert set(found.tables["ranks"]["feature"][:3]) == {"SIM001", "SIM002", "SIM004"}
+    assert "3 classes" in found.headline
+    assert found.summary["auc"] > 0.9
+
+
+def test_a_rare_class_in_a_large_cohort_is_still_learnt():
+    frame = studies((4000,))
+    marker = frame["SIM001"].to_numpy() + np.random.default_rng(0).normal(0, 1.2, 4000)
+    rare = pl.Series(np.where(marker > np.sort(marker)[-16], "Yes", "No"))
+    assert run(frame.with_columns(subtype=rare), most=1, classifiers=["svm"]).summary["auc"] > 0.7
 
 
 def test_a_number_is_refused_as_the_outcome():
