@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.censoring import uncensored_until
 from cohortlens.analytics.methods.concordance import concordance
 from cohortlens.analytics.methods.kaplan_meier import Interval
@@ -64,22 +64,22 @@ def brier(probability: Floats, target: Target) -> float:
     return float(np.average((target.y - probability) ** 2, weights=target.weight))
 
 
-def confusion(called: Floats, target: Target) -> Confusion:
+def confusion(called: Bools, target: Target) -> Confusion:
     """`called` is true where a patient is called positive."""
-    cells = np.bincount(2 * (called == 0) + ~target.event, target.weight, 4)
+    cells = np.bincount(2 * ~called + ~target.event, target.weight, 4)
     return Confusion(*cells.tolist())
 
 
-def classification(called: Floats, target: Target) -> dict[str, Interval]:
+def classification(called: Bools, target: Target) -> dict[str, Interval]:
     """Shares with Wilson's intervals, and Matthews' correlation with a delta-method one on Fisher's scale."""
-    truth, called = target.event, called != 0
+    truth = target.event
     everyone = np.full(len(target), True)
     among = {"accuracy": everyone, "sensitivity": truth, "specificity": ~truth, "ppv": called, "npv": ~called}
     shares = {name: share((called == truth)[rows], target.weight[rows]) for name, rows in among.items()}
     return shares | {"mcc": _matthews(called.astype(float), target)}
 
 
-def share(happened: Floats, weight: Floats) -> Interval:
+def share(happened: Floats | Bools, weight: Floats) -> Interval:
     """A weighted share with Wilson's interval, at Kish's effective sample size."""
     if not weight.any():
         return Interval(np.nan, np.nan, np.nan)

@@ -37,7 +37,8 @@ class Selection:
 
 
 def select(x: Floats, target: Target, rules: Rules, seed: int) -> Selection:
-    survivors, path = [np.arange(x.shape[1])], None
+    survivors: list[Ints] = [np.arange(x.shape[1])]
+    path = None
     for step in rules.steps:
         columns = survivors[-1]
         part = x[:, columns]

@@ -88,6 +88,6 @@ def _informative(cohort: Cohort, variable: Variable) -> bool:
     if not known.size or known.min() == known.max():
         return False
     if variable.block in GENOMIC_BLOCKS:
-        return np.count_nonzero(known) >= FEWEST_ALTERED
+        return int(np.count_nonzero(known)) >= FEWEST_ALTERED
     crowded = variable.kind == "category" and len(np.unique(known)) > min(MOST_LEVELS, len(known) / 2)
     return not crowded and (2 * len(known) >= len(values) or variable.block == "expression")

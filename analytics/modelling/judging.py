@@ -27,7 +27,8 @@ from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.sample import Sample, SurvivalSample
 from cohortlens.analytics.time_to_event.comparison import indicators, ratio_phrase
 
-Tables, Figures = dict[str, pl.DataFrame], dict[str, Figure]
+Tables = dict[str, pl.DataFrame]
+Figures = dict[str, Figure]
 RISK_GROUPS = {
     2: {"Low risk": theme.BLUE, "High risk": theme.ORANGE},
     3: {"Low risk": theme.BLUE, "Medium risk": theme.GREEN, "High risk": theme.ORANGE},

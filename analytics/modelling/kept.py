@@ -73,7 +73,7 @@ class Predictor:
             span = f"{wording.number(least)} to {wording.number(most)} {variable.unit}".strip()
             if known.size and not 2 * least - most <= np.median(known) <= 2 * most - least:
                 raise InputError(
-                    f"{variable.name} is typically {wording.number(np.median(known))} here, "
+                    f"{variable.name} is typically {wording.number(float(np.median(known)))} here, "
                     f"and ran from {span} in training. Check its unit."
                 )
             outside = int(((known < least) | (known > most)).sum())

@@ -77,7 +77,7 @@ def pose(context: Context, options: TrainingOptions) -> Problem:
     sample, variables, leaks = _features(sample, outcome, cohorts, options, without)
     baseline = _baseline(sample, cohorts, options, {*without, *leaks})
     values = values_of(sample.cohort, variables)
-    measured = ~np.isnan(values).all(axis=1)
+    measured = np.isfinite(values).sum(axis=1) > 0
     sample, values = sample.keep(measured, "none of the features was measured"), values[measured]
     cohorts = _cohorts(sample.cohort, options, next(iter(cohorts)))
     outcome = outcome.with_horizon(sample, options.horizon, _arms(sample.cohort, cohorts))
@@ -127,7 +127,7 @@ def _check_size(target: Target, outcome: Outcome) -> None:
         sides = ("events by the horizon", "patients free of the event then")
         positive, negative = sides if outcome.horizon else ("positive patients", "negative patients")
         counts[positive] = (target.event.sum(), FEWEST_EVENTS)
-        counts[negative] = (np.count_nonzero(target.weight[~target.event]), FEWEST_EVENTS)
+        counts[negative] = (int(np.count_nonzero(target.weight[~target.event])), FEWEST_EVENTS)
     else:
         counts["different values of the outcome"] = (len(np.unique(target.y)), 2)
     for noun, (count, fewest) in counts.items():

@@ -14,7 +14,7 @@ from cohortlens.analytics.modelling.problem import Problem
 
 
 def tree_and_rules(tree: Tree, encoder: Encoder, problem: Problem) -> tuple[pl.DataFrame, Figure]:
-    outcome, gaps = problem.outcome, np.isnan(problem.values).any(axis=0)
+    outcome, gaps = problem.outcome, np.isnan(problem.values).sum(axis=0) > 0
     reach = np.abs(tree.value - tree.value[0]).max() or 1.0
     what = f"Mean {outcome.title}" if outcome.task == "number" else outcome.classes[0]
     show = wording.number if outcome.task == "number" else wording.percent

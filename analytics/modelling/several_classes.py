@@ -85,7 +85,7 @@ def _mean_of(verdicts: list[Verdict], model: str | None, size: int) -> Score:
     scores = []
     for verdict in verdicts:
         score, rows = verdict.score(model), np.concatenate([one.rows for one in verdict.grounds])
-        scores.append(Score(score.value, np.bincount(rows, score.influence, size)))
+        scores.append(Score(score.value, np.bincount(rows, score.influence, size).astype(float)))
     return mean_score(scores)
 
 

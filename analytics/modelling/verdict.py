@@ -92,7 +92,8 @@ def sentence(
     figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)}"
     figure += f" (95% CI {wording.interval(low, high)})"
     if baseline is None:
-        return f"{opening} {'better' if _clears_chance(score, grounds[0]) else 'no better'} than chance: {figure}."
+        better = "better" if _clears_chance(score, grounds[0]) else "no better"
+        return f"{opening} {better} than chance: {figure}."
     simple, gain = wording.number(baseline.value, 2), score.minus(baseline)
     if not _clears_chance(score, grounds[0]):
         return f"{opening} no better than chance: {figure}; the clinical baseline scored {simple}."
@@ -105,7 +106,7 @@ def sentence(
 def _clears_chance(score: Score, one: Assessment) -> bool:
     """In cross-validation, two patients' luck counts twice, as each trains the model that scores the other.
 
-    With no signal that doubles the variance, and the plain interval would clear chance about one time in ten.
+    With no signal that doubles the variance, and the plain interval clears chance about one time in ten.
     """
     margin = Z_95 * score.se * (np.sqrt(2) if one.kind == "cross-validated" else 1)
     return bool(score.value - margin > one.outcome.measure.chance)
