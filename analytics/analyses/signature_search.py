@@ -152,6 +152,7 @@ def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everythi
         names,
         _SCALE,
         column_blocks=blocks,
+        row_height=15 if everything else None,
         link=link("signature", combination="$0"),
         title="All combinations" if everything else "Heatmap",
         table="combinations",

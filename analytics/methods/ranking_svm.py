@@ -40,7 +40,7 @@ def ranking_path(
 
 @kernel
 def _hinges(risk: Floats, order: Ints, outlasting: Ints, event: Bools) -> tuple[float, Floats]:
-    """Half the sum of squared hinges, and its slope in each risk. Fenwick trees hold counts and sums by row."""
+    """Half the sum of squared hinges, and its slope in each risk, from Fenwick trees over the rows."""
     size, loss = len(risk), 0.0
     slope, counts, sums = np.zeros(size), np.zeros(size + 1), np.zeros(size + 1)
     added = size - 1
