@@ -89,8 +89,19 @@ def moments(columns: Floats, picks: Ints, codes: Ints, groups: int) -> Moments:
     return Moments(n, mean, within, overall[:, 0], kurtosis)
 
 
+@summing_kernel
 def standard_deviations(columns: Floats, picks: Ints) -> Floats:
-    return np.sqrt(moments(columns, picks, np.zeros(columns.shape[1], np.int64), 1).variance[:, 0])
+    spread = np.empty(len(picks))
+    for index, pick in enumerate(picks):
+        values, n, total, squares = columns[pick], 0.0, 0.0, 0.0
+        for patient in range(len(values)):
+            known = not np.isnan(values[patient])
+            n, total = n + known, total + (values[patient] if known else 0.0)
+        for patient in range(len(values)):
+            deviation = values[patient] - total / n
+            squares += 0.0 if np.isnan(deviation) else deviation * deviation
+        spread[index] = np.sqrt(squares / (n - 1))
+    return spread
 
 
 def explained_p(share: Floats, df: Ints | int, residual_df: Floats) -> Floats:
