@@ -114,13 +114,13 @@ class DoublyRobust:
 
 
 def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
-    x, target, offset = study.x, study.target, study.treated - study.propensity
+    x, target = study.x, study.target
     prognosis, inner = fit_stack(x, target, seed)
     ratio: Floats = np.zeros(len(study))
     for _ in range(2):
-        residual, variance = martingale(
-            target, _own(_predictors(inner, ratio, study.propensity), study.treated)
-        )
+        etas = _predictors(inner, ratio, study.propensity)
+        residual, variance = martingale(target, _own(etas, study.treated))
+        offset = study.treated - _treated_share_of_information(study, etas)
         weight = offset**2 * variance
         log_ratio = fit_shrunken(x, offset * residual + weight * ratio, weight, _RATIO_PRIOR, study.favour)
         ratio = log_ratio(x)
@@ -142,6 +142,17 @@ def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
 def _predictors(prognosis: Floats, log_ratio: Floats, propensity: Floats) -> Floats:
     # Prognosis was fitted to both arms, so it lies between them, nearer the likelier arm.
     return np.clip(prognosis + np.array([-propensity, 1 - propensity]) * log_ratio, -12, 12)
+
+
+def _treated_share_of_information(study: Study, etas: Floats) -> Floats:
+    """Centring the arm on this, and not on the propensity, keeps errors in prognosis out of the ratio."""
+    if study.target.task == "class":
+        information = expit(etas) * expit(-etas)
+    else:
+        usual_hazard = -np.log1p(-np.clip(study.target.event.mean(), 0.001, 0.999))
+        information = -np.expm1(-usual_hazard * np.exp(etas - _own(etas, study.treated).mean()))
+    control, treated = information * [1 - study.propensity, study.propensity]
+    return treated / (control + treated)
 
 
 def _own(etas: Floats, treated: Bools) -> Floats:

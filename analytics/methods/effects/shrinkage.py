@@ -125,7 +125,7 @@ def fit_shrunken(
     # The prior is spread over all columns, so that screening for the strongest earns them no credit.
     own = favour[library.columns]
     per_half = (own / np.maximum(np.bincount(half_owners, minlength=len(own)), 1))[half_owners]
-    corner_shares = 2 * per_half[first] * per_half[second] / max(1 - favour @ favour, 1e-9)
+    corner_shares = 2 * per_half[first] * per_half[second] / max(float(1 - favour @ favour), 1e-9)
     shares = np.append((1 - _CORNER_SHARE) * library.shares * own[owners], _CORNER_SHARE * corner_shares)
     ridge = _Ridge(shapes[: len(library.columns)], weight, prior, screened=len(library.columns) < x.shape[1])
     parts = np.zeros((len(prior.single) + 1, len(shares)))
