@@ -27,8 +27,8 @@ window.cohortlensDraw = (() => {
     return boxes.sort((one, other) => one.top - other.top);
   }
 
-  const spills = (box, edge) =>
-    Math.max(edge.left - box.left, box.right - edge.right, edge.top - box.top, box.bottom - edge.bottom) > 2;
+  const spills = (box, edge, allowed) =>
+    Math.max(edge.left - box.left, box.right - edge.right, edge.top - box.top, box.bottom - edge.bottom) > allowed;
 
   function centredIn(box, edge) {
     const [x, y] = [(box.left + box.right) / 2, (box.top + box.bottom) / 2];
@@ -45,7 +45,7 @@ window.cohortlensDraw = (() => {
     // Margins that leave the plot under a quarter of the width count as one.
     let count = Number(plot._fullLayout._size.w < edge.width / 4);
     boxes.forEach((box, index) => {
-      if (box.cut || spills(box, edge) || frames.some((frame) => centredIn(box, frame) && spills(box, frame))) count += 1;
+      if (box.cut || spills(box, edge, 2) || frames.some((frame) => centredIn(box, frame) && spills(box, frame, 0))) count += 1;
       for (let next = index + 1; next < boxes.length && boxes[next].top < box.bottom; next += 1) {
         if (boxes[next].left < box.right && boxes[next].right > box.left) count += 1;
       }

@@ -33,9 +33,10 @@ def for_width(spec: Spec, width: float) -> Spec:
 
 
 def _labels_to_legend(spec: Spec) -> bool:
-    """Curves are named in the right margin, by a trace called "labels"."""
-    curves = [trace for trace in spec["data"] if trace.get("name") != "labels"]
-    if len(curves) == len(spec["data"]):
+    """Curves are named in the right margin, by a trace called "labels" that stands at the axis's end."""
+    end = spec["layout"].get("xaxis", {}).get("range", [None])[-1]
+    curves = [trace for trace in spec["data"] if trace.get("name") != "labels" or set(trace["x"]) != {end}]
+    if len(curves) == len(spec["data"]) or "xaxis2" in spec["layout"]:
         return False
     spec["data"] = [trace | {"showlegend": trace.get("hoverinfo") != "skip"} for trace in curves]
     layout = spec["layout"]

@@ -10,8 +10,8 @@ from pptx import Presentation
 
 import cohortlens
 from cohortlens.analytics import analysis, tables
-from cohortlens.analytics.export import documents, restyle
-from cohortlens.analytics.export.exhibit import lists_patients
+from cohortlens.analytics.export import documents, reflow, restyle
+from cohortlens.analytics.export.exhibit import lists_patients, plain_spec
 from cohortlens.analytics.export.settings import ExportSettings
 from tests.export.reading import all_shapes, off_the_slide, squeezed, texts, written
 
@@ -61,6 +61,13 @@ def test_a_slide_is_native_shapes_that_stay_on_it(name, files):
     assert len(shapes) >= 3
     assert {shape.name for shape in shapes if hasattr(shape, "image")} <= {"Dense points"}
     assert off_the_slide(files[name, "pptx"]) == []
+
+
+def test_no_label_is_lost_in_a_narrow_column(name, results):
+    for figure in results[name].figures.values():
+        spec = plain_spec(figure)
+        narrow = squeezed(*restyle.labels_in(reflow.for_width(spec, 450)))
+        assert [label for label in restyle.labels_in(spec) if squeezed(label) not in narrow] == []
 
 
 def test_the_bitmaps_hold_the_same_picture(name, files):
