@@ -2,8 +2,8 @@
 
     python -m benchmarks.drug_response [PAIRS ...]
 
-Both sides read the same simulated files, try six settings on three folds by line, score five folds by line,
-and explain 3,000 pairs, on all cores. The script tunes once on all lines, as such scripts do; CohortLens
+Both sides read the same simulated files, try six settings on three folds by line, score the same five folds by
+line, and explain 3,000 pairs, on all cores. The script tunes once on all lines, as such scripts do; CohortLens
 tunes again inside each fold, which is more work.
 """
 
@@ -17,11 +17,12 @@ import pandas as pd
 import shap
 from scipy.stats import loguniform, randint, uniform
 from sklearn.metrics import r2_score
-from sklearn.model_selection import GroupKFold, RandomizedSearchCV, cross_val_predict
+from sklearn.model_selection import GroupKFold, PredefinedSplit, RandomizedSearchCV, cross_val_predict
 from xgboost import XGBRegressor
 
 import cohortlens
 from benchmarks.timing import report
+from cohortlens.analytics.methods.folds import grouped_folds
 from cohortlens.data.examples import simulated_screen
 
 DRUGS = 286
@@ -44,7 +45,7 @@ def script(files: list[Path]) -> float:
     frame = pd.read_csv(files[0]).merge(pd.read_csv(files[1]))
     y, lines = frame["LN_IC50"], frame["CELL_LINE_NAME"]
     unused = ["LN_IC50", "AUC", "Z_SCORE", "MAX_CONC", "DRUG_ID", "CELL_LINE_NAME"]
-    x = pd.get_dummies(frame.drop(columns=unused))
+    x = pd.get_dummies(frame.drop(columns=unused)).to_numpy("float32")
     settings = {
         "n_estimators": randint(100, 400),
         "learning_rate": loguniform(0.08, 0.3),
@@ -55,15 +56,20 @@ def script(files: list[Path]) -> float:
     }
     search = RandomizedSearchCV(XGBRegressor(), settings, n_iter=6, cv=GroupKFold(3), random_state=0)
     best = search.fit(x, y, groups=lines).best_estimator_
-    predicted = cross_val_predict(best, x, y, groups=lines, cv=GroupKFold(5, shuffle=True, random_state=0))
-    shap.TreeExplainer(best).shap_values(x.sample(min(3000, len(x)), random_state=0))
+    predicted = cross_val_predict(best, x, y, cv=PredefinedSplit(grouped_folds(lines.to_numpy(), 5, 0)))
+    shap.TreeExplainer(best).shap_values(x[:: max(len(x) // 3000, 1)][:3000])
     return r2_score(y, predicted)
 
 
-def timed(work: Callable[[list[Path]], float], files: list[Path]) -> tuple[float, float]:
-    start = time.perf_counter()
+def timed(work: Callable[[list[Path]], float], files: list[Path]) -> tuple[float, str]:
+    """The wall time, and the R² and CPU time in words."""
+    start, cpu = time.perf_counter(), time.process_time()
     r2 = work(files)
-    return time.perf_counter() - start, r2
+    return time.perf_counter() - start, f"R² {r2:.3f}, {time.process_time() - cpu:.3g} CPU-s"
+
+
+def everything(files: list[Path]) -> float:
+    return cohortlens.run("drug-response", cohortlens.load(*files), cache=False).summary["r2"]
 
 
 def main() -> None:
@@ -71,15 +77,14 @@ def main() -> None:
     for pairs in map(int, sys.argv[1:] or (16_000, 240_000)):
         with tempfile.TemporaryDirectory() as folder:
             files = write_screen(Path(folder), pairs)
-            (own, own_r2), (peer, peer_r2) = timed(ours, files), timed(script, files)
-            whole, _ = timed(
-                lambda f: cohortlens.run("drug-response", cohortlens.load(*f), cache=False).n, files
+            whole, about = timed(everything, files)
+            print(
+                f"| Three questions, all models and leaks, {pairs:,} pairs ({about}) | {whole:.3g} s | | | |",
+                flush=True,
             )
-        task = f"Drug response: tuning, validation and SHAP, {pairs:,} pairs (R² {own_r2:.3f})"
-        report(task, own, f"pandas and RandomizedSearchCV (R² {peer_r2:.3f})", peer, GOAL)
-        print(
-            f"| Drug response: three questions, all models and leaks, {pairs:,} pairs | {whole:.3g} s | | | |"
-        )
+            (own, about), (peer, about_peer) = timed(ours, files), timed(script, files)
+        task = f"Drug response: tuning, validation and SHAP, {pairs:,} pairs ({about})"
+        report(task, own, f"pandas and RandomizedSearchCV ({about_peer})", peer, GOAL)
 
 
 if __name__ == "__main__":

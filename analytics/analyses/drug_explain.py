@@ -100,7 +100,10 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
     if index == NEW_LINE:
         notes.append("Features that were not given take the screen's commonest or median value.")
     if typed and not any(fit.weight for fit in validation.fits):
-        notes.append("No feature of lines improved on the drug means here, so the given ones change nothing.")
+        notes.append(
+            "No feature of lines improved on the drug means here, so the given ones change nothing. "
+            "The volcano under Explore tests single genes against single drugs."
+        )
 
     figures = {
         "waterfall": shap_row.waterfall(one, 0, table="contributions"),

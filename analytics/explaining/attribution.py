@@ -37,7 +37,8 @@ class Explainer:
 
     @classmethod
     def of(cls, problem: Problem, pipeline: Pipeline) -> "Explainer":
-        is_exact, own = _is_exact(pipeline), np.arange(len(problem.variables))
+        is_exact = _is_exact(pipeline)
+        own: Ints = np.arange(len(problem.variables))
         if not is_exact and len(own) > MOST_SAMPLED_VARIABLES:
             own = _followed_most(pipeline, problem.values[_spread(problem.training_rows)])
         return cls(problem, is_exact, _scale(problem, pipeline) if is_exact else outcome_scale(problem), own)

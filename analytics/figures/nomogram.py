@@ -58,7 +58,8 @@ def _even(label: str, end: float, step: int) -> Ruler:
 
 def _drawn(ruler: Ruler, places: np.ndarray, row: int, colour: str) -> list[Spec]:
     labels = _number_labels(ruler, places) if ruler.is_number else _level_labels(ruler, places)
-    x, y = [places.min(), places.max(), None], [row, row, None]
+    x: list[float | None] = [places.min(), places.max(), None]
+    y: list[float | None] = [row, row, None]
     for place, _, above in labels:
         x, y = [*x, place, place, None], [*y, row, row + (-0.1 if above else 0.1), None]
     words = {

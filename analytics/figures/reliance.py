@@ -30,7 +30,9 @@ def permutation_importance(falls: pl.DataFrame, measure: str, table: str, most: 
                 "y": [variables.index(variable) + offset for variable in own["variable"]],
                 "error_x": {"array": (own["high"] - own["fall"]).to_list(), "width": 0, "thickness": 1.2},
                 "marker": {"color": theme.colour(index), "size": 7, "symbol": index % 5},
-                "hovertext": [wording.estimate(*row, 3) for row in own.select("fall", "low", "high").rows()],
+                "hovertext": [
+                    wording.estimate(a, b, c, 3) for a, b, c in own.select("fall", "low", "high").rows()
+                ],
                 "hoverinfo": "text+name",
             }
         )

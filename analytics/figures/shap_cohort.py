@@ -189,6 +189,7 @@ def _colours(variable: Variable, values: Floats, rows: Ints) -> tuple[np.ndarray
     if not known.size or not _has_colours(variable):
         key = wording.count(len(np.unique(known)), "level") if known.size else variable.missing_label
         return np.where(np.isnan(values[rows]), theme.NEUTRAL, theme.MUTED), key
+    palette: tuple[str, ...]
     if variable.kind == "category" and not variable.ordered and len(variable.levels) > 2:
         palette, steps = theme.PALETTE, values[rows]
         named = [(level, palette[int(level)]) for level in np.unique(known)]

@@ -43,7 +43,7 @@ def spreads_of_others(residuals: Floats, group: Ints) -> Floats:
 
 def effects(centred: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> tuple[Floats, Floats]:
     """Least-squares row and column effects, by backfitting. The row effects average 0."""
-    by_row = np.zeros(shape[0])
+    by_row: Floats = np.zeros(shape[0])
     for _ in range(50):
         by_column = group_means(centred - by_row[row], column, shape[1])
         before, by_row = by_row, group_means(centred - by_column[column], row, shape[0])
@@ -64,7 +64,7 @@ def soft_impute(
     known[row, column], table[row, column] = True, residuals
     noise = np.sqrt(np.mean(table**2)) * (np.sqrt(shape[0]) + np.sqrt(shape[1]))
     right = np.random.default_rng(0).standard_normal((shape[1], min(MOST_RANK, *shape)), np.float32)
-    filled, fits = table, []
+    filled, fits = table, list[LowRank]()
     for penalty in penalties:
         for _ in range(6 if fits else 12):
             left = np.linalg.qr(filled @ right)[0]

@@ -56,12 +56,8 @@ class Forecaster:
         drugs = np.arange(self.study.problem.shape[1])
         weights, fits = self._weights(line, drugs), self._fits(line)
         lines = np.full(len(drugs), self._row(line))
-        predicted = sum(
-            w * fit.predictions(lines, drugs)["model"] for w, fit in zip(weights, fits, strict=True)
-        )
-        usual = sum(
-            w * (fit.design.mean + fit.design.drug_effects) for w, fit in zip(weights, fits, strict=True)
-        )
+        predicted = (weights * [fit.predictions(lines, drugs)["model"] for fit in fits]).sum(axis=0)
+        usual = (weights * [fit.design.mean + fit.design.drug_effects for fit in fits]).sum(axis=0)
         below, above = self._reach(line)
         return Forecast(predicted, usual, predicted + below, predicted + above)
 

@@ -127,7 +127,8 @@ def _inner(
     learnt = design.learn(problem, question, training, penalties)
     training, checking = (np.sort(rng.permutation(rows)[:TUNING_PAIRS]) for rows in (training, checking))
     clusters = problem.groups("drug" if question == "drug" else "line")[checking]
-    return _Inner(*(_columns_and_residuals(problem, learnt, rows) for rows in (training, checking)), clusters)
+    learning, judging = (_columns_and_residuals(problem, learnt, rows) for rows in (training, checking))
+    return _Inner(learning, judging, clusters)
 
 
 def _earned_weight(tuned: Tuned, untouched: list[_Inner]) -> float:

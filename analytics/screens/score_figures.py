@@ -164,7 +164,7 @@ def leak_comparison(table: pl.DataFrame, question: str) -> Figure:
         "margin": {"r": 50},
         "xaxis": {
             "title": {"text": f"Held-out R², {QUESTIONS[question].lower()}"},
-            "range": [min(0, *bars["x"]), 1],
+            "range": [min(0, *table["r2"]), 1],
         },
         "yaxis": ticks | {"range": [2.5, -0.5], "showline": False},
     }

@@ -1,5 +1,6 @@
 """A screen as it was measured: its distribution, boxes, heatmap and one drug's waterfall."""
 
+import textwrap
 from dataclasses import replace
 
 import numpy as np
@@ -129,7 +130,9 @@ def heatmap(pairs: Pairs) -> Figure | None:
         [drug_names[drug] for drug in drugs],
         [line_names[line] for line in lines],
         Scale("SDs within the drug", -3, 3, theme.DIVERGING, ticks, absent="not tested"),
-        row_blocks=[pathways[drug][:30] for drug in drugs] if any(pathways.values()) else (),
+        row_blocks=[textwrap.shorten(pathways[drug], 26, placeholder="…") for drug in drugs]
+        if any(pathways.values())
+        else (),
         link=_TO_PAIR,
         title="Heatmap",
         table="drugs",

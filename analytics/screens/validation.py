@@ -145,7 +145,7 @@ def validate(
         return fitted, fitted.predictions(problem.line[part[1]], problem.drug[part[1]])
 
     fitted = in_threads(fit, parts)
-    predictions = {name: np.empty(len(fold)) for name in fitted[0][1]}
+    predictions: dict[str, Floats] = {name: np.empty(len(fold)) for name in fitted[0][1]}
     for (_, held_out), (_, own) in zip(parts, fitted, strict=True):
         for name, values in own.items():
             predictions[name][held_out] = values

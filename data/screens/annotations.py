@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from cohortlens.data import cells, clinical, names
 from cohortlens.data.draft import Draft
@@ -154,15 +156,12 @@ def _from_long(table: Table, found: columns.Columns, gene: str, known: set[str])
 def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> pl.DataFrame:
     """Add the columns of 0 and 1 as alterations, and a block of numbers as expression. Returns the rest."""
     described = set(columns.find(own.columns).values())
-    numbers = [
-        values
-        for column in own
-        if column.name not in described and "id" not in names.words(column.name).split()
-        and (values := _numbers(column)) is not None
-    ]  # fmt: skip
+    candidates = [
+        name for name in own.columns if name not in described and "id" not in names.words(name).split()
+    ]
+    numbers, matrix = _numbers(own[candidates]) if candidates else ([], np.empty(0))
     if not numbers:
         return own
-    matrix = pl.DataFrame(numbers).to_numpy().astype(float)
     is_flag = (np.isin(matrix, (0, 1)) | np.isnan(matrix)).all(axis=0)
     taken = is_flag | ((~is_flag).sum() >= _MANY)
     spread = np.ma.masked_invalid(matrix).std(axis=0).filled(0)
@@ -178,7 +177,7 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
             f"Features of {table.name} that are the same in every screened line were left out: {constant:,}."
         )
     for position in kept:
-        values = numbers[position]
+        values = pl.Series(numbers[position], matrix[:, position], nan_to_null=True)
         if is_flag[position]:
             variable = _alteration(values.name)
             part.add(
@@ -187,13 +186,21 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
             )
         else:
             part.add(Variable(values.name, values.name, "number", block="expression"), values)
-    return own.drop(numbers[position].name for position in np.flatnonzero(taken))
+    return own[
+        sorted(set(own.columns) - {numbers[at] for at in np.flatnonzero(taken)}, key=own.get_column_index)
+    ]
 
 
-def _numbers(column: pl.Series) -> pl.Series | None:
-    written = column if column.dtype.is_numeric() or column.dtype == pl.Boolean else cells.text(column)
-    values = written.cast(pl.Float64, strict=False)
-    return values.fill_nan(None) if values.null_count() == written.null_count() else None
+def _numbers(frame: pl.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
+    """The columns that hold only numbers. All cells are read at once, as there can be 20,000 columns."""
+    series = frame.get_columns()
+    if all(column.dtype.is_float() for column in series):
+        return frame.columns, frame.to_numpy().astype(float)
+    stacked = (column.cast(pl.UInt8) if column.dtype == pl.Boolean else column for column in series)
+    written = cells.text(pl.concat([c if c.dtype == pl.String else c.cast(pl.String) for c in stacked]))
+    values, shape = written.cast(pl.Float64, strict=False), (frame.width, frame.height)
+    is_number = (values.is_null() == written.is_null()).to_numpy().reshape(shape).all(axis=1)
+    return list(compress(frame.columns, is_number)), values.to_numpy().reshape(shape)[is_number].T
 
 
 def _alteration(name: str) -> Variable:
