@@ -2,9 +2,9 @@
 
     python -m benchmarks.drug_response [PAIRS ...]
 
-Both sides read the same simulated files, try six settings on three folds by line, score the same five folds by
-line, and explain 3,000 pairs, on all cores. The script tunes once on all lines, as such scripts do; CohortLens
-tunes again inside each fold, which is more work.
+Both sides read the same simulated files, try six settings with three folds by line, score the same five
+folds by line, and explain 3,000 pairs, on all cores. The script tunes once on all lines, as such scripts do;
+CohortLens tunes again inside each fold.
 """
 
 import sys

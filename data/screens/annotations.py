@@ -186,9 +186,7 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
             )
         else:
             part.add(Variable(values.name, values.name, "number", block="expression"), values)
-    return own[
-        sorted(set(own.columns) - {numbers[at] for at in np.flatnonzero(taken)}, key=own.get_column_index)
-    ]
+    return own.drop(numbers[position] for position in np.flatnonzero(taken))
 
 
 def _numbers(frame: pl.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
