@@ -161,7 +161,12 @@ def _outcomes(cohort: Cohort, options: FactorOptions) -> list[Item]:
     cohort, asked = selection.with_asked_endpoint(cohort, options, options.outcomes)
     # The page's rail always names an endpoint, which must not join outcomes that the user chose.
     names = [*options.outcomes, *(asked if options.time or not options.outcomes else ())]
-    return selection.expand(cohort, names)[1] or [choose_endpoint(cohort, options)]
+    outcomes = selection.expand(cohort, names)[1] or [choose_endpoint(cohort, options)]
+    levels = [level for outcome in outcomes if isinstance(outcome, Variable) for level in outcome.levels]
+    if unknown := [level for level in options.positive if level.casefold() not in map(str.casefold, levels)]:
+        known = f"The levels are {wording.listing(levels)}." if levels else "None of them is a category."
+        raise InputError(f"No outcome has the level '{unknown[0]}' (--positive). {known}")
+    return outcomes
 
 
 def _panel_rows(

@@ -12,12 +12,23 @@ from cohortlens.layouts.page import Card, Page, Values
 _HISTOLOGY = re.compile(r"cancer type|histology$|^hist$", re.IGNORECASE)
 
 
-def _lung_preset(cohort: Cohort, outcomes: bool) -> dict[str, Values]:
+def _matrix_presets(cohort: Cohort) -> dict[str, Values]:
+    relapse = [name for name in ("RFS", "DFS", "PFS") if name in cohort.endpoints][:1]
+    return _lung_presets(cohort, relapse + ["OS"] * ("OS" in cohort.endpoints))
+
+
+def _factor_presets(cohort: Cohort) -> dict[str, Values]:
+    recurrence = [cohort.endpoints[name].event for name in ("RFS", "DFS") if name in cohort.endpoints][:1]
+    outcomes = ["OS"] * ("OS" in cohort.endpoints) + recurrence
+    chosen = {"outcomes": outcomes} if outcomes else _opening_outcome(cohort)
+    return {name: values | chosen for name, values in _lung_presets(cohort, []).items()}
+
+
+def _lung_presets(cohort: Cohort, endpoints: list[str]) -> dict[str, Values]:
+    """For all patients, and by histology where the cohort has two."""
     if not (sets := selection.lung_sets(cohort)):
         return {}
-    endpoints = [name for name in ("RFS", "DFS", "PFS") if name in cohort.endpoints][:1]
-    endpoints += [name for name in ("OS",) if name in cohort.endpoints]
-    variables = [*selection.usual_clinical(cohort, at_least=0), *sets, *(endpoints if outcomes else [])]
+    variables = [*selection.usual_clinical(cohort, at_least=0), *sets, *endpoints]
     presets: dict[str, Values] = {"Lung genes": {"variables": variables}}
     kinds = [v for v in cohort.variables.values() if len(v.levels) == 2 and _HISTOLOGY.search(v.label)]
     if by := min(kinds, key=lambda v: len("".join(v.levels)), default=None):
@@ -60,7 +71,7 @@ PAGE = Page(
             "associations",
             "Matrix",
             main=("variables", "by", "measure"),
-            presets=lambda cohort: _lung_preset(cohort, outcomes=True),
+            presets=_matrix_presets,
         ),
         Card("pair", "One pair", main=("variables", "test"), opening=_opening_pair),
         Card(
@@ -68,7 +79,7 @@ PAGE = Page(
             "Significant factors",
             main=("outcomes", "variables", "by"),
             opening=_opening_outcome,
-            presets=lambda cohort: _lung_preset(cohort, outcomes=False),
+            presets=_factor_presets,
         ),
         Card("table-one", "Table 1", main=("by", "variables"), opening=_opening_groups),
         Card(

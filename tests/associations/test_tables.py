@@ -61,6 +61,8 @@ def test_later_measurements_are_no_factors_of_survival_or_of_its_status(nsclc):
 def test_an_outcome_of_several_levels_asks_which_count(nsclc):
     with pytest.raises(InputError, match="--positive"):
         run("factors", nsclc, outcomes="stage")
+    with pytest.raises(InputError, match="No outcome has the level 'Ded'"):
+        run("factors", nsclc, outcomes="os_status", positive="Ded")
     table = run("factors", nsclc, outcomes="stage", positive="IVB", variables="sex").tables["factors"]
     assert table["events"].sum() == (nsclc.codes("stage") == 2).sum()
 
