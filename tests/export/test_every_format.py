@@ -10,7 +10,7 @@ from pptx import Presentation
 
 import cohortlens
 from cohortlens.analytics import analysis, tables
-from cohortlens.analytics.export import documents, reflow, restyle
+from cohortlens.analytics.export import documents, reflow, report, restyle
 from cohortlens.analytics.export.exhibit import lists_patients, plain_spec
 from cohortlens.analytics.export.settings import ExportSettings
 from tests.export.reading import all_shapes, off_the_slide, squeezed, texts, written
@@ -83,9 +83,9 @@ def test_the_documents_hold_the_numbers_and_the_methods(name, results, files):
     assert json.loads(files[name, "json"]) == result.to_dict()
     assert texts("csv", files[name, "csv"])[0] in {t.columns[0] for t in result.tables.values() if t.width}
     for key in [key for key in result.tables if not lists_patients(result, key)][:1]:
-        headings, rows = tables.readable(result.tables[key].head(1))
+        headings, rows = tables.readable(result.tables[key].head(report.MAX_ROWS))
         for kind in ("docx", "html"):
-            assert squeezed(*headings, *sum(rows, ())) in squeezed(*texts(kind, files[name, kind]))
+            assert squeezed(*headings, *sum(rows[:1], ())) in squeezed(*texts(kind, files[name, kind]))
         assert set(result.tables[key].columns) <= set(texts("xlsx", files[name, "xlsx"]))
     for kind in ("docx", "html", "xlsx", "txt"):
         found = "".join(texts(kind, files[name, kind]))
