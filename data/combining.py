@@ -1,7 +1,6 @@
 """Several patient tables as one: cohorts stack, and sources about the same patients join."""
 
 import difflib
-import os
 import re
 from collections import Counter
 from dataclasses import replace
@@ -140,24 +139,27 @@ def _disagree(stacked: pl.DataFrame) -> bool:
 def _study_names(tables: list[Table]) -> list[str]:
     """Table names without the ending that they share: OAK and POPLAR, from OAK_Clinical_Data and so on."""
     full = [table.name for table in tables]
-    ending = re.search(r"[-_ .].*", os.path.commonprefix([name[::-1] for name in full])[::-1])
+    endings = (full[0][mark.start() :] for mark in re.finditer(r"[-_ .]", full[0]))
+    ending = next((ending for ending in endings if all(name.endswith(ending) for name in full)), "")
     if not ending or "study" in tables[0].hints:
         return full
-    return [name.removesuffix(ending[0]) or name for name in full]
+    return [name.removesuffix(ending) or name for name in full]
 
 
 def _join(tables: list[Table], findings: Findings) -> Table:
     first, frame = tables[0], tables[0].frame
     if len(tables) > 1 and (nameless := next((t.name for t in tables if "numbered" in t.hints), None)):
         raise InputError(
-            f"{nameless} has no patient ID to join it by. Name that column patient_id, or leave the table out."
+            f"{nameless} has no patient ID to join it by. Name that column patient_id, "
+            "or leave the table out."
         )
     for table in tables[1:]:
         matched = table.frame[KEY].is_in(frame[KEY].implode()).sum()
         if not matched:
             raise InputError(
                 f"No patient of {table.name} ({names.listed(table.frame[KEY].head(2))}) is in {first.name} "
-                f"({names.listed(frame[KEY].head(2))}). Check the patient ID, or stack them as separate cohorts."
+                f"({names.listed(frame[KEY].head(2))}). Check the patient ID, "
+                "or stack them as separate cohorts."
             )
         findings.notes.append(
             f"{table.name} matched {matched:,} of the {frame.height:,} patients in {first.name}"

@@ -1,4 +1,5 @@
-"""686 women with node-positive breast cancer, with or without hormone therapy (German Breast Cancer Study Group)."""
+"""686 women with node-positive breast cancer, with or without hormone therapy
+(German Breast Cancer Study Group)."""
 
 from cohortlens.data.examples import shipped_with_lifelines
 from cohortlens.data.table import Table

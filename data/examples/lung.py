@@ -1,4 +1,5 @@
-"""228 patients with advanced lung cancer and their performance scores (North Central Cancer Treatment Group)."""
+"""228 patients with advanced lung cancer and their performance scores
+(North Central Cancer Treatment Group)."""
 
 from cohortlens.data.examples import shipped_with_lifelines
 from cohortlens.data.table import Table

@@ -102,7 +102,7 @@ def _baseline(random: np.random.RandomState, mutated: Flags) -> pl.DataFrame:
 
 
 def _outcomes(random: np.random.RandomState, baseline: pl.DataFrame, mutated: Flags) -> pl.DataFrame:
-    """The planted interaction: immunotherapy helps most at PD-L1 of 50% or more, and less with STK11 mutated."""
+    """Planted: immunotherapy helps most at PD-L1 of 50% or more, and less with STK11 mutated."""
     prognosis = (
         0.4 * pl.col("ecog")
         + 0.5 * (pl.col("liver_metastases") == "Yes")

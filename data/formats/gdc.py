@@ -55,8 +55,9 @@ def _one_row_per_case(table: Table) -> Table:
     died = pl.col("vital_status").str.to_lowercase() == "dead"
     cases = cases.with_columns(OS_days=pl.when(died).then("days_to_death").otherwise(last_seen))
     note = (
-        f"{table.name} is a GDC export: {table.frame.height:,} rows describe {cases.height:,} cases. Survival runs to "
-        "days_to_death for the dead and to days_to_last_follow_up for the living. Empty columns were left out."
+        f"{table.name} is a GDC export: {table.frame.height:,} rows describe {cases.height:,} cases. "
+        "Survival runs to days_to_death for the dead and to days_to_last_follow_up for the living. "
+        "Empty columns were left out."
     )
     filled = [column for column in cases if column.count()]
     labels = {"OS_days": "Overall survival (days)", "age_at_diagnosis": "Age at diagnosis (days)"}

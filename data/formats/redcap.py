@@ -62,7 +62,7 @@ def _labelled(table: Table, fields: list[dict[str, str]]) -> Table:
 
 
 def _one_row_per_record(table: Table) -> Table:
-    """A field with one value for each record keeps its name. Others get a column for each event or instance."""
+    """A field with one value a record keeps its name. Others get a column for each event or instance."""
     frame = table.frame
     markers = [name for name in ("redcap_event_name", "redcap_repeat_instance") if name in frame.columns]
     if not markers:

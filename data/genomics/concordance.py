@@ -40,6 +40,6 @@ def _conflict(draft: Draft, clinical: Variable, gene: Variable, study: str | Non
         else ""
     )
     return (
-        f"{rows['missed'].sum():,} of the {rows.height:,} profiled patients who are positive in {clinical.name} have no "
-        f"{gene.name} call{by_study}. The calls may miss some kinds of variant."
+        f"{rows['missed'].sum():,} of the {rows.height:,} profiled patients who are positive in "
+        f"{clinical.name} have no {gene.name} call{by_study}. The calls may miss some kinds of variant."
     )

@@ -28,12 +28,15 @@ CURRENT = {
 }
 # Enough well-known genes to tell a table of genes from one of laboratory values.
 FAMILIAR = frozenset(
-    "TP53 KRAS NRAS HRAS EGFR BRAF ALK RET ROS1 MET ERBB2 PIK3CA PTEN RB1 STK11 KEAP1 NF1 APC ATM BRCA1 BRCA2 "  # noqa: SIM905
+    "TP53 KRAS NRAS HRAS EGFR BRAF ALK RET ROS1 MET ERBB2 PIK3CA PTEN RB1 STK11 KEAP1 NF1 APC ATM "  # noqa: SIM905
     "CDKN2A CDKN2B CCND1 CCNE1 CDK4 CDK6 MYC MDM2 SMAD4 ARID1A CTNNB1 IDH1 KIT FGFR1 FGFR2 FGFR3 ESR1 VHL "
-    "NOTCH1 JAK2 FLT3 NPM1 DNMT3A TET2 CD274 CD8A MKI67 GAPDH ACTB".split()
+    "BRCA1 BRCA2 NOTCH1 JAK2 FLT3 NPM1 DNMT3A TET2 CD274 CD8A MKI67 GAPDH ACTB".split()
 )
 SYMBOL = r"^([A-Z][A-Z0-9]+([-.][A-Z0-9]+)*|C[0-9XY]+orf\d+)$"
-_DATE = r"(?i)^(\d{1,2}[-/. ](mar|sep|sept|dec|oct|feb|nov|apr)\b.*|(mar|sep|dec|oct)-\d+|\d{4}-\d\d-\d\d.*|\d+/\d+/\d+)( \(\d+\))?$"
+_DATE = (
+    r"(?i)^(\d{1,2}[-/. ](mar|sep|sept|dec|oct|feb|nov|apr)\b.*|(mar|sep|dec|oct)-\d+|"
+    r"\d{4}-\d\d-\d\d.*|\d+/\d+/\d+)( \(\d+\))?$"
+)
 
 
 def turned_into_dates(symbols: pl.Series) -> list[str]:
@@ -42,6 +45,7 @@ def turned_into_dates(symbols: pl.Series) -> list[str]:
 
 def damage_note(source: str, damaged: list[str], consequence: str) -> str:
     return (
-        f"A spreadsheet has turned gene names in {source} into dates ({', '.join(damaged[:6])}). They cannot be "
-        f"told apart, as MARCH1 and MARC1 both become 1-Mar, so {consequence}. Export the file again to mend it."
+        f"A spreadsheet has turned gene names in {source} into dates ({', '.join(damaged[:6])}). "
+        f"They cannot be told apart, as MARCH1 and MARC1 both become 1-Mar, so {consequence}. "
+        "Export the file again to mend it."
     )

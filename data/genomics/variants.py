@@ -15,9 +15,10 @@ _FIELDS = {
     field: spellings.split()
     for field, spellings in {
         "gene": "Hugo_Symbol gene gene_name gene_symbol symbol Gene.refGene",
-        "effect": "Variant_Classification effect consequence mutation_type variant_class alteration_type variant_type",
-        "change": "HGVSp_Short Protein_Change protein_syntax amino_acid_change aa_change HGVSp protein alteration "
-        "variant mutation change",
+        "effect": "Variant_Classification effect consequence mutation_type variant_class "
+        "alteration_type variant_type",
+        "change": "HGVSp_Short Protein_Change protein_syntax amino_acid_change aa_change HGVSp "
+        "protein alteration variant mutation change",
         "reference": "Reference_Allele reference_sequence ref",
         "alternate": "Tumor_Seq_Allele2 alternate_sequence alt",
         "result": "result Mutation_Status call mutated detected status",

@@ -47,7 +47,8 @@ def read(folder: Path, read_file: ReadFile) -> list[Table]:
         for path in sorted(folder.glob("data_*"))
         if path not in used and "gene_panel" not in path.name
     ]:
-        note = f"These files of {study} were not read: {names.listed(unread)}. Add one as a further source to use it."
+        note = f"These files of {study} were not read: {names.listed(unread)}. "
+        note += "Add one as a further source to use it."
         tables[0] = replace(tables[0], notes=(*tables[0].notes, note))
     return [replace(table, hints={**table.hints, "study": study}) for table in tables]
 
