@@ -4,7 +4,6 @@ The objective is glmnet's (Friedman and others 2010; Simon and others 2011): min
 plus λ(mixing·|β|₁ + (1 − mixing)·|β|²/2) on standardised columns. Tied times follow Efron.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy.special import logit
 
 from cohortlens.analytics.methods import cox, descent
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
 from cohortlens.analytics.methods.scaling import Scaler
@@ -27,7 +25,6 @@ _MOST_METRICS = 60
 _MOST_IN_MODEL = 3000
 # Cross-validation ends once the deviance has stayed above its least for so many steps, and by so much.
 _STEPS_PAST, _DEVIANCE_PAST = 15, 20
-_WORTH_THREADS = 100_000
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,6 @@ def cross_validate(
     mixing: float = 1.0,
     seed: int = 0,
     folds: Ints | None = None,
-    threads: bool = False,
 ) -> ValidatedPath:
     """The path with its held-out deviance, over five folds by default. All folds go down it together."""
     design = _Design(x, target, mixing, TOLERANCE)
@@ -90,10 +86,9 @@ def cross_validate(
     walks = [_Walk(design, ~rows) for rows in (np.full(len(x), False), *held_out)]
     shares = np.array([design.target.weight[rows].sum() for rows in held_out]) / design.target.weight.sum()
     penalties = walks[0].grid()
-    spread: Callable = in_threads if threads and x.size > _WORTH_THREADS else map
     solved, deviances, scores = [], [], []
     for stretch in design.stretches(penalties):
-        steps = list(spread(lambda walk, stretch=stretch: walk.judged(stretch), walks))
+        steps = [walk.judged(stretch) for walk in walks]
         reached = min(len(step[0]) for step in steps)
         solved.append(steps[0][0][:reached])
         deviances.append(np.column_stack([step[1][:reached] for step in steps[1:]]))
