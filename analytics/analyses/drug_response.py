@@ -93,7 +93,7 @@ def _result(study: Study, options: DrugResponseOptions, found: dict[str, Scores]
             "rounds": score_figures.boosting_rounds(main.validation, pairs.response.label),
         },
         tables=tables | ({"columns_left_out": study.features.table()} if study.features.measured else {}),
-        notes=filter(None, notes),
+        notes=filter(None, [*notes, *study.context.cohort.notes]),
         methods=(
             f"{len(main.validation.fits)}-fold cross-validation that holds out whole lines, pairs or drugs. "
             "XGBoost, a random forest and ridge regression each correct the baseline plus what similar drugs "

@@ -78,7 +78,7 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
         },
         figures=figures,
         tables=tables,
-        notes=filter(None, notes),
+        notes=filter(None, [*notes, *context.cohort.notes]),
         methods="One value for each line and drug; a drug is one ID in one release. "
         f"{markers.methods if markers else ''}".strip(),
     )

@@ -21,6 +21,10 @@ from cohortlens.data.variables import MUTATED, NO_VARIANT, Variable
 FEATURE_BYTES = 500_000_000
 _COPY_NUMBER = re.compile(r"(?i)(^|[^a-z])(gain|loss|amp|del|cna|cnv)([^a-z]|pancan|$)")
 _MANY = 20
+# Y and N are not among them: in GDSC's details of lines, those say which data exist.
+_FLAG_WORDS = dict.fromkeys(("false", "wt", "wild type", "wild-type", "wildtype"), "0") | dict.fromkeys(
+    ("true", "mut", "mutant", "mutated"), "1"
+)
 
 
 def join(draft: Draft, table: Table, recipe: Recipe) -> None:
@@ -159,7 +163,9 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
     candidates = [
         name for name in own.columns if name not in described and "id" not in names.words(name).split()
     ]
-    numbers, matrix = _numbers(own[candidates]) if candidates else ([], np.empty(0))
+    numbers, matrix = (
+        _numbers(own[candidates], cells.decimal_marks(table)) if candidates else ([], np.empty(0))
+    )
     if not numbers:
         return own
     is_flag = (np.isin(matrix, (0, 1)) | np.isnan(matrix)).all(axis=0)
@@ -189,7 +195,7 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
     return own.drop(numbers[position] for position in np.flatnonzero(taken))
 
 
-def _numbers(frame: pl.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
+def _numbers(frame: pl.DataFrame, marks: str) -> tuple[list[str], NDArray[np.float64]]:
     """The columns that hold only numbers. All cells are read at once, as there can be 20,000 columns."""
     series = frame.get_columns()
     if all(column.dtype.is_float() for column in series):
@@ -197,6 +203,9 @@ def _numbers(frame: pl.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
     stacked = (column.cast(pl.UInt8) if column.dtype == pl.Boolean else column for column in series)
     written = cells.text(pl.concat([c if c.dtype == pl.String else c.cast(pl.String) for c in stacked]))
     values, shape = written.cast(pl.Float64, strict=False), (frame.width, frame.height)
+    if values.null_count() > written.null_count():
+        plain = written.str.to_lowercase().replace(_FLAG_WORDS).str.replace("−", "-")
+        values = (plain.str.replace(",", ".") if marks == "," else plain).cast(pl.Float64, strict=False)
     is_number = (values.is_null() == written.is_null()).to_numpy().reshape(shape).all(axis=1)
     return list(compress(frame.columns, is_number)), values.to_numpy().reshape(shape)[is_number].T
 

@@ -75,11 +75,12 @@ def test_patients_with_a_line_of_therapy_a_drug_and_a_response_are_no_screen(tmp
         cohortlens.run("drug-screen", load(tmp_path, table))
 
 
-@pytest.mark.parametrize("layout", ["respelt", "genes by lines", "long"])
+@pytest.mark.parametrize("layout", ["respelt", "words", "genes by lines", "long"])
 def test_mutations_join_by_line_in_any_layout(tmp_path, layout):
     pairs, mutations = frames()
     other = {
         "respelt": mutations.reverse().with_columns(pl.col("CELL_LINE_NAME").str.replace("SIM-", "sim")),
+        "words": mutations.with_columns(pl.col("KRAS_mut").replace_strict({0: "WT", 1: "Mut"})),
         "genes by lines": mutations.transpose(
             include_header=True, header_name="gene", column_names="CELL_LINE_NAME"
         ),
