@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.effects.cross_fitting import sequential_p
 from cohortlens.analytics.methods.effects.doubly_robust import fit_doubly_robust
-from cohortlens.analytics.methods.effects.propensity import standardised_differences
+from cohortlens.analytics.methods.effects.propensity import fit_propensity, standardised_differences
 from cohortlens.analytics.methods.effects.shrinkage import Prior, fit_shrunken
 from cohortlens.analytics.methods.effects.study import Study
 from cohortlens.analytics.methods.effects.targeting import priority, targeting
@@ -83,6 +83,17 @@ def test_weighting_by_the_true_chance_of_treatment_removes_a_difference():
     treated = np.array([1, 0, 0, 0, 1, 1, 1, 0], bool)
     before, after = standardised_differences(x, treated, 0.25 + 0.5 * x[:, 0])
     assert (before[0], after[0]) == pytest.approx((1, 0))
+
+
+def test_thousands_of_noise_columns_do_not_make_randomised_arms_differ_or_hide_a_confounder():
+    random = np.random.default_rng(5)
+    x, draw = random.normal(size=(400, 3000)), random.random(400)
+    randomised, confounded = (
+        fit_propensity(x, draw < 0.5 + pull * np.tanh(x[:, 7]), 0) for pull in (0, 0.45)
+    )
+    assert not randomised.arms_differ
+    assert randomised.held_out.std() < 0.08
+    assert np.corrcoef(confounded.held_out, x[:, 7])[0, 1] > 0.7
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=60).filter(lambda v: len(set(v)) > 1))

@@ -16,7 +16,8 @@ from cohortlens.analytics.methods.normal import normal_p
 from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
 
-_MOST_COLUMNS = 150
+_MOST_COLUMNS = 400
+_SCREENED_COLUMNS = 100
 _MOST_ROWS = 10_000
 _FEWEST_EVENTS = 10
 _TREES = 100
@@ -28,43 +29,64 @@ _LARGEST_WEIGHT = 1.5
 class Stack:
     """An elastic net and a forest, blended on the log-hazard or log-odds scale."""
 
-    columns: Ints
+    # For each model: the columns that it takes, and its weight.
+    columns: tuple[Ints, ...]
     models: tuple[Model, ...]
-    weights: Floats
+    weights: tuple[float, ...]
     constant: float
 
     def __call__(self, x: Floats) -> Floats:
-        own = x[:, self.columns]
-        parts = (
-            w * _linked(model, model.score(own)) for model, w in zip(self.models, self.weights, strict=True)
-        )
-        return sum(parts, np.full(len(x), self.constant))
+        parts = zip(self.columns, self.models, self.weights, strict=True)
+        scores = (weight * _linked(model, model.score(x[:, own])) for own, model, weight in parts)
+        return sum(scores, np.full(len(x), self.constant))
 
 
 def fit_stack(x: Floats, target: Target, seed: int, with_forest: bool = True) -> tuple[Stack, Floats]:
     """The stack, and each training row's score from models that did not see it."""
-    is_class = target.task == "class"
-    level = float(logit(np.clip(target.mean, 1e-3, 1 - 1e-3))) if is_class else 0.0
-    flat = _flat(len(x), level)
-    rows = np.random.default_rng(seed).permutation(len(x))[:_MOST_ROWS]
-    own, columns = target[rows], _columns(x, target, rows)
-    if min(own.event.sum(), (~own.event).sum() if is_class else np.inf) < _FEWEST_EVENTS or not columns.size:
+    order = np.random.default_rng(seed).permutation(len(x))
+    rows, rest = order[:_MOST_ROWS], order[_MOST_ROWS:]
+    if x.shape[1] <= _MOST_COLUMNS:
+        shares = [(rows, np.arange(x.shape[1]))]
+    else:
+        # Columns picked on the rows that then judge them would make noise look like signal.
+        halves = rows[::2], rows[1::2]
+        shares = [(own, _screened(x[other], target[other])) for own, other in (halves, halves[::-1])]
+    inner, stacks = np.empty(len(x)), []
+    for own, columns in shares:
+        stack, inner[own] = _fit(x[np.ix_(own, columns)], columns, target[own], seed, with_forest)
+        stacks.append(stack)
+    mean = Stack(
+        tuple(own for stack in stacks for own in stack.columns),
+        tuple(model for stack in stacks for model in stack.models),
+        tuple(weight / len(stacks) for stack in stacks for weight in stack.weights),
+        float(np.mean([stack.constant for stack in stacks])),
+    )
+    inner[rest] = mean(x[rest])
+    return mean, inner
+
+
+def _fit(x: Floats, columns: Ints, target: Target, seed: int, with_forest: bool) -> tuple[Stack, Floats]:
+    is_class, varies = target.task == "class", np.ptp(x, axis=0) > 0
+    flat = _flat(len(x), float(logit(np.clip(target.mean, 1e-3, 1 - 1e-3))) if is_class else 0.0)
+    if (
+        min(target.event.sum(), (~target.event).sum() if is_class else np.inf) < _FEWEST_EVENTS
+        or not varies.any()
+    ):
         return flat
-    narrow, settings = x[np.ix_(rows, columns)], Settings(seed=seed, trees=_TREES)
-    models: list[Model] = [fit_penalised(narrow, own, settings, mixing=0.7)]
+    settings = Settings(seed=seed, trees=_TREES)
+    models: list[Model] = [fit_penalised(x[:, varies], target, settings, mixing=0.7)]
     if with_forest:
-        models.append((fit_forest if is_class else fit_survival_forest)(narrow, own, settings))
+        models.append((fit_forest if is_class else fit_survival_forest)(x[:, varies], target, settings))
     scores = np.column_stack([_linked(model, np.asarray(model.out_of_sample)) for model in models])
-    weights = _blend(scores, own)
-    used = np.flatnonzero(weights)
-    if not used.size:
+    weights = _blend(scores, target)
+    if not (used := np.flatnonzero(weights)).size:
         return flat
     blended = scores @ weights
-    constant = _intercept(blended, own.mean) if is_class else -float(blended.mean())
-    stack = Stack(columns, tuple(models[i] for i in used), weights[used], constant)
-    inner = stack(x) if len(rows) < len(x) else np.empty(len(x))
-    inner[rows] = blended + constant
-    return stack, inner
+    constant = _intercept(blended, target.mean) if is_class else -float(blended.mean())
+    stack = Stack(
+        (columns[varies],) * len(used), tuple(models[i] for i in used), tuple(weights[used]), constant
+    )
+    return stack, blended + constant
 
 
 def fit_censoring(x: Floats, leaving: Target, seed: int) -> tuple[Stack, Floats]:
@@ -91,15 +113,12 @@ def baselines(time: Floats, event: Bools, treated: Bools, eta: Floats) -> tuple[
 
 
 def _flat(rows: int, level: float) -> tuple[Stack, Floats]:
-    return Stack(np.arange(0), (), np.empty(0), level), np.full(rows, level)
+    return Stack((), (), (), level), np.full(rows, level)
 
 
-def _columns(x: Floats, target: Target, rows: Ints) -> Ints:
-    """Of very many columns, the strongest in half the rows, so that the other half keeps the blend fair."""
-    half = rows[::2]
-    residual = martingale(target[half], np.zeros(len(half)))[0]
-    columns = strongest(x[half], residual - residual.mean(), _MOST_COLUMNS)
-    return columns[np.ptp(x[np.ix_(rows, columns)], axis=0) > 0]
+def _screened(x: Floats, target: Target) -> Ints:
+    residual = martingale(target, np.zeros(len(x)))[0]
+    return strongest(x, residual - residual.mean(), _SCREENED_COLUMNS)
 
 
 def _linked(model: Model, scores: Floats) -> Floats:
