@@ -33,11 +33,12 @@ def export_menu() -> html.Div:
         html.Div([html.H3(title), *(action(name, "export", suffix) for suffix, name in formats.items())])
         for title, formats in FORMATS.items()
     ]
+    with_rows = action("HTML report with patient rows and identifiers", "exportRows", "html")
     preview = action("Preview, edit and size for a journal…", "preview")
     return html.Div(
         [
             action("Add to slides", "addToSlides"),
-            menu("Export", preview, html.Div(groups, className="columns")),
+            menu("Export", preview, html.Div(groups, className="columns"), with_rows),
         ],
         className="toolbar",
     )

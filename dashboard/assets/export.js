@@ -111,6 +111,7 @@
 
   const actions = {
     export: (format) => download({ ...card, format }),
+    exportRows: (format) => download({ ...card, format, settings: { patient_rows: true } }),
     addToSlides: () => addToSlides(card),
     close: (_, pressed) => pressed.closest("dialog").close(),
   };
