@@ -2,7 +2,7 @@
 
     python -m benchmarks.prediction lasso [PATIENTS COLUMNS]
     python -m benchmarks.prediction accuracy [SOURCE...]
-    python -m benchmarks.prediction scale
+    python -m benchmarks.prediction scale [100000x25 500x20000]
     python -m benchmarks.prediction noise
 
 scikit-survival is timed if SKSURV_PYTHON names an interpreter that has it.
@@ -139,7 +139,7 @@ def accuracy(*sources: str) -> None:
 
 def scale(*sizes: str) -> None:
     """The whole default analysis: three learners, ten folds and the final fit, and all figures."""
-    for size in ("100x10", *(sizes or ("500x25", "10000x25", "500x20000"))):
+    for size in ("100x10", *(sizes or ("500x25", "10000x25"))):
         patients, columns = map(int, size.split("x"))
         cohort = cohortlens.from_frame(as_frame(*simulated(patients, columns, 3)))
         work = partial(cohortlens.run, "predict", cohort, time="time", event="event", cache=False)
@@ -176,4 +176,5 @@ def noise(seeds: str = "20") -> None:
 
 
 if __name__ == "__main__":
-    {"lasso": lasso, "accuracy": accuracy, "scale": scale, "noise": noise}[sys.argv[1]](*sys.argv[2:])
+    name, *arguments = sys.argv[1:] or ["lasso"]
+    {"lasso": lasso, "accuracy": accuracy, "scale": scale, "noise": noise}[name](*arguments)
