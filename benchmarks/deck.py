@@ -1,8 +1,9 @@
 """A PowerPoint deck of 20 figures, against Plotly's write_image for the same figures.
 
-Run with `python -m benchmarks.deck`. The analyses are computed beforehand; starting Chrome is timed.
+Run with `python -m benchmarks.deck [FIGURES]`. Starting Chrome is timed, and the analyses are not.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,16 +17,15 @@ from cohortlens.analytics.export import documents, exhibit, files
 from cohortlens.analytics.export.chrome import OFFLINE_FLAGS
 from cohortlens.analytics.export.slide_layout import Content
 
-FIGURES = 20
 ANALYSES = ("survival", "cox", "subgroups", "competing-risks", "explain", "predict")
 
 
-def main() -> None:
+def main(figures: int = 20) -> None:
     examples = [(name, analysis.find(name)) for name in ANALYSES]
     results = [
         cohortlens.run(name, cohortlens.load(one.example), **one.example_options) for name, one in examples
     ]
-    shown = [(result, key) for result in results for key in result.figures][:FIGURES]
+    shown = [(result, key) for result in results for key in result.figures][:figures]
     plots = [result.figures[key].to_plotly() for result, key in shown]
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{index}.png") for index in range(len(plots))]
@@ -45,7 +45,7 @@ def main() -> None:
             task,
             ours,
             "write_images",
-            seconds(lambda: plotly.io.write_images(plots, paths), warm_up=False),
+            seconds(lambda: plotly.io.write_images(plots, paths), 1, warm_up=False),
             2,
         )
 
@@ -59,4 +59,4 @@ def _keep_kaleido_offline(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
