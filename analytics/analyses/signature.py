@@ -45,7 +45,10 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         **({} if adjusted is None else {"adjusted": adjusted}),
         "scores": _scores(chosen),
     }
-    score, pooled = study.pooled(chosen.held_out, study.judging), tables["meta_analysis"].row(-1, named=True)
+    score, pooled = (
+        study.widened(study.pooled(chosen.held_out, study.judging)),
+        tables["meta_analysis"].row(-1, named=True),
+    )
     size = wording.count(len(chosen.fitted.genes), study.noun)
     summary: dict[str, Any] = {
         "combination": chosen.name,
@@ -71,7 +74,7 @@ def compute(context: Context, options: SignatureOptions) -> Result:
     notes = [*chosen.notes, *(note for rival in rivals for note in rival.notes)]
     if adjusted is not None:
         without, joint = (study.pooled(scores, study.judging) for scores in clinical.values())
-        gain, own = joint.minus(without), adjusted.row(0, named=True)
+        gain, own = study.widened(joint.minus(without)), adjusted.row(0, named=True)
         summary |= {"clinical_c_index": without.value, "added_c_index": gain.value, "adjusted_hr": own["hr"]}
         headline += (
             f", and it takes the C of clinical variables from {without.value:.2f} to {joint.value:.2f}"
@@ -198,21 +201,16 @@ def _meta_table(chosen: Chosen) -> pl.DataFrame:
         **ratio_columns(each),
         "weight": pooled.shares,
     }
-    rows = [
-        *frame(columns).to_dicts(),
-        _pooled_row("Pooled; these chose it" if flattered else "Pooled", pooled),
-    ]
+    label = "Pooled; these chose it" if flattered else "Pooled"
+    rows = [*frame(columns).to_dicts(), _pooled_row(label, pooled, study.widening if study.nested else 1)]
     if flattered:
-        rows.append(
-            _pooled_row(
-                "Whole search, held out", evidence.meta_analysis(study, chosen.held_out, study.judging)[1]
-            )
-        )
+        held_out = evidence.meta_analysis(study, chosen.held_out, study.judging)[1]
+        rows.append(_pooled_row("Whole search, held out", held_out, study.widening))
     return pl.from_dicts(rows).fill_nan(None)
 
 
-def _pooled_row(label: str, pooled: Pooled) -> dict[str, Any]:
-    ratios = ratio_columns(cox.Estimates(np.array([pooled.beta]), np.array([pooled.se])))
+def _pooled_row(label: str, pooled: Pooled, widening: float) -> dict[str, Any]:
+    ratios = ratio_columns(cox.Estimates(np.array([pooled.beta]), np.array([widening * pooled.se])))
     return {
         "cohort": label,
         **{name: values[0] for name, values in ratios.items()},

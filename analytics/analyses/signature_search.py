@@ -39,7 +39,7 @@ def compute(context: Context, options: SearchOptions) -> Result:
     trials = search(context, study, wanted, _previews(study, len(wanted)))
     verdict = judge(study, trials)
     close, winner = contenders(study, verdict.ranked), verdict.winner
-    score, own = study.pooled(verdict.held_out, study.judging), merit(study, winner)
+    score, own = study.widened(study.pooled(verdict.held_out, study.judging)), merit(study, winner)
     failed = [trial for trial in trials if trial.failure]
     figures = {"heatmap": _heatmap(study, verdict.ranked, close)}
     if len(trials) > LEADING:

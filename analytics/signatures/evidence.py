@@ -151,6 +151,7 @@ def added_value(
             others = among(sets, ~np.isin(np.arange(len(x)), part.rows))
             scores[name][part.rows] = columns[part.rows] @ cox.fit(others, columns).coefficients
     joint = cox.fit(among(sets, judging), x)
+    joint.se[0] *= study.widening
     return scores, frame({"term": ["Signature, per SD", *encoder.names], **ratio_columns(joint)})
 
 
@@ -159,11 +160,14 @@ def comparison_table(chosen: Chosen, clinical: dict[str, Floats], rivals: Sequen
     study = chosen.study
     own = study.pooled(chosen.held_out, study.judging)
     rows: list[dict[str, Any]] = [
-        {"score": "Signature, held out" if chosen.searched else chosen.name, **_interval("c_index", own)}
+        {
+            "score": "Signature, held out" if chosen.searched else chosen.name,
+            **_interval("c_index", study.widened(own)),
+        }
     ]
     for name, scores in [*clinical.items(), *((rival.name, rival.scores) for rival in rivals)]:
         other = study.pooled(scores, study.judging)
-        gap = other.minus(own)
+        gap = study.widened(other.minus(own))
         rows.append(
             {"score": name, **_interval("c_index", other), **_interval("difference", gap, -1), "p": gap.p()}
         )

@@ -18,6 +18,7 @@ from cohortlens.analytics.methods.roc import Score, auc
 from cohortlens.analytics.methods.scaling import Scaler
 from cohortlens.analytics.methods.selection import univariate_p
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.signatures.study import MUTUAL_WIDENING
 
 SIZES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)
 # Kernel machines and neighbours cost the square of this.
@@ -142,7 +143,11 @@ def select_incrementally(context: Context, design: Design) -> Curves:
         value, influence[rows] = value + own.value / len(folds), own.influence / len(folds)
     orders = [[fits[tested, name].order for name in design.rankers] for tested in left_out[: 1 + len(folds)]]
     return Curves(
-        orders[0], orders[1:], np.array([areas(fold) for fold in folds]), choices, Score(value, influence)
+        orders[0],
+        orders[1:],
+        np.array([areas(fold) for fold in folds]),
+        choices,
+        Score(value, MUTUAL_WIDENING * influence),
     )
 
 

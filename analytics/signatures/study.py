@@ -27,6 +27,8 @@ from cohortlens.data.variables import GENOMIC_BLOCKS
 
 FEWEST_TRAINING_EVENTS = 20
 FEWEST_JUDGING_EVENTS = 3
+# Parts that each trained the fit that scores the other err together, which on noise doubles the variance.
+MUTUAL_WIDENING = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,14 @@ class Study:
             own, share = self.concordance(part.rows, scores[part.rows]), part.events / events
             value, influence[part.rows] = value + share * own.value, share * own.influence
         return Score(value, influence)
+
+    @property
+    def widening(self) -> float:
+        """The factor on standard errors that span the judging parts."""
+        return MUTUAL_WIDENING if self.nested or self.parts[-1].stand_in is not None else 1.0
+
+    def widened(self, score: Score) -> Score:
+        return Score(score.value, self.widening * score.influence)
 
     def choosers(self, without: int | None = None) -> list[int]:
         """The parts that choose the winner, or that choose for the search that one part judges."""

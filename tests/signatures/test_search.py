@@ -102,6 +102,7 @@ def test_on_shuffled_outcomes_the_headline_stays_at_chance_while_the_winner_flat
     held_out, own = (np.mean([one[key] for one in found]) for key in ("c_index", "winner_c_index"))
     assert held_out == pytest.approx(0.5, abs=0.025)
     assert own > held_out + 0.015
+    assert all(one["c_index_low"] < 0.5 for one in found)
 
 
 def test_a_score_that_reverses_in_a_cohort_shows_below_a_half():
