@@ -1,4 +1,7 @@
-"""A 500-tree survival forest against grf's and randomForestSRC's, each on one core, with held-out C."""
+"""A 500-tree survival forest against grf's and randomForestSRC's, each on one core, with held-out C.
+
+python -m benchmarks.forest [PATIENTS...]
+"""
 
 import json
 import sys
@@ -64,5 +67,5 @@ def compare(patients: int) -> None:
 
 
 if __name__ == "__main__":
-    for size in sys.argv[1:] or ["1000", "10000"]:
+    for size in sys.argv[1:] or ["1000"]:
         compare(int(size))

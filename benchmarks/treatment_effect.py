@@ -75,7 +75,7 @@ def calibration(runs: str = "100") -> None:
 
 
 def speed(*sizes: str) -> None:
-    for patients in map(int, sizes or (1000, 10_000)):
+    for patients in map(int, sizes or (1000,)):
         study = REPORTED["threshold"].simulate(patients, 1, width=24)
         ours = seconds(lambda study=study: analyse(study), repeats=1 if patients > 1000 else 3)
         task = f"Treatment effects with their test and figures, {patients:,}×24"

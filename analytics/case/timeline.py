@@ -11,7 +11,7 @@ _MOST_LANES = 18
 
 
 def timeline(subject: Subject) -> Result | None:
-    """Each kind of event has a lane, and each treatment or other spell one of its own while there is room."""
+    """Each different event has a lane. Where those are too many, moments and then spells share their kind's."""
     records = subject.cohort.records.get("timeline")
     if records is None or subject.row is None:
         return None
@@ -20,11 +20,10 @@ def timeline(subject: Subject) -> Result | None:
         return None
     is_spell = (pl.col("stop") > pl.col("start")).fill_null(False)
     named = pl.concat_str("kind", "detail", separator=": ", ignore_nulls=True)
-    events = own.with_columns(
-        spell=is_spell, words=named, lane=pl.when(is_spell).then(named).otherwise("kind")
-    )
-    if events["lane"].n_unique() > _MOST_LANES:
-        events = events.with_columns(lane="kind")
+    events = own.with_columns(spell=is_spell, words=named)
+    for lane in (named, pl.when(is_spell).then(named).otherwise("kind"), pl.col("kind")):
+        if (events := events.with_columns(lane=lane))["lane"].n_unique() <= _MOST_LANES:
+            break
     kinds = events["kind"].unique(maintain_order=True).to_list()
     lanes = events.sort(pl.col("kind").replace_strict(kinds, range(len(kinds))), "start")["lane"]
     order = lanes.unique(maintain_order=True).to_list()

@@ -42,7 +42,7 @@ def tree_figure(
     columns = max(3, 1 + max(depth for _, depth, _ in placed))
     margin = (columns - 1 - max(depth for _, depth, _ in placed)) / 2
     leaves = sum(not node.children for node, _, _ in placed)
-    characters = int(_BOX_SHARE * WIDTH / columns / 7.4)
+    characters = int(_BOX_SHARE * WIDTH / columns / 9)
     labels = [_label(node, characters) for node, _, _ in placed]
     boxes = [14 + _LINE_HEIGHT * (1 + label.count("<br>")) for label in labels]
     row_height = max(max(boxes) + 8, 320 // leaves)
@@ -97,7 +97,7 @@ def _place(node: Node, depth: int, placed: list[tuple[Node, int, float]], branch
 
 def _label(node: Node, characters: int) -> str:
     bold = (f"<b>{line}</b>" for line in text(node.condition, characters, 3).split("<br>"))
-    return "<br>".join([*bold, *(text(line, characters + 6, 1) for line in node.lines)])
+    return "<br>".join([*bold, *(text(line, characters + 12, 1) for line in node.lines)])
 
 
 def _fill(shade: float) -> str:

@@ -49,11 +49,11 @@ def upset_figure(
 ) -> Figure:
     """`bars` gives the label and colour of each stacked count. Row i is at y = i. Text is escaped here."""
     slanted = len(factors) > 4
-    width = min(0.05 * len(factors), 0.6) if slanted else 0.105 * len(factors)
+    width = min(0.05 * len(factors), 0.6) if slanted else min(0.125 * len(factors), 0.44)
     clicks = {"meta": link, "customdata": [list(row.click) for row in rows]} if link else {}
     traces = [*_matrix(rows, len(factors), clicks), *_bars(rows, bars, clicks)]
     names = [
-        text(factor, 26, 1) if slanted else text(factor.replace("≥ ", "≥\u00a0"), 14, 4) for factor in factors
+        text(factor, 26, 1) if slanted else text(factor.replace("≥ ", "≥\u00a0"), 13, 4) for factor in factors
     ]
     top = 120 if slanted else 14 + 16 * max(1 + name.count("<br>") for name in [*names, "<br>"])
     largest = max(sum(row.counts) for row in rows)

@@ -10,7 +10,7 @@ from cohortlens.analytics.methods.kaplan_meier import Interval
 from cohortlens.analytics.methods.normal import Z_95
 
 # Each fold's ranking was learnt from the other folds' outcomes, which can double a contrast's variance.
-_CROSS_FOLD = np.sqrt(2)
+_CROSS_FOLD = 2**0.5
 _SHARES = np.arange(1, 21) / 20
 
 
