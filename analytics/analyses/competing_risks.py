@@ -67,7 +67,7 @@ def compute(context: Context, options: CompetingOptions) -> Result:
     curves = {
         code: [aalen_johansen(sample.time[own], cause[own], code) for own in members] for code in labels
     }
-    common = min(min(curve.free.known_until for curve in curves[first]), np.quantile(sample.time, 0.9))
+    common = min(float(np.quantile(sample.time, 0.9)), *(curve.free.known_until for curve in curves[first]))
     times = np.array(options.times) if options.times else comparison.round_times(sample, common)
     counts = [
         {"cause": label, "group": group, "n": len(own), "events": int((cause[own] == code).sum())}

@@ -1,5 +1,6 @@
 """Cox regression with its forest plots, checks and adjusted curves, or a parametric model in its place."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -12,7 +13,7 @@ from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures import residuals
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.methods import cox, kaplan_meier
-from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.compiled import CORES
 from cohortlens.analytics.methods.concordance import concordance, concordance_in
 from cohortlens.analytics.methods.cox_diagnostics import Proportionality, proportionality
 from cohortlens.analytics.methods.normal import chi_square_p
@@ -96,11 +97,18 @@ def compute(context: Context, options: CoxOptions) -> Result:
 def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
     strata = comparison.strata_codes(sample.cohort, options.strata)
     sets = comparison.sets_of(sample, strata, options.ties)
-    fit = _estimable(cox.fit(sets, design.x), sample)
-    found, eta = ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
-    overall = kaplan_meier.fit(sample.time, sample.event, sample.entry)
-    check = proportionality(sets, design.x, fit, overall)
-    agreement = concordance_in(sets, eta)
+    # The parts do not wait on each other, and their kernels release the GIL.
+    with ThreadPoolExecutor(CORES) as pool:
+        fitting = pool.submit(cox.fit, sets, design.x)
+        overall = pool.submit(kaplan_meier.fit, sample.time, sample.event, sample.entry)
+        singles = design.terms[: len(design.covariates)] if len(design.terms) > 1 else ()
+        univariable = [pool.submit(_alone, sample, sets, term) for term in singles]
+        fit = _estimable(fitting.result(), sample)
+        checking = pool.submit(proportionality, sets, design.x, fit, overall.result())
+        found, eta = ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
+        agreement, survival = concordance_in(sets, eta), adjusted.cox_survival(sets, eta, strata)
+        curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, strata)
+    check, alone = checking.result(), [block.result() for block in univariable]
     gain = 2 * (fit.log_likelihood - cox.log_likelihood(sets, np.zeros(len(sample))))
     summary = _summary(sample, fit) | {
         "concordance": agreement.c,
@@ -118,14 +126,11 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
         **_interaction_table(design, fit),
     }
     figures = {"forest": _forest(found, sample, options, "adjusted", "Hazard ratio")}
-    if len(design.terms) > 1:
-        alone = in_threads(lambda term: _alone(sample, sets, term), design.terms[: len(design.covariates)])
+    if alone:
         tables["univariable"] = ratios.ratio_table(alone)
         figures["univariable"] = _forest(alone, sample, options, "univariable", "Hazard ratio")
     if len(np.unique(check.scaled_time)) >= residuals.FEWEST_TIMES:
         figures["residuals"] = _residual_figure(sample, design, fit, check)
-    survival = adjusted.cox_survival(sets, eta, strata)
-    curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, strata)
     notes = _cautions(sample, design, fit, found)
     if drifting := [term.label for term in design.terms if tests[term.label].p < 0.05]:
         notes.append(

@@ -24,7 +24,7 @@ from cohortlens.analytics.methods.risk_sets import RiskSets, among, sums_at_even
 _MAX_STEPS = 60
 # Newton's method stops once its step, squared, is this small in units of the standard error.
 _FIT_TOLERANCE = 1e-11
-_SCREEN_TOLERANCE = 1e-8
+_SCREEN_TOLERANCE = 1e-6
 _CELLS_PER_CHUNK = 250_000
 
 
@@ -241,7 +241,8 @@ def newton(
 ) -> tuple[Floats, Floats, Bools, float]:
     """Coefficients, covariance, which are estimable, and the last column's score statistic at `start`."""
     size = len(columns)
-    beta, step, active = start.copy(), np.zeros(size), np.ones(size, np.bool_)
+    beta, active = start.copy(), np.ones(size, np.bool_)
+    step: Floats = np.zeros(size)
     full_step: Floats = np.zeros(size)
     covariance: Floats = np.zeros((size, size))
     slope, unclimbed, score_z = 0.0, np.inf, np.nan

@@ -107,6 +107,13 @@ def test_a_screen_equals_single_fits_on_the_patients_with_a_value():
     assert cox.screen(sets, x, adjusters).beta.tolist() == close([fit.beta[-1] for fit in single], 1e-4)
 
 
+def test_a_screen_marks_a_rare_mutation_without_events_as_not_estimable():
+    time, event = simulate(np.random.default_rng(2), np.zeros(2000))
+    x = np.zeros((2000, 2))
+    x[np.flatnonzero(~event)[np.argsort(time[~event])[2:4]], 0] = x[np.flatnonzero(event)[:2], 1] = 1
+    assert np.isnan(cox.screen(risk_sets(time, event), x).beta).tolist() == [True, False]
+
+
 def test_terms_that_cannot_be_estimated_say_so_and_leave_the_others():
     random = np.random.default_rng(3)
     size, site = random.normal(50, 10, 200), random.choice(["north", "south", "west"], 200)
