@@ -1,6 +1,6 @@
 """Signature searches beside default randomForestSRC fits.
 
-    python -m benchmarks.signatures pass|search|nested|wide|tall|rank [FOUR_STUDIES.csv]
+    python -m benchmarks.signatures [pass|search|nested|wide|tall|rank] [FOUR_STUDIES.csv]
 
 With the ovarian file (columns t.event, event and group, then genes from the sixth), the first three use it;
 otherwise they use simulated studies of the same size.
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
@@ -42,7 +43,8 @@ def one_pass(cohort: cohortlens.Cohort) -> None:
     study = prepare(context, SearchOptions())
     everyone = Part("All", np.arange(len(study.z)), int(study.target.event.sum()), False, True, True)
     study = replace(study, parts=(everyone,))
-    ours = seconds(lambda: search(context, study, combinations()))
+    with threadpool_limits(1, "blas"):
+        ours = seconds(lambda: search(context, study, combinations()), warm_up=False)
     with tempfile.TemporaryDirectory() as folder:
         table = pl.DataFrame(study.z).with_columns(time=study.target.y, event=study.target.event.astype(int))
         table.write_csv(path := Path(folder) / "patients.csv")
@@ -61,7 +63,7 @@ def alone(task: str, analysis: str, cohort: cohortlens.Cohort, **options: object
     print(f"| {task} | {taken:.3g} s |", flush=True)
 
 
-def main(case: str, ovarian: str | None = None) -> None:
+def main(case: str = "pass", ovarian: str | None = None) -> None:
     cohortlens.run(
         "signature-search", simulated(60, 100, 50, 50), split_by="study", candidates=5, cache=False
     )
