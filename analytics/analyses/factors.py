@@ -144,13 +144,13 @@ def compute(context: Context, options: FactorOptions) -> Result:
     significant = table.filter(pl.col("p") < 0.05)
     findings = [_finding(table, outcome, panels) for outcome in tested]
     return sample.result(
-        headline=findings[0],
+        headline=" ".join(findings[:2]),
         methods=_methods(outcomes, used, panels),
         summary={"horizons": {o.name: o.horizon for o in outcomes if o.horizon}, "factors": len(factors)},
         tables={"factors": table.drop(hidden), "significant": significant.drop(hidden)},
         figures={outcome.name: _figure(table, outcome, panels, options) for outcome in tested},
         notes=[
-            *findings[1:],
+            *findings[2:],
             *notes,
             *(_unknown_note(outcome) for outcome in outcomes if not outcome.known.all()),
         ],
@@ -204,7 +204,7 @@ def _finding(table: pl.DataFrame, outcome: Rated, panels: Groups) -> str:
     if found.is_empty():
         return f"{outcome.title} differs by no factor at q < 0.05."
     parts = [
-        wording.listing(found.filter(panel=label)["label"].unique(maintain_order=True), most=4) or "no factor"
+        wording.listing(found.filter(panel=label)["label"].unique(maintain_order=True), most=3) or "no factor"
         for label in panels.labels
     ]
     if len(panels) > 1:

@@ -85,8 +85,10 @@ def matrix_figure(
     diagonal, at the end of its row and the head of its column. Blocks name each row's or column's group.
     """
     row_height = row_height or float(np.clip(400 / len(rows), min(max(800 / len(rows), 4.5), 10), 34))
-    font = round(min(12.0, row_height * 0.85), 1)
-    names = [clipped(name, _LABEL_CHARACTERS) for name in rows]
+    narrow = columns is None and len(panels) > 2
+    font = round(min(9.5 if narrow else 12.0, row_height * 0.85), 1)
+    rows = [_shortened(name, 48 // len(panels) if narrow else _LABEL_CHARACTERS) for name in rows]
+    names = list(map(text, rows))
     name_width = _text_width(rows, font) + 10
     block_width = _text_width(row_blocks, 11) + 10 if row_blocks else 0
     left = 6 + block_width + (0 if columns is None else name_width)
@@ -136,9 +138,14 @@ def matrix_figure(
 
 
 def clipped(words: str, length: int) -> str:
-    """Safe text on one line, shortened in the middle, since long names often differ only at the end."""
+    """Safe text on one line."""
+    return text(_shortened(words, length))
+
+
+def _shortened(words: str, length: int) -> str:
+    """Cut in the middle, since long names often differ only at the end."""
     tail = length // 3
-    return text(words if len(words) <= length else f"{words[: length - tail - 1]}…{words[-tail:]}")
+    return words if len(words) <= length else f"{words[: length - tail - 1]}…{words[-tail:]}"
 
 
 def _text_width(words: Sequence[str], font: float) -> float:
@@ -199,10 +206,10 @@ def _cell_traces(
         "y": y[written],
         "text": [text(marks[index]) for index in written],
         "mode": "text",
-        "textfont": {"size": round(font, 1), "color": [inks[colours[index]] for index in written]},
+        "textfont": {"size": round(max(font, 6), 1), "color": [inks[colours[index]] for index in written]},
         "hoverinfo": "skip",
     }
-    return [cells, labels] if font >= 6 else [cells]
+    return [cells, labels] if font >= 6 or longest <= 2 else [cells]
 
 
 def _taken(cells: Any, rows: Any, columns: Any) -> list[Any]:

@@ -44,7 +44,7 @@ def rates_figure(
     header = (44 if len(panels) > 1 else 26) / row_height
     heading_row, title_row = -0.5 - 11 / row_height, -0.5 - 31 / row_height
     starts = [y for y, (factor, _) in enumerate(rows) if not y or factor != rows[y - 1][0]]
-    words = [(2.0, float(y), f"<b>{clipped(rows[y][0], 21)}</b>") for y in starts]
+    words = [(2.0, float(y), f"<b>{clipped(rows[y][0], 19)}</b>") for y in starts]
     words += [(150, y, clipped(level, 21)) for y, (_, level) in enumerate(rows)]
     words.append((2, title_row if len(panels) > 1 else heading_row, f"<b>{clipped(title, 42)}</b>"))
     traces = []
