@@ -15,6 +15,7 @@ from cohortlens.analytics.figures.signature import Curve, roc_panels, weights_fi
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.meta_analysis import Pooled
+from cohortlens.analytics.methods.normal import Z_95
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.analytics.signatures import evidence, pasted
 from cohortlens.analytics.signatures.chosen import FOLDS, REPEATS, Chosen, choose
@@ -78,6 +79,7 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         summary |= {"clinical_c_index": without.value, "added_c_index": gain.value, "adjusted_hr": own["hr"]}
         headline += (
             f", and it takes the C of clinical variables from {without.value:.2f} to {joint.value:.2f}"
+        headline += ", a change within chance" if abs(gain.value) <= Z_95 * gain.se else ""
         )
         notes.append(
             f"Beside {wording.listing(v.label for v in variables)}, the signature changes C by "

@@ -74,9 +74,11 @@ def test_it_adds_to_age_and_stage_and_a_signature_of_noise_does_not(result):
     assert result.summary["added_c_index"] > 0.04
     noise = studies((160, 150, 150))
     noise = noise.with_columns(pl.col("^SIM.*$").shuffle(1))
-    found = cohortlens.run("signature", as_cohort(noise), split_by="study", combination="SuperPC").summary
-    assert found["added_c_index"] < 0.01
-    assert found["clinical_c_index"] > 0.53
+    found = cohortlens.run("signature", as_cohort(noise), split_by="study", combination="SuperPC")
+    assert found.summary["added_c_index"] < 0.01
+    assert found.summary["clinical_c_index"] > 0.53
+    assert "within chance" in found.headline
+    assert "within chance" not in result.headline
 
 
 def test_pasted_signatures_are_judged_on_the_same_patients_and_their_gaps_are_named(result):
