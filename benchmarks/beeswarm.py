@@ -1,6 +1,6 @@
 """A drawn SHAP beeswarm, against the shap package's own.
 
-    python -m benchmarks.beeswarm
+    python -m benchmarks.beeswarm [ROWS ...]
 
 Both start from the same SHAP values and end with pixels at one size. Ours is built, encoded as JSON, drawn
 by Plotly in a Chromium that is already open, as it is in the dashboard, and captured as a PNG. The shap
@@ -9,6 +9,7 @@ package draws with matplotlib's Agg and saves a PNG.
 
 import io
 import shutil
+import sys
 from functools import partial
 from typing import Any
 
@@ -65,7 +66,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
         page.set_content('<body style="margin: 0"><div id="plot"></div></body>')
         page.add_script_tag(content=get_plotlyjs())
-        for rows in (10_000, 100_000):
+        for rows in map(int, sys.argv[1:] or [10_000]):
             explained = explanation(rows)
             own, peer = seconds(partial(ours, page, explained), 5), seconds(partial(theirs, explained))
             report(f"Drawn beeswarm, {rows:,} × {VARIABLES}", own, "shap", peer, GOAL)

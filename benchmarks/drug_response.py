@@ -2,6 +2,8 @@
 
     python -m benchmarks.drug_response [PAIRS ...]
 
+The default is 16,000 pairs. At 240,000 the script takes many minutes.
+
 Both sides read the same simulated files, try six settings with three folds by line, score the same five
 folds by line, and explain 3,000 pairs, on all cores. The script tunes once on all lines, as such scripts do;
 CohortLens tunes again inside each fold.
@@ -74,7 +76,7 @@ def everything(files: list[Path]) -> float:
 
 def main() -> None:
     cohortlens.run("drug-response", cohortlens.load("simulated-screen"), folds=2, searches=1, cache=False)
-    for pairs in map(int, sys.argv[1:] or (16_000, 240_000)):
+    for pairs in map(int, sys.argv[1:] or [16_000]):
         with tempfile.TemporaryDirectory() as folder:
             files = write_screen(Path(folder), pairs)
             whole, about = timed(everything, files)

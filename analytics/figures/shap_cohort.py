@@ -15,8 +15,8 @@ from cohortlens.data.variables import Variable
 
 # Low to high. The middle is purple, since a white dot would vanish.
 RAMP = ("#2166ac", "#6377c0", "#9a6fb0", "#cf5470", "#b2182b")
-# The grid, about three pixels a side, in each cell of which one dot is drawn.
-_ACROSS, _LANES = 180, 9
+# The grid in each cell of which one dot is drawn. A large cohort fills it, so there it is as coarse as a dot.
+_FINE, _COARSE, _LARGE = (180, 9), (100, 7), 1500
 _MOST_DOTS = 3000
 _MOST_LEVELS = 15
 
@@ -32,11 +32,12 @@ def beeswarm(
     columns = explanation.ranking[:most]
     shares = explanation.shares.values[:, columns]
     low, high = min(shares.min(), 0), max(shares.max(), 0)
-    cell = ((high - low) or 1) / _ACROSS
+    across, width = _COARSE if len(shares) > _LARGE else _FINE
+    cell = ((high - low) or 1) / across
     shuffled = np.random.default_rng(0).permutation(len(shares))
     traces, keys = [], []
     for place, column in enumerate(columns):
-        kept, offsets = _swarm(((shares[shuffled, place] - low) / cell).astype(np.int16))
+        kept, offsets = _swarm(((shares[shuffled, place] - low) / cell).astype(np.int16), width)
         rows, variable = shuffled[kept], explanation.variables[column]
         colours, key = _colours(variable, explanation.x[:, column], rows)
         for colour in np.unique(colours):
@@ -139,14 +140,14 @@ def dependence(
 _SMALL = {"font": {"size": 11, "color": theme.MUTED}}
 
 
-def _swarm(cells: Ints) -> tuple[Ints, Floats]:
+def _swarm(cells: Ints, width: int) -> tuple[Ints, Floats]:
     """Which dots to draw, and how far from the row's middle. The swarm's width follows the density."""
     order = np.argsort(cells, kind="stable")
     counts = np.bincount(cells)
     rank = np.arange(len(cells)) - (np.cumsum(counts) - counts)[cells[order]]
-    reach = _LANES // 2
+    reach = width // 2
     lanes = np.rint((rank + 1) // 2 * min(1, 2 * reach / counts.max())) * np.where(rank % 2, 1, -1)
-    _, first = np.unique(cells[order].astype(int) * _LANES + lanes, return_index=True)
+    _, first = np.unique(cells[order].astype(int) * width + lanes, return_index=True)
     return order[first], lanes[first] * 0.36 / reach
 
 
@@ -241,7 +242,7 @@ def _variable_axis(explanation: Explanation, columns: Ints) -> Spec:
 
 
 def _size(rows: int) -> int:
-    return 6 if rows < 300 else 5
+    return 5 if 300 <= rows <= _LARGE else 6
 
 
 def _height(rows: int) -> int:
