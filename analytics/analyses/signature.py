@@ -79,8 +79,8 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         summary |= {"clinical_c_index": without.value, "added_c_index": gain.value, "adjusted_hr": own["hr"]}
         headline += (
             f", and it takes the C of clinical variables from {without.value:.2f} to {joint.value:.2f}"
-        headline += ", a change within chance" if abs(gain.value) <= Z_95 * gain.se else ""
         )
+        headline += ", a change within chance" if abs(gain.value) <= Z_95 * gain.se else ""
         notes.append(
             f"Beside {wording.listing(v.label for v in variables)}, the signature changes C by "
             f"{wording.estimate(gain.value, *gain.limits(-1), 3)}; "
