@@ -16,7 +16,18 @@ PATHWAYS = {
     "DNA replication": ("TOP1", "KEAP1", 1.0),
     "Mitosis": ("Microtubules", "RB1", 0.0),
 }
-_FREQUENCIES = {"EGFR": 0.2, "KRAS": 0.3, "TP53": 0.6, "PIK3CA": 0.15, "KEAP1": 0.2, "RB1": 0.15, "STK11": 0.2, "NF1": 0.12, "BRAF": 0.08, "SMARCA4": 0.1}  # fmt: skip
+_FREQUENCIES = {
+    "EGFR": 0.2,
+    "KRAS": 0.3,
+    "TP53": 0.6,
+    "PIK3CA": 0.15,
+    "KEAP1": 0.2,
+    "RB1": 0.15,
+    "STK11": 0.2,
+    "NF1": 0.12,
+    "BRAF": 0.08,
+    "SMARCA4": 0.1,
+}
 
 
 def tables(lines: int = 80, drugs: int = 30, passengers: int = 0, seed: int = 8) -> list[Table]:

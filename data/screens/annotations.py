@@ -168,7 +168,7 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
     )
     if not numbers:
         return own
-    is_flag = (np.isin(matrix, (0, 1)) | np.isnan(matrix)).all(axis=0)
+    is_flag = np.count_nonzero(~np.isin(matrix, (0, 1)) & ~np.isnan(matrix), axis=0) == 0
     taken = is_flag | ((~is_flag).sum() >= _MANY)
     spread = np.ma.masked_invalid(matrix).std(axis=0).filled(0)
     varying = np.flatnonzero(taken & (spread > 0))
@@ -206,7 +206,9 @@ def _numbers(frame: pl.DataFrame, marks: str) -> tuple[list[str], NDArray[np.flo
     if values.null_count() > written.null_count():
         plain = written.str.to_lowercase().replace(_FLAG_WORDS).str.replace("−", "-")
         values = (plain.str.replace(",", ".") if marks == "," else plain).cast(pl.Float64, strict=False)
-    is_number = (values.is_null() == written.is_null()).to_numpy().reshape(shape).all(axis=1)
+    is_number = (
+        np.count_nonzero((values.is_null() != written.is_null()).to_numpy().reshape(shape), axis=1) == 0
+    )
     return list(compress(frame.columns, is_number)), values.to_numpy().reshape(shape)[is_number].T
 
 
