@@ -29,7 +29,7 @@ _AFTER_BASELINE = re.compile(
     r"(treatment|therapy) (duration|outcome|end)|duration of treatment|off study|end of (study|treatment)|"
     r"neoplasm cancer status|last (known|alive|contact|communication|follow ?up)|"
     r"follow ?up|fu|vital|death|died|dead(status)?|survival|recurrence|relapse|progression|new tumou?r event|"
-    r"current age|age current|os|pfs|dfs|rfs|dss|efs|"
+    r"current age|age current|os|pfs|dfs|rfs|dss|efs|radiation therapy|therapy given|"
     r"dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd)\b.*"
 )
 _BEFORE = re.compile(r"\b(prior|previous|baseline|history|family)\b")

@@ -56,7 +56,10 @@ def utf8(content: bytes, file_name: str) -> bytes:
     """Text in UTF-8, with one kind of line ending."""
     import charset_normalizer
 
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    # With next to nothing to weigh, the first encoding that fits wins. Weighing takes “−” for Windows-1252.
+    text = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=1, threshold=float("inf"), cp_isolation=_ENCODINGS
+    ).best()
     if text is None or b"\0" in (content := text.output()):
         raise InputError(f"{file_name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content

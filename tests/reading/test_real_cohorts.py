@@ -73,3 +73,4 @@ def test_a_tcga_maf_joins_the_study_view_by_barcode(real_data):
         tcga / "luad_tcga_pan_can_atlas_2018_clinical_data.tsv", tcga / "luad_firehose.maf.gz"
     )
     assert (len(cohort), count(cohort, "KRAS = not profiled")) == (566, 38)
+    assert cohort.variable("Radiation Therapy").role == "after_baseline"

@@ -167,3 +167,11 @@ def test_describe_names_identifiers_without_showing_their_values(read):
     assert result.tables["variables"]["values"].to_list()[:3] == ["2 distinct"] * 3
     assert "1950" not in " ".join(result.notes)
     assert result.tables["problems"].rows() == [("B", "age is outside 0 to 120", "159")]
+
+
+def test_utf8_whose_only_special_character_is_a_minus_sign_is_read_as_utf8(read):
+    assert read(change=["−0.1185", "2.5", "−3.25"] * 20).column("change")[:3].to_list() == [
+        -0.1185,
+        2.5,
+        -3.25,
+    ]
