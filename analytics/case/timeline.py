@@ -11,7 +11,7 @@ _MOST_LANES = 18
 
 
 def timeline(subject: Subject) -> Result | None:
-    """Each different event has a lane. Where those are too many, moments and then spells share their kind's."""
+    """Each different event has a lane. If those are too many, moments and then spells go by their kind."""
     records = subject.cohort.records.get("timeline")
     if records is None or subject.row is None:
         return None
