@@ -45,6 +45,7 @@ def fit_stack(x: Floats, target: Target, seed: int, with_forest: bool = True) ->
     """The stack, and each training row's score from models that did not see it."""
     order = np.random.default_rng(seed).permutation(len(x))
     rows, rest = order[:_MOST_ROWS], order[_MOST_ROWS:]
+    shares: list[tuple[Ints, Ints]]
     if x.shape[1] <= _MOST_COLUMNS:
         shares = [(rows, np.arange(x.shape[1]))]
     else:
