@@ -43,6 +43,20 @@ def _within(a: Floats, b: Floats, groups: Ints) -> float:
     return float(sizes @ (np.abs(products) / np.maximum(spread, 1e-12)) / max(sizes.sum(), 1))
 
 
+def bounded_by(values: Floats, time: Floats) -> bool:
+    """Whether the values keep to one side of each patient's time, as another event's time does.
+
+    Shuffled among the patients, many of them would lie on the other side.
+    """
+    if values.min() < 0 or len(np.unique(values)) < FEWEST:
+        return False
+    for own, limit in ((values, time), (-values, -time)):
+        by_chance = np.searchsorted(np.sort(limit), own).mean()
+        if by_chance >= 2 * FEWEST and (own > limit).sum() <= 0.03 * by_chance:
+            return True
+    return False
+
+
 def separation(values: Floats, positive: Bools) -> float:
     """The AUC in its better direction, or 0.5 where the classes are too small to tell it from luck."""
     cases, controls = int(positive.sum()), int((~positive).sum())

@@ -30,7 +30,7 @@ def find_leaks(
         variable, column = variables[index], values[:, index]
         if why := _why(variable, column, target) or _within(variable, column, target, groups, within_limit):
             found[variable.name] = why
-    return found
+    return _statuses(variables, values, target, found) | found if target.task == "survival" else found
 
 
 def leak_note(variable: Variable, why: str) -> str:
@@ -64,7 +64,31 @@ def _why(variable: Variable, column: Floats, target: Target) -> str:
             strength = max(leaks.explained_by_levels(column[rows].astype(np.int64), target.y[rows]), 0) ** 0.5
         if strength >= RESTATES:
             return f"its correlation with {what} is {wording.number(strength, 2)}"
+    if target.task == "survival" and _is_a_time(variable, column, target):
+        return "it keeps to one side of the follow-up time, as the time of another event does"
     return ""
+
+
+def _is_a_time(variable: Variable, column: Floats, target: Target) -> bool:
+    known = ~np.isnan(column)
+    return variable.kind == "number" and known.any() and leaks.bounded_by(column[known], target.y[known])
+
+
+def _statuses(
+    variables: Sequence[Variable], values: Floats, target: Target, found: dict[str, str]
+) -> dict[str, str]:
+    """The status that goes with another event's time: it says whether that time ends before follow-up."""
+    statuses = {}
+    for time, times in zip(variables, values.T, strict=True):
+        if time.name not in found or not _is_a_time(time, times, target):
+            continue
+        for variable, column in zip(variables, values.T, strict=True):
+            if variable.block != time.block:
+                continue
+            known = ~np.isnan(column + times)
+            if leaks.separation(column[known], (times < target.y)[known]) >= SEPARATES - 0.05:
+                statuses[variable.name] = f"it tells whether {time.name} comes before the end of follow-up"
+    return statuses
 
 
 def _tells_class(variable: Variable, column: Floats, known: Bools, target: Target) -> str:
