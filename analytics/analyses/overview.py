@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, familiar, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures import distributions
 from cohortlens.analytics.figures.figure import Figure
@@ -19,14 +19,13 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 USUAL_CHARTS = 24
 USUAL_GENES = 6
 MOST_CHARTS = 60
+_SEARCHED = 500
 
 
 class OverviewOptions(Options):
     variables: Annotated[
         tuple[str, ...],
-        Control(
-            "Charts", "The variables to chart.", choices.variables(), "clinical variables and commonest genes"
-        ),
+        Control("Charts", "The variables to chart.", choices.variables(), "the usual ones"),
     ] = ()
 
 
@@ -60,14 +59,12 @@ def compute(context: Context, options: OverviewOptions) -> Result:
 
 def _usual_variables(whole: Cohort, where: tuple[str, ...]) -> list[Variable]:
     offered = [whole.variables[name] for name in choices.variables()(whole, {})]
-    genes = [variable for variable in offered if variable.block == GENOMIC_BLOCKS[0]]
-    if genes:
-        altered = whole.frame.select(pl.col([gene.name for gene in genes]).to_physical().sum()).row(0)
-        genes = [genes[index] for index in np.argsort(-np.array(altered), kind="stable")[:USUAL_GENES]]
+    # Genes are kept with the most often altered first.
+    named = familiar.worth_showing([variable.name for variable in offered if variable.block == "mutation"])
+    genes = [whole.variables[name] for name in named[:USUAL_GENES]]
     others = [variable for variable in offered if variable.block not in (*GENOMIC_BLOCKS, "variant")]
-    others.sort(
-        key=lambda v: (v.role != "treatment", v.block in ("expression", "feature"), len(v.levels) > 30)
-    )
+    others.sort(key=lambda v: (v.block in ("expression", "feature"), len(v.levels) > 30))
+    others = list(dict.fromkeys([*familiar.first_table(others[:_SEARCHED]), *others]))
     informative = (v for v in others if whole.column(v.name).drop_nulls().n_unique() > 1)
     usual = [variable for variable, _ in zip(informative, range(USUAL_CHARTS - len(genes)), strict=False)]
     filtered = [v for v in filters.variables_in(whole, where) if v.kind in ("number", "category")]

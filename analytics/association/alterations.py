@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics.association.selection import LUNG_GENES, worth_showing
+from cohortlens.analytics.familiar import LUNG_GENES, worth_showing
 from cohortlens.analytics.methods.arrays import Bools, Ints
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError

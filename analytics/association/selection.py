@@ -1,6 +1,5 @@
 """The variables that an analysis covers: by name, by set, or by default."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,22 +9,19 @@ import polars as pl
 
 from cohortlens.analytics import choices
 from cohortlens.analytics.association.testing import Columns
+from cohortlens.analytics.familiar import LUNG_GENES, first_table, worth_showing
 from cohortlens.analytics.groups import GroupOptions, split
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.options import EndpointOptions
 from cohortlens.analytics.sample import Sample, choose_endpoint
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
-from cohortlens.data.genomics.genes import FAMILIAR
 from cohortlens.data.screens.screen import ROW_NOUN, Screen
 from cohortlens.data.variables import Endpoint, Variable
 
 Item = Variable | Endpoint
 # Each patient's level, or −1, and the levels' names.
 Levels = tuple[Ints, tuple[str, ...]]
-LUNG_GENES = tuple(
-    "TP53 STK11 KRAS KEAP1 EGFR SMARCA4 CDKN2A BRAF RB1 PIK3CA NF1 ERBB2 HRAS NRAS AKT1".split()  # noqa: SIM905
-)
 BLOCK_TITLES = {
     "demographic": "Demographic",
     "clinical": "Clinical",
@@ -40,23 +36,7 @@ BLOCK_TITLES = {
 }
 COPY_NUMBER = " copy number"
 MOST_LEVELS = 60
-_LARGEST_PANEL = 2000
 _COPY_STATES = ("neutral", "deleted", "amplified")
-# What a paper's first table usually holds, in its order. Each pattern picks one variable.
-_USUAL = (
-    r"\b(b?age)\b",
-    r"\b(sex|gender)\b",
-    r"\brace\w*",
-    r"smok|tobacco|tobhx",
-    r"ecog|performance",
-    r"^hist\b|histology$|histologic subtype",
-    r"^(?!.*\b(t|n|m|tumor|node|metastasis) stage).*stage",
-    r"\b(t|tumor) stage",
-    r"\bn stage|node stage|nodal",
-    r"\b(m|metastasis) stage",
-    r"prior (diagnosis|cancer|malignancy)",
-    r"radiation|radiotherapy",
-)
 
 
 def offered(*, endpoints: bool = False, baseline: bool = False) -> choices.Choices:
@@ -160,35 +140,31 @@ def may_predict(variable: Variable, landmark: float | None) -> bool:
     return variable.known_at_baseline or (bool(landmark) and variable.role != "endpoint")
 
 
-def usual_clinical(cohort: Cohort, but: Iterable[str] = (), at_least: int = 10) -> list[str]:
-    """Age, sex, stage and the like, then other well-filled baseline variables up to `at_least`."""
+def usual_clinical(
+    cohort: Cohort, but: Iterable[str] = (), at_least: int = 10, later: bool = False
+) -> list[str]:
+    """Age, sex, stage and the like, then other well-filled baseline variables up to `at_least`.
+
+    With `later`, the first kind may have been measured after baseline, as radiotherapy is.
+    """
     whole, taken = cohort.whole(), {cohort.variable(name).name for name in but}
     suitable = [
         v
         for v in cohort.variables.values()
         if v.block in ("demographic", "clinical")
-        and is_testable(v)
+        and is_testable(replace(v, role="baseline") if later and v.role == "after_baseline" else v)
         and len(v.levels) <= 12
         and v.name not in taken
         and whole.column(v.name).null_count() <= len(whole) / 2
     ]
-    usual = [v for v in suitable if v.role == "treatment"]
-    for pattern in _USUAL:
-        usual += [v for v in suitable if re.search(pattern, v.label.casefold().replace("_", " "))][:1]
-    names = list(dict.fromkeys(v.name for v in usual))
-    return names + [v.name for v in suitable if v.name not in names][: max(at_least - len(names), 0)]
+    usual = first_table(suitable)
+    others = [v for v in suitable if v not in usual and v.known_at_baseline]
+    return [v.name for v in usual + others[: max(at_least - len(usual), 0)]]
 
 
 def first_of(cohort: Cohort, blocks: Sequence[str], count: int) -> list[str]:
     """Genes are kept with the most often altered first."""
     return [v.name for v in cohort.variables.values() if v.block in blocks][:count]
-
-
-def worth_showing(genes: Sequence[str]) -> list[str]:
-    """In an exome the most often mutated genes are merely the longest, so well-known ones come first."""
-    if len(genes) <= _LARGEST_PANEL:
-        return list(genes)
-    return sorted(genes, key=lambda gene: gene not in FAMILIAR and gene not in LUNG_GENES)
 
 
 def usual_variables(cohort: Cohort, but: Sequence[str] = ()) -> list[str]:

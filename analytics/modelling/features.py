@@ -11,6 +11,7 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 
 MOST_LEVELS = 30
 FEWEST_ALTERED = 5
+MOST_DEFAULT_GENES = 500
 # Words that stand for every default feature of some blocks.
 BLOCKS: dict[str, tuple[str, ...]] = {
     "clinical": ("demographic", "clinical"),
@@ -37,10 +38,16 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
     ]
 
 
+def rarer_genes(cohort: Cohort) -> list[str]:
+    """What the default leaves out of an exome. Genes are kept with the most often altered first."""
+    by_block = ([v.name for v in cohort.variables.values() if v.block == block] for block in GENOMIC_BLOCKS)
+    return [name for genes in by_block for name in genes[MOST_DEFAULT_GENES:]]
+
+
 def named_features(cohort: Cohort, names: Sequence[str], without: Collection[str] = ()) -> list[Variable]:
-    """The variables named, where a word of BLOCKS stands for many; the baseline features if none is."""
+    """The variables named, where a word of BLOCKS stands for many; the default features if none is."""
     if not names:
-        return baseline_features(cohort, without)
+        return baseline_features(cohort, {*without, *rarer_genes(cohort)})
     found: list[Variable] = []
     for name in names:
         if name in BLOCKS and name not in cohort.variables:

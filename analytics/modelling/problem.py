@@ -11,7 +11,13 @@ from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.leaks import explained_by_levels
 from cohortlens.analytics.methods.target import Target, Task
-from cohortlens.analytics.modelling.features import baseline_features, named_features, values_of
+from cohortlens.analytics.modelling.features import (
+    MOST_DEFAULT_GENES,
+    baseline_features,
+    named_features,
+    rarer_genes,
+    values_of,
+)
 from cohortlens.analytics.modelling.leaks import find_leaks, leak_note
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.outcome import Outcome, read_outcome
@@ -160,6 +166,10 @@ def _features(
     notes = [leak_note(training.variable(name), why) for name, why in leaks.items()]
     if leaks:
         notes[-1] += " If such a variable is truly known beforehand, name it under --allow."
+    if not options.features and rarer_genes(training):
+        notes.append(
+            f"Only the {MOST_DEFAULT_GENES} most often altered genes were used. Choose genes under Features for all."
+        )
     if allowed:
         notes.append(f"The scores hold only if {wording.listing(sorted(allowed))} is known when predicting.")
     usable = np.array([variable.name not in leaks for variable in variables], bool)

@@ -88,7 +88,7 @@ def _saved_row(item: Item, current: Cohort | None, renaming: bool) -> html.Li:
         if is_shared_server():
             sharing = does("share", dataset=item.id, shared=not item.shared)
             actions.append(button("Unshare" if item.shared else "Share", sharing))
-        question = f"Delete {item.name} for good, with its saved subgroups and models?"
+        question = f"Delete {item.name} for good, with its subgroups? Kept models and slides stay."
         actions.append(button("Delete", does("delete", dataset=item.id, confirm=question)))
     return _row(item.id, item.name, " · ".join(facts), actions)
 

@@ -28,7 +28,7 @@ def _lung_presets(cohort: Cohort, endpoints: list[str]) -> dict[str, Values]:
     """For all patients, and by histology where the cohort has two."""
     if not (sets := selection.lung_sets(cohort)):
         return {}
-    variables = [*selection.usual_clinical(cohort, at_least=0), *sets, *endpoints]
+    variables = [*selection.usual_clinical(cohort, at_least=0, later=True), *sets, *endpoints]
     presets: dict[str, Values] = {"Lung genes": {"variables": variables}}
     kinds = [v for v in cohort.variables.values() if len(v.levels) == 2 and _HISTOLOGY.search(v.label)]
     if by := min(kinds, key=lambda v: len("".join(v.levels)), default=None):

@@ -55,3 +55,9 @@ def test_the_flow_tells_failed_from_missing():
 def test_the_patient_list_holds_the_subgroups_rows():
     table = cohortlens.run("patient-list", LUNG, where="age > 80", variables="age").tables["patients"]
     assert table["age"].sort().to_list() == pytest.approx([81, 82])
+
+
+def test_the_charts_open_on_what_a_first_table_holds():
+    charted = list(cohortlens.run("overview", cohortlens.load("simulated-nsclc")).figures)
+    assert charted[:3] == ["arm", "age", "sex"]
+    assert {"TP53", "KRAS"} <= set(charted)

@@ -4,7 +4,7 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError, NotEstimable
-from cohortlens.analytics.association.selection import LUNG_GENES
+from cohortlens.analytics.familiar import LUNG_GENES
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.matrix import ABSENT
 from cohortlens.layouts.page import find_tab
@@ -233,7 +233,15 @@ def test_tcga_gives_two_panels_and_the_factors_table(real_data):
     preset = find_tab("associations")[1].presets(tcga)["Lung genes: LUAD and LUSC"]
     result = run("associations", tcga, **preset)
     names = traces(result.figures["matrix"], "names")[0]["text"]
-    assert {"Stage", "T stage", "N stage", "M stage", *LUNG_GENES, "Overall survival"} <= set(names)
+    assert {
+        "Stage",
+        "T stage",
+        "N stage",
+        "M stage",
+        "Radiation Therapy",
+        *LUNG_GENES,
+        "Overall survival",
+    } <= set(names)
     assert len(names) == 9 + 15 + 2
     assert result.tables["pairs"].filter(panel="LUAD", first="KRAS", second="EGFR")["effect"][0] < 0
 

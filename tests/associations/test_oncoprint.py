@@ -4,7 +4,7 @@ from scipy import stats
 
 from cohortlens import InputError, NotEstimable
 from cohortlens.analytics.analyses import oncoprint
-from cohortlens.analytics.association.selection import LUNG_GENES
+from cohortlens.analytics.familiar import LUNG_GENES
 from tests.associations.helpers import run, traces
 
 MUTATIONS = ("Truncating", "Splice", "In-frame", "Missense", "Other mutation")
