@@ -33,7 +33,7 @@ class _Stopped(BaseException):
 
 def run(scheduler: str, cohort: Cohort, request: Request, *, progress: Progress) -> Result:
     try:
-        return _run(_connected(scheduler), cohort, engine.spelled_out(cohort, request), progress)
+        return _run(_connected(scheduler), cohort, request, progress)
     except distributed.KilledWorker:
         raise CohortLensError("This job ended several workers, perhaps for lack of memory.") from None
     except (OSError, distributed.client.FutureCancelledError) as error:

@@ -51,6 +51,8 @@ def watch(watcher: Hashable, cohort: Cohort, request: Request, scheduler: str = 
     Slow jobs go to the Dask cluster whose `scheduler` is given.
     """
     chosen = analysis.find(request.analysis)
+    # Two users' private subgroups can have one name, and must not share a job.
+    request = engine.spelled_out(cohort, request)
     # What rests on more than the request may be private to its user, and is not shared.
     key = cache.digest_of(cohort, [request.model_dump(mode="json"), chosen.cacheable or repr(watcher)])
     run: Callable[..., Result] = engine.run

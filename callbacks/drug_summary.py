@@ -6,12 +6,11 @@ import dash
 from dash import Input, Output, State, html, no_update
 
 from cohortlens.analytics.chat import ChatService
+from cohortlens.callbacks import audit
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import result_for
-from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
 from cohortlens.layouts import drug_summary
-from cohortlens.layouts.widgets import is_shared_server
 
 ANALYSIS = "drug-explain"
 
@@ -55,8 +54,7 @@ def send(clicks: int | None, request: dict[str, Any] | None, shown: str) -> tupl
             raise InputError("The prediction or the settings changed, so nothing was sent. Reload the page.")
     except Exception as error:
         return drug_summary.failure(explain(error)), no_update
-    if is_shared_server():
-        workspace.audit("chat", str(request["dataset"]))
+    audit.record("chat", str(request["dataset"]))
     try:
         return drug_summary.reply(service, service.ask(body)), "This was sent:"
     except Exception as error:

@@ -21,11 +21,11 @@ from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Drawing, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.callbacks.results import result_for
+from cohortlens.callbacks import audit
+from cohortlens.callbacks.results import deck_for, result_for
 from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
 from cohortlens.layouts.card import TABLE_PREFIX
-from cohortlens.layouts.widgets import is_shared_server
 
 MAX_REQUEST_BYTES = 200 * 2**20
 _MOST_LABELS = 40
@@ -73,7 +73,7 @@ class Export:
     def exhibits(self) -> list[Exhibit]:
         if not self.order.deck:
             return documents.exhibits(self.result, self.settings)
-        deck = store.read(workspace.get(store.KIND, self.order.deck))
+        deck = deck_for(self.order.deck)
         panels = [panel for slide_id in self.order.slides for panel in deck.slide(slide_id).panels]
         if not panels:
             raise InputError("Choose at least one slide that has a figure.")
@@ -90,7 +90,7 @@ class Export:
             return documents.of_result(self.result, kind, self.settings, template)
         if self.order.slides:
             return documents.of_exhibits(self.exhibits(), kind, self.settings)
-        deck = store.read(workspace.get(store.KIND, self.order.deck))
+        deck = deck_for(self.order.deck)
         if not deck.shown:
             raise InputError("This deck has no slides yet.")
         return documents.of_slides(
@@ -124,12 +124,6 @@ def posted(model: type[Model]) -> Model:
         return model.model_validate(flask.request.get_json())
     except ValidationError:
         raise InputError("The page sent something that cannot be read. Reload it and try again.") from None
-
-
-def record(action: str, subject: str, quiet_seconds: float = 0) -> None:
-    """Only a shared server keeps a log. On one's own computer, a full disk must not stop an export."""
-    if is_shared_server():
-        workspace.audit(action, subject, quiet_seconds)
 
 
 def as_json(answer: Any) -> flask.Response:
@@ -194,11 +188,12 @@ def file() -> flask.Response:
     content = export.document.write(order.svgs)
     if order.deck:
         name = workspace.get(store.KIND, order.deck).name + " figure" * bool(order.slides)
+        audit.record(f"export {order.format}", order.deck)
     else:
         source = export.result.provenance
         assert source
         name = f"{source.dataset_name} {source.request.analysis}"
-    record("export", order.deck or str((order.request or {}).get("dataset")))
+        audit.record(f"export {order.format} of {source.request.analysis}", str(source.request.dataset))
     response = as_download(content, name, order.format)
     response.headers["X-Cautions"] = json.dumps(export.document.cautions(order.svgs)[:3])
     return response

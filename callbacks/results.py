@@ -1,16 +1,16 @@
-"""From what the browser holds to a Cohort or a Result. Access is checked on every call."""
+"""From what the browser holds to a Cohort, a Result or a Deck. Access is checked on every call."""
 
 from dataclasses import replace
 from typing import Any
 
-from cohortlens.analytics import engine
+from cohortlens.analytics import engine, kept_models
+from cohortlens.analytics.decks import store
+from cohortlens.analytics.decks.deck import Deck
 from cohortlens.analytics.result import Request, Result
+from cohortlens.callbacks import audit
 from cohortlens.data import datasets, examples, workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
-from cohortlens.layouts.widgets import is_shared_server
-
-_ONE_VISIT_SECONDS = 900
 
 
 def cohort_for(dataset: str | None) -> Cohort:
@@ -18,8 +18,7 @@ def cohort_for(dataset: str | None) -> Cohort:
     if dataset in examples.names():
         return replace(examples.load(dataset), dataset_id=dataset)
     cohort = datasets.open_dataset(str(dataset))
-    if is_shared_server():
-        workspace.audit("open", str(dataset), quiet_seconds=_ONE_VISIT_SECONDS)
+    audit.record_opening(str(dataset))
     return cohort
 
 
@@ -27,4 +26,19 @@ def result_for(request: dict[str, Any] | None) -> Result:
     """The result of the store `request`, which is empty until the card shows a finished result."""
     if not request:
         raise InputError("There is no finished result on this card yet.")
-    return engine.run(cohort_for(request.get("dataset")), Request(**request))
+    return recorded(engine.run(cohort_for(request.get("dataset")), Request(**request)))
+
+
+def recorded(result: Result) -> Result:
+    """The same result, once the kept model that it shows, if any, is in the audit log."""
+    assert result.provenance
+    request = result.provenance.request
+    if request.analysis == "apply" and (name := request.options.get("model")):
+        audit.record_opening(kept_models.find(name).id)
+    return result
+
+
+def deck_for(deck_id: str) -> Deck:
+    item = workspace.get(store.KIND, deck_id)
+    audit.record_opening(item.id)
+    return store.read(item)

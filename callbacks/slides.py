@@ -15,6 +15,7 @@ from cohortlens.analytics import analysis, engine, tables, wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
+from cohortlens.callbacks import audit
 from cohortlens.callbacks.export import (
     Export,
     Order,
@@ -23,9 +24,8 @@ from cohortlens.callbacks.export import (
     as_json,
     for_screen,
     posted,
-    record,
 )
-from cohortlens.callbacks.results import cohort_for
+from cohortlens.callbacks.results import cohort_for, deck_for
 from cohortlens.data import datasets, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.data.workspace import Item
@@ -59,11 +59,17 @@ def _edit(edit: Callable[[Deck, Asked], object]) -> Callable[[Asked], object]:
     return lambda asked: store.change(asked.deck, lambda deck: edit(deck, asked))
 
 
+def _copy(asked: Asked) -> Item:
+    """A copy outlasts the sharing, as an export does."""
+    audit.record("copy", workspace.get(store.KIND, asked.deck).id)
+    return store.copy(asked.deck)
+
+
 # An action that makes a deck or a slide returns it, and the page then opens that.
 _ACTIONS: dict[str, Callable[[Asked], object]] = {
     "open": lambda _: None,
     "create": lambda _: store.create(f"Slides of {date.today():%d %B %Y}"),
-    "copy": lambda asked: store.copy(asked.deck),
+    "copy": _copy,
     "rename": lambda asked: store.rename(asked.deck, asked.value),
     "share": lambda asked: store.share(asked.deck, asked.on),
     "trash": lambda asked: workspace.trash(store.KIND, asked.deck, asked.on),
@@ -107,15 +113,17 @@ def add() -> flask.Response:
     shown = capture.of_result(cohort_for((order.request or {}).get("dataset")), result, export.settings)
     item = store.current(order.deck)
     pairs = [shown[start : start + 2] for start in range(0, len(shown), 2)]
+    store.check_can_add(item, shown)
     for pair in pairs:
         store.add_slide(item.id, pair, title=export.settings.title)
     total = wording.count(len(store.read(item).shown) + len(pairs), "slide")
-    return as_json({"deck": item.id, "say": f"Added to “{item.name}”, which now has {total}."})
+    readers = " Everyone on this server can read it." * item.shared
+    return as_json({"deck": item.id, "say": f"Added to “{item.name}”, which now has {total}.{readers}"})
 
 
 def pages() -> flask.Response:
     asked = posted(Asked)
-    deck = store.read(workspace.get(store.KIND, asked.deck))
+    deck = deck_for(asked.deck)
     content = deck.content(deck.slide(asked.slide), store.exhibit)
     return as_json([for_screen(page) for page in slide_layout.pages(content, slide_layout.WIDESCREEN)])
 
@@ -161,7 +169,7 @@ def download_recipe() -> flask.Response:
     written, pictures_named = recipe.of_deck(store.read(item), store.exhibit)
     if saved := next((one for one in datasets.saved() if (one.id,) == written.sources), None):
         written.review, written.sheets = saved.body["recipe"], tuple(saved.body.get("sheets", ()))
-    record("export", item.id)
+    audit.record("export recipe", item.id)
     if pictures_named:
         return as_download(recipe.bundled(written, pictures_named), item.name, "zip")
     return as_download(written.as_text().encode(), item.name, "toml")
@@ -196,14 +204,14 @@ def _state(deck_id: str, new_slide: str | None = None) -> flask.Response:
 def _deck_state(item: Item) -> dict[str, Any]:
     """Only the owner gets the key to the case labels, and the deleted slides."""
     deck, is_own = store.read(item), store.is_own(item)
-    if not is_own:
-        record("open", item.id, quiet_seconds=900)
+    audit.record_opening(item.id)
     following = dict(zip((slide.id for slide in deck.shown), deck.shown[1:], strict=False))
     slides = [
         {
             **slide.model_dump(include={"id", "text", "notes", "deleted"}),
             "title": slide.shown_title,
             "panels": len(slide.panels),
+            "showsPatients": any(panel.shows_patients for panel in slide.panels),
             "shows": " and ".join(
                 tables.heading(p.step.figure or p.step.table) if p.step else "Picture" for p in slide.panels
             ),
@@ -216,7 +224,7 @@ def _deck_state(item: Item) -> dict[str, Any]:
             },
             "look": _look(deck, slide),
         }
-        for slide in (deck.slides if is_own else deck.shown)
+        for slide in deck.slides
     ]
     about = {"id": item.id, "name": item.name, "own": is_own, "shared": item.shared}
     return about | {"identifiers": deck.identifiers, "slides": slides}

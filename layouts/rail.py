@@ -7,7 +7,7 @@ import numpy as np
 from dash import dcc, html
 
 from cohortlens.analytics import choices, wording
-from cohortlens.data import filters, subgroups
+from cohortlens.data import filters, subgroups, workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError
 from cohortlens.data.workspace import Item
@@ -123,11 +123,13 @@ def filter_editor(cohort: Cohort, name: str) -> html.Div:
 def saved_subgroups(items: Sequence[Item], can_share: bool) -> list[Any]:
     rows: list[Any] = []
     for item in items:
-        buttons = [html.Button("×", id={"delete-subgroup": item.id}, title=f"Delete {item.name}")]
+        buttons: list[Any] = [html.Button("×", id={"delete-subgroup": item.id}, title=f"Delete {item.name}")]
         if can_share:
             buttons.insert(
                 0, html.Button("Unshare" if item.shared else "Share", id={"share-subgroup": item.id})
             )
+        if item.owner != workspace.current_user.get():
+            buttons = [html.Span(f"from {item.owner}", className="muted")]
         rows.append(
             html.Div(
                 [go_button(item.name, {"filters": item.body["filters"]}, "link"), *buttons], className="chip"

@@ -53,9 +53,7 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
             checksum=_checksum(result, plain),
         )
         kept = _without_identifiers(styled, cohort)
-        captured.append(
-            Captured(kept, step, (patient,) if patient and _is_about_one(step) else kept.patients)
-        )
+        captured.append(Captured(kept, step, (patient,) if patient and step.is_about_one else kept.patients))
     return captured
 
 
@@ -89,11 +87,6 @@ def _with_identifiers(cohort: Cohort, request: Request) -> dict[str, Any]:
     if request.analysis == "patient" and not {"patient", "values"} & set(options):
         options["patient"] = filters.apply(cohort, request.filters).ids[0]
     return options
-
-
-def _is_about_one(step: Step) -> bool:
-    """Of an explained model's figures, only these follow the chosen patient."""
-    return step.analysis == "patient" or step.figure in ("waterfall", "force")
 
 
 def _checksum(result: Result, exhibit: Exhibit) -> str:

@@ -38,6 +38,13 @@ class Step(BaseModel):
     n: int | None = None
     checksum: str = ""
 
+    @property
+    def is_about_one(self) -> bool:
+        """Of an explained model's figures, only these follow the chosen patient."""
+        return self.analysis == "patient" or (
+            self.analysis == "explain" and self.figure in ("waterfall", "force")
+        )
+
 
 class Panel(BaseModel):
     """One side of a slide. A picture has no step."""
@@ -46,6 +53,10 @@ class Panel(BaseModel):
     step: Step | None = None
     # The case number of each patient whom the panel is about, or lists.
     cases: dict[str, int] = {}
+
+    @property
+    def shows_patients(self) -> bool:
+        return bool(self.cases or (self.step and self.step.is_about_one))
 
 
 class Slide(BaseModel):

@@ -31,7 +31,9 @@ def current(preferred: str | None = None) -> Item:
 
 
 def read(item: Item) -> Deck:
-    return Deck.model_validate(item.body)
+    """Anyone but its owner gets no deleted slides, and case labels whatever the owner has on show."""
+    deck = Deck.model_validate(item.body)
+    return deck if is_own(item) else Deck(slides=deck.shown)
 
 
 def change(deck_id: str, edit: Callable[[Deck], object], name: str | None = None) -> Item:
@@ -48,13 +50,23 @@ def rename(deck_id: str, name: str) -> None:
     change(deck_id, lambda _: None, _checked(name))
 
 
+def check_can_add(item: Item, shown: Sequence[Captured]) -> None:
+    """Add to slides does not show which deck it adds to, so one click must not publish a patient."""
+    if not is_own(item):
+        raise InputError(f"Only its owner, {item.owner}, can change this deck. Make a copy of it.")
+    if item.shared and any(one.panel("").shows_patients for one in shown):
+        raise InputError(
+            f"This shows individual patients, and everyone on this server can read “{item.name}”. "
+            "On the Slides page, open another deck or stop sharing this one, then add it again."
+        )
+
+
 def add_slide(
     deck_id: str, shown: Sequence[Captured], after: str | None = None, **words: str | None
 ) -> Slide:
     """The exhibits are saved first, so a deck never names one that is missing."""
     item = workspace.get(KIND, deck_id)
-    if not is_own(item):
-        raise InputError(f"Only its owner, {item.owner}, can change this deck. Make a copy of it.")
+    check_can_add(item, shown)
     slide = Slide.model_validate(words)
     slide.panels = [one.panel(_save(one.exhibit, item)) for one in shown]
     change(deck_id, partial(Deck.add, slide=slide, after=after))
@@ -66,7 +78,6 @@ def copy(deck_id: str) -> Item:
     item = workspace.get(KIND, deck_id)
     source, new = read(item), create(f"{item.name[: MAX_NAME_LENGTH - 7]} (copy)")
     slides = source.shown
-    source.identifiers &= is_own(item)
     for slide in slides:
         if not is_own(item):
             slide.title = source.content(slide, exhibit).title

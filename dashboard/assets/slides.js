@@ -223,7 +223,11 @@ document.addEventListener("DOMContentLoaded", () => {
     purge: () => confirm("Remove the deleted slides for good?") && ((lastDeletion = null), change("purge")),
     destroy: (deck) => confirm("Remove this deck for good?") && ((lastDeletion = null), change("destroy", { deck })),
     identifiers: () => change("identifiers", { on: !state.deck.identifiers }),
-    share: () => change("share", { on: !state.deck.shared }),
+    share() {
+      const numbers = slides().flatMap((slide, index) => (slide.showsPatients ? [index + 1] : []));
+      const question = `These slides show individual patients' values, under case labels: ${numbers.join(", ")}. Let everyone on this server read and copy them?`;
+      return (state.deck.shared || !numbers.length || confirm(question)) && change("share", { on: !state.deck.shared });
+    },
     picture: () => upload("picture", "image/*"),
     template: () => upload("template", ".pptx,.potx"),
     summary: () => makeDeck("summary"),

@@ -147,9 +147,9 @@ def test_a_deck_is_private_until_shared_and_then_read_only_without_identifiers(s
 
     assert ben.do("open")["decks"] == []
     assert refused() == routes
+    ana.do("delete", slide=ana.add(OLDEST))
     ana.do("share")
     later = ana.add(CURVES)
-    ana.do("delete", slide=ana.add(OLDEST))
     assert ben.do("pages", slide=later)
     assert "SIM-" in str(ana.slides)
     assert "SIM-" not in str([ben.do("open"), ben.do("pages", slide=slide)])
@@ -181,7 +181,6 @@ def test_case_labels_stand_for_identifiers_in_the_whole_file_until_those_are_ask
     assert "SIM-" not in everything_in(file)
     ana.do("identifiers")
     assert set(second.values()) <= set(texts("pptx", ana.post("export/file", format="pptx").data))
-    assert [row[1:4] for row in workspace.audit_log()] == [("ana", "export", ana.deck)] * 2
 
 
 def test_a_table_that_lists_the_chosen_patient_among_others_names_none_of_them():

@@ -19,11 +19,11 @@ class PageClient:
         def given(kind):
             return [item | {"value": values.get("{id}.{property}".format(**item))} for item in callback[kind]]
 
-        names = callback["output"].strip(".").split("...")
+        names = [] if callback["no_output"] else callback["output"].strip(".").split("...")
         outputs = [dict(zip(("id", "property"), name.rsplit(".", 1), strict=True)) for name in names]
         body = {
             "output": callback["output"],
-            "outputs": outputs if callback["output"].startswith("..") else outputs[0],
+            "outputs": outputs[0] if outputs and not callback["output"].startswith("..") else outputs,
             "inputs": given("inputs"),
             "state": given("state"),
             "changedPropIds": [trigger],
