@@ -1,4 +1,4 @@
-"""Records who opened and exported what. On one's own computer there is no log, so a full disk stops neither."""
+"""Records who opened and exported what. One's own computer keeps no log, so a full disk stops neither."""
 
 from cohortlens.data import workspace
 from cohortlens.layouts.widgets import is_shared_server
