@@ -1,5 +1,6 @@
 """The result card: controls, the finding, a figure or table, notes and the toolbar."""
 
+from itertools import accumulate
 from typing import Any
 
 import dash_ag_grid
@@ -17,7 +18,8 @@ GRAPH_CONFIG: Any = {"displayModeBar": False, "responsive": True, "showTips": Fa
 TABLE_PREFIX = "table:"
 ALL_FIGURES = "all"
 PLAIN_TABLE_CELLS = 500
-_TABS_IN_VIEW = 7
+# In characters, on a screen 1280 wide: the bar beside the Tables menu, the other menu, and a tab's padding.
+_BAR, _MENU, _PADDING = 90, 16, 3
 
 
 def layout() -> html.Div:
@@ -73,18 +75,17 @@ def view_keys(result: Result, grid: bool) -> list[str]:
 def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
     """A tab for each of the first figures, and a menu for the other figures and the tables."""
 
-    def tab(key: str) -> html.Button:
+    def title_of(key: str) -> str:
         if key.startswith(TABLE_PREFIX):
-            title = tables.heading(key.removeprefix(TABLE_PREFIX))
-        else:
-            title = result.figures[key].title if key in result.figures else "All charts"
-        return tab_button(title, {"show": key}, key == shown)
+            return tables.heading(key.removeprefix(TABLE_PREFIX))
+        return result.figures[key].title if key in result.figures else "All charts"
+
+    def tab(key: str) -> html.Button:
+        return tab_button(title_of(key), {"show": key}, key == shown)
 
     figures = [key for key in keys if not key.startswith(TABLE_PREFIX)]
     table_keys = keys[len(figures) :]
-    # A menu takes the room of one tab.
-    leading = figures or table_keys
-    in_view = leading if len(leading) <= _TABS_IN_VIEW + 1 else leading[:_TABS_IN_VIEW]
+    in_view = _fitting({key: title_of(key) for key in figures or table_keys})
     menus = {
         "More figures": figures[len(in_view) :],
         "Tables": [key for key in table_keys if key not in in_view],
@@ -99,6 +100,12 @@ def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
                 )
             )
     return tabs
+
+
+def _fitting(titles: dict[str, str]) -> list[str]:
+    ends = list(accumulate(len(title) + _PADDING for title in titles.values()))
+    room = _BAR if not ends or ends[-1] <= _BAR else _BAR - _MENU
+    return [key for key, end in zip(titles, ends, strict=True) if end <= room]
 
 
 def figure_grid(figures: dict[str, Figure]) -> html.Div:

@@ -17,4 +17,6 @@ echo "Installing $1 into .venv. This happens once." >&2
 # The files pin every dependency, so there is nothing to resolve.
 .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --requirement "$1" >&2
 .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --editable . >&2
+# On all cores, which pip cannot do. The large packages that only the checks use are left to compile on use.
+.venv/bin/python -m compileall -qq -j 0 -x '/(tests?|torch|sympy|mypy|statsmodels|networkx|pip)/' .venv/lib src/cohortlens/*/ || true
 echo "$wanted" > "$stamp"

@@ -168,7 +168,7 @@ def _features(
         notes[-1] += " If such a variable is truly known beforehand, name it under --allow."
     if not options.features and rarer_genes(training):
         notes.append(
-            f"Only the {MOST_DEFAULT_GENES} most often altered genes were used. Choose genes under Features for all."
+            f"Only the {MOST_DEFAULT_GENES} most altered genes were used; --features genes takes all."
         )
     if allowed:
         notes.append(f"The scores hold only if {wording.listing(sorted(allowed))} is known when predicting.")

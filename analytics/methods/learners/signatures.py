@@ -94,7 +94,7 @@ def _tuned(
 
 
 def _merit(sets: RiskSets, training: RiskSets, held_out: Bools, scores: Floats, scale: Scale) -> float:
-    """The held-out rows' share of the partial likelihood, or their concordance for a score that only ranks."""
+    """The held-out rows' share of the partial likelihood, or the concordance of a score that only ranks."""
     if scale == "log hazard":
         return cox.log_likelihood(sets, scores) - cox.log_likelihood(training, scores)
     return float(np.nan_to_num(concordance_in(among(sets, held_out), scores).c, nan=0.5))
