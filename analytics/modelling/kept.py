@@ -107,8 +107,6 @@ class KeptModel:
     # Keyed digests by which training patients are known again. No identifier is kept.
     key: bytes
     digests: Ints
-    # Whether no two training patients have the same values, so that those alone identify a patient.
-    distinct: bool
 
     @classmethod
     def of(cls, trained: Trained) -> "KeptModel":
@@ -128,7 +126,6 @@ class KeptModel:
             baseline if problem.baseline_variables else None,
             key,
             np.sort(digests),
-            len(np.unique(digests[0])) == len(rows),
         )
 
     @classmethod
@@ -139,7 +136,15 @@ class KeptModel:
         """An identifier alone is not enough, since two studies both number their patients from 1."""
         digests = _digests(self.key, cohort, values[:, self.model.used], self.outcome)
         by_values, by_name_and_values, by_name_and_outcome = map(np.isin, digests, self.digests)
-        return (by_values & self.distinct) | by_name_and_values | by_name_and_outcome
+        named = by_name_and_values | by_name_and_outcome
+        return named | (by_values & self._beyond_chance(by_values[~named]))
+
+    def _beyond_chance(self, matched: Bools) -> bool:
+        """Whether more patients share a training patient's values than training patients share another's."""
+        counts = np.unique(self.digests[0], return_counts=True)[1]
+        twins = counts[counts > 1].sum() / counts.sum()
+        variance = len(matched) * twins * (1 - twins) * (1 + 2 * len(matched) / counts.sum())
+        return bool(matched.sum() > len(matched) * twins + 3 * np.sqrt(variance))
 
 
 def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: Outcome) -> Ints:

@@ -8,6 +8,8 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.methods import leaks
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.sample import Sample, SurvivalSample
+from cohortlens.data import endpoints
 from cohortlens.data.variables import Variable
 
 SEPARATES = 0.98
@@ -31,6 +33,13 @@ def find_leaks(
         if why := _why(variable, column, target) or _within(variable, column, target, groups, within_limit):
             found[variable.name] = why
     return _statuses(variables, values, target, found) | found if target.task == "survival" else found
+
+
+def as_recorded(sample: Sample, target: Target) -> Target:
+    """The target to look for leaks against. Other columns count time from its origin, not from a landmark."""
+    if not isinstance(sample, SurvivalSample) or not sample.landmark:
+        return target
+    return Target.survival(endpoints.follow_up(sample.cohort, sample.endpoint)[0], sample.event)
 
 
 def leak_note(variable: Variable, why: str) -> str:

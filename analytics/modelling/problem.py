@@ -18,7 +18,7 @@ from cohortlens.analytics.modelling.features import (
     rarer_genes,
     values_of,
 )
-from cohortlens.analytics.modelling.leaks import find_leaks, leak_note
+from cohortlens.analytics.modelling.leaks import as_recorded, find_leaks, leak_note
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.outcome import Outcome, read_outcome
 from cohortlens.analytics.sample import Sample
@@ -160,7 +160,7 @@ def _features(
         )
     leaks = {v.name: why for v in variables if v.name not in allowed and (why := _ruled_out(v))}
     variables = [variable for variable in variables if variable.name not in leaks]
-    values, target = values_of(sample.cohort, variables), outcome.target(sample)[rows]
+    values, target = values_of(sample.cohort, variables), as_recorded(sample, outcome.target(sample))[rows]
     found = find_leaks(variables, values[rows], target, _strata(training, target, without))
     leaks |= {name: why for name, why in found.items() if name not in allowed}
     notes = [leak_note(training.variable(name), why) for name, why in leaks.items()]

@@ -78,6 +78,25 @@ def test_a_feature_that_gives_the_outcome_away_is_left_out_and_named(simulate, p
     assert any("q7 was left out" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("landmark", [None, 3])
+def test_the_time_and_status_of_an_earlier_event_are_left_out_under_any_name(simulate, predict, landmark):
+    earlier = pl.Series(np.random.default_rng(1).exponential(15, 300))
+    table = simulate().with_columns(
+        q7=pl.min_horizontal("os_months", earlier), q8=(pl.col("os_months") > earlier).cast(int)
+    )
+    found = predict(table, landmark=landmark).summary
+    assert sorted(found["leaks"]) == ["q7", "q8"]
+    assert found["c_index"] == predict(simulate(), landmark=landmark).summary["c_index"]
+
+
+def test_the_time_of_a_later_event_is_left_out_but_a_strong_marker_on_that_scale_stays(simulate, predict):
+    table = simulate().with_columns(
+        q7=pl.col("os_months") + np.random.default_rng(1).exponential(20, 300),
+        marker=5 * (-pl.col("signal")).exp(),
+    )
+    assert predict(table).summary["leaks"] == ["q7"]
+
+
 def test_default_features_hold_no_identifier_endpoint_or_later_measurement(simulate, predict):
     assert predict(simulate()).summary["features"] == ["age", "site", "noise", "signal"]
 

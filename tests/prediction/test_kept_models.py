@@ -49,6 +49,19 @@ def test_training_patients_are_found_left_out_of_the_score_and_counted(kept, sim
     assert "c_index" not in applied(simulate()).summary
 
 
+def test_a_resorted_file_without_identifiers_is_no_external_cohort(simulate, empty_home):
+    def coarse(seed):
+        return simulate(seed=seed).drop("patient_id", "noise").with_columns(pl.col("signal").round(1))
+
+    table = coarse(0)
+    assert table.select("age", "site", "signal").is_duplicated().any()
+    cohortlens.models.keep("first", cohortlens.from_frame(table), **OPTIONS)
+    again = applied(table.sort("age")).summary
+    assert again["in_training"] == 300
+    assert "c_index" not in again
+    assert applied(coarse(1)).summary["judged"] > 295
+
+
 def test_follow_up_in_days_is_judged_at_the_same_horizon(kept, simulate):
     new = simulate(150, seed=1)
     in_days = new.with_columns(os_days=pl.col("os_months") * 30.4375).drop("os_months")
