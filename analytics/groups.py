@@ -176,7 +176,7 @@ def _by_subgroups(sample: SampleType, definitions: tuple[str, ...]) -> tuple[Sam
 
 
 def _present(title: str, found: _Split, ordered: bool) -> Groups:
-    present = np.flatnonzero(np.bincount(found.codes, minlength=len(found.labels)))
+    present: list[int] = np.flatnonzero(np.bincount(found.codes, minlength=len(found.labels))).tolist()
     if len(present) > MAX_GROUPS:
         raise NotEstimable(
             f"{title} gives {len(present):,} groups, and at most {MAX_GROUPS} can be compared. "

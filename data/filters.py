@@ -149,7 +149,7 @@ def _parse_condition(cohort: Cohort, text: str, outside: str) -> Condition:
             f"The filter '{text}' has no comparison. Write COLUMN OP VALUE, with = != < <= > >= or in."
         )
     # A name can hold an operator, as `Time in months` does: take the first split that makes sense.
-    errors = []
+    errors: list[InputError] = []
     for split in splits:
         try:
             variable = cohort.variable(_unquote(text[: split.start()]))

@@ -58,8 +58,8 @@ def flow_diagram(name: str, total: int, steps: Sequence[Step], arms: Mapping[str
         "showlegend": False,
         "shapes": [*map(_line, lines), *map(_rectangle, boxes)],
     }
-    x, y, _, words, _ = zip(*boxes, strict=True)
-    labels = {"type": "scatter", "mode": "text", "x": x, "y": y, "text": words, "hoverinfo": "skip"}
+    xs, ys, _, words, _ = zip(*boxes, strict=True)
+    labels = {"type": "scatter", "mode": "text", "x": xs, "y": ys, "text": words, "hoverinfo": "skip"}
     return Figure("Flow diagram", [labels], layout, _ROW_PIXELS * max(rows, 3), table="flow")
 
 

@@ -80,7 +80,9 @@ def _why(variable: Variable, column: Floats, target: Target) -> str:
 
 def _is_a_time(variable: Variable, column: Floats, target: Target) -> bool:
     known = ~np.isnan(column)
-    return variable.kind == "number" and known.any() and leaks.bounded_by(column[known], target.y[known])
+    return (
+        variable.kind == "number" and bool(known.any()) and leaks.bounded_by(column[known], target.y[known])
+    )
 
 
 def _statuses(
