@@ -30,7 +30,10 @@ _AFTER_BASELINE = re.compile(
     r"neoplasm cancer status|last (known|alive|contact|communication|follow ?up)|"
     r"follow ?up|fu|vital|death|died|dead(status)?|survival|recurrence|relapse|progression|new tumou?r event|"
     r"current age|age current|os|pfs|dfs|rfs|dss|efs|radiation therapy|therapy given|"
-    r"dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd)\b.*"
+    r"relapsed|progressed|recur|recurred|responded|deceased|alive|survived|mortality|ttp|dor|dmfs|[dl]rfs|"
+    r"(time|days|weeks|months) (to (event|metastasis)|on (study|treatment|therapy))|"
+    r"([a-z]|fu|surv|tx|cr|rl)time|length of stay|readmission|post ?op\w* complications?|"
+    r"dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd|efffl|comp \d+ fl|visnumen)\b.*"
 )
 _BEFORE = re.compile(r"\b(prior|previous|baseline|history|family)\b")
 _DEMOGRAPHIC = re.compile(r"\b(b?age|sex|gender|race|ethnic\w*|ancestry|religion|country|menostat)\b")

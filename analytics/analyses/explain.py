@@ -1,7 +1,5 @@
 """Why a prediction model says what it does: SHAP, permutation importance, ICE curves and a nomogram."""
 
-import numpy as np
-
 from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.explaining.attribution import Explainer
@@ -65,10 +63,9 @@ def _headline(report: Report, leading: list[str]) -> str:
     finding = f"{label} predicts {problem.title}{where} mostly from {wording.listing(leading)}"
     # Unless a model is named, the score is that of `predict`, whose choice of model is itself held out.
     named = report.model if report.options.model else None
-    lowest = report.cached(
-        ["lowest", named], lambda: Verdict.on(assess(report.trained)).score(named).limits(-np.inf)[0]
-    )
-    if lowest > problem.outcome.measure.chance:
+    if report.cached(
+        ["clears chance", named], lambda: Verdict.on(assess(report.trained)).clears_chance(named)
+    ):
         return f"{finding}."
     return f"{finding}, but does no better than chance on patients it never saw, so this may describe noise."
 

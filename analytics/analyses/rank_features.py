@@ -33,6 +33,7 @@ from cohortlens.analytics.signatures import incremental
 from cohortlens.analytics.signatures.incremental import CLASSIFIERS, Curves, Design
 from cohortlens.analytics.signatures.options import Allow, Exclude, Features
 from cohortlens.analytics.signatures.study import pose_on_genes
+from cohortlens.analytics.signatures.words import at_chance
 from cohortlens.analytics.time_to_event.comparison import frame
 from cohortlens.data.errors import InputError, NotEstimable
 
@@ -113,10 +114,6 @@ def compute(context: Context, options: RankOptions) -> Result:
     peak, ranks = incremental.best_place(areas), _ranks(design, curves, encoder.names, top)
     best, overlap = _described(design, peak), _overlap(design, ranks, top)
     low, high = curves.held_out.limits()
-    if not low > 0.5:
-        notes.append(
-            "The held-out interval reaches 0.5: these rankings have not been shown to hold any signal."
-        )
     leading = wording.listing(ranks["feature"].head(3)) or "No features"
     colours = {RANKERS[name].label: theme.colour(list(RANKERS).index(name)) for name in rankers}
     curves_figure = incremental_figure(
@@ -140,7 +137,8 @@ def compute(context: Context, options: RankOptions) -> Result:
     return sample.result(
         headline=(
             f"{leading} rank highest for {title}. Held out, ranking and choosing reached AUC "
-            f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)}); the curves peak at "
+            f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)})"
+            f"{at_chance(curves.held_out)}; the curves peak at "
             f"{areas[peak]:.2f} ({best['classifier']} on the top {best['features']} by {best['ranker']})."
         ),
         methods=_methods(design, len(encoder), problem),

@@ -66,7 +66,7 @@ def compute(context: Context, options: SearchOptions) -> Result:
         },
         tables={"combinations": _table(study, verdict.ranked, close), "held_out": _choices(study, verdict)},
         figures=figures | {"held_out": _held_out_figure(study, verdict, score)},
-        notes=_notes(study, failed, low),
+        notes=_notes(study, failed),
     )
 
 
@@ -209,13 +209,8 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
     )
 
 
-def _notes(study: Study, failed: list[Trial], low: float) -> list[str]:
+def _notes(study: Study, failed: list[Trial]) -> list[str]:
     notes = []
-    if not low > 0.5:
-        notes.append(
-            "The held-out interval reaches 0.5: this search has not shown that it ranks patients better "
-            "than chance."
-        )
     if failed:
         notes.append(
             f"{wording.count(len(failed), 'combination')} failed in one fit or more. The table gives each "

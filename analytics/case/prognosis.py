@@ -23,6 +23,7 @@ from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.pipeline import Pipeline
 from cohortlens.analytics.modelling.problem import Problem
 from cohortlens.analytics.modelling.training import train
+from cohortlens.analytics.modelling.verdict import clears_chance
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.data.errors import NotEstimable
@@ -68,7 +69,8 @@ def prognosis(
     show = wording.number if problem.task == "number" else _chance
     limits = f"95% CI {show(found.low)} to {show(found.high)}"
     headline = f"Predicted {what}: {show(found.value)} ({limits}; cohort {show(usual)})"
-    headline += "." if least > measure.chance else ", but the model does no better than chance."
+    is_useful = clears_chance(score, problem.outcome, "cross-validated")
+    headline += "." if is_useful else ", but the model does no better than chance."
     explanation = explain_patient(problem, pipeline, values[0], context.seed)
     result = Result(
         headline=headline,

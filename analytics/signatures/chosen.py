@@ -45,6 +45,7 @@ class Chosen:
     fitted: Fitted
     # The judging patients' scores, by a choice made without them unless the user named the combination.
     held_out: Floats
+    blind_to: list[Floats]
     searched: bool
     notes: tuple[str, ...]
 
@@ -63,7 +64,10 @@ def choose(context: Context, study: Study, options: SignatureOptions) -> Chosen:
         try:
             key = ["signature-fit", study.key, trial.name]
             fitted = context.cached(key, partial(_fit, context, study, trial.combination))
-            return Chosen(study, trial.name, fitted, verdict.held_out, not options.combination, tuple(notes))
+            searched = not options.combination
+            return Chosen(
+                study, trial.name, fitted, verdict.held_out, verdict.blind_to, searched, tuple(notes)
+            )
         except NotEstimable as error:
             notes.append(f"{trial.name} ranked higher, but on all training patients {error}.")
     raise NotEstimable(f"No signature could be fitted. {notes[0]} Add families or features.")

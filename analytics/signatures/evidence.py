@@ -134,7 +134,8 @@ def added_value(
 ) -> tuple[dict[str, Floats], pl.DataFrame] | None:
     """The clinical model's scores without and with the signature, and the judges' joint model.
 
-    Each judging part is scored by models of all other patients, stratified by their cohort.
+    Each judging part is scored by models of all other patients, stratified by their cohort. The
+    signature's weight is learnt from scores that never saw that part: others would echo its luck.
     """
     study, judging = chosen.study, np.isfinite(chosen.held_out)
     values, strata = values_of(study.sample.cohort, variables), np.zeros(len(judging), np.int64)
@@ -143,11 +144,12 @@ def added_value(
         return None
     for index, rows in enumerate(study.sources):
         strata[rows] = index
-    x = np.column_stack([np.where(judging, chosen.held_out, chosen.fitted.unseen_scores), encoder(values)])
+    x = np.column_stack([np.nan_to_num(chosen.held_out), encoder(values)])
     sets, scores = risk_sets(study.target.y, study.target.event, strata=strata), {}
-    for name, columns in (("Clinical variables", x[:, 1:]), ("Clinical and signature", x)):
+    for name, first in (("Clinical variables", 1), ("Clinical and signature", 0)):
         scores[name] = np.full(len(x), np.nan)
-        for part in study.judging:
+        for part, signature in zip(study.judging, chosen.blind_to, strict=True):
+            columns = np.column_stack([signature, x[:, 1:]])[:, first:]
             others = among(sets, ~np.isin(np.arange(len(x)), part.rows))
             scores[name][part.rows] = columns[part.rows] @ cox.fit(others, columns).coefficients
     joint = cox.fit(among(sets, judging), x)

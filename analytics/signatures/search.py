@@ -27,6 +27,8 @@ class Trial:
     training_c: float
     # Each patient's score from the fit that left out their part.
     scores: Floats
+    # scores_without[k] holds the scores that c[k] was measured on.
+    scores_without: Floats
     # The number of genes, or its mean over folds.
     size: float
     failure: str
@@ -84,7 +86,7 @@ class _Pass:
             self.study.concordance(self.trainer.rows, signature.training_scores).value
             if self.whole
             else np.nan,
-            {index: scores[index] for index in self.scored},
+            scores,
             len(signature.genes),
             selection(signature),
         )
@@ -148,9 +150,13 @@ def _trial(study: Study, combination: Combination, passes: list[_Pass], fits: li
             training_c = fit.training_c if one.whole else training_c
             for index in one.scored:
                 c[:, index], scores[study.parts[index].rows] = fit.c[index], fit.scores[index]
+    without = np.tile(scores, (len(study.parts), 1))
     for one, fit in zip(passes, fits, strict=True):
         for judge, chooser in one.inner:
             c[judge, chooser] = np.nan if isinstance(fit, str) else fit.c[chooser]
+            without[judge, study.parts[chooser].rows] = (
+                np.nan if isinstance(fit, str) else fit.scores[chooser]
+            )
     handed = () if combination.selector else tuple(f if isinstance(f, str) else f.selection for f in fits)
     size = float(np.mean(sizes)) if sizes else np.nan
-    return Trial(combination, c, training_c, scores, size, failures[0] if failures else "", handed)
+    return Trial(combination, c, training_c, scores, without, size, failures[0] if failures else "", handed)

@@ -21,6 +21,9 @@ class Verdict:
     choices: list[Trial]
     # Each judging patient's score by that choice, and NaN for other patients.
     held_out: Floats
+    # For each judging part, its choice's scores in it and in its choosers, by fits that never saw it.
+    # Other patients have 0.
+    blind_to: list[Floats]
 
     @property
     def winner(self) -> Trial:
@@ -49,7 +52,7 @@ def judge(study: Study, trials: Sequence[Trial]) -> Verdict:
             f"No combination could be fitted and compared: {reasons or 'too few patients outlast an event'}. "
             "Add families or features, or widen the filters."
         )
-    choices, held_out = [], np.full(len(study.z), np.nan)
+    choices, blind_to, held_out = [], list[Floats](), np.full(len(study.z), np.nan)
     for index, part in enumerate(study.parts):
         if part.judges:
             in_order = ranking(study, trials, index)
@@ -58,7 +61,10 @@ def judge(study: Study, trials: Sequence[Trial]) -> Verdict:
             )
             # Where nothing can be fitted, the search ranks nobody above anybody.
             held_out[part.rows] = np.nan_to_num(choices[-1].scores[part.rows])
-    return Verdict(ranked, choices, held_out)
+            blind_to.append(np.zeros(len(held_out)))
+            for rows in (study.parts[other].rows for other in (index, *study.choosers(index))):
+                blind_to[-1][rows] = np.nan_to_num(choices[-1].scores_without[index, rows])
+    return Verdict(ranked, choices, held_out, blind_to)
 
 
 def contenders(study: Study, ranked: Sequence[Trial]) -> set[str]:

@@ -16,8 +16,13 @@ def held_out_phrase(study: Study, score: Score) -> str:
     judges = "folds" if study.nested else "cohorts" if len(study.judging) > 1 else f"{study.judging[0].name},"
     return (
         f"C = {wording.number(score.value, 2)} (95% CI {wording.interval(*score.limits())}) on {judges} "
-        f"{'which' if judges.endswith(',') else 'that'} took no part in the choice"
+        f"{'which' if judges.endswith(',') else 'that'} took no part in the choice{at_chance(score)}"
     )
+
+
+def at_chance(score: Score) -> str:
+    """What a headline adds to a held-out C-index or AUC whose interval reaches 0.5."""
+    return "" if score.limits()[0] > 0.5 else ", no better than chance"
 
 
 def search_methods(study: Study, options: SearchOptions) -> str:

@@ -14,7 +14,7 @@ from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.modelling.features import named_features, values_of
 from cohortlens.analytics.modelling.horizon import choose_horizon
-from cohortlens.analytics.modelling.leaks import find_leaks, leak_note
+from cohortlens.analytics.modelling.leaks import as_recorded, find_leaks, leak_note
 from cohortlens.analytics.modelling.outcome import read_outcome
 from cohortlens.analytics.modelling.problem import MOST_CELLS
 from cohortlens.analytics.sample import Sample, SurvivalSample
@@ -136,7 +136,7 @@ def _baseline(
             "values that can be fitted. Choose fewer variables (--features)."
         )
     values, treated = values_of(cohort, variables), arms.is_treated(cohort)
-    leaks = find_leaks(variables, values, target, []) if variables else {}
+    leaks = find_leaks(variables, values, as_recorded(sample, target), []) if variables else {}
     notes = [leak_note(cohort.variable(name), why) for name, why in leaks.items()]
     copies = [v for v, own in zip(variables, values.T, strict=True) if _restates_arm(v, own, treated)]
     if copies:

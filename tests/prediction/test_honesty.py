@@ -97,6 +97,27 @@ def test_the_time_of_a_later_event_is_left_out_but_a_strong_marker_on_that_scale
     assert predict(table).summary["leaks"] == ["q7"]
 
 
+@pytest.mark.parametrize("analysis", ["predict", "explain", "patient"])
+def test_every_page_calls_lucky_noise_chance(analysis):
+    random = np.random.default_rng(5)
+    table = pl.DataFrame({"a": random.normal(size=100), "b": random.normal(size=100)})
+    cohort = cohortlens.from_frame(
+        table.with_columns(os_months=random.exponential(20, 100), os_status=pl.lit("Dead"))
+    )
+    assert cohortlens.run("predict", cohort, models="cox").summary["c_index_low"] > 0.5
+    assert "no better than chance" in cohortlens.run(analysis, cohort, models="cox").headline
+
+
+def test_outcomes_under_everyday_names_are_no_default_features(simulate, predict):
+    later = ("relapsed", "recur", "TTP", "rtime", "days_to_event", "length_of_stay", "COMP24FL")
+    earlier = ("protime", "TTF1", "time_since_diagnosis")
+    table = simulate().with_columns(
+        pl.col("noise").shuffle(seed).alias(name) for seed, name in enumerate((*later, *earlier))
+    )
+    found = predict(table, outcome="response", models="ridge").summary["features"]
+    assert found == ["age", "site", "noise", "signal", *earlier]
+
+
 def test_default_features_hold_no_identifier_endpoint_or_later_measurement(simulate, predict):
     assert predict(simulate()).summary["features"] == ["age", "site", "noise", "signal"]
 

@@ -3,8 +3,13 @@ import polars as pl
 import pytest
 
 import cohortlens
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.signatures.chosen import choose
+from cohortlens.analytics.signatures.evidence import added_value
+from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.pasted import parse
 from cohortlens.analytics.signatures.storing import add_signature_score
+from cohortlens.analytics.signatures.study import prepare
 from cohortlens.dashboard.cli import main
 from cohortlens.data.examples.simulated_expression import PROGNOSTIC
 from tests.signatures.patients import as_cohort, outcomes_shuffled, studies
@@ -79,6 +84,18 @@ def test_it_adds_to_age_and_stage_and_a_signature_of_noise_does_not(result):
     assert found.summary["clinical_c_index"] > 0.53
     assert "within chance" in found.headline
     assert "within chance" not in result.headline
+
+
+def test_a_cohorts_own_outcomes_do_not_set_the_weight_that_the_signature_gets_in_it():
+    def joint_scores(frame):
+        context, options = Context(as_cohort(frame)), SignatureOptions(**OPTIONS)
+        study = prepare(context, options)
+        scores, _ = added_value(choose(context, study, options), study.problem.baseline_variables)
+        return scores["Clinical and signature"][study.training_rows]
+
+    frame = studies()
+    shuffled = outcomes_shuffled(frame, 0, frame["study"] == "Study A")
+    assert joint_scores(shuffled) == pytest.approx(joint_scores(frame))
 
 
 def test_pasted_signatures_are_judged_on_the_same_patients_and_their_gaps_are_named(result):

@@ -95,10 +95,11 @@ def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(sizes
 
 
 def test_on_shuffled_outcomes_the_headline_stays_at_chance_while_the_winner_flatters_itself():
-    found = [
-        run(outcomes_shuffled(studies((90, 40, 40, 40)), seed), split_by="study").summary
-        for seed in range(12)
+    results = [
+        run(outcomes_shuffled(studies((90, 40, 40, 40)), seed), split_by="study") for seed in range(12)
     ]
+    found = [result.summary for result in results]
+    assert all("no better than chance" in result.headline for result in results)
     held_out, own = (np.mean([one[key] for one in found]) for key in ("c_index", "winner_c_index"))
     assert held_out == pytest.approx(0.5, abs=0.025)
     assert own > held_out + 0.015
