@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from cohortlens.data import workspace
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -15,6 +17,13 @@ settings.load_profile("seeded")
 def session_home(tmp_path_factory):
     """Keeps every test away from the developer's own workspace."""
     os.environ["COHORTLENS_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def local_user():
+    """Flask's test client signs its user in on the tests' own thread."""
+    yield
+    workspace.current_user.set(workspace.LOCAL_USER)
 
 
 @pytest.fixture

@@ -14,11 +14,10 @@ TOKEN = "t" * 24
 def test_a_job_survives_a_reload_and_a_killed_server(browser_context, empty_home):
     port, page = free_port(), browser_context.new_page()
     options = {"models": ["survival-forest"], "folds": 3}
+    endless = {"validation": "repeated", "repeats": 20, "trees": 5000}
     with gunicorn(port, DEVNULL, token=TOKEN):
         dashboard = Dashboard(page, f"http://127.0.0.1:{port}/?token={TOKEN}").open("gbsg2", "flow")
-        page.evaluate(
-            "change => cohortLens.go(change)", {"tab": "predict", "replace": options | {"repeats": 20}}
-        )
+        page.evaluate("change => cohortLens.go(change)", {"tab": "predict", "replace": options | endless})
         page.get_by_role("button", name="Cancel").click()
         page.get_by_role("button", name="Run again").click()
         page.reload()
