@@ -12,9 +12,10 @@ import dash
 import flask
 
 from cohortlens.analytics import cache
+from cohortlens.callbacks import audit
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for
-from cohortlens.data import datasets, editing, fetching, reviews, uploads, workspace
+from cohortlens.data import datasets, editing, examples, fetching, reviews, uploads, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.data.recipe import Recipe, as_recipe
 from cohortlens.data.reviews import Review
@@ -54,7 +55,7 @@ def _act(asked: Asked) -> Change:
         case "start":
             return {"review": reviews.start().id}
         case "review_again":
-            return _show(reviews.start_from(_dataset(asked)))
+            return _show(_review_again(_dataset(asked)))
         case "rename":
             datasets.rename(asked["dataset"], asked["name"])
             return _REDRAW | {"replace": {}}
@@ -142,6 +143,13 @@ def _show(review: Review) -> Change:
 def _dataset(asked: Asked) -> str:
     """An example's name or the ID of a dataset that this user may open. Never a path."""
     return str(cohort_for(asked["dataset"]).dataset_id)
+
+
+def _review_again(dataset: str) -> Review:
+    review = reviews.start_from(dataset)
+    if not review.replaces and dataset not in examples.names():
+        audit.record("copy", dataset)
+    return review
 
 
 def _open_path(review: Review, typed: str) -> Review:

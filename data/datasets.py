@@ -123,7 +123,10 @@ def sources_of(item: Item) -> tuple[list[Table], Recipe]:
     """The tables that a dataset was read from, and the choices made about them."""
     if not (_folder(item) / _TABLES).is_dir():
         raise InputError(f"{item.name} was saved without its source tables. Open the original files instead.")
-    return storage.read_tables(_folder(item) / _TABLES), as_recipe(item.body["recipe"])
+    tables, recipe = storage.read_tables(_folder(item) / _TABLES), as_recipe(item.body["recipe"])
+    # A table that the owner left out, such as the key to the patients' names, is not shared with the rest.
+    withheld = () if item.owner == workspace.current_user.get() else recipe.skip_tables
+    return [table for table in tables if table.name not in withheld], recipe
 
 
 def _with_variables(cohort: Cohort, ids: pl.Series, given: dict[Variable, pl.Series]) -> Cohort:

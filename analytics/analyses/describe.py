@@ -147,9 +147,10 @@ def _problems(cohort: Cohort) -> pl.DataFrame:
     ]
     if "conflicts" in cohort.records:
         conflicts = cohort.records["conflicts"].filter(pl.col(PATIENT).is_in(cohort.ids.implode()))
-        found.append(
-            conflicts.select(PATIENT, problem="Rows disagree on " + pl.col("column"), value="values")
-        )
+        # This table goes onto slides, where a case label must not stand beside a name.
+        named = pl.col("column").is_in([v.name for v in cohort.variables.values() if v.role == "identifier"])
+        value = pl.when(named).then(pl.lit("withheld")).otherwise("values")
+        found.append(conflicts.select(PATIENT, problem="Rows disagree on " + pl.col("column"), value=value))
     return pl.concat(found)
 
 

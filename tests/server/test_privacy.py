@@ -11,6 +11,7 @@ from cohortlens.analytics.result import Request
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import Settings
 from cohortlens.data import datasets, subgroups, workspace
+from cohortlens.layouts.data_page.tables import LEFT_OUT
 from tests.server.client import PageClient
 from tests.server.processes import acting_as
 
@@ -127,9 +128,37 @@ def test_each_way_to_a_dataset_is_open_only_while_it_is_shared(ana, ben, dataset
     ana.data("share", dataset=dataset, shared=False)
     assert set(refused(ben).values()) == {True}
     assert REFUSED in ben.data("save", review=copying)["say"]
-    assert log(dataset) == [
-        (user, a) for user in ("ana", "ben") for a in ("open", "export csv of patient-list")
-    ]
+    actions = ["open", "export csv of patient-list"]
+    assert log(dataset)[:5] == [*(("ana", a) for a in actions), *(("ben", a) for a in [*actions, "copy"])]
+
+
+def test_a_table_that_the_owner_left_out_is_not_shared(ana, ben):
+    review = ana.upload(trial=TRIAL, key="patient_id,home_town\nPT-1,Elsewhere\n")
+    ana.data("table", review=review, table="key", value=LEFT_OUT)
+    dataset = ana.data("save", review=review)["dataset"]
+    ana.data("share", dataset=dataset, shared=True)
+
+    def regained(user):
+        review = user.data("review_again", dataset=dataset)["replace"]["review"]
+        user.data("reset", review=review)
+        copy = user.data("save", review=review, as_copy=True)["dataset"]
+        return (
+            "Elsewhere"
+            in user.post("export/file", request=listing(copy) | {"filters": []}, format="csv").text
+        )
+
+    assert (regained(ana), regained(ben)) == (True, False)
+
+
+def test_names_on_which_rows_disagree_stay_off_a_slide(ana):
+    review = ana.upload(trial=TRIAL + "PT-0,Married,41,1,0\n")
+    ana.data("set", review=review, path=["conflicts"], value="first")
+    request = {"dataset": ana.data("save", review=review)["dataset"], "analysis": "describe"}
+    deck = ana.post("decks/add", request=request, shown="table:problems").json["deck"]
+    slide = ana.post("decks/open", deck=deck).json["deck"]["slides"][0]["id"]
+    drawn = ana.post("decks/pages", deck=deck, slide=slide).text
+    assert "disagree on surname" in drawn
+    assert "Married" not in drawn
 
 
 def test_an_upload_under_review_is_its_owners_alone(ana, ben):
