@@ -16,6 +16,8 @@ wsgi_app = "cohortlens.dashboard.app:create_team_server()"
 workers = 1
 worker_class = "gthread"
 threads = 32
+# Users pause for about the default two seconds, and would send a request just as the connection closed.
+keepalive = 75
 timeout = 120
 graceful_timeout = 10
 limit_request_line = 8190

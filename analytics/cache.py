@@ -20,6 +20,7 @@ from cohortlens.data.cohort import Cohort
 
 SIZE_LIMIT = 2 * 2**30
 _LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn", "lifelines")
+_LEARNER_LIBRARIES = ("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 _DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 Value = TypeVar("Value")
 
@@ -103,6 +104,9 @@ def clear() -> None:
 @cache
 def code_version() -> str:
     digest = hashlib.sha256(" ".join(map(metadata.version, _LIBRARIES)).encode())
+    for library in _LEARNER_LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            digest.update(metadata.version(library).encode())
     for folder in (Path(__file__).parent, Path(workspace.__file__).parent):
         for path in sorted(folder.rglob("*.py")):
             digest.update(path.read_bytes())

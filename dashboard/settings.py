@@ -60,7 +60,9 @@ class Settings:
             cluster=setting("CLUSTER"),
         )
         if settings.cluster and not find_spec("distributed"):
-            raise InputError("COHORTLENS_CLUSTER needs Dask. In the checkout, run: pip install '.[cluster]'")
+            raise InputError(
+                "COHORTLENS_CLUSTER needs Dask. In the checkout, run: .venv/bin/pip install '.[cluster]'"
+            )
         if bind.rpartition(":")[0] not in LOOPBACK_NAMES and not (token or proxies):
             raise InputError(
                 f"CohortLens will not listen on {bind} without access control. "

@@ -58,5 +58,5 @@ def test_without_pytorch_its_models_are_disabled_and_say_how_to_install_it(monke
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "torch" else find(name))
     disabled = [name for name, label in model_choices(cohort, {}).items() if isinstance(label, Disabled)]
     assert disabled == ["tabnet", "autoencoder"]
-    with pytest.raises(cohortlens.InputError, match=r"pip install 'cohortlens\[neural\]'"):
+    with pytest.raises(cohortlens.InputError, match=r"pip install '\.\[neural\]'"):
         cohortlens.run("predict", cohort, models="tabnet")

@@ -123,7 +123,7 @@ def test_without_an_extra_its_rankers_are_disabled_and_say_how_to_install_it(mon
         "lightgbm",
         "catboost",
     ]
-    with pytest.raises(cohortlens.InputError, match=r"pip install 'cohortlens\[boosting\]'"):
+    with pytest.raises(cohortlens.InputError, match=r"pip install '\.\[boosting\]'"):
         run(studies(), rankers=["catboost"])
     found = run(studies((60,)), rankers=(), most=1, candidates=4)
     assert len(found.summary["rankers"]) == 5
