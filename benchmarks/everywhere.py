@@ -26,7 +26,7 @@ from tests.server.processes import COHORTLENS, free_port, gunicorn
 SIZES = {"500": (500, 0), "10,000": (10_000, 0), "100,000": (100_000, 0), "500×20,000": (500, 20_000)}
 # Past this, the three ways differ by nothing that matters, and only the command is timed.
 REPEAT_UNDER_SECONDS = 6
-LIMIT_SECONDS = 180
+LIMIT_SECONDS = 120
 TOKEN = "t" * 24
 BY_ARM = {"by": "arm"}
 OPTIONS = {
