@@ -21,12 +21,14 @@ from cohortlens.analytics import analysis, cache
 from cohortlens.analytics.export.documents import FORMATS
 from cohortlens.data.loading import load_and_save
 from tests.server.client import PageClient, words
-from tests.server.processes import COHORTLENS, free_port, gunicorn
+from tests.server.processes import MAIN, free_port, gunicorn
 
 SIZES = {"500": (500, 0), "10,000": (10_000, 0), "100,000": (100_000, 0), "500×20,000": (500, 20_000)}
 # Past this, the three ways differ by nothing that matters, and only the command is timed.
-REPEAT_UNDER_SECONDS = 6
-LIMIT_SECONDS = 120
+REPEAT_UNDER_SECONDS = 4
+LIMIT_SECONDS = 60
+# What the system reports of a child includes the memory of its parent, so the child reports its own.
+PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); "
 TOKEN = "t" * 24
 BY_ARM = {"by": "arm"}
 OPTIONS = {
@@ -48,18 +50,24 @@ OPTIONS = {
 def command(*words):
     """Seconds and peak MiB, or None past the limit."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        ["timeout", str(LIMIT_SECONDS), *COHORTLENS, *words], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    return (time.perf_counter() - start, usage.ru_maxrss / 1024) if status == 0 else None
+    try:
+        ended = subprocess.run(
+            [sys.executable, "-P", "-c", PEAK + MAIN, *words], capture_output=True, timeout=LIMIT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    assert ended.returncode == 0, ended.stderr
+    return time.perf_counter() - start, int(ended.stdout.rpartition(b"VmHWM:")[2].split()[0]) / 1024
 
 
 def cell(client, name, dataset):
     options = OPTIONS.get(name, {})
     flags = [word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)]
-    if not (timed := command(name, dataset, *flags, "--no-cache")):
-        return "no result"
+    try:
+        if not (timed := command(name, dataset, *flags, "--no-cache")):
+            return f"over {LIMIT_SECONDS}"
+    except AssertionError as refusal:
+        return f"refused: {refusal}"
     times = [timed[0]]
     if timed[0] < REPEAT_UNDER_SECONDS:
         cohort = cohortlens.load(dataset)
