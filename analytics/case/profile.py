@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.case.subject import Subject
+from cohortlens.analytics.familiar import first_table
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.explanation import value_text
 from cohortlens.analytics.figures.figure import Figure, Spec, text
@@ -33,7 +34,7 @@ class Trait:
 
 
 def characteristics(cohort: Cohort) -> list[Variable]:
-    """The baseline numbers and categories that are not genes, the arm and demographics first."""
+    """The baseline numbers and categories that are not genes, the arm, age, stage and the like first."""
     found = [
         variable
         for variable in cohort.variables.values()
@@ -41,7 +42,7 @@ def characteristics(cohort: Cohort) -> list[Variable]:
         and variable.kind in ("number", "category")
         and variable.block in ("demographic", "clinical")
     ]
-    return sorted(found, key=lambda v: (v.role != "treatment", v.block != "demographic"))[:_MOST_LISTED]
+    return list(dict.fromkeys([*first_table(found), *found]))[:_MOST_LISTED]
 
 
 def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
@@ -49,7 +50,7 @@ def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
     cohort, variables = subject.cohort, characteristics(subject.cohort)
     own = dict(zip(variables, subject.values(variables), strict=True))
     traits = {variable: _trait(cohort, variable, value) for variable, value in own.items()}
-    first = [v for v in variables if v.role == "treatment" or v.block == "demographic"]
+    first = first_table(variables)
     known = [v for v in dict.fromkeys([*first, *leading, *variables]) if v in own and not np.isnan(own[v])]
     drawn = [traits[variable] for variable in variables if variable in known[:_MOST_CHARACTERISTICS]]
     altered, notes = _alterations(subject)
