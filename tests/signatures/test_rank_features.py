@@ -127,4 +127,4 @@ def test_without_an_extra_its_rankers_are_disabled_and_say_how_to_install_it(mon
         run(studies(), rankers=["catboost"])
     found = run(studies((60,)), rankers=(), most=1, candidates=4)
     assert len(found.summary["rankers"]) == 5
-    assert sum("cohortlens[boosting]" in note for note in found.notes) == 2
+    assert sum(".[boosting]" in note for note in found.notes) == 2
