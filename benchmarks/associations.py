@@ -94,7 +94,13 @@ def matrix(patients: int, count: int) -> None:
     assert np.allclose(
         same_test["p"], [expected[pair] for pair in same_test.select("first", "second").rows()]
     )
-    report(f"Association matrix, {count} variables × {patients:,}", ours, "scipy loop", theirs, 20)
+    report(
+        f"Association matrix, {count} variables × {patients:,}",
+        ours,
+        "scipy loop",
+        theirs,
+        20 if count >= 200 else 2,
+    )
 
 
 if __name__ == "__main__":

@@ -79,9 +79,7 @@ def cell(client, name, dataset):
         page()
         cache.clear()
         times += [seconds(page, 1, warm_up=False), seconds(page, 1, warm_up=False)]
-    return (
-        f"{' / '.join(f'{value:.2g}' if value < 10 else f'{value:.0f}' for value in times)}; {timed[1]:.0f}"
-    )
+    return f"{' / '.join(f'{value:.2g}' for value in times)} ({timed[1]:,.0f})"
 
 
 def saved(folder, patients, markers):
@@ -106,7 +104,7 @@ def main(folder, names):
             )
     for kind in (kind for kind in FORMATS if kind in names):
         cells = (command("survival", d, "--by", "arm", "--out", str(folder / f"out.{kind}")) for d in trials)
-        print(f"| survival to {kind} | {' | '.join(f'{s:.2g}; {m:.0f}' for s, m in cells)} |", flush=True)
+        print(f"| survival to {kind} | {' | '.join(f'{s:.2g} ({m:,.0f})' for s, m in cells)} |", flush=True)
 
 
 if __name__ == "__main__":
