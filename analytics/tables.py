@@ -1,6 +1,8 @@
-"""A result's table as readers see it, on the page, in the terminal and in documents."""
+"""A result's tables: making them, and showing them on the page, in the terminal and in documents."""
 
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -26,6 +28,17 @@ _CAPITALS = {
     "iqr",
 }
 _AS_THEY_ARE = {"n", "p", "q", "z", "df"}
+
+
+def frame(data: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> pl.DataFrame:
+    """A table from rows or from columns. What a row lacks, or what cannot be estimated, is null."""
+    # Arrays lose their NaNs as they are read, which is quicker than a query over the table.
+    return pl.DataFrame(
+        [
+            pl.Series(column.name, column.to_numpy(), nan_to_null=True) if column.dtype.is_float() else column
+            for column in pl.DataFrame(data, infer_schema_length=None)
+        ]
+    )
 
 
 def heading(name: str) -> str:

@@ -21,9 +21,10 @@ from cohortlens.analytics.methods.incidence import Incidence, aalen_johansen, gr
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison, terms
 from cohortlens.analytics.time_to_event.causes import CauseOptions, competing_sample, find_causes
-from cohortlens.analytics.time_to_event.comparison import Reference, TiesOption, Times, Until, frame
+from cohortlens.analytics.time_to_event.comparison import Reference, TiesOption, Times, Until
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError
 

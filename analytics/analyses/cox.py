@@ -21,8 +21,9 @@ from cohortlens.analytics.methods.risk_sets import RiskSets
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import adjusted, comparison, parametric, ratios, terms
-from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption, frame
+from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption
 from cohortlens.analytics.time_to_event.defaults import usual_covariates
 from cohortlens.analytics.time_to_event.ratios import Block
 from cohortlens.analytics.time_to_event.terms import Design, Term

@@ -20,8 +20,9 @@ from cohortlens.analytics.methods.risk_sets import among, risk_sets
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import Until, frame
+from cohortlens.analytics.time_to_event.comparison import Until
 from cohortlens.analytics.time_to_event.defaults import usual_marker
 from cohortlens.data import filters
 from cohortlens.data.errors import InputError, NotEstimable

@@ -22,7 +22,7 @@ from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import Sample
-from cohortlens.analytics.time_to_event.comparison import frame
+from cohortlens.analytics.tables import frame
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable

@@ -22,8 +22,8 @@ from cohortlens.analytics.methods import contingency, cox, kaplan_meier
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import Sample, choose_endpoint, survival_sample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import frame
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Endpoint, Variable

@@ -34,7 +34,7 @@ from cohortlens.analytics.signatures.incremental import CLASSIFIERS, Curves, Des
 from cohortlens.analytics.signatures.options import Allow, Exclude, Features
 from cohortlens.analytics.signatures.study import pose_on_genes
 from cohortlens.analytics.signatures.words import at_chance
-from cohortlens.analytics.time_to_event.comparison import frame
+from cohortlens.analytics.tables import frame
 from cohortlens.data.errors import InputError, NotEstimable
 
 MOST_DRAWN, MOST_SETS = 20, 12

@@ -19,10 +19,10 @@ from cohortlens.analytics.modelling.options import OutcomeOptions
 from cohortlens.analytics.modelling.outcome import Outcome, read_outcome
 from cohortlens.analytics.modelling.predictions import can_be_judged
 from cohortlens.analytics.modelling.problem import FEWEST_EVENTS
-from cohortlens.analytics.modelling.rows import frame
 from cohortlens.analytics.modelling.scorecard import difference_columns, with_limits
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
+from cohortlens.analytics.tables import frame
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable

@@ -23,7 +23,8 @@ from cohortlens.analytics.signatures.evidence import FITTED, View
 from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.study import prepare
 from cohortlens.analytics.signatures.words import at_chance, held_out_phrase, search_methods
-from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns, ratio_phrase
+from cohortlens.analytics.tables import frame
+from cohortlens.analytics.time_to_event.comparison import ratio_columns, ratio_phrase
 
 MOST_DRAWN = 25
 

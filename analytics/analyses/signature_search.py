@@ -20,7 +20,7 @@ from cohortlens.analytics.signatures.search import Trial, search
 from cohortlens.analytics.signatures.study import Study, prepare
 from cohortlens.analytics.signatures.verdict import Verdict, contenders, judge, merit, ranking
 from cohortlens.analytics.signatures.words import choosers, held_out_phrase, search_methods
-from cohortlens.analytics.time_to_event.comparison import frame
+from cohortlens.analytics.tables import frame
 
 LEADING = 20
 _PREVIEW_SECONDS = 1.0

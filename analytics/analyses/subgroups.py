@@ -19,8 +19,9 @@ from cohortlens.analytics.methods.risk_sets import among
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import survival_sample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption, frame
+from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption
 from cohortlens.analytics.time_to_event.defaults import usual_factors
 from cohortlens.analytics.time_to_event.factors import Factor, factors
 from cohortlens.analytics.time_to_event.trial import Trial, along_marker, scan_subgroups

@@ -21,8 +21,9 @@ from cohortlens.analytics.methods.rank_tests import Weighting, log_rank
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import Reference, Strata, TiesOption, Times, Until, frame
+from cohortlens.analytics.time_to_event.comparison import Reference, Strata, TiesOption, Times, Until
 
 TESTS = {
     "log-rank": "log-rank",

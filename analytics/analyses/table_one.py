@@ -19,7 +19,7 @@ from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import Sample
-from cohortlens.analytics.time_to_event.comparison import frame
+from cohortlens.analytics.tables import frame
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable

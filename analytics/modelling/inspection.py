@@ -17,9 +17,9 @@ from cohortlens.analytics.modelling import attention
 from cohortlens.analytics.modelling.judging import Figures, Tables
 from cohortlens.analytics.modelling.options import STEP_NAMES
 from cohortlens.analytics.modelling.pipeline import Pipeline
-from cohortlens.analytics.modelling.rows import frame
 from cohortlens.analytics.modelling.rules import tree_and_rules
 from cohortlens.analytics.modelling.training import Fold, Trained
+from cohortlens.analytics.tables import frame
 
 _MOST_BARS = 20
 _RATIOS = {"log hazard": "hr", "log-odds": "odds_ratio"}

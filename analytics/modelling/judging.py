@@ -21,10 +21,10 @@ from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.modelling import scorecard
 from cohortlens.analytics.modelling.curves import Curves, cohort_styles, roc_figure, roc_line
 from cohortlens.analytics.modelling.predictions import Assessment
-from cohortlens.analytics.modelling.rows import frame
 from cohortlens.analytics.modelling.scorecard import Labels
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.sample import Sample, SurvivalSample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import indicators, ratio_phrase
 
 Tables = dict[str, pl.DataFrame]

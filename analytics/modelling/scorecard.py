@@ -12,7 +12,7 @@ from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.roc import Score, auc, roc_curve
 from cohortlens.analytics.modelling.outcome import Outcome
 from cohortlens.analytics.modelling.predictions import BASELINE, Assessment, Forecast, can_be_judged
-from cohortlens.analytics.modelling.rows import frame
+from cohortlens.analytics.tables import frame
 
 Labels = Mapping[str, str]
 THRESHOLDS = np.arange(1, 100) / 100

@@ -18,11 +18,11 @@ from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.outcome import SeveralClasses
 from cohortlens.analytics.modelling.predictions import BASELINE, Assessment, assess
 from cohortlens.analytics.modelling.problem import pose
-from cohortlens.analytics.modelling.rows import frame
 from cohortlens.analytics.modelling.scorecard import with_limits
 from cohortlens.analytics.modelling.training import train
 from cohortlens.analytics.modelling.verdict import Verdict, sentence
 from cohortlens.analytics.result import Result
+from cohortlens.analytics.tables import frame
 
 MOST_CLASSES = 8
 

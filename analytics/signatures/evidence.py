@@ -19,7 +19,8 @@ from cohortlens.analytics.modelling.features import baseline_features, named_fea
 from cohortlens.analytics.signatures.chosen import Chosen
 from cohortlens.analytics.signatures.pasted import Rival
 from cohortlens.analytics.signatures.study import Part, Study
-from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns
+from cohortlens.analytics.tables import frame
+from cohortlens.analytics.time_to_event.comparison import ratio_columns
 from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable

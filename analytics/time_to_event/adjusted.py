@@ -15,7 +15,8 @@ from cohortlens.analytics.methods.parametric import ParametricFit
 from cohortlens.analytics.methods.rank_tests import stratum_rows
 from cohortlens.analytics.methods.risk_sets import RiskSets
 from cohortlens.analytics.sample import SurvivalSample
-from cohortlens.analytics.time_to_event.comparison import frame, plain_groups, round_times
+from cohortlens.analytics.tables import frame
+from cohortlens.analytics.time_to_event.comparison import plain_groups, round_times
 from cohortlens.analytics.time_to_event.terms import Covariate, Design
 from cohortlens.data.errors import InputError
 

@@ -1,6 +1,6 @@
 """Options, hazard ratios and cautions for any comparison of groups over time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from cohortlens.analytics.methods.kaplan_meier import Curve
 from cohortlens.analytics.methods.risk_sets import RiskSets, Ties, risk_sets
 from cohortlens.analytics.options import Control, DelayedEntryOptions, EndpointOptions
 from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.analytics.tables import frame
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 
@@ -125,18 +126,6 @@ def ratio_phrase(row: dict[str, Any], name: str = "HR") -> str:
     if row["hr"] is None or not np.isfinite(row["hr"]):
         return f"{name} {wording.NOT_ESTIMABLE}"
     return f"{name} {wording.number(row['hr'], 2)} (95% CI {wording.interval(row['low'], row['high'])})"
-
-
-def frame(data: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> pl.DataFrame:
-    """A table, from rows or from columns, in which whatever cannot be estimated is null."""
-    columns = data if isinstance(data, Mapping) else {name: [row[name] for row in data] for name in data[0]}
-    # Arrays lose their NaNs as they are read, which is far quicker than a query over the table.
-    arrays = {name: np.array(values) if _holds_floats(values) else values for name, values in columns.items()}
-    return pl.DataFrame(arrays, nan_to_null=True)
-
-
-def _holds_floats(values: Any) -> bool:
-    return isinstance(values, list) and all(isinstance(value, float) for value in values)
 
 
 def group_table(groups: Groups, curves: Sequence[Curve]) -> pl.DataFrame:

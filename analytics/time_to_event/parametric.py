@@ -9,8 +9,9 @@ from cohortlens.analytics.methods import kaplan_meier, parametric
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.parametric import Distribution, ParametricFit
 from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.adjusted import parametric_survival
-from cohortlens.analytics.time_to_event.comparison import frame, plain_groups
+from cohortlens.analytics.time_to_event.comparison import plain_groups
 from cohortlens.analytics.time_to_event.terms import Design
 
 NAMES: dict[Distribution, str] = {

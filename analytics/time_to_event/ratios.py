@@ -12,7 +12,8 @@ from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.methods.cox import Fit
-from cohortlens.analytics.time_to_event.comparison import frame, ratio_columns
+from cohortlens.analytics.tables import frame
+from cohortlens.analytics.time_to_event.comparison import ratio_columns
 from cohortlens.analytics.time_to_event.terms import Covariate, Design
 
 

@@ -16,8 +16,8 @@ from cohortlens.analytics.methods import cox, subgroup_effects
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.methods.risk_sets import RiskSets, among
 from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import frame
 from cohortlens.analytics.time_to_event.factors import Factor
 from cohortlens.data import filters
 
