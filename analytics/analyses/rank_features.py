@@ -2,7 +2,6 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -18,7 +17,7 @@ from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.incremental import incremental_figure
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
 from cohortlens.analytics.figures.upset import Combination, upset_figure
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.quick_classifiers import CLASSIFIERS
 from cohortlens.analytics.methods.rankers import DEPTH, RANKERS
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.modelling.encoding import Encoder
@@ -30,7 +29,7 @@ from cohortlens.analytics.modelling.several_classes import MOST_CLASSES
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.signatures import incremental
-from cohortlens.analytics.signatures.incremental import CLASSIFIERS, Curves, Design
+from cohortlens.analytics.signatures.incremental import Curves, Design
 from cohortlens.analytics.signatures.options import Allow, Exclude, Features
 from cohortlens.analytics.signatures.study import pose_on_genes
 from cohortlens.analytics.signatures.words import at_chance
@@ -61,7 +60,7 @@ class RankOptions(OutcomeOptions):
             "Classifiers",
             "Those of the selection curves.",
             placeholder="all four",
-            names={name: label for name, (label, _) in CLASSIFIERS.items()},
+            names=CLASSIFIERS,
         ),
     ] = ()
     top: Annotated[
@@ -100,13 +99,14 @@ def compute(context: Context, options: RankOptions) -> Result:
     if not most:
         raise NotEstimable("No feature varies among these patients. Choose others (--features).")
     design = Design(
-        _encoding(encoder, values),
+        replace(encoder, fills=np.full(len(encoder), np.nan))(values),
         classes,
         rankers,
         list(dict.fromkeys(options.classifiers or CLASSIFIERS)),
         [*(size for size in incremental.SIZES if size < most), most],
         options.folds,
         options.candidates,
+        context.seed,
         options.model_dump(mode="json", exclude={"picked", "rankers", "top"}),
     )
     curves = incremental.select_incrementally(context, design)
@@ -120,7 +120,7 @@ def compute(context: Context, options: RankOptions) -> Result:
         areas,
         design.sizes,
         colours,
-        [CLASSIFIERS[name][0] for name in design.classifiers],
+        [CLASSIFIERS[name] for name in design.classifiers],
         peak,
         curves.held_out.value,
         table="curves",
@@ -156,7 +156,7 @@ def compute(context: Context, options: RankOptions) -> Result:
             ),
             "held_out": frame(
                 [
-                    {"fold": fold + 1, **_described(design, place), "auc": curves.areas[fold][place]}
+                    {"fold": fold + 1, **_described(design, place), "auc": curves.chosen_areas[fold]}
                     for fold, place in enumerate(curves.choices)
                 ]
             ),
@@ -201,24 +201,11 @@ def _classes(context: Context, options: RankOptions) -> tuple[Problem, list[Targ
     return problem, [outcome.binary(problem.target)], outcome.title
 
 
-def _encoding(encoder: Encoder, values: Floats) -> Callable[[Ints], Floats]:
-    """The same columns in every fold, with gaps filled by the means of its training patients."""
-    x = replace(encoder, fills=np.full(len(encoder), np.nan))(values)
-    missing = np.isnan(x)
-
-    def filled(train: Ints) -> Floats:
-        return np.where(
-            missing, np.nansum(x[train], axis=0) / np.maximum((~missing[train]).sum(axis=0), 1), x
-        )
-
-    return filled if missing.any() else lambda _: x
-
-
 def _described(design: Design, place: tuple[int, ...]) -> dict[str, Any]:
     size, ranker, classifier = place
     return {
         "ranker": RANKERS[design.rankers[ranker]].label,
-        "classifier": CLASSIFIERS[design.classifiers[classifier]][0],
+        "classifier": CLASSIFIERS[design.classifiers[classifier]],
         "features": design.sizes[size],
     }
 
@@ -297,17 +284,29 @@ def _methods(design: Design, features: int, problem: Problem) -> str:
     screen = (
         f", from the {design.candidates:,} strongest by a score test," if features > design.candidates else ""
     )
-    classifiers = wording.listing(CLASSIFIERS[name][0] for name in design.classifiers)
+    classifiers = wording.listing(CLASSIFIERS[name] for name in design.classifiers)
+    choice = (
+        "on a second fold that its fits had left out too"
+        if design.in_pairs
+        else "by cross-validation among the other folds"
+    )
+    caps = {
+        "each classifier learnt from": (incremental.MOST_FOR_CLASSIFIERS, 1),
+        "each ranker learnt from": (incremental.MOST_FOR_RANKERS, 1),
+        "the curves were measured on": (incremental.MOST_FOR_CURVES, design.folds),
+    }
+    capped = [
+        f"{words} at most {most:,}" for words, (most, parts) in caps.items() if len(design.x) > most * parts
+    ]
     return (
         f"{wording.count(features, 'feature')} were ranked by {wording.listing(_labels(design))}{screen} "
         f"within the training patients of each of {design.folds} folds. {classifiers} were fitted to the "
         f"top {wording.listing(map(str, design.sizes), 12)}. For the held-out score, each fold's ranker, "
-        "classifier and size were chosen by cross-validation among the other folds."
+        f"classifier and size were chosen {choice}."
         + " Each class was set against the rest, their rankings merged in turns and their AUCs averaged."
         * (len(design.classes) > 1)
         + " Patients were weighted for censoring before the horizon." * bool(problem.horizon)
-        + f" Each classifier learnt from at most {incremental.MOST_FOR_CLASSIFIERS:,} patients."
-        * (len(design) > incremental.MOST_FOR_CLASSIFIERS)
+        + f" Within a fold, {wording.listing(capped)} patients." * bool(capped)
     )
 
 

@@ -1,8 +1,9 @@
 """Incremental feature selection: classifiers on each ranker's top features, ranked inside the folds."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,12 +11,10 @@ from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.folds import balanced_folds, splits
-from cohortlens.analytics.methods.learners import Settings
-from cohortlens.analytics.methods.learners.forest import fit_forest
-from cohortlens.analytics.methods.learners.kernels import fit_neighbours
+from cohortlens.analytics.methods.performance import mean_score
+from cohortlens.analytics.methods.quick_classifiers import classify
 from cohortlens.analytics.methods.rankers import RANKERS
 from cohortlens.analytics.methods.roc import Score, auc
-from cohortlens.analytics.methods.scaling import Scaler
 from cohortlens.analytics.methods.selection import univariate_p
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.signatures.study import MUTUAL_WIDENING
@@ -23,44 +22,16 @@ from cohortlens.analytics.signatures.study import MUTUAL_WIDENING
 SIZES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)
 # Kernel machines and neighbours cost the square of this.
 MOST_FOR_CLASSIFIERS = 1500
-Classifier = Callable[[Floats, Target, Floats, int], Floats]
-
-
-def _tree(x: Floats, target: Target, new: Floats, seed: int) -> Floats:
-    from sklearn.tree import DecisionTreeRegressor
-
-    tree = DecisionTreeRegressor(max_depth=6, min_samples_leaf=max(5, len(x) // 40), random_state=seed)
-    return tree.fit(x, target.y, sample_weight=target.weight).predict(new)
-
-
-def _neighbours(x: Floats, target: Target, new: Floats, seed: int) -> Floats:
-    return fit_neighbours(x, target, Settings(seed)).score(new)
-
-
-def _forest(x: Floats, target: Target, new: Floats, seed: int) -> Floats:
-    return fit_forest(x, target, Settings(seed, trees=60)).score(new)
-
-
-def _svm(x: Floats, target: Target, new: Floats, _: int) -> Floats:
-    from sklearn.svm import SVC
-
-    scaler, machine = Scaler.fit(x), SVC(gamma=1 / x.shape[1], class_weight="balanced")
-    return machine.fit(scaler(x), target.y, sample_weight=target.weight).decision_function(scaler(new))
-
-
-CLASSIFIERS: dict[str, tuple[str, Classifier]] = {
-    "tree": ("Decision tree", _tree),
-    "knn": ("k-nearest neighbors", _neighbours),
-    "forest": ("Random forest", _forest),
-    "svm": ("SVM", _svm),
-}
+# Within the folds: the patients whom a ranker learns from, and those of each fold who trace the curves.
+MOST_FOR_RANKERS, MOST_FOR_CURVES = 10_000, 2000
+# The folds that a fit leaves out.
+Without = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Design:
-    """`encoded` gives all patients' columns, with gaps filled as some training rows say."""
-
-    encoded: Callable[[Ints], Floats]
+    # NaN where missing.
+    x: Floats
     # The positive class against the rest, or each of several classes against the rest.
     classes: Sequence[Target]
     rankers: Sequence[str]
@@ -68,22 +39,31 @@ class Design:
     sizes: Sequence[int]
     folds: int
     candidates: int
+    seed: int
     key: object
 
-    def __len__(self) -> int:
-        return len(self.classes[0])
+    @cached_property
+    def codes(self) -> Ints:
+        """Each patient's class, from 0."""
+        marks = np.arange(1, len(self.classes) + 1) @ np.array([one.y for one in self.classes])
+        return np.unique(marks, return_inverse=True)[1]
 
     @property
-    def codes(self) -> Floats:
-        """A number for each patient's class."""
-        return np.arange(1, len(self.classes) + 1) @ np.array([one.y for one in self.classes])
+    def in_pairs(self) -> bool:
+        """Whether patients are so many that a fit loses nothing by leaving out a second fold.
 
-    def area(self, scores: Floats, rows: Ints) -> Score:
-        """The mean AUC of the classes. `scores` is classes by these rows."""
-        each = [auc(own, one[rows]) for own, one in zip(scores, self.classes, strict=True)]
-        return Score(
-            float(np.mean([one.value for one in each])), np.mean([one.influence for one in each], axis=0)
-        )
+        The two then share that fit, and each chooses for the other.
+        """
+        spared = np.bincount(self.codes) * (self.folds - 2) / self.folds
+        return bool(spared.min() * len(spared) >= 2 * MOST_FOR_CLASSIFIERS)
+
+    def drawn(self, rows: Ints, most: int) -> Ints:
+        """At most so many of the rows, evenly from the classes, so that a rare one stays whole."""
+        shuffled, place = np.random.default_rng(self.seed).permutation(rows), np.empty(len(rows), np.int64)
+        codes = self.codes[shuffled]
+        for code in np.unique(codes):
+            place[codes == code] = np.arange((codes == code).sum())
+        return np.sort(shuffled[np.argsort(place, kind="stable")[:most]])
 
 
 @dataclass(frozen=True)
@@ -95,113 +75,140 @@ class Curves:
     fold_orders: list[list[Ints]]
     # Each fold's held-out AUC.
     areas: Floats
-    # For each fold, the place on the curves that the other folds chose among themselves, and its AUC there.
+    # For each fold, the place on the curves that was chosen without it, and its AUC there.
     choices: list[tuple[int, ...]]
+    chosen_areas: list[float]
     held_out: Score
 
 
-@dataclass(frozen=True)
-class _Fit:
-    order: Ints
-    # For each tested fold: sizes by classifiers.
-    areas: Floats
-    # Sizes by classifiers by classes by patients, where one fold was tested.
-    scores: Floats | None
+class _Split:
+    """What is learnt without the `tests`. Rankers share its screen, and equal sets of columns their fits."""
+
+    def __init__(self, design: Design, tests: list[Ints]) -> None:
+        self.design, everyone = design, np.arange(len(design.x))
+        others = np.setdiff1d(everyone, np.concatenate(tests)) if tests else everyone
+        self.ranking = design.drawn(others, MOST_FOR_RANKERS) if tests else everyone
+        self.learning = design.drawn(others, MOST_FOR_CLASSIFIERS)
+        self.tests = [self._judges(rows, design.drawn(rows, MOST_FOR_CURVES)) for rows in tests]
+        self._areas: dict[bytes, Floats] = {}
+
+    def ranked(self, ranker: str) -> Ints:
+        """Each class's first column, then each one's second, and so on."""
+        rank, rows = RANKERS[ranker].rank, self.ranking
+        orders = [
+            columns[rank(self._filled(rows, columns), one[rows], self.design.seed)]
+            for one, columns in zip(self.design.classes, self._screen[1], strict=True)
+            if len(columns)
+        ]
+        dealt = (column for turn in itertools.zip_longest(*orders) for column in turn if column is not None)
+        return np.array(list(dict.fromkeys(dealt)), np.int64)
+
+    def areas(self, columns: Ints) -> Floats:
+        """Tests by classifiers."""
+        if (key := np.sort(columns).tobytes()) not in self._areas:
+            tested = [rows for rows, _ in self.tests]
+            scores = self._scores(self.design.classifiers, columns, np.concatenate(tested))
+            by_test = np.split(scores, np.cumsum([len(rows) for rows in tested[:-1]], dtype=int), axis=-1)
+            self._areas[key] = np.array(
+                [
+                    [_area(own, classes).value for own in part]
+                    for part, (_, classes) in zip(by_test, self.tests, strict=True)
+                ]
+            )
+        return self._areas[key]
+
+    def judged(self, classifier: str, columns: Ints, rows: Ints) -> Score:
+        scores = self._scores([classifier], columns, rows)[0]
+        return _area(scores, [one[rows] for one in self.design.classes])
+
+    def _scores(self, classifiers: Sequence[str], columns: Ints, rows: Ints) -> Floats:
+        if not len(columns):
+            return np.zeros((len(classifiers), len(self.design.classes), len(rows)))
+        known, new = (self._filled(own, np.sort(columns)) for own in (self.learning, rows))
+        classes = [one[self.learning] for one in self.design.classes]
+        return classify(classifiers, known, classes, new, self.design.seed)
+
+    def _judges(self, fold: Ints, rows: Ints) -> tuple[Ints, list[Target]]:
+        """Some rows of a fold, weighted to stand for all of it."""
+        codes = self.design.codes
+        factor = np.bincount(codes[fold])[codes[rows]] / np.bincount(codes[rows])[codes[rows]]
+        return rows, [replace(one[rows], weight=one.weight[rows] * factor) for one in self.design.classes]
+
+    def _filled(self, rows: Ints, columns: Ints) -> Floats:
+        x = self.design.x[np.ix_(rows, columns)]
+        return np.where(np.isnan(x), self._screen[0][columns], x)
+
+    @cached_property
+    def _screen(self) -> tuple[Floats, list[Ints]]:
+        """Each column's mean, which fills its gaps, and each class's candidates."""
+        design, x = self.design, self.design.x[self.ranking]
+        varying = np.flatnonzero(np.fmax.reduce(x) > np.fmin.reduce(x))
+        missing = np.isnan(x)
+        x[missing] = 0
+        means = x.sum(axis=0) / np.maximum(len(x) - missing.sum(axis=0), 1)
+        if len(varying) <= design.candidates:
+            return means, [varying] * len(design.classes)
+        np.copyto(x, means, where=missing)
+        tests = (univariate_p(x, one[self.ranking])[varying] for one in design.classes)
+        return means, [np.sort(varying[np.argsort(p, kind="stable")[: design.candidates]]) for p in tests]
+
+
+def _area(scores: Floats, classes: Sequence[Target]) -> Score:
+    return mean_score([auc(own, one) for own, one in zip(scores, classes, strict=True)])
+
+
+def _plan(design: Design) -> tuple[list[Without], list[list[Without]]]:
+    """For each fold, the fit that scores it, and the fits without it and another that choose for it."""
+    folds = range(design.folds)
+    if design.in_pairs:
+        pairs: list[Without] = [tuple(sorted((fold, (fold ^ 1) % design.folds))) for fold in folds]
+        return pairs, [[pair] for pair in pairs]
+    pairs = list(itertools.combinations(folds, 2))
+    return [(fold,) for fold in folds], [[pair for pair in pairs if fold in pair] for fold in folds]
 
 
 def select_incrementally(context: Context, design: Design) -> Curves:
-    """Fits leave out no fold, each fold, and each pair. A pair's fit serves the inner choice of both."""
-    members = [
-        held for _, held in splits(balanced_folds(Target.numbers(design.codes), design.folds, context.seed))
-    ]
-    folds = range(len(members))
-    left_out = [tested for count in (0, 1, 2) for tested in itertools.combinations(folds, count)]
-    jobs, started = list(itertools.product(left_out, design.rankers)), itertools.count()
+    dealt = balanced_folds(Target.numbers(design.codes), design.folds, design.seed)
+    members, (outer, inner) = [held for _, held in splits(dealt)], _plan(design)
+    left_out = dict.fromkeys([(), *outer, *itertools.chain(*inner)])
+    parts = {without: _Split(design, [members[fold] for fold in without]) for without in left_out}
+    jobs, started = list(itertools.product(parts, design.rankers)), itertools.count()
 
-    def run(job: tuple[tuple[int, ...], str]) -> _Fit:
-        done = next(started)
-        context.progress(
-            done / len(jobs), f"Ranking by {RANKERS[job[1]].label} ({done + 1} of {len(jobs)} rankings)"
-        )
-        tests = [members[fold] for fold in job[0]]
-        return context.cached(["ranking", design.key, job], lambda: _fit(design, tests, job[1], context.seed))
+    def run(job: tuple[Without, str]) -> tuple[Ints, Floats]:
+        """The ranker's order, and its AUCs as sizes by left-out folds by classifiers."""
+        (without, ranker), done = job, next(started)
+        message = f"Ranking by {RANKERS[ranker].label} ({done + 1} of {len(jobs)} rankings)"
+        context.progress(done / len(jobs), message)
+
+        def fit() -> tuple[Ints, Floats]:
+            order = parts[without].ranked(ranker)
+            return order, np.array([parts[without].areas(order[:size]) for size in design.sizes if without])
+
+        return context.cached(["ranking", design.key, job], fit)
 
     fits = dict(zip(jobs, in_threads(run, jobs), strict=True))
 
-    def areas(fold: int, *also_without: int) -> Floats:
-        tested = tuple(sorted((fold, *also_without)))
-        return np.stack([fits[tested, name].areas[tested.index(fold)] for name in design.rankers], axis=1)
+    def areas(without: Without, place: int) -> Floats:
+        return np.stack([fits[without, name][1][:, place] for name in design.rankers], axis=1)
 
-    choices, value, influence = [], 0.0, np.zeros(len(design))
+    choices, chosen, influence = [], [], np.zeros(len(design.x))
     for fold, rows in enumerate(members):
-        inner = np.mean([areas(other, fold) for other in folds if other != fold], axis=0)
-        choices.append(best_place(inner))
+        choices.append(best_place(np.mean([areas(two, 1 - two.index(fold)) for two in inner[fold]], axis=0)))
         size, ranker, classifier = choices[-1]
-        scores = fits[(fold,), design.rankers[ranker]].scores
-        assert scores is not None
-        own = design.area(scores[size, classifier], rows)
-        value, influence[rows] = value + own.value / len(folds), own.influence / len(folds)
-    orders = [[fits[tested, name].order for name in design.rankers] for tested in left_out[: 1 + len(folds)]]
+        columns = fits[outer[fold], design.rankers[ranker]][0][: design.sizes[size]]
+        own = parts[outer[fold]].judged(design.classifiers[classifier], columns, rows)
+        chosen.append(own.value)
+        influence[rows] = own.influence / len(members)
+    orders = [[fits[without, name][0] for name in design.rankers] for without in ((), *outer)]
     return Curves(
         orders[0],
         orders[1:],
-        np.array([areas(fold) for fold in folds]),
+        np.array([areas(without, without.index(fold)) for fold, without in enumerate(outer)]),
         choices,
-        Score(value, MUTUAL_WIDENING * influence),
+        chosen,
+        Score(float(np.mean(chosen)), MUTUAL_WIDENING * influence),
     )
 
 
 def best_place(areas: Floats) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(areas.argmax(), areas.shape)))
-
-
-def _fit(design: Design, tests: list[Ints], ranker: str, seed: int) -> _Fit:
-    test = np.concatenate([np.empty(0, np.int64), *tests])
-    train = np.setdiff1d(np.arange(len(design)), test)
-    x = design.encoded(train)
-    order = _in_turns(
-        [_ranked(x[train], one[train], ranker, design.candidates, seed) for one in design.classes]
-    )
-    if not tests:
-        return _Fit(order, np.empty(0), None)
-    few = _at_most(design, train, seed)
-    scores = np.zeros((len(design.sizes), len(design.classifiers), len(design.classes), len(test)))
-    for index, size in enumerate(design.sizes if len(order) else ()):
-        if index and design.sizes[index - 1] >= len(order):
-            scores[index] = scores[index - 1]
-            continue
-        top = x[:, order[:size]]
-        scores[index] = [
-            [CLASSIFIERS[name][1](top[few], one[few], top[test], seed) for one in design.classes]
-            for name in design.classifiers
-        ]
-    by_fold = np.split(scores, np.cumsum([len(rows) for rows in tests[:-1]], dtype=int), axis=-1)
-    areas = [
-        [[design.area(own, rows).value for own in by_classifier] for by_classifier in part]
-        for part, rows in zip(by_fold, tests, strict=True)
-    ]
-    return _Fit(order, np.array(areas), scores if len(tests) == 1 else None)
-
-
-def _at_most(design: Design, train: Ints, seed: int) -> Ints:
-    """A draw of the training rows that is small enough for the classifiers, and keeps a rare class whole."""
-    if len(train) <= MOST_FOR_CLASSIFIERS:
-        return train
-    shuffled, place = np.random.default_rng(seed).permutation(train), np.empty(len(train), np.int64)
-    codes = design.codes[shuffled]
-    for code in np.unique(codes):
-        place[codes == code] = np.arange((codes == code).sum())
-    return np.sort(shuffled[np.argsort(place, kind="stable")[:MOST_FOR_CLASSIFIERS]])
-
-
-def _in_turns(orders: list[Ints]) -> Ints:
-    """Each class's first column, then each one's second, and so on."""
-    dealt = (column for turn in itertools.zip_longest(*orders) for column in turn if column is not None)
-    return np.array(list(dict.fromkeys(dealt)), np.int64)
-
-
-def _ranked(x: Floats, target: Target, ranker: str, candidates: int, seed: int) -> Ints:
-    columns = np.flatnonzero(np.ptp(x, axis=0) > 0)
-    if len(columns) > candidates:
-        columns = np.sort(np.argsort(univariate_p(x, target), kind="stable")[:candidates])
-    return columns[RANKERS[ranker].rank(x[:, columns], target, seed)] if len(columns) else columns

@@ -7,8 +7,13 @@ import pytest
 import cohortlens
 from cohortlens.analytics.analyses.rank_features import RankOptions
 from cohortlens.analytics.choices import Disabled
+from cohortlens.analytics.methods.learners import Settings
+from cohortlens.analytics.methods.learners.kernels import fit_neighbours
+from cohortlens.analytics.methods.quick_classifiers import classify
 from cohortlens.analytics.methods.rankers import RANKERS, mutual_information
+from cohortlens.analytics.methods.scaling import Scaler
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.signatures import incremental
 from cohortlens.data.examples.simulated_expression import BASAL
 from tests.signatures.patients import as_cohort, outcomes_shuffled, studies
 
@@ -128,3 +133,34 @@ def test_without_an_extra_its_rankers_are_disabled_and_say_how_to_install_it(mon
     found = run(studies((60,)), rankers=(), most=1, candidates=4)
     assert len(found.summary["rankers"]) == 5
     assert sum(".[boosting]" in note for note in found.notes) == 2
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_the_curves_svm_and_neighbours_agree_with_their_peers(rounded):
+    from sklearn.svm import SVC
+
+    random = np.random.default_rng(0)
+    x, new = random.normal(size=(2, 450, 3)).round(0 if rounded else 9)
+    classes = [
+        Target.classes(x[:, k] + random.normal(size=450) > 1, np.linspace(0.5, 2, 450)) for k in range(2)
+    ]
+    margins, votes = classify(["svm", "knn"], x, classes, new, 0)
+    scaler = Scaler.fit(x)
+    for k, one in enumerate(classes):
+        peer = SVC(gamma=1 / 3, class_weight={0: 0.5 / (1 - one.mean), 1: 0.5 / one.mean})
+        peer.fit(scaler(x), one.y, sample_weight=one.weight)
+        assert margins[k] == pytest.approx(peer.decision_function(scaler(new)), abs=0.01)
+        assert votes[k] == pytest.approx(fit_neighbours(x, one, Settings()).score(new))
+
+
+@pytest.mark.parametrize("folds", [4, 5])
+def test_in_a_large_cohort_paired_folds_find_the_signal_and_do_not_flatter_noise(monkeypatch, folds):
+    monkeypatch.setattr(incremental, "MOST_FOR_CLASSIFIERS", 80)
+    monkeypatch.setattr(incremental, "MOST_FOR_CURVES", 150)
+    frame = studies((1600,))
+    found = run(frame, folds=folds)
+    assert "second fold" in found.methods
+    assert found.summary["auc"] > 0.7
+    assert found.tables["held_out"]["auc"].mean() == pytest.approx(found.summary["auc"])
+    noise = run(outcomes_shuffled(frame, 0), folds=folds).summary
+    assert noise["auc_low"] < 0.5 < noise["auc_high"]
