@@ -19,6 +19,7 @@ from cohortlens.analytics.methods.target import Target
 TOLERANCE = 1e-8
 _FAMILIES = {"number": descent.LINEAR, "class": descent.LOGISTIC, "survival": descent.COX}
 _PENALTIES = 100
+_MANY_ROWS = 2000
 _STRETCH = 10
 _FEW_COLUMNS = 32
 _MOST_METRICS = 60
@@ -164,7 +165,9 @@ class _Walk:
         design = self.design
         largest = max(self.pull.max(), 1e-9) * (1 + 1e-9) / max(design.mixing, 0.001)
         ratio = 1e-6 if design.mixing == 0 else 1e-2 if len(self.beta) > len(self.held_out) else 1e-4
-        return largest * np.geomspace(1, ratio, _PENALTIES)
+        # With so many rows for each column, the penalty hardly matters, and a coarse grid finds as good a fit.
+        is_tall = len(self.held_out) > max(_MANY_ROWS, 100 * len(self.beta))
+        return largest * np.geomspace(1, ratio, _PENALTIES // 4 if is_tall else _PENALTIES)
 
     def on(self, penalties: Floats) -> Floats:
         """The solutions for the next penalties, on a working set that grows until no column objects."""

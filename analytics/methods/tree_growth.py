@@ -11,12 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.compiled import kernel
+from cohortlens.analytics.methods.compiled import kernel, summing_kernel
 
 BINS = 64
 LEAF = -1
 # Rules are integers because numba cannot cache a kernel that takes a function.
 MEAN, MORTALITY, KAPLAN_MEIER = range(3)
+# From the lowest bit, a packed sum holds a count, a mass and a signed residual. So a tree has under 2¹⁵ rows.
+_MASS_SHIFT, _RESIDUAL_SHIFT = 15, 38
+_COUNT_MASK, _MASS_MASK = 2**_MASS_SHIFT - 1, 2 ** (_RESIDUAL_SHIFT - _MASS_SHIFT) - 1
+_ROWS_AT_ONCE = 512
 
 
 class Rule(NamedTuple):
@@ -41,6 +45,19 @@ class Shape(NamedTuple):
     smallest_leaf: int
     # Of a column's cuts, about this many are tried, at random. Few make smoother forests.
     cuts_per_column: int
+
+
+class _Search(NamedTuple):
+    """What the search for splits carries from node to node."""
+
+    # The columns, in the order of the last draw.
+    deck: Ints
+    last_bins: Ints
+    # A column that cannot split a node cannot split its descendants, whose rows start before this.
+    spent_until: Ints
+    # By bin; zeros between uses.
+    sums: Ints
+    state: Ints
 
 
 @kernel
@@ -106,44 +123,62 @@ def _relabel(rule: Rule, rows: Ints, residual: Floats, mass: Floats) -> float:
     return value + alive * survivors_payoff
 
 
+@summing_kernel
+def _pack(residual: Floats, mass: Floats, packed: Ints) -> int:
+    """Round each row to one integer that holds its residual, its mass and a count, and give the total mass.
+
+    One addition then does the work of three, in the loop where a forest spends its time.
+    """
+    spread, total, rounded_total = 1e-290, 1e-290, 0
+    for at in range(len(packed)):
+        spread, total = spread + abs(residual[at]), total + mass[at]
+    spread, total = 2.0 ** (62 - _RESIDUAL_SHIFT) / spread, (_MASS_MASK - _COUNT_MASK) / total
+    for at in range(len(packed)):
+        own_residual, own_mass = np.int64(np.rint(residual[at] * spread)), np.int64(mass[at] * total + 0.5)
+        packed[at] = (own_residual << _RESIDUAL_SHIFT) + (own_mass << _MASS_SHIFT) + 1
+        rounded_total += own_mass
+    return int(rounded_total)
+
+
 @kernel
 def _best_split(
-    codes: Ints,
-    rows: Ints,
-    residual: Floats,
-    mass: Floats,
-    shape: Shape,
-    deck: Ints,
-    sums: Floats,
-    state: Ints,
+    codes: Ints, rows: Ints, packed: Ints, total: int, first: int, shape: Shape, search: _Search
 ) -> tuple[int, int]:
-    """The column and the last bin on its left, or LEAF. `deck` holds the columns, and `sums` zeros."""
-    size, total = len(rows), 0.0
-    for at in range(size):
-        total += mass[at]
-    best, best_column, best_cut, tried = 0.0, LEAF, 0, 0
+    """The column and the last bin on its left, or LEAF, for the node whose rows start at `first`."""
+    deck, last_bins, spent_until, sums, state = search
+    size, best, best_column, best_cut, tried = len(rows), 0.0, LEAF, 0, 0
     for draw in range(min(len(deck), 4 * shape.columns_per_split)):
         other = draw + _below(state, len(deck) - draw)
         deck[draw], deck[other] = deck[other], deck[draw]
-        column, low, high = codes[deck[draw]], BINS, 0
-        for at in range(np.uint64(size)):
-            code = column[rows[at]]
-            sums[code, 0] += residual[at]
-            sums[code, 1] += mass[at]
-            sums[code, 2] += 1
-            low, high = min(low, code), max(high, code)
+        column = np.uint64(deck[draw])
+        if first < spent_until[column]:
+            continue
+        low, high = 0, 1
+        if last_bins[column] <= 1:
+            whole = ones = 0
+            for at in range(np.uint64(size)):
+                whole, ones = whole + packed[at], ones + packed[at] * codes[column, rows[at]]
+            sums[0], sums[1] = whole - ones, ones
+        else:
+            low, high = BINS, 0
+            for at in range(np.uint64(size)):
+                code = codes[column, rows[at]]
+                sums[code] += packed[at]
+                low, high = min(low, code), max(high, code)
         step = 1 + (high - low) // shape.cuts_per_column
-        cut, excess, left, count, could_split = low + _below(state, step), 0.0, 0.0, 0.0, False
-        for code in range(low, high + 1):
-            excess, left, count = excess + sums[code, 0], left + sums[code, 1], count + sums[code, 2]
-            sums[code, 0], sums[code, 1], sums[code, 2] = 0.0, 0.0, 0.0
+        cut, running, could_split = low + _below(state, step), 0, False
+        for code in range(np.uint64(low), np.uint64(high + 1)):
+            running, sums[code] = running + sums[code], 0
             if code < cut:
                 continue
             cut += step
-            if min(count, size - count) >= shape.smallest_leaf and min(left, total - left) > 1e-9 * total:
-                gain, could_split = excess * excess / (left * (total - left)), True
+            count, left = running & _COUNT_MASK, running >> _MASS_SHIFT & _MASS_MASK
+            if min(count, size - count) >= shape.smallest_leaf and 0 < left < total:
+                gain, could_split = float(running >> _RESIDUAL_SHIFT) ** 2 / (left * (total - left)), True
                 if gain > best:
-                    best, best_column, best_cut = gain, deck[draw], code
+                    best, best_column, best_cut = gain, deck[draw], np.int64(code)
+        if step == 1 and not could_split:
+            spent_until[column] = first + size
         tried += could_split
         if tried == shape.columns_per_split:
             break
@@ -151,57 +186,65 @@ def _best_split(
 
 
 @kernel
-def grow_trees(codes: Ints, rule: Rule, shape: Shape, seeds: Ints) -> tuple[Ints, Floats, Ints, Floats]:
-    """One tree for each seed, on rows drawn without replacement.
+def _partition(rows: Ints, column: Ints, cut: int, spare: Ints) -> int:
+    """Put the rows up to the cut first, keeping their order, and give their number."""
+    left = np.uint64(0)
+    for at in range(np.uint64(len(rows))):
+        row = rows[at]
+        rows[left], spare[at - left] = row, row
+        left += np.uint64(column[row] <= cut)
+    for at in range(left, np.uint64(len(rows))):
+        rows[at] = spare[at - left]
+    return int(np.int64(left))
 
-    Returns the nodes (left child, column, cut, first row, size; the right child follows the left), their
-    values, the roots, and each row's sum and count of out-of-bag values.
+
+@kernel
+def grow_trees(
+    codes: Ints, last_bins: Ints, rule: Rule, shape: Shape, seeds: Ints
+) -> tuple[Ints, Floats, Ints, Floats]:
+    """One tree for each seed, depth first, on rows drawn without replacement.
+
+    Returns the nodes (left child, column, cut, size; the right child follows the left), their values, the
+    roots, and each row's sum and count of out-of-bag values.
     """
     width, size = codes.shape
     drawn = shape.rows_per_tree
-    most = len(seeds) * (2 * (drawn // shape.smallest_leaf) + 1)
-    nodes, values, roots = np.empty((most, 5), np.int32), np.empty(most), np.empty(len(seeds), np.int32)
-    rows, spare, deck = np.empty(size, np.uint32), np.empty(drawn, np.uint32), np.empty(width, np.int64)
-    residual, mass, sums = np.empty(drawn), np.empty(drawn), np.zeros((BINS, 3))
+    most = 2 * (drawn // shape.smallest_leaf) + 1
+    nodes, values = np.empty((len(seeds) * most, 4), np.int32), np.empty(len(seeds) * most)
+    rows, spare, roots = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(len(seeds), np.int32)
+    residual, mass, packed = np.empty(drawn), np.empty(drawn), np.empty(drawn, np.int64)
+    deck, spent_until, sums = np.empty(width, np.int64), np.empty(width, np.int64), np.zeros(BINS, np.int64)
     out_of_bag, used = np.zeros((size, 2)), 0
     for tree in range(len(seeds)):
-        state, inside = seeds[tree : tree + 1], 0
+        search, inside = _Search(deck, last_bins, spent_until, sums, seeds[tree : tree + 1]), 0
         for column in range(width):
-            deck[column] = column
+            deck[column], spent_until[column] = column, 0
         for row in range(size):
-            if _below(state, size - row) < drawn - inside:
-                rows[inside] = row
-                inside += 1
-            else:
-                rows[drawn + row - inside] = row
-        roots[tree], node = used, used
-        nodes[node, 3], nodes[node, 4] = 0, drawn
+            is_drawn = _below(search.state, size - row) < drawn - inside
+            rows[inside if is_drawn else drawn + row - inside] = row
+            inside += is_drawn
+        # A node, and where its rows in the bag and out of it start and stop.
+        roots[tree], waiting = used, [(used, 0, drawn, drawn, size)]
         used += 1
-        while node < used:
-            first, count = nodes[node, 3], nodes[node, 4]
-            own = rows[first : first + count]
-            values[node], column, cut = _relabel(rule, own, residual, mass), LEAF, 0
-            if count >= 2 * shape.smallest_leaf:
-                column, cut = _best_split(codes, own, residual, mass, shape, deck, sums, state)
-            nodes[node, 0], nodes[node, 1], nodes[node, 2] = LEAF if column == LEAF else used, column, cut
-            if column != LEAF:
-                left = 0
-                for at in range(count):
-                    row = own[at]
-                    own[left], spare[at - left] = row, row
-                    left += codes[column, row] <= cut
-                for at in range(left, count):
-                    own[at] = spare[at - left]
-                nodes[used, 3], nodes[used, 4] = first, left
-                nodes[used + 1, 3], nodes[used + 1, 4] = first + left, count - left
-                used += 2
-            node += 1
-        for at in range(drawn, size):
-            row, node = rows[at], roots[tree]
-            while nodes[node, 0] != LEAF:
-                node = nodes[node, 0] + (codes[nodes[node, 1], row] > nodes[node, 2])
-            out_of_bag[row, 0] += values[node]
-            out_of_bag[row, 1] += 1
+        while waiting:
+            node, first, stop, first_out, stop_out = waiting.pop()
+            own, others, column, cut = rows[first:stop], rows[first_out:stop_out], LEAF, 0
+            values[node] = _relabel(rule, own, residual, mass)
+            if len(own) >= 2 * shape.smallest_leaf:
+                total = _pack(residual, mass, packed[: len(own)])
+                column, cut = _best_split(codes, own, packed, total, first, shape, search)
+            nodes[node, 0], nodes[node, 1] = LEAF if column == LEAF else used, column
+            nodes[node, 2], nodes[node, 3] = cut, len(own)
+            if column == LEAF:
+                for row in others:
+                    out_of_bag[row, 0] += values[node]
+                    out_of_bag[row, 1] += 1
+                continue
+            middle = first + _partition(own, codes[column], cut, spare)
+            middle_out = first_out + _partition(others, codes[column], cut, spare)
+            waiting.append((used + 1, middle, stop, middle_out, stop_out))
+            waiting.append((used, first, middle, first_out, middle_out))
+            used += 2
     return nodes[:used], values[:used], roots, out_of_bag
 
 
@@ -209,14 +252,27 @@ def grow_trees(codes: Ints, rule: Rule, shape: Shape, seeds: Ints) -> tuple[Ints
 def mean_of_leaves(
     x: Floats, roots: Ints, left: Ints, feature: Ints, threshold: Floats, value: Floats
 ) -> Floats:
-    total = np.zeros(len(x))
-    for first in range(0, len(x), 1024):
+    """Rows go down a tree side by side, so that the processor need not guess where each one ends."""
+    total, rows, nodes = (
+        np.zeros(len(x)),
+        np.empty(_ROWS_AT_ONCE, np.uint32),
+        np.empty(_ROWS_AT_ONCE, np.uint32),
+    )
+    for first in range(0, len(x), _ROWS_AT_ONCE):
         for root in roots:
-            for row in range(np.uint64(first), np.uint64(min(first + 1024, len(x)))):
-                node = np.uint32(root)
-                while left[node] != LEAF:
-                    node = np.uint32(left[node] + (x[row, np.uint32(feature[node])] > threshold[node]))
-                total[row] += value[node]
+            count = np.uint64(min(_ROWS_AT_ONCE, len(x) - first))
+            for at in range(count):
+                rows[at], nodes[at] = first + at, root
+            while count:
+                going = np.uint64(0)
+                for at in range(count):
+                    row, node = rows[at], nodes[at]
+                    goes_on = left[node] != LEAF
+                    total[row] += value[node] * (not goes_on)
+                    is_right = x[row, np.uint32(max(feature[node], 0))] > threshold[node]
+                    rows[going], nodes[going] = row, left[node] + is_right
+                    going += np.uint64(goes_on)
+                count = going
     for row in range(len(x)):
         total[row] /= len(roots)
     return total

@@ -149,7 +149,11 @@ class TrainingOptions(OutcomeOptions):
             names={"k-fold": "Cross-validation", "repeated": "Repeated", "hold-out": "Hold-out"},
         ),
     ] = "k-fold"
-    folds: Annotated[int, Control("Folds", "The number of folds."), Field(ge=2, le=20)] = 10
+    folds: Annotated[
+        int | None,
+        Control("Folds", "10, or 5 from 2,000 events and 3 from 15,000.", placeholder="automatic"),
+        Field(ge=2, le=20),
+    ] = None
     repeats: Annotated[int, Control("Repeats", "For repeated validation."), Field(ge=2, le=20)] = 5
     test_share: Annotated[
         float, Control("Held-out share", "For hold-out validation."), Field(ge=0.1, le=0.5)

@@ -13,7 +13,7 @@ from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.learners import Learner, Settings, find_learner
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.selection import Rules, Selection, select
-from cohortlens.analytics.methods.target import Task
+from cohortlens.analytics.methods.target import Target, Task
 from cohortlens.analytics.modelling.encoding import Encoder
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.pipeline import Pipeline, fit_pipeline
@@ -103,8 +103,16 @@ def _divisions(problem: Problem, options: TrainingOptions, seed: int) -> list[li
         held = balanced_folds(target, 20, seed) < round(20 * options.test_share)
         return [[(rows[~held], rows[held])]]
     repeats = range(options.repeats if options.validation == "repeated" else 1)
-    dealt = (balanced_folds(target, options.folds, seed + repeat) for repeat in repeats)
+    count = options.folds or _usual_folds(target)
+    dealt = (balanced_folds(target, count, seed + repeat) for repeat in repeats)
     return [[(rows[train], rows[test]) for train, test in splits(folds)] for folds in dealt]
+
+
+def _usual_folds(target: Target) -> int:
+    """With many events, a model learns all but as much from a smaller share, and the loss never flatters."""
+    events = target.event.sum()
+    events = min(events, len(target) - events) if target.task == "class" else events
+    return 10 if events < 2000 else 5 if events < 15_000 else 3
 
 
 def _fit_all(

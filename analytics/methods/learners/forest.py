@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from cohortlens.analytics.methods.tree_growth import (
 )
 
 _TREES_AT_ONCE = 25
-# These two bound a forest's time and memory in a registry-sized cohort.
+# These two bound a forest's time and memory in a registry-sized cohort. The kernels count rows to 32,767.
 _MOST_ROWS_PER_TREE = 20_000
 _MOST_LEAVES = 1000
 
@@ -89,9 +90,10 @@ def grow_forest(
     )
     seeds = np.random.default_rng(seed).integers(2**64, size=trees, dtype=np.uint64)
     batches = np.array_split(seeds, math.ceil(trees / _TREES_AT_ONCE))
-    nodes, values, roots, votes = zip(*run(lambda b: grow_trees(codes, rule, shape, b), batches), strict=True)
+    grow = partial(grow_trees, codes, codes.max(axis=1), rule, shape)
+    nodes, values, roots, votes = zip(*run(grow, batches), strict=True)
     starts = np.cumsum([0, *map(len, nodes[:-1])], dtype=np.int32)
-    left, feature, cut, _, size = np.concatenate(nodes).T
+    left, feature, cut, size = np.concatenate(nodes).T
     value, (total, count) = np.concatenate(values), np.sum(votes, axis=0).T
     out_of_bag = np.empty(len(x))
     out_of_bag[order] = np.where(count > 0, total / np.maximum(count, 1), value[0])
