@@ -14,7 +14,7 @@ from cohortlens.analytics.figures.cuts import search_figure
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import best_cut, cox, kaplan_meier
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
 from cohortlens.analytics.options import Control, EndpointOptions
@@ -123,7 +123,7 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     p = p if exceeded else p.replace("=", "≤")
     groups = _groups(variable, values, cut)
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
-    listed = np.union1d(np.linspace(0, len(cuts) - 1, _MOST_ROWS).astype(int), [found.best])
+    listed = np.union1d(evenly_spaced(len(cuts), _MOST_ROWS), [found.best])
     return sample.result(
         headline=_headline(sample, variable, summary, p),
         methods=f"Maximally selected log-rank statistic over {wording.count(len(cuts), 'cut')} that leave "

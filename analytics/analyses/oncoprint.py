@@ -17,7 +17,7 @@ from cohortlens.analytics.figures.figure import Figure, text
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
 from cohortlens.analytics.figures.oncoprint import Layer, Track, oncoprint_figure
 from cohortlens.analytics.methods import contingency
-from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.arrays import Ints, evenly_spaced
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.result import Result
@@ -138,7 +138,7 @@ def _patient_order(found: Alterations, first: Ints | None) -> Ints:
     )
     keys = [*~found.altered, ~found.profiled.any(axis=0), *ways, *~found.profiled]
     order = np.lexsort([*keys[::-1], *([] if first is None else [first, first < 0])])
-    return order[np.linspace(0, len(order) - 1, min(len(order), MOST_COLUMNS)).round().astype(int)]
+    return order[evenly_spaced(len(order), MOST_COLUMNS)]
 
 
 def _oncoprint(

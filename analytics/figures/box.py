@@ -5,7 +5,7 @@ import numpy as np
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
 from cohortlens.analytics.groups import Groups
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 
 MOST_POINTS = 300
 
@@ -66,7 +66,7 @@ def subtitle_above(words: str) -> list[Spec]:
 def _group_traces(ordered: Floats, code: int, groups: Groups) -> list[Spec]:
     low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
     within = ordered[(ordered >= low - 1.5 * (high - low)) & (ordered <= high + 1.5 * (high - low))]
-    drawn = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_POINTS)).round().astype(int)]
+    drawn = ordered[evenly_spaced(len(ordered), MOST_POINTS)]
     colour, name = groups.colours[code], text(groups.labels[code])
     points = {
         "name": name,

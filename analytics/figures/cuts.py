@@ -5,7 +5,7 @@ import numpy as np
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.lines import guide, line, note
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 
 _MOST_POINTS = 500
 _MOST_BARS = 40
@@ -14,7 +14,7 @@ _MOST_BARS = 40
 def search_figure(cuts: Floats, statistic: Floats, threshold: float, resampled: Floats, title: str) -> Figure:
     """`threshold` is what the best cut of a marker without effect passes one time in twenty."""
     best = int(statistic.argmax())
-    shown = np.union1d(np.linspace(0, len(cuts) - 1, _MOST_POINTS).astype(int), [best])
+    shown = np.union1d(evenly_spaced(len(cuts), _MOST_POINTS), [best])
     span = np.append(cuts, resampled)
     margin = 0.03 * (np.ptp(span) or 1)
     ends = np.array([span.min() - margin, span.max() + margin])

@@ -8,13 +8,13 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.box import group_axis, subtitle_above
 from cohortlens.analytics.figures.figure import Figure, Spec, link, text
 from cohortlens.analytics.groups import Groups
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, evenly_spaced
 
 MOST_POINTS = 3000
 
 
 def scatter_figure(x: Floats, y: Floats, titles: tuple[str, str], subtitle: str, table: str) -> Figure:
-    drawn = np.argsort(x)[np.linspace(0, len(x) - 1, min(len(x), MOST_POINTS)).astype(int)]
+    drawn = np.argsort(x)[evenly_spaced(len(x), MOST_POINTS)]
     marker = {"color": theme.BLUE, "size": 6, "opacity": 0.45}
     traces: list[Spec] = [
         {"x": x[drawn], "y": y[drawn], "mode": "markers", "marker": marker, "hoverinfo": "x+y"}

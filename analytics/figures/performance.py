@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 
 MOST_POINTS = 400
 MOST_DOTS = 3000
@@ -78,7 +78,7 @@ def observed_figure(predicted: Floats, observed: Floats, name: str, heading: str
     """A number against its prediction. Past MOST_DOTS patients, an even sample of them is drawn."""
     ends = [float(f(np.append(predicted, observed))) for f in (np.min, np.max)]
     limits = (ends[0] - 0.03 * np.ptp(ends), ends[1] + 0.03 * np.ptp(ends))
-    shown = np.unique(np.linspace(0, len(predicted) - 1, MOST_DOTS).astype(int))
+    shown = evenly_spaced(len(predicted), MOST_DOTS)
     if len(shown) < len(predicted):
         caption += f" {len(shown):,} of {len(predicted):,} are drawn."
     figure = line_figure(

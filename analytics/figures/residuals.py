@@ -11,7 +11,7 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.curves import time_ticks
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.lines import band, guide, line, note
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 from cohortlens.analytics.methods.normal import Z_95
 from cohortlens.analytics.methods.splines import natural_basis
 
@@ -39,7 +39,7 @@ def residual_figure(panels: Sequence[Panel], time: Floats, scaled_time: Floats, 
     basis, drawn = (np.column_stack([np.ones(len(x)), natural_basis(x, knots)]) for x in (scaled_time, grid))
     inverse = np.linalg.pinv(basis.T @ basis)
     reach = Z_95 * np.sqrt(len(time) * np.einsum("ij,jk,ik->i", drawn, inverse, drawn))
-    dots = np.unique(np.linspace(0, len(time) - 1, _MOST_DOTS).astype(int))
+    dots = evenly_spaced(len(time), _MOST_DOTS)
     across = len(panels) if len(panels) < 4 else 2 if len(panels) == 4 else 3
     down = math.ceil(len(panels) / across)
     panel_height = _PANEL_HEIGHT if down > 1 else 300

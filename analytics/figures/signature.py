@@ -10,7 +10,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.lines import line
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 
 _MOST_POINTS = 200
 _PANELS_IN_A_ROW = 4
@@ -92,7 +92,7 @@ def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str
             line("chance", np.arange(2.0), np.arange(2.0), theme.NEUTRAL, width=1, dash="dot") | axes
         )
         for curve in curves:
-            kept = np.unique(np.linspace(0, len(curve.x) - 1, _MOST_POINTS).round().astype(int))
+            kept = evenly_spaced(len(curve.x), _MOST_POINTS)
             hover = text(curve.label) + "<br>%{x:.2f}, %{y:.2f}"
             traces.append(
                 line(text(curve.label), curve.x[kept].round(4), curve.y[kept].round(4), curve.colour, hover)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import HEIGHT, Figure, Spec, text
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, evenly_spaced
 
 MOST_BARS = 1000
 _MOST_NAMES = 70
@@ -58,7 +58,7 @@ def waterfall_figure(
     """
     order = np.argsort(values if ascending else -values, kind="stable")
     ranks = np.argsort(order) + 1
-    drawn = order[np.unique(np.linspace(0, len(values) - 1, MOST_BARS).round().astype(int))]
+    drawn = order[evenly_spaced(len(values), MOST_BARS)]
     colouring = colouring or Colouring(np.zeros(len(values), np.int64), [""], [theme.BLUE])
     traces: list[Spec] = []
     for code, (label, colour) in enumerate(zip(colouring.labels, colouring.colours, strict=True)):

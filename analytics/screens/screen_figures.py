@@ -13,7 +13,7 @@ from cohortlens.analytics.figures.figure import Figure, link, text
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
 from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfall_figure
 from cohortlens.analytics.groups import Groups
-from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.arrays import Ints, evenly_spaced
 from cohortlens.analytics.screens.pairs import Pairs
 from cohortlens.data import filters
 from cohortlens.data.variables import Variable
@@ -100,7 +100,7 @@ def heatmap(pairs: Pairs) -> Figure | None:
     known = np.isfinite(scores[:, drugs]).sum(axis=1)
     tested = np.flatnonzero(known)
     lines = tested[np.argsort(np.nansum(scores[tested][:, drugs], axis=1) / known[tested], kind="stable")]
-    lines = lines[np.linspace(0, len(lines) - 1, min(len(lines), HEATMAP_LINES)).round().astype(int)]
+    lines = lines[evenly_spaced(len(lines), HEATMAP_LINES)]
     beyond = pairs.table(pairs.extrapolated.astype(float)) == 1
     line_names, drug_names = pairs.lines.labels, pairs.drugs.labels
     safe = {line: text(line_names[line]) for line in lines}

@@ -9,7 +9,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.figures.tree import Node, tree_figure
-from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats, evenly_spaced
 from cohortlens.analytics.methods.kaplan_meier import Interval
 from cohortlens.analytics.treatment.factors import Side
 from cohortlens.analytics.treatment.fitting import Effects
@@ -58,7 +58,7 @@ def grow_surrogate(questions: Questions, predicted: Floats, rows: Bools) -> Bran
     factors = [f for variable in questions.promising(predicted, rows) for f in questions.about(variable)]
     sides = [factor.covering for factor in factors]
     used = np.flatnonzero(rows)
-    used = used[np.unique(np.linspace(0, len(used) - 1, _MOST_ROWS).round().astype(int))]
+    used = used[evenly_spaced(len(used), _MOST_ROWS)]
     yes = np.array([side.members[used] for side, _ in sides], float).reshape(len(sides), len(used))
     y, fewest = predicted[used], max(_FEWEST_IN_LEAF, _SMALLEST_LEAF * len(used))
 
