@@ -19,7 +19,7 @@ from cohortlens.data import workspace
 from cohortlens.data.cohort import Cohort
 
 SIZE_LIMIT = 2 * 2**30
-_LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn", "lifelines")
+_LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn")
 _LEARNER_LIBRARIES = ("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 _DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 Value = TypeVar("Value")

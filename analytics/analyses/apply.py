@@ -54,7 +54,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     assert item.folder
     kept = KeptModel.read(item.folder)
     values, notes = kept.model.values_in(context.cohort)
-    measured = np.isfinite(values).sum(axis=1) >= min(kept.model.used.size, 1)
+    measured = np.isfinite(values).sum(axis=1) >= min(kept.model.pipeline.used.size, 1)
     sample, values = (
         Sample(context.cohort).keep(measured, "none of the features was measured"),
         values[measured],

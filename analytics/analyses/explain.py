@@ -20,7 +20,8 @@ def compute(context: Context, options: ExplainOptions) -> Result:
     trained = train(context, options)
     problem, model = trained.problem, _model(trained, options)
     explainer = Explainer.of(problem, trained.final.pipeline(model))
-    report = Report(context, options, trained, model, _cohort(trained, options), explainer)
+    cohort = problem.cohort_named(options.cohort) if options.cohort else next(iter(problem.cohorts))
+    report = Report(context, options, trained, model, cohort, explainer)
     explanations = {name: report.explanation(name) for name in problem.cohorts}
     shown = explanations[report.cohort]
     # The last column can be several weak variables together.
@@ -91,17 +92,6 @@ def _model(trained: Trained, options: ExplainOptions) -> str:
         f"{options.model} was not trained. Add it to the models (--models), or explain "
         f"{' or '.join(trained.labels)}."
     )
-
-
-def _cohort(trained: Trained, options: ExplainOptions) -> str:
-    names = list(trained.problem.cohorts)
-    wanted = (options.cohort or "").casefold()
-    found = [
-        name for name in names if not wanted or wanted in (name.casefold(), *name.casefold().split(" + "))
-    ]
-    if not found:
-        raise InputError(f"There is no cohort named '{options.cohort}'. There are {wording.listing(names)}.")
-    return found[0]
 
 
 def _varied(trained: Trained, options: ExplainOptions) -> int:

@@ -19,7 +19,6 @@ from cohortlens.analytics.modelling.training import Trained, train
 from cohortlens.analytics.modelling.verdict import Verdict
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.data.errors import InputError
 
 _FEW_EVENTS = 30
 
@@ -44,7 +43,8 @@ def compute(context: Context, options: PredictOptions) -> Result:
     problem, assessments = trained.problem, assess(trained)
     verdict = Verdict.on(assessments)
     labels = trained.labels | {CHOSEN: f"Best of {len(trained.labels)}", BASELINE: "Clinical baseline"}
-    shown = _named(assessments, options.figures_for) if options.figures_for else verdict.grounds[0]
+    held_out = dict(zip(problem.cohorts, assessments[1:], strict=True))
+    shown = held_out[problem.cohort_named(options.figures_for)] if options.figures_for else verdict.grounds[0]
     tables, figures = judge(assessments, shown, labels, problem.sample, options)
     inner_tables, inner_figures = inspection.inspect(trained, options.select)
     chosen = trained.labels[trained.final.chosen]
@@ -55,21 +55,12 @@ def compute(context: Context, options: PredictOptions) -> Result:
         summary=verdict.summary() | _summary(trained, assessments, options),
         tables=tables | inner_tables | {"predictions": _predictions(trained, assessments)},
         figures=_tree_in_view(figures | inner_figures),
-        notes=filter(None, _notes(trained, assessments, verdict)),
+        notes=filter(None, [*_notes(trained, assessments, verdict), *_unused(options)]),
     )
 
 
 def _tree_in_view(figures: Figures) -> Figures:
     return {key: figures[key] for key in (*list(figures)[:2], "tree", *figures) if key in figures}
-
-
-def _named(assessments: list[Assessment], name: str) -> Assessment:
-    for one in assessments[1:]:
-        if name.casefold() in (one.cohort.casefold(), *one.cohort.casefold().split(" + ")):
-            return one
-    cohorts = wording.listing(one.cohort for one in assessments[1:])
-    advice = f"Choose from {cohorts}." if cohorts else "Name the cohorts with --split-by, or clear it."
-    raise InputError(f"There is no cohort '{name}' to draw figures for. {advice}")
 
 
 def _summary(trained: Trained, assessments: list[Assessment], options: PredictOptions) -> dict[str, Any]:
@@ -116,7 +107,7 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
     if external and verdict.beats_chance and not Verdict([held_out]).beats_chance:
         notes.append(f"It did no better than chance within {seen.cohort}, so the external score may be luck.")
     if len(trained.labels) > 1:
-        counts = Counter(trained.labels[fold.chosen] for folds in trained.repeats for fold in folds)
+        counts = Counter(trained.labels[fold.chosen] for fold in trained.all_folds)
         choices_made = wording.listing(f"{label} in {count}" for label, count in counts.most_common())
         notes.append(f"Each fold chose its model without its held-out patients: {choices_made}.")
     if baseline := wording.listing(variable.label for variable in problem.baseline_variables):
@@ -139,6 +130,15 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
             f"Caution: the score rests on {wording.count(events, 'event')}, and may not hold in others."
         )
     return notes
+
+
+def _unused(options: PredictOptions) -> list[str]:
+    needs = {"repeats": "repeated", "test_share": "hold-out"}
+    return [
+        f"{options.fields()[name].flag} was not used, since it goes with --validation {validation}."
+        for name, validation in needs.items()
+        if name in options.changed() and options.validation != validation
+    ]
 
 
 def _methods(trained: Trained, options: PredictOptions) -> str:

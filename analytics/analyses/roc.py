@@ -115,15 +115,19 @@ def compute(context: Context, options: RocOptions) -> Result:
     )
 
 
+def _has_ranked_levels(variable: Variable) -> bool:
+    return variable.kind == "category" and (variable.ordered or len(variable.levels) <= 2)
+
+
 def _values(cohort: Cohort, variable: Variable) -> Floats:
-    if variable.kind == "category" and (variable.ordered or len(variable.levels) <= 2):
+    if _has_ranked_levels(variable):
         return cohort.codes(variable.name).astype(float)
     return cohort.numbers(variable.name)
 
 
 def _cut(variable: Variable, values: Floats, lower: bool, binary: Target) -> str:
     threshold, sign = roc_curve(values, binary).youden_threshold, -1 if lower else 1
-    if variable.kind == "category" and (variable.ordered or len(variable.levels) <= 2):
+    if _has_ranked_levels(variable):
         return " or ".join(level for code, level in enumerate(variable.levels) if sign * code >= threshold)
     return f"{'≤' if lower else '≥'} {sign * threshold:.5g} {variable.unit}".strip()
 

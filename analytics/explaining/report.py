@@ -99,8 +99,8 @@ class Report:
         trained, problem = self.trained, self.trained.problem
         handle = self.options.patient or shown.handles[int(shown.shares.prediction.argmax())]
         row = choices.find_patient(problem.sample.cohort, handle)
-        pipeline, values = trained.pipeline_for(row, self.model), problem.values[[row]]
-        fold = next(fold for fold in (*trained.folds, trained.final) if row in fold.test)
+        fold = trained.fold_without(row)
+        pipeline, values = fold.pipeline(self.model), problem.values[[row]]
         shares = self.explainer.contributions(
             pipeline, values, fold.train, attribution.REFERENCES, self.context.seed
         )

@@ -1,4 +1,4 @@
-"""Names for the array types that methods take and return, and thinning an array."""
+"""The array types that methods take and return, and small operations on them."""
 
 from typing import Any
 
@@ -13,3 +13,10 @@ Bools = NDArray[np.bool_]
 def evenly_spaced(count: int, most: int) -> Ints:
     """Indexes of up to `most` of `count` items, the first and the last among them."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
+def sum_by_owner(by_column: Floats, owners: Ints, variables: int) -> Floats:
+    """Sum each column into the variable that owns it, as a category owns its indicator columns."""
+    totals = np.zeros((variables, len(by_column)))
+    np.add.at(totals, owners, by_column.T)
+    return totals.T

@@ -165,7 +165,7 @@ class _Walk:
         design = self.design
         largest = max(self.pull.max(), 1e-9) * (1 + 1e-9) / max(design.mixing, 0.001)
         ratio = 1e-6 if design.mixing == 0 else 1e-2 if len(self.beta) > len(self.held_out) else 1e-4
-        # With so many rows for each column, the penalty hardly matters, and a coarse grid finds as good a fit.
+        # With so many rows for each column the penalty hardly matters, and a coarse grid fits as well.
         is_tall = len(self.held_out) > max(_MANY_ROWS, 100 * len(self.beta))
         return largest * np.geomspace(1, ratio, _PENALTIES // 4 if is_tall else _PENALTIES)
 
@@ -180,6 +180,9 @@ class _Walk:
             solved, left = self._descend(chosen, penalties[done:])
             if not len(solved):
                 break
+            if few:
+                self.beta = solved[-1].copy()
+                return solved
             pulls = self._pulls(left)
             excess = np.where(working, 0, pulls / np.maximum(limits[done:][: len(solved), None], 1e-300))
             valid = int(np.append(excess.max(axis=1) > 1, True).argmax())

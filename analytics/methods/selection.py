@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cohortlens.analytics.methods import cox
+from cohortlens.analytics.methods import cox, shapley
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.learners.boosting import boost
@@ -78,9 +78,6 @@ def _jointly_significant(x: Floats, target: Target, level: float) -> Ints:
 
 
 def _top_by_shap(x: Floats, target: Target, count: int, seed: int) -> Ints:
-    import xgboost
-
-    booster = boost(x, target, Settings(seed), rounds=60).booster
-    size = np.abs(booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True)[:, :-1]).mean(axis=0)
+    size = shapley.boosted(boost(x, target, Settings(seed), rounds=60).booster, x).importance
     top = np.argsort(-size, kind="stable")[:count]
     return top[size[top] > 0]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, sum_by_owner
 
 Predict = Callable[[Floats], Floats]
 # How many numbers the sampling estimator hands to a model at once.
@@ -40,10 +40,7 @@ class Contributions:
         return Contributions(self.base[rows], self.values[rows])
 
     def folded(self, owners: Ints, variables: int) -> "Contributions":
-        """Sum each column into the variable that owns it, as a category owns its indicator columns."""
-        values = np.zeros((variables, len(self.base)))
-        np.add.at(values, owners, self.values.T)
-        return Contributions(self.base, values.T)
+        return Contributions(self.base, sum_by_owner(self.values, owners, variables))
 
 
 def linear(coefficients: Floats, intercept: float, x: Floats, background: Floats) -> Contributions:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, sum_by_owner
 from cohortlens.data.variables import Variable
 
 NUMBER = -1
@@ -82,10 +82,8 @@ class Encoder:
         )
 
     def by_variable(self, by_column: Floats) -> Floats:
-        """Sum the last axis over each variable's columns, as for SHAP values. Unused variables get 0."""
-        totals = np.zeros((len(self.variables), *by_column.shape[:-1]))
-        np.add.at(totals, self.owners, np.moveaxis(by_column, -1, 0))
-        return np.moveaxis(totals, 0, -1)
+        """Sum each row over each variable's columns. Unused variables get 0."""
+        return sum_by_owner(by_column, self.owners, len(self.variables))
 
 
 def _medians(values: Floats, missing: Bools, wanted: Bools) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.data import names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
@@ -12,6 +13,7 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 MOST_LEVELS = 30
 FEWEST_ALTERED = 5
 MOST_DEFAULT_GENES = 500
+_STUDY_NAMES = ("study", "study id", "studyid", "trial", "cohort", "dataset", "source table")
 # Words that stand for every default feature of some blocks.
 BLOCKS: dict[str, tuple[str, ...]] = {
     "clinical": ("demographic", "clinical"),
@@ -38,18 +40,23 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
     ]
 
 
+def names_the_study(variable: Variable) -> bool:
+    """Whether it says which of several pooled cohorts a patient came from."""
+    return variable.kind == "category" and names.words(variable.name) in _STUDY_NAMES
+
+
 def rarer_genes(cohort: Cohort) -> list[str]:
     """What the default leaves out of an exome. Genes are kept with the most often altered first."""
     by_block = ([v.name for v in cohort.variables.values() if v.block == block] for block in GENOMIC_BLOCKS)
     return [name for genes in by_block for name in genes[MOST_DEFAULT_GENES:]]
 
 
-def named_features(cohort: Cohort, names: Sequence[str], without: Collection[str] = ()) -> list[Variable]:
+def named_features(cohort: Cohort, asked: Sequence[str], without: Collection[str] = ()) -> list[Variable]:
     """The variables named, where a word of BLOCKS stands for many; the default features if none is."""
-    if not names:
+    if not asked:
         return baseline_features(cohort, {*without, *rarer_genes(cohort)})
     found: list[Variable] = []
-    for name in names:
+    for name in asked:
         if name in BLOCKS and name not in cohort.variables:
             found += [v for v in baseline_features(cohort, without) if v.block in BLOCKS[name]]
         else:

@@ -64,7 +64,7 @@ def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]
 
 
 def nothing_chosen(trained: Trained) -> str:
-    folds = [fold for folds in trained.repeats for fold in folds]
+    folds = trained.all_folds
     empty = sum(not len(fold.selection.survivors[-1]) for fold in folds)
     places = [f"{empty} of {wording.count(len(folds), 'fold')}"] * bool(empty)
     places += ["the final model"] * (not len(trained.final.selection.survivors[-1]))
@@ -76,11 +76,10 @@ def nothing_chosen(trained: Trained) -> str:
 def _how_often(trained: Trained, sparse: str | None) -> pl.DataFrame:
     def chosen(fold: Fold) -> list[str]:
         pipeline = fold.pipeline(sparse)
-        encoder, model = pipeline.encoder, pipeline.model
-        used = model.coefficients != 0 if sparse and isinstance(model, LinearModel) else slice(None)
-        return [encoder.variables[owner].name for owner in np.unique(encoder.owners[used])]
+        owners = pipeline.used if sparse else np.unique(pipeline.encoder.owners)
+        return [pipeline.encoder.variables[owner].name for owner in owners]
 
-    folds = [fold for folds in trained.repeats for fold in folds]
+    folds = trained.all_folds
     final, counts = set(chosen(trained.final)), Counter(name for fold in folds for name in chosen(fold))
     names = sorted({*final, *counts}, key=lambda name: (-counts[name], name not in final, name))
     return frame(

@@ -1,7 +1,9 @@
 """A trained model with all that is needed to use it on other patients."""
 
 import hashlib
+import operator
 import secrets
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +11,9 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.modelling import portable
 from cohortlens.analytics.modelling.encoding import Encoder
-from cohortlens.analytics.modelling.features import values_of
+from cohortlens.analytics.modelling.features import names_the_study, values_of
 from cohortlens.analytics.modelling.outcome import Outcome
 from cohortlens.analytics.modelling.pipeline import Hazard, Pipeline
 from cohortlens.analytics.modelling.training import Trained
@@ -35,21 +36,15 @@ class Predictor:
         return cls(pipeline, np.fmin.reduce(training_values), np.fmax.reduce(training_values))
 
     @property
-    def used(self) -> Ints:
-        """The variables that can change a prediction."""
-        model = self.pipeline.model
-        columns = model.coefficients != 0 if isinstance(model, LinearModel) else slice(None)
-        return np.unique(self.pipeline.encoder.owners[columns])
-
-    @property
     def needs(self) -> list[Variable]:
-        return [self.pipeline.encoder.variables[index] for index in self.used]
+        return [self.pipeline.encoder.variables[index] for index in self.pipeline.used]
 
     def values_in(self, cohort: Cohort) -> tuple[Floats, list[str]]:
         """The pipeline's input, and notes on where this cohort departs from the training patients."""
         encoder = self.pipeline.encoder
         present = {name.casefold() for name in cohort.variables}
-        absent = [variable for variable in self.needs if variable.name.casefold() not in present]
+        # New patients come from another study than those that were pooled, and count as their average.
+        absent = [v for v in self.needs if v.name.casefold() not in present and not names_the_study(v)]
         profiled = {variable.block for variable in cohort.variables.values()} & set(GENOMIC_BLOCKS)
         if lacking := [variable.name for variable in absent if variable.block not in profiled]:
             raise InputError(
@@ -58,7 +53,7 @@ class Predictor:
             )
         notes = [f"{wording.listing(v.name for v in absent)} counted as not profiled here."] if absent else []
         values = np.full((len(cohort), len(encoder.variables)), np.nan)
-        for index, variable in zip(self.used, self.needs, strict=True):
+        for index, variable in zip(self.pipeline.used, self.needs, strict=True):
             if variable.name.casefold() in present:
                 values[:, index] = values_of(cohort, [variable])[:, 0]
                 notes.append(self._departure(cohort, index, values[:, index]))
@@ -83,7 +78,7 @@ class Predictor:
         strange = given.filter(given.is_not_null().to_numpy() & np.isnan(column))
         if len(strange):
             listed = wording.listing(map(str, strange.unique(maintain_order=True)), 4)
-            if len(strange) > 0.2 * len(given):
+            if len(strange) > 0.2 * len(given) and not names_the_study(variable):
                 raise InputError(
                     f"{variable.name} has the values {listed} here, and {wording.listing(variable.levels)} "
                     "in training. Recode them to match, or filter those patients out."
@@ -114,7 +109,7 @@ class KeptModel:
         sample, key = problem.sample, secrets.token_bytes(16)
         model = Predictor.of(final.pipeline(), problem.values[rows])
         baseline = Predictor.of(final.baseline, problem.baseline_values[rows])
-        values = problem.values[rows][:, model.used]
+        values = problem.values[rows][:, model.pipeline.used]
         digests = _digests(key, sample.cohort.subset(rows), values, problem.outcome)
         timed = sample if isinstance(sample, SurvivalSample) else None
         return cls(
@@ -134,7 +129,7 @@ class KeptModel:
 
     def trained_on(self, cohort: Cohort, values: Floats) -> Bools:
         """An identifier alone is not enough, since two studies both number their patients from 1."""
-        digests = _digests(self.key, cohort, values[:, self.model.used], self.outcome)
+        digests = _digests(self.key, cohort, values[:, self.model.pipeline.used], self.outcome)
         by_values, by_name_and_values, by_name_and_outcome = map(np.isin, digests, self.digests)
         named = by_name_and_values | by_name_and_outcome
         return named | (by_values & self._beyond_chance(by_values[~named]))
@@ -150,21 +145,22 @@ class KeptModel:
 def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: Outcome) -> Ints:
     """For each patient: of the values, of the identifier with them, and of it with the time or number."""
 
-    def digest(*parts: bytes) -> int:
-        return int.from_bytes(hashlib.blake2b(b"\0".join(parts), digest_size=7, key=key).digest())
-
     name = outcome.columns[0]
     telling = name in cohort.variables and cohort.variable(name).kind == "number" and not outcome.positive
     results = cohort.numbers(name) if telling else np.full(len(cohort), np.nan)
-    rows = np.nan_to_num(values, nan=-np.inf).astype("<f4", order="C")
-    found = [
-        (
-            digest(own),
-            digest(patient, own),
-            digest(patient, secrets.token_bytes(8) if np.isnan(y) else y.tobytes()),
-        )
-        for patient, own, y in zip(
-            (str(i).encode() for i in cohort.ids), map(bytes, rows), results.astype("<f4"), strict=True
-        )
-    ]
-    return np.array(found, np.int64).T
+    # An unknown outcome must match nobody's.
+    ends = np.where(np.isnan(results), np.random.default_rng().random(len(cohort)) * -1e30, results)
+    keyed = hashlib.blake2b(digest_size=7, key=key)
+
+    def digests(messages: Iterable[bytes]) -> Iterator[int]:
+        for message in messages:
+            digest = keyed.copy()
+            digest.update(message)
+            yield int.from_bytes(digest.digest())
+
+    def as_bytes(rows: Floats) -> list[bytes]:
+        return list(map(bytes, np.nan_to_num(rows, nan=-np.inf).astype("<f4", order="C")))
+
+    patients, own = [f"{name}\0".encode() for name in cohort.ids], as_bytes(values)
+    messages = (own, map(operator.add, patients, own), map(operator.add, patients, as_bytes(ends[:, None])))
+    return np.array([list(digests(each)) for each in messages], np.int64)

@@ -121,7 +121,7 @@ class TrainingOptions(OutcomeOptions):
             "Clinical baseline",
             "The variables of the simple model that the others have to beat.",
             choices.variables(baseline=True),
-            "age, sex, stage, ECOG, arm",
+            "age, sex, stage, ECOG, arm, study",
         ),
     ] = ()
     select: Annotated[

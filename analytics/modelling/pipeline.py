@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings, out_of_fold
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.performance import main_score
@@ -50,6 +50,18 @@ class Pipeline:
     # The headline measure on the training patients, each scored by a fit without them. It picks the model.
     merit: float = np.nan
 
+    @property
+    def used(self) -> Ints:
+        """The variables that can change a prediction."""
+        columns = self.model.coefficients != 0 if isinstance(self.model, LinearModel) else slice(None)
+        return np.unique(self.encoder.owners[columns])
+
+    def without_path(self) -> "Pipeline":
+        """Only a final model's penalty path is drawn, and on wide data the others would fill the cache."""
+        if isinstance(self.model, LinearModel):
+            return replace(self, model=replace(self.model, path=None))
+        return self
+
     def score(self, values: Floats) -> Floats:
         """On the scale that `model.scale` names."""
         return self.model.score(self.encoder(values))
@@ -72,7 +84,7 @@ class Pipeline:
             return None
         return np.where(times > self.hazard.last_follow_up, np.nan, np.exp(-self.hazard(scores, times)))
 
-    def risk_group(self, predicted: Floats, groups: int) -> np.ndarray:
+    def risk_group(self, predicted: Floats, groups: int) -> Ints:
         """From 0 for the lowest, at the training patients' median, tertiles or quartiles."""
         return np.searchsorted(self.quantiles[12 // groups - 1 :: 12 // groups], predicted)
 

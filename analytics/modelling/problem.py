@@ -15,6 +15,7 @@ from cohortlens.analytics.modelling.features import (
     MOST_DEFAULT_GENES,
     baseline_features,
     named_features,
+    names_the_study,
     rarer_genes,
     values_of,
 )
@@ -67,6 +68,16 @@ class Problem:
     @property
     def training_rows(self) -> Ints:
         return next(iter(self.cohorts.values()))
+
+    def cohort_named(self, typed: str) -> str:
+        """In any case. The training cohort also answers to each of the levels that make it up."""
+        for name in self.cohorts:
+            if typed.casefold() in (name.casefold(), *name.casefold().split(" + ")):
+                return name
+        advice = "Name the cohorts with --split-by, or clear it."
+        if len(self.cohorts) > 1:
+            advice = f"Choose from {wording.listing(self.cohorts, MOST_COHORTS)}."
+        raise InputError(f"There is no cohort named '{typed}'. {advice}")
 
 
 def pose(context: Context, options: TrainingOptions) -> Problem:
@@ -214,7 +225,7 @@ def _lacking(values: Floats, cohorts: dict[str, Ints]) -> dict[str, Bools]:
 def _baseline(
     sample: Sample, cohorts: dict[str, Ints], options: TrainingOptions, without: set[str]
 ) -> Sequence[Variable]:
-    """What a clinician knows anyway: age, sex, stage, fitness, grade and the arm."""
+    """What is known anyway: age, sex, stage, fitness, grade, the arm and the study, if several are pooled."""
     training = sample.cohort.subset(next(iter(cohorts.values())))
     if options.baseline:
         candidates = named_features(training, options.baseline, without)
@@ -227,4 +238,5 @@ def _baseline(
         return [variable for variable in candidates if not _ruled_out(variable)]
     spelled = {v: f"{names.words(v.name)} {names.words(v.label)}" for v in candidates}
     found = [next((v for v in candidates if re.search(word, spelled[v])), None) for word in _CLINICAL]
-    return list(dict.fromkeys([*filter(None, found), *(v for v in candidates if v.role == "treatment")]))
+    found += [v for v in candidates if v.role == "treatment" or names_the_study(v)]
+    return list(dict.fromkeys(filter(None, found)))

@@ -11,7 +11,6 @@ from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.learners import Learner, Settings, find_learner
-from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.selection import Rules, Selection, select
 from cohortlens.analytics.methods.target import Target, Task
 from cohortlens.analytics.modelling.encoding import Encoder
@@ -58,11 +57,15 @@ class Trained:
         """Folds in which no patient is held out twice."""
         return self.repeats[0]
 
-    def pipeline_for(self, row: int, model: str | None = None) -> Pipeline:
-        """The pipeline that did not see this row of the problem: the named model's, or the chosen one's."""
+    @property
+    def all_folds(self) -> list[Fold]:
+        return [fold for folds in self.repeats for fold in folds]
+
+    def fold_without(self, row: int) -> Fold:
+        """The fit that did not see this row of the problem."""
         for fold in (*self.folds, self.final):
             if row in fold.test:
-                return fold.pipeline(model)
+                return fold
         raise NotEstimable("Every model was trained on this patient. Use cross-validation, not a hold-out.")
 
 
@@ -167,9 +170,5 @@ def _fit_fold(
 
 
 def _without_paths(fold: Fold) -> Fold:
-    """Only the final model's paths are drawn, and on wide data they would fill the cache."""
-    pipelines = {
-        name: replace(one, model=replace(one.model, path=None)) if isinstance(one.model, LinearModel) else one
-        for name, one in fold.pipelines.items()
-    }
+    pipelines = {name: pipeline.without_path() for name, pipeline in fold.pipelines.items()}
     return replace(fold, pipelines=pipelines, selection=replace(fold.selection, path=None))

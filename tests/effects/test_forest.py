@@ -81,3 +81,13 @@ def test_a_value_lies_in_its_bin_and_few_values_get_a_bin_each(values):
     codes, edges = bin_columns(column, np.sort(column))
     assert np.array_equal(codes[0], np.searchsorted(edges[0], values))
     assert len(set(codes[0])) == len(set(values)) or len(set(values)) > BINS
+
+
+def test_a_tree_of_rare_indicators_and_the_most_rows_is_also_scikit_learns():
+    from sklearn.tree import DecisionTreeRegressor
+
+    random = np.random.default_rng(5)
+    x = (random.random((20_000, 6)) < [0.5, 0.3, 0.1, 0.05, 0.02, 0.01]).astype(float)
+    y = 1e6 + x @ [1, 2, -3, 5, 7, -11] + random.normal(size=len(x))
+    expected = DecisionTreeRegressor(min_samples_leaf=50).fit(x, y - 1e6).predict(x)
+    assert whole_tree(x, mean_rule(y, np.ones(len(x))), 50).score(x) - 1e6 == pytest.approx(expected)

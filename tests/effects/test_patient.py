@@ -26,7 +26,7 @@ def test_a_members_own_outcome_reaches_neither_their_prediction_nor_their_effect
     from cohortlens.analytics.modelling.training import train
 
     trained = train(Context(marker_cohort), TrainingOptions(models=("cox",), **TIMED))
-    held_out = trained.pipeline_for(4).survival(trained.problem.values[[4]], np.array([18.0]))
+    held_out = trained.fold_without(4).pipeline().survival(trained.problem.values[[4]], np.array([18.0]))
     assert fifth.summary["prediction"] == pytest.approx(held_out[0, 0])
     assert fifth.summary["effect"] == pytest.approx(
         run("treatment-effect", marker_cohort).tables["patients"]["effect"][4], abs=1e-5

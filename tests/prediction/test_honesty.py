@@ -213,3 +213,30 @@ def test_a_new_threshold_refits_nothing_and_a_fit_reports_progress(gbsg2, empty_
 def test_what_cannot_be_trained_gets_a_plain_reason(simulate, predict, options, reason):
     with pytest.raises(cohortlens.CohortLensError, match=reason):
         predict(simulate(), **options)
+
+
+def test_telling_pooled_studies_apart_is_no_gain_over_the_baseline(simulate, predict):
+    early, late = (simulate(300, seed, effect=0, prefix=name) for seed, name in enumerate("AB"))
+    pooled = pl.concat(
+        [
+            early.with_columns(pl.col("os_months") / 5, pl.col("noise") + 6, study=pl.lit("A")),
+            late.with_columns(study=pl.lit("B")),
+        ]
+    )
+    summary = predict(pooled, features="noise").summary
+    assert summary["c_index"] > 0.6
+    assert not summary["beats_baseline"]
+
+
+def test_an_option_of_another_validation_is_said_to_be_unused(gbsg2, predict):
+    def unused(**options):
+        return [note for note in predict(gbsg2, models="cox", **options).notes if "was not used" in note]
+
+    assert unused(repeats=2) == ["--repeats was not used, since it goes with --validation repeated."]
+    assert not unused(repeats=2, validation="repeated")
+
+
+@pytest.mark.parametrize(("patients", "folds"), [(3000, 10), (4400, 5)])
+def test_a_cohort_with_many_events_gets_fewer_folds(simulate, predict, patients, folds):
+    result = predict(simulate(patients), outcome="response", features="signal", models="logistic", folds=None)
+    assert f" {folds}-fold" in result.methods

@@ -118,3 +118,11 @@ def test_the_command_line_keeps_lists_and_deletes(empty_home, capsys):
     assert main(["models", "--delete", "breast"]) == 0
     assert main(["apply", "gbsg2", "--model", "breast"]) == 2
     assert "None has been kept yet" in capsys.readouterr().err
+
+
+def test_a_model_of_pooled_studies_is_judged_in_a_new_study_beside_its_baseline(simulate, empty_home):
+    pooled = simulate().with_columns(study=pl.Series(["A", "B"] * 150))
+    cohortlens.models.keep("first", cohortlens.from_frame(pooled), **OPTIONS)
+    new = simulate(100, seed=1, prefix="Q")
+    unnamed, named = applied(new).summary, applied(new.with_columns(study=pl.lit("C"))).summary
+    assert unnamed["c_index"] == named["c_index"] > unnamed["baseline_c_index"]
