@@ -19,7 +19,7 @@ from cohortlens.data import datasets, workspace
 from tests.server.client import PageClient, words
 from tests.server.processes import acting_as, free_port, gunicorn
 
-USERS, PATIENTS, SECONDS = 20, 100_000, 90
+USERS, PATIENTS, SECONDS = 20, 100_000, 300
 MEAN_PAUSE_SECONDS = 2
 VIEWS = {
     "survival": {"by": ["arm"]},
@@ -93,7 +93,7 @@ def main():
     for kind, times in seconds.items():
         median, slow = np.percentile(times, [50, 95])
         print(f"{kind}: {len(times)} answers, median {median:.3f} s, 95th percentile {slow:.3f} s")
-    print("Peak memory in each third, MiB:", [round(part.max()) for part in np.array_split(memory, 3)])
+    print("Peak memory in each minute, MiB:", np.reshape(memory, (-1, 60)).max(axis=1).round().tolist())
     print("Errors or wrong answers:", errors)
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import cohortlens
 from cohortlens.data import backup, workspace
 from tests.workspaces.freeze import FOLDER, contents
 
