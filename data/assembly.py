@@ -5,27 +5,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from cohortlens.data import (
-    cells,
-    clinical,
-    combining,
-    derived,
-    designs,
-    names,
-    outcomes,
-    patients,
-    quality,
-    timeline,
-)
+from cohortlens.data import cells, clinical, combining, derived, names, outcomes, patients, quality, timeline
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
-from cohortlens.data.formats import adam, gdc, redcap
+from cohortlens.data.formats import adam, drug_screen, gdc, redcap
 from cohortlens.data.genomics import alterations, concordance, matrices, variants
 from cohortlens.data.genomics.matrices import Matrix
 from cohortlens.data.patients import KEY, Findings
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.samples import Samples, as_patients
+from cohortlens.data.screens import pairs, screen
 from cohortlens.data.table import Table
 
 _CALL_READERS = {"variants": variants.mutation_calls, "fusions": variants.fusion_calls}
@@ -40,15 +30,17 @@ def build(
         raise InputError("Every table is left out. Include at least one.")
     if not any(table.frame.height for table in used):
         raise InputError(f"{used[0].name} has a header and no patients.")
-    design = designs.recognise(used)
-    draft = design.build(used, recipe) if design else _assemble([t for t in used if t.frame.height], recipe)
+    if any(map(pairs.holds_responses, used)):
+        draft, row_noun = drug_screen.build(used, recipe), screen.ROW_NOUN
+    else:
+        draft, row_noun = _assemble([t for t in used if t.frame.height], recipe), "patient"
     derived.add_all(draft, recipe)
     outcomes.choose_endpoints(draft, recipe.endpoints)
     derived.add_endpoints(draft, recipe)
     outcomes.mark_endpoint_columns(draft)
     clinical.correct(draft, recipe.columns)
     quality.note_impossible_times(draft)
-    return draft.finish(name, simulated=simulated, row_noun=design.ROW_NOUN if design else "patient"), draft
+    return draft.finish(name, simulated=simulated, row_noun=row_noun), draft
 
 
 def describes_patients(table: Table) -> bool:
@@ -68,6 +60,7 @@ def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
     tables = _with_shapes(gdc.reshape(adam.reshape(redcap.reshape(tables))))
     findings = Findings([note for table in tables for note in table.notes])
     keyed = _patient_tables(tables, recipe, findings)
+    tables = [_without_foreign_ids(t, keyed) if t.shape == "variants" else t for t in tables]
     samples = Samples.of(keyed + [t for t in tables if t.shape == "variants"], recipe.samples)
     keyed, measured = _split_off_matrices(keyed, samples, recipe)
     measured += [matrices.from_sample_columns(t, recipe) for t in tables if t.shape == "matrix"]
@@ -106,9 +99,9 @@ def _clinical_draft(table: Table, genes: set[str], recipe: Recipe, findings: Fin
     partial = combining.partial_columns(table)
     draft.partial_columns = [column.name for column in partial]
     draft.suggested_pairs = combining.suggest_pairs(table, partial)
-    if pairs := names.listed(f"{other} and {kept}" for other, kept in draft.suggested_pairs.items()):
+    if alike := names.listed(f"{other} and {kept}" for other, kept in draft.suggested_pairs.items()):
         draft.notes.append(
-            f"These may each be one variable: {pairs}. Pair them in the review step or a recipe."
+            f"These may each be one variable: {alike}. Pair them in the review step or a recipe."
         )
     # A clinical EGFR result gives way to the gene. BCOR, the best response in a trial, keeps its name.
     taken = genes - names.LABELS.keys() | {draft.ids.name}
@@ -168,6 +161,16 @@ def _patient_tables(tables: list[Table], recipe: Recipe, findings: Findings) -> 
             findings.notes.append(f"The sheet {table.name} has no patient ID and was left out.")
             keyed.remove(table)
     return keyed
+
+
+def _without_foreign_ids(calls: Table, keyed: list[Table]) -> Table:
+    """A MAF from the GDC names each case by a UUID that clinical tables do not go by. Its barcodes match."""
+    patient = names.patient_column(calls.frame.columns)
+    known = [cells.text(t.frame[t.hints["patient"]]) for t in keyed if t.hints["patient"]]
+    if not (patient and known and names.sample_column(calls.frame.columns)):
+        return calls
+    is_shared = cells.text(calls.frame[patient].unique()).is_in(pl.concat(known).implode()).any()
+    return calls if is_shared else replace(calls, frame=calls.frame.drop(patient))
 
 
 def _split_off_matrices(

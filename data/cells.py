@@ -55,6 +55,11 @@ def text(cells: pl.Series) -> pl.Series:
     return cells.replace(spellings.filter(changed), tidy.filter(changed)) if changed.any() else cells
 
 
+def codes(cells: pl.Series) -> pl.Series:
+    """Text in which 1 and 1.0 are the same."""
+    return text(cells).str.replace(r"^(-?\d+)\.0+$", "$1")
+
+
 def read_column(cells: pl.Series, fix: Correction, marks: str = "") -> Typed:
     """Give a column its type: the one that `fix` names, or else the one that its values show.
 
@@ -64,8 +69,11 @@ def read_column(cells: pl.Series, fix: Correction, marks: str = "") -> Typed:
         cells = text(cells).replace(list(fix.missing), [None])
     if fix.kind == "text":
         return Typed(text(cells), "text")
-    if cells.dtype.is_temporal() and cells.dtype not in (pl.Time, pl.Duration) and fix.kind in (None, "date"):
-        return Typed(cells.cast(pl.Date), "date")
+    if cells.dtype in (pl.Date, pl.Datetime) and fix.kind in (None, "date"):
+        return Typed(cells.dt.date(), "date")
+    if cells.dtype == pl.Float32:
+        # Widened as it is, 0.7 would be 0.69999999 and fail the filter `>= 0.7`.
+        cells = cells.cast(pl.String).cast(pl.Float64)
     plain = _plain_numbers(cells)
     if plain is not None and fix.kind is None and dates.are_numbered(plain):
         fix = fix.model_copy(update={"kind": "date"})

@@ -35,7 +35,8 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
         if not typed.values.count():
             empty.append(column.name)
         label, unit = names.label_and_unit(table.labels.get(column.name) or column.name)
-        role = fix.role or stated.get(column.name) or names.role(column.name, label)
+        role = names.role(column.name, label)
+        role = fix.role or (role if role == "identifier" else stated.get(column.name, role))
         variable = Variable(
             column.name,
             label,

@@ -172,7 +172,9 @@ def _join(tables: list[Table], findings: Findings) -> Table:
         )
         for name in shared:
             ours, theirs = cells.text(frame[name]), cells.text(frame[name + suffix])
-            if differing := (ours.str.to_lowercase() != theirs.str.to_lowercase()).sum():
+            if differing := (
+                cells.codes(ours).str.to_lowercase() != cells.codes(theirs).str.to_lowercase()
+            ).sum():
                 findings.notes.append(
                     f"{name} differs in {table.name} for {differing:,} patients, so both are kept."
                 )

@@ -39,7 +39,7 @@ _SCALES = (
     ("pre", "peri", "post"),
 )
 _REFERENCE = re.compile(
-    r"no|n|false|neg(ative)?|-|absent|none|never|normal|wt|wild[ -]?type|primary|alive|living"
+    r"no|n|false|unchecked|neg(ative)?|-|absent|none|never|normal|wt|wild[ -]?type|primary|alive|living"
 )
 _CONTROL = re.compile(
     r"\b(placebo|pbo|control|ctrl|standard|soc|observation|obs|none|no|untreated|usual care|bsc|comparator)\b"

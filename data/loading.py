@@ -68,7 +68,7 @@ def from_frame(frame: Any, name: str = "data frame", recipe: RecipeLike = None) 
     if not isinstance(frame, pl.DataFrame):
         mixed = dict.fromkeys(frame.select_dtypes("object").columns, "string")
         frame = pl.from_pandas(frame.astype(mixed), include_index=frame.index.name is not None)
-    return assembly.build([files.from_frame(frame, name)], as_recipe(recipe), name)[0]
+    return assembly.build([grid.from_frame(frame, name)], as_recipe(recipe), name)[0]
 
 
 def read(*sources: Source, sheets: Sequence[str] = ()) -> Reading:

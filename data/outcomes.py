@@ -154,6 +154,8 @@ def choose_endpoints(draft: Draft, choices: Mapping[str, EndpointChoice]) -> Non
             values = match_event_values(cells.text(draft.columns[event]), choice.event_values)
         label = choice.label or (found.label if found else _KNOWN.get(name, (name,))[0])
         entry = cohort.variable(choice.entry).name if choice.entry else None
+        if entry == time:
+            raise InputError(f"{time} cannot be both the time and the entry of {name}.")
         _add(draft, Endpoint(name, label, time, event, values, choice.unit or "", entry))
 
 

@@ -32,7 +32,11 @@ def with_key(table: Table, recipe: Recipe) -> Table:
     patient = names.find(frame.columns, recipe.patient_id) if recipe.patient_id else None
     patient = patient or table.hints.get("patient") or names.patient_column(frame.columns)
     sample = names.sample_column(frame.columns)
-    if frame.width > 1 and _is_row_index(frame.to_series()) and patient != frame.columns[0]:
+    if (
+        frame.width > 1
+        and patient != frame.columns[0]
+        and _is_row_index(frame.to_series(), patient or sample)
+    ):
         frame = frame.drop(frame.columns[0])
     if not patient and not sample and _holds_ids(frame.to_series()):
         patient = frame.columns[0]
@@ -46,12 +50,15 @@ def with_key(table: Table, recipe: Recipe) -> Table:
     return replace(table, frame=frame, hints=hints)
 
 
-def _is_row_index(column: pl.Series) -> bool:
-    """R and pandas save their row numbers as a first column without a name."""
-    if column.name not in ("column 1", "Unnamed: 0"):
+def _is_row_index(column: pl.Series, id_column: str | None) -> bool:
+    """R and pandas save their row numbers as a first column. Those with gaps may be IDs, if none other is."""
+    if column.name not in ("column 1", "Unnamed: 0", "index"):
         return False
     numbers = column.cast(pl.Int64, strict=False)
-    return not numbers.has_nulls() and numbers.first() in (0, 1) and bool((numbers.diff() == 1).all())
+    if numbers.has_nulls():
+        return False
+    is_count = numbers.first() in (0, 1) and (numbers.diff() == 1).all()
+    return bool(is_count or (id_column and column.name != "index"))
 
 
 def _holds_ids(column: pl.Series) -> bool:

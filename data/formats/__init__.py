@@ -1,1 +1,1 @@
-"""Standard exports that need reshaping. Each module's `reshape(tables)` leaves other tables as they are."""
+"""Standard exports that need reshaping. A module's `reshape(tables)` leaves other tables as they are."""

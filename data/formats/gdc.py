@@ -8,6 +8,7 @@ from cohortlens.data import cells
 from cohortlens.data.table import Table
 
 _CASE = "case_submitter_id"
+_TIMES = ("days_to_death", "days_to_last_follow_up")
 _MOST_COLUMNS = 2000
 
 
@@ -49,11 +50,9 @@ def _one_row_per_case(table: Table) -> Table:
         given.columns = [_CASE, *(f"{name.removesuffix(', NOS')} given" for name in given.columns[1:])]
         cases = cases.join(given, on=_CASE, how="left", maintain_order="left")
     # A death without its date has no survival time: the last follow-up would be too early.
-    last_seen = (
-        pl.col("days_to_last_follow_up") if "days_to_last_follow_up" in cases.columns else pl.lit(None)
-    )
+    death, last_seen = (pl.col(name) if name in cases.columns else pl.lit(None) for name in _TIMES)
     died = pl.col("vital_status").str.to_lowercase() == "dead"
-    cases = cases.with_columns(OS_days=pl.when(died).then("days_to_death").otherwise(last_seen))
+    cases = cases.with_columns(OS_days=pl.when(died).then(death).otherwise(last_seen))
     note = (
         f"{table.name} is a GDC export: {table.frame.height:,} rows describe {cases.height:,} cases. "
         "Survival runs to days_to_death for the dead and to days_to_last_follow_up for the living. "

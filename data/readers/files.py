@@ -15,6 +15,7 @@ from cohortlens.data.table import Table
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".maf", ".gct")
 _PARQUET = (".parquet", ".pq")
+_PANDAS_INDEX = "__index_level_0__"
 SUFFIXES = (*_TEXT, ".gz", *_PARQUET, *excel.SUFFIXES, *statistical.READERS)
 
 
@@ -103,25 +104,7 @@ def _read_parquet(path: Path) -> Table:
         raise InputError(
             f"{path.name} could not be read as Parquet ({error}). It may be cut short."
         ) from error
-    return from_frame(frame, stem(path))
-
-
-def from_frame(frame: pl.DataFrame, name: str) -> Table:
-    """A Table from typed columns. Durations become days; lists and other nested values are left out."""
-    frame = frame.clone()
-    frame.columns = grid.column_names(frame.columns)
-    kept, nested = [], []
-    for column in frame:
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
-            nested.append(column.name)
-        elif column.dtype == pl.Duration:
-            kept.append(column.dt.total_seconds() / 86_400)
-        else:
-            kept.append(
-                column if column.dtype.is_numeric() or column.dtype.is_temporal() else column.cast(pl.String)
-            )
-    levels = {
-        name: tuple(dtype.categories) for name, dtype in frame.schema.items() if isinstance(dtype, pl.Enum)
-    }
-    notes = tuple(f"{column} holds nested values and was left out." for column in nested)
-    return Table(name, pl.DataFrame(kept), levels=levels, notes=notes)
+    if _PANDAS_INDEX in frame.columns:
+        # As pandas would write it to a CSV file: first, and without a name.
+        frame = frame.select(pl.col(_PANDAS_INDEX).cast(pl.String).alias(""), pl.exclude(_PANDAS_INDEX))
+    return grid.from_frame(frame, stem(path))

@@ -32,6 +32,24 @@ def table(name: str, frame: pl.DataFrame, labels: dict[str, str]) -> Table:
     return Table(name, frame, labels=labels, notes=tuple(notes))
 
 
+def from_frame(frame: pl.DataFrame, name: str) -> Table:
+    """A Table from typed columns. Durations become days; lists and other nested values are left out."""
+    kept, notes, levels = [], [], {}
+    for column, tidy in zip(frame, column_names(frame.columns), strict=True):
+        dtype = column.dtype
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+            notes.append(f"{tidy} holds nested values and was left out.")
+            continue
+        if isinstance(dtype, pl.Enum):
+            levels[tidy] = tuple(dtype.categories)
+        if dtype == pl.Duration:
+            column = column.dt.total_seconds() / 86_400
+        elif not (dtype.is_numeric() or dtype.is_temporal()):
+            column = column.cast(pl.String)
+        kept.append(column.alias(tidy))
+    return Table(name, _without_blanks(pl.DataFrame(kept)), levels=levels, notes=tuple(notes))
+
+
 def _check_header(frame: pl.DataFrame, name: str) -> None:
     """Without a header, the first patient would be lost as one: it has numbers, and words that recur."""
     if frame.width >= WIDE:

@@ -9,6 +9,7 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.endpoints import DAYS_IN, event_counts
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Endpoint
+from cohortlens.layouts.controls import LISTED_CHOICES
 from cohortlens.layouts.data_page.controls import (
     button,
     column_box,
@@ -65,6 +66,8 @@ def _row(cohort: Cohort, endpoint: Endpoint, times: list[str], statuses: list[st
         counts = "waits for your answer above"
     path = ("endpoints", endpoint.name)
     units = ({} if endpoint.unit else {"": "not stated"}) | {unit: unit for unit in DAYS_IN}
+    starts = [name for name in (*times[:LISTED_CHOICES], endpoint.entry) if name and name != endpoint.time]
+    entries = {"": "time 0"} | {name: name for name in starts}
     heading = [
         html.Span([html.Strong(endpoint.name), f": {counts}"]),
         button("Remove", sets(*path, value={"drop": True}), "link", f"Remove {endpoint.name}"),
@@ -82,6 +85,7 @@ def _row(cohort: Cohort, endpoint: Endpoint, times: list[str], statuses: list[st
             column_box(list(dict.fromkeys([*statuses, endpoint.event])), value=endpoint.event),
             does("status", endpoint=endpoint.name),
         ),
+        field("At risk from", select(entries, endpoint.entry), sets(*path, "entry")),
     ]
     if endpoint.event_values and (values := _statuses(cohort, endpoint)):
         chosen = html.Div(values, className="toggles")

@@ -10,13 +10,8 @@ from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.screens import annotations, columns, pairs, screen
 from cohortlens.data.table import Table
 
-ROW_NOUN = screen.ROW_NOUN
 _CATEGORIES = ("line", "line_id", "drug", "drug_id", "release", "tissue", "pathway", "target")
 _NUMBERS = (*columns.RESPONSES, "top_dose")
-
-
-def recognises(tables: Sequence[Table]) -> bool:
-    return any(map(pairs.holds_responses, tables))
 
 
 def build(tables: Sequence[Table], recipe: Recipe) -> Draft:
