@@ -1,5 +1,6 @@
 """XGBoost for a number, tuned by randomised search (Bergstra and Bengio, 2012) with early stopping."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,9 @@ from cohortlens.analytics.methods.arrays import Floats
 
 MOST_ROUNDS = 300
 _PATIENCE = 12
-_BINS = 64
-_FIXED = {"objective": "reg:squarederror", "base_score": 0.0, "max_bin": _BINS, "nthread": 1}
+# Every candidate runs until its rounds times its learning rate come to this, and the best third go on.
+_HEAT = 4
+_FIXED = {"objective": "reg:squarederror", "base_score": 0.0, "max_bin": 64, "nthread": 1}
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,17 @@ class Tuned:
         return int(self.validation_error.argmin())
 
 
-def matrix(x: Floats) -> Any:
+def matrix(x: Floats, y: Floats | None = None) -> Any:
     """Zeros go in as missing, which trees treat as one more value, and sparse mutations then cost little."""
     import xgboost
 
-    return xgboost.DMatrix(x, missing=0.0, nthread=1)
+    return xgboost.DMatrix(x, y, missing=0.0, nthread=1)
 
 
 def train(parameters: dict[str, float], x: Floats, y: Floats, rounds: int) -> Any:
     import xgboost
 
-    return xgboost.train(_FIXED | parameters, _binned(x, y), rounds)
+    return xgboost.train(_FIXED | parameters, matrix(x, y), rounds)
 
 
 def predict(booster: Any, x: Floats) -> Floats:
@@ -52,13 +54,40 @@ def search(
     between: Callable[[], None],
 ) -> Tuned:
     """Each pair is x and y. The rows are binned once for all candidates; `between` runs before each."""
-    binned = _binned(*training)
-    watched = [(binned, training[1]), (matrix(validation[0]), validation[1])]
-    tried = []
-    for _ in range(candidates):
+    watched = [(matrix(*training), "training"), (matrix(*validation), "validation")]
+    start = [math.sqrt(np.mean(y**2)) for _, y in (training, validation)]
+    runs = [_Run(_draw(rng), watched, start) for _ in range(candidates)]
+    for run in runs:
         between()
-        tried.append(_stopped_early(_draw(rng), watched))
-    return min(tried, key=lambda tuned: tuned.validation_error.min())
+        run.grow(round(_HEAT / run.parameters["eta"]))
+    finalists = sorted(runs, key=_Run.least)[: math.ceil(candidates / 3)]
+    for run in finalists:
+        run.grow(MOST_ROUNDS)
+    best = min(finalists, key=_Run.least)
+    return Tuned(best.parameters, *np.array(best.errors).T)
+
+
+class _Run:
+    def __init__(
+        self, parameters: dict[str, float], watched: list[tuple[Any, str]], start: list[float]
+    ) -> None:
+        import xgboost
+
+        self.booster = xgboost.Booster(_FIXED | parameters, [rows for rows, _ in watched])
+        self.parameters, self.watched, self.errors, self.best = parameters, watched, [start], 0
+
+    def least(self) -> float:
+        return self.errors[self.best][1]
+
+    def grow(self, rounds: int) -> None:
+        """Up to so many rounds in all, unless the validation error stops falling."""
+        while (done := len(self.errors) - 1) < min(rounds, self.best + _PATIENCE):
+            self.booster.update(self.watched[0][0], done)
+            scores = self.booster.eval_set(self.watched).split()[1:]
+            self.errors.append([float(score.partition(":")[2]) for score in scores])
+            # A gain of a ten-thousandth is not worth a dozen more rounds.
+            if self.errors[-1][1] < self.least() * (1 - 1e-4):
+                self.best = done + 1
 
 
 def _draw(rng: np.random.Generator) -> dict[str, float]:
@@ -74,28 +103,3 @@ def _draw(rng: np.random.Generator) -> dict[str, float]:
         "colsample_bytree": log_uniform(0.5, 1),
         "seed": int(rng.integers(2**31)),
     }
-
-
-def _binned(x: Floats, y: Floats) -> Any:
-    import xgboost
-
-    return xgboost.QuantileDMatrix(x, y, missing=0.0, max_bin=_BINS, nthread=1)
-
-
-def _stopped_early(parameters: dict[str, float], watched: list[tuple[Any, Floats]]) -> Tuned:
-    import xgboost
-
-    booster = xgboost.Booster(_FIXED | parameters, [rows for rows, _ in watched])
-    errors = [[np.sqrt(np.mean(y**2)) for _, y in watched]]
-    best = 0
-    while len(errors) <= min(MOST_ROUNDS, best + _PATIENCE):
-        booster.update(watched[0][0], len(errors) - 1)
-        errors.append(
-            [
-                np.sqrt(np.mean((booster.predict(rows, validate_features=False) - y) ** 2))
-                for rows, y in watched
-            ]
-        )
-        # A gain of a ten-thousandth is not worth a dozen more rounds.
-        best = len(errors) - 1 if errors[-1][1] < errors[best][1] * (1 - 1e-4) else best
-    return Tuned(parameters, *np.array(errors).T)
