@@ -13,7 +13,7 @@ from cohortlens.analytics import code, jobs, tables
 from cohortlens.analytics.figures.figure import Spec
 from cohortlens.analytics.result import Result
 from cohortlens.callbacks.failures import explain
-from cohortlens.callbacks.results import cohort_for, recorded, result_for
+from cohortlens.callbacks.results import cohort_for, result_for
 from cohortlens.callbacks.view import View
 from cohortlens.data import workspace
 from cohortlens.layouts import card
@@ -88,7 +88,7 @@ def answer(question: Question) -> Answer:
             progress = {"status": {"children": card.progress(job.fraction, job.message)}}
             return Answer(so_far.parts | progress, so_far.figure, more=True)
         jobs.release(watcher, job)
-        drawn = _drawn(recorded(job.future.result()), question, tab, "card")
+        drawn = _drawn(job.future.result(), question, tab, "card")
     except jobs.Cancelled:
         return _no_result("Cancelled", go_button("Run again", {"refresh": True}, "primary"))
     except Exception as error:

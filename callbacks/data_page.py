@@ -12,7 +12,7 @@ import dash
 import flask
 
 from cohortlens.analytics import cache
-from cohortlens.callbacks import audit
+from cohortlens.data import audit
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data import datasets, editing, examples, fetching, reviews, uploads, workspace

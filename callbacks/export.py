@@ -21,7 +21,7 @@ from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Drawing, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.callbacks import audit
+from cohortlens.data import audit
 from cohortlens.callbacks.results import deck_for, result_for
 from cohortlens.data import workspace
 from cohortlens.data.errors import InputError

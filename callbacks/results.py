@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from cohortlens.analytics import engine, kept_models
+from cohortlens.analytics import engine
 from cohortlens.analytics.decks import store
 from cohortlens.analytics.decks.deck import Deck
 from cohortlens.analytics.result import Request, Result
-from cohortlens.callbacks import audit
+from cohortlens.data import audit
 from cohortlens.data import datasets, examples, workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
@@ -26,16 +26,7 @@ def result_for(request: dict[str, Any] | None) -> Result:
     """The result of the store `request`, which is empty until the card shows a finished result."""
     if not request:
         raise InputError("There is no finished result on this card yet.")
-    return recorded(engine.run(cohort_for(request.get("dataset")), Request(**request)))
-
-
-def recorded(result: Result) -> Result:
-    """The same result, once the kept model that it shows, if any, is in the audit log."""
-    assert result.provenance
-    request = result.provenance.request
-    if request.analysis == "apply" and (name := request.options.get("model")):
-        audit.record_opening(kept_models.find(name).id)
-    return result
+    return engine.run(cohort_for(request.get("dataset")), Request(**request))
 
 
 def deck_for(deck_id: str) -> Deck:

@@ -15,7 +15,7 @@ from cohortlens.analytics import analysis, engine, tables, wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
-from cohortlens.callbacks import audit
+from cohortlens.data import audit
 from cohortlens.callbacks.export import (
     Export,
     Order,

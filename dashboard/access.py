@@ -10,7 +10,7 @@ import flask
 from werkzeug.wrappers import Response
 
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import workspace
+from cohortlens.data import audit, workspace
 
 HEALTH_PATH = "health"
 # The page can load from and talk to this server alone.
@@ -24,6 +24,7 @@ def protect(server: flask.Flask, settings: Settings) -> None:
     @server.before_request
     def admit() -> Response | None:
         request = flask.request
+        audit.is_kept.set(server.config["SHARED"])
         if request.path == settings.prefix + HEALTH_PATH:
             return None
         if re.sub(r":\d+$", "", request.host.lower()) not in settings.host_names:

@@ -22,6 +22,7 @@ from cohortlens.analytics.modelling.verdict import Verdict
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.analytics.sample import Sample, SurvivalSample
+from cohortlens.data import audit
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import CohortLensError, NotEstimable
@@ -52,6 +53,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
         return _listing(context.cohort)
     item = kept_models.find(options.model)
     assert item.folder
+    audit.record_opening(item.id)
     kept = KeptModel.read(item.folder)
     values, notes = kept.model.values_in(context.cohort)
     measured = np.isfinite(values).sum(axis=1) >= min(kept.model.pipeline.used.size, 1)

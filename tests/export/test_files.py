@@ -2,8 +2,10 @@
 
 import io
 import re
+from datetime import date, datetime
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pypdf
 import pytest
@@ -13,7 +15,7 @@ from pptx import Presentation
 from pptx.util import Inches
 
 import cohortlens
-from cohortlens.analytics.export import chrome, documents, exhibit, slide_layout, spreadsheets
+from cohortlens.analytics.export import chrome, documents, exhibit, slide_layout, spreadsheets, workbook
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.export.template import Template
 from cohortlens.analytics.figures import theme
@@ -101,6 +103,26 @@ def test_a_csv_file_disarms_formulas_and_nothing_else(files):
     assert {*AWKWARD, "'=1+1"} - set(texts("csv", files["csv"])) == {"=1+1"}
     table = pl.DataFrame({"=a": ["+", "-1.5", "@x", "-2+3"], "b": [-0.1234567890123, None, float("nan"), 1]})
     assert spreadsheets.as_csv(table) == b"'=a,b\n+,-0.1234567890123\n-1.5,\n'@x,\n'-2+3,1.0\n"
+
+
+def test_a_workbook_gives_back_each_value_in_its_own_cell(monkeypatch):
+    monkeypatch.setattr(workbook, "_CELLS_AT_ONCE", 70)
+    columns = {
+        "*": [0.1234567890123456, None, -1e-300],
+        "row": [1, -2, None],
+        "^a$": [" <a> & b ", "{=1+1}", "two\nlines"],
+        "flag": [True, None, False],
+        **{f"gene {index}": [index, None, None] for index in range(30)},
+    }
+    table = pl.DataFrame(columns | {"on": [date(2021, 3, 4), None, None], "hr": [np.inf, np.nan, 2.0]})
+    sheets = {"a/b": table, "about": table[:0], "odd": pl.DataFrame({"words": ["bell\a", "_x0041_"]})}
+    content = workbook.write(sheets, [("Finding", "=A1")])
+    book = openpyxl.load_workbook(io.BytesIO(content))
+    assert book.sheetnames == ["a b", "About 2", "Odd", "About"]
+    read = {heading: cells for heading, *cells in book["a b"].iter_cols(values_only=True)}
+    assert read == columns | {"on": [datetime(2021, 3, 4), None, None], "hr": ["inf", None, 2]}
+    assert [cell.data_type for cell in book["About"][1]] == ["s", "s"]
+    assert pl.read_excel(content, sheet_name="Odd").equals(sheets["odd"])
 
 
 def test_a_curve_is_one_shape_and_a_risk_count_is_text(files):
