@@ -12,10 +12,9 @@ import dash
 import flask
 
 from cohortlens.analytics import cache
-from cohortlens.data import audit
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for
-from cohortlens.data import datasets, editing, examples, fetching, reviews, uploads, workspace
+from cohortlens.data import audit, datasets, editing, examples, fetching, reviews, uploads, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.data.recipe import Recipe, as_recipe
 from cohortlens.data.reviews import Review

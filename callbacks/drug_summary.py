@@ -6,9 +6,9 @@ import dash
 from dash import Input, Output, State, html, no_update
 
 from cohortlens.analytics.chat import ChatService
-from cohortlens.data import audit
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import result_for
+from cohortlens.data import audit
 from cohortlens.data.errors import InputError
 from cohortlens.layouts import drug_summary
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -17,18 +17,18 @@ from pydantic import BaseModel, ValidationError
 
 from cohortlens.analytics.decks import store
 from cohortlens.analytics.export import documents, restyle, saved_template, svg
+from cohortlens.analytics.export.allow_list import Element
 from cohortlens.analytics.export.exhibit import Exhibit
-from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Drawing, Page
+from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.data import audit
 from cohortlens.callbacks.results import deck_for, result_for
-from cohortlens.data import workspace
+from cohortlens.data import audit, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.layouts.card import TABLE_PREFIX
 
 MAX_REQUEST_BYTES = 200 * 2**20
-_MOST_LABELS = 40
+_MOST_LABELS, _MOST_COLOURS = 40, 12
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -102,12 +102,18 @@ class Export:
         """Tells whether what the browser drew still belongs on these pages."""
         return hashlib.sha256(orjson.dumps([one.order() for one in self.document.drawings])).hexdigest()
 
+    @property
+    def drawn(self) -> list[str]:
+        if self.document.drawings and self.order.digest != self.digest:
+            raise InputError("The figures changed while they were being drawn. Export again.")
+        return self.order.svgs
+
 
 def register(app: dash.Dash) -> None:
     prefix = app.config.routes_pathname_prefix
     app.server.add_url_rule(f"{prefix}export/draw.js", "draw", lambda: flask.send_file(DRAW_SCRIPT))
     app.config.external_scripts.append(f"{prefix}export/draw.js")
-    for name, view in {"figures": figures, "preview": preview, "file": file}.items():
+    for name, view in {"figures": figures, "preview": preview, "proof": proof, "file": file}.items():
         add_route(app, f"export/{name}", view)
     app.clientside_callback(
         ClientsideFunction("exporting", "cardChanged"), Input("request", "data"), Input("shown", "data")
@@ -138,54 +144,56 @@ def as_download(content: bytes, name: str, suffix: str) -> flask.Response:
     return response
 
 
-def for_screen(page: Page) -> dict[str, Any]:
-    """A page's words, tables and pictures as SVG, and the figures for the browser to draw over it."""
-    drawings = [item for item in page.items if isinstance(item, Drawing)]
-    return {
-        "width": page.width,
-        "height": page.height,
-        "svg": svg.of_page(page, unit=""),
-        "figures": [
-            {"box": vars(one.box), "order": one.order(), "typeSize": one.type_size} for one in drawings
-        ],
-    }
-
-
 def figures() -> flask.Response:
     export = Export(posted(Order))
     return as_json({"orders": [one.order() for one in export.document.drawings], "digest": export.digest})
 
 
 def preview() -> flask.Response:
+    """What the preview offers to change, and which of the changes asked for still apply."""
     export = Export(posted(Order))
     shown = export.exhibits()
     labels = dict.fromkeys(label for one in shown for label in restyle.labels_in(one.spec))
     offered = {} if export.order.deck else {key: one.title for key, one in export.result.figures.items()}
     settings = restyle.applicable(shown, export.settings)
-    pages = documents.of_exhibits(shown, "pdf", settings).pages
+    colours = {code: name for one in shown for code, name in restyle.named_colours(one.spec).items()}
     return as_json(
         {
-            "pages": [for_screen(page) for page in pages[:1]],
             "settings": settings.changed(),
             "finding": shown[0].headline,
             "figures": offered,
             "sizes": SIZES,
             "labels": list(labels)[:_MOST_LABELS],
-            "colours": list(
-                {
-                    code: name for one in shown for code, name in restyle.named_colours(one.spec).items()
-                }.items()
-            )[:12],
+            "colours": list(colours.items())[:_MOST_COLOURS],
         }
     )
+
+
+def proof() -> flask.Response:
+    """The first page as the file will have it."""
+    export = Export(posted(Order))
+    svgs = export.drawn
+    pages = export.document.pages(svgs)
+    return as_json(
+        for_screen(pages[0], svg.figures(pages, svgs)) | {"cautions": export.document.cautions(svgs)}
+    )
+
+
+def for_screen(page: Page, drawn: Iterator[Element] | None = None) -> dict[str, Any]:
+    """A page as SVG, and any figures that the browser has yet to draw over it."""
+    figures = [] if drawn else [{"box": vars(one.box), "order": one.order()} for one in page.drawings]
+    return {
+        "width": page.width,
+        "height": page.height,
+        "svg": svg.of_page(page, drawn, ""),
+        "figures": figures,
+    }
 
 
 def file() -> flask.Response:
     order = posted(Order)
     export = Export(order)
-    if export.document.drawings and order.digest != export.digest:
-        raise InputError("The figures changed while they were being drawn. Export again.")
-    content = export.document.write(order.svgs)
+    content = export.document.write(export.drawn)
     if order.deck:
         name = workspace.get(store.KIND, order.deck).name + " figure" * bool(order.slides)
         audit.record(f"export {order.format}", order.deck)

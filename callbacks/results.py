@@ -7,8 +7,7 @@ from cohortlens.analytics import engine
 from cohortlens.analytics.decks import store
 from cohortlens.analytics.decks.deck import Deck
 from cohortlens.analytics.result import Request, Result
-from cohortlens.data import audit
-from cohortlens.data import datasets, examples, workspace
+from cohortlens.data import audit, datasets, examples, workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 

@@ -15,7 +15,6 @@ from cohortlens.analytics import analysis, engine, tables, wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
-from cohortlens.data import audit
 from cohortlens.callbacks.export import (
     Export,
     Order,
@@ -26,7 +25,7 @@ from cohortlens.callbacks.export import (
     posted,
 )
 from cohortlens.callbacks.results import cohort_for, deck_for
-from cohortlens.data import datasets, workspace
+from cohortlens.data import audit, datasets, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.data.workspace import Item
 

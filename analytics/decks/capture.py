@@ -48,7 +48,7 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
             **settings.model_dump(include={"relabel", "recolour", "greyscale"}),
             sources=cohort.sources,
             sheets=cohort.sheets,
-            finding=styled.headline,
+            finding=styled.slide_title,
             n=result.n,
             checksum=_checksum(result, plain),
         )

@@ -188,7 +188,7 @@ def _changes(before: Step, now: Step) -> list[str]:
     if before.finding not in ("", now.finding):
         changes += [f"Was: {before.finding}", f"Now: {now.finding}"]
     if not changes and before.checksum not in ("", now.checksum):
-        changes.append("The finding is the same, but numbers in the figure or table differ.")
+        changes.append("The title is the same, but numbers in the figure or table differ.")
     return changes
 
 

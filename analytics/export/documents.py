@@ -1,7 +1,8 @@
 """From a Result, or from slides, to the Document of each format."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -38,21 +39,27 @@ def of_result(
 ) -> Document:
     if kind == "pptx":
         shown = restyle.applied(exhibits(result, settings, all_by_default=True), settings)
-        return of_slides([Content(_title(one.headline, settings), [one]) for one in shown], kind, template)
+        return of_slides([Content(_title(one.slide_title, settings), [one]) for one in shown], kind, template)
     if kind in IMAGE_FORMATS:
         return of_exhibits(exhibits(result, settings), kind, settings)
-    return Document(lambda _: _undrawn(result, kind, settings))
+    return Document(lambda *_: _undrawn(result, kind, settings))
 
 
 def of_exhibits(shown: Sequence[Exhibit], kind: str, settings: ExportSettings) -> Document:
     """One figure, of lettered panels if there are several."""
     shown = restyle.applied(shown, settings)
     if settings.figure_size != "slide":
-        return _image([figure_layout.page(shown, settings)], kind, settings)
+        return Document(
+            _image(kind, settings), lambda widened: [figure_layout.page(shown, settings, widened)]
+        )
     if len(shown) > 2:
         raise InputError("A slide holds two figures at most. Choose another size.")
-    pages = slide_layout.pages(Content(_title(shown[0].headline, settings), shown), WIDESCREEN)
-    return _image(pages, kind, settings)
+    pages = slide_layout.pages(Content(_title(shown[0].slide_title, settings), shown), WIDESCREEN)
+    if len(pages) > 1 and kind != "pdf":
+        raise InputError(
+            "The table runs over several slides. Export it as PowerPoint or PDF, or at another size."
+        )
+    return Document(_image(kind, settings), lambda _: pages)
 
 
 def of_slides(slides: Sequence[Content], kind: str, template: "Template | None" = None) -> Document:
@@ -60,12 +67,12 @@ def of_slides(slides: Sequence[Content], kind: str, template: "Template | None" 
     frame = template.frame if template and kind == "pptx" else WIDESCREEN
     pages = [page for content in slides for page in slide_layout.pages(content, frame)]
 
-    def write(svgs: Sequence[str]) -> bytes:
+    def write(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
         from cohortlens.analytics.export import powerpoint
 
         return powerpoint.write(pages, svgs, template)
 
-    return Document(write, pages) if kind == "pptx" else _image(pages, "pdf", ExportSettings())
+    return Document(write if kind == "pptx" else images.as_pdf, lambda _: pages)
 
 
 def exhibits(result: Result, settings: ExportSettings, all_by_default: bool = False) -> list[Exhibit]:
@@ -81,18 +88,9 @@ def exhibits(result: Result, settings: ExportSettings, all_by_default: bool = Fa
     return shown
 
 
-def _image(pages: Sequence[Page], kind: str, settings: ExportSettings) -> Document:
-    if kind == "pdf":
-        return Document(lambda svgs: images.as_pdf(pages, svgs), pages)
-    if len(pages) > 1:
-        raise InputError(
-            "The table runs over several slides. Export it as PowerPoint or PDF, or at another size."
-        )
-    if kind == "svg":
-        return Document(lambda svgs: images.as_svg(pages[0], svgs), pages)
-    return Document(
-        lambda svgs: images.as_bitmap(pages[0], svgs, kind.upper(), settings.dpi, settings.greyscale), pages
-    )
+def _image(kind: str, settings: ExportSettings) -> Callable[[Sequence[Page], Sequence[str]], bytes]:
+    bitmap = partial(images.as_bitmap, kind=kind.upper(), dpi=settings.dpi, greyscale=settings.greyscale)
+    return images.as_pdf if kind == "pdf" else images.as_svg if kind == "svg" else bitmap
 
 
 def _undrawn(result: Result, kind: str, settings: ExportSettings) -> bytes:

@@ -39,11 +39,11 @@ window.cohortlensDraw = (() => {
   function collisions(plot) {
     const edge = plot.querySelector(".main-svg").getBoundingClientRect();
     const boxes = labelBoxes(plot);
-    const frames = [...plot.querySelectorAll(".shapelayer path")]
+    const frames = [...plot.querySelectorAll(".shapelayer path, .barlayer .point > path")]
       .filter(({ style }) => Number(style.fillOpacity) > 0 && parseFloat(style.strokeWidth) > 0)
       .map((shape) => shape.getBoundingClientRect());
-    // Margins that leave the plot under a quarter of the width count as one.
-    let count = Number(plot._fullLayout._size.w < edge.width / 4);
+    // Margins that leave the plot under a third of the width count as one.
+    let count = Number(plot._fullLayout._size.w < edge.width / 3);
     boxes.forEach((box, index) => {
       if (box.cut || spills(box, edge, 2) || frames.some((frame) => centredIn(box, frame) && spills(box, frame, 0))) count += 1;
       for (let next = index + 1; next < boxes.length && boxes[next].top < box.bottom; next += 1) {
@@ -61,15 +61,16 @@ window.cohortlensDraw = (() => {
 
   // Plots at the first of the order's sizes, and so in the largest type, that has the fewest collisions.
   async function fit(plot, order, config) {
+    const attempts = [order, order.wider].flatMap((one) => one?.sizes.map((size) => [one, size]) ?? []);
     const counts = [];
-    for (const size of order.sizes) {
-      await plotAt(plot, order, size, config);
-      counts.push(order.sizes.length > 1 ? collisions(plot) : 0);
+    for (const [one, size] of attempts) {
+      await plotAt(plot, one, size, config);
+      counts.push(attempts.length > 1 ? collisions(plot) : 0);
       if (counts.at(-1) === 0) return size;
     }
-    const best = order.sizes[counts.indexOf(Math.min(...counts))];
-    if (best !== order.sizes.at(-1)) await plotAt(plot, order, best, config);
-    return best;
+    const best = attempts[counts.indexOf(Math.min(...counts))];
+    if (best !== attempts.at(-1)) await plotAt(plot, ...best, config);
+    return best[1];
   }
 
   async function svg(order) {

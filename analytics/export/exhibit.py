@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import orjson
@@ -40,6 +41,11 @@ class Exhibit(BaseModel):
     simulated: bool = False
     # A result's finding is about its first figure, so any other is shown under its own name.
     secondary: bool = False
+    analysis_title: str = ""
+
+    @property
+    def slide_title(self) -> str:
+        return ": ".join(filter(None, [self.analysis_title, self.name])) if self.secondary else self.headline
 
     @property
     def says_what_it_shows(self) -> bool:
@@ -74,8 +80,11 @@ def of_figure(result: Result, key: str) -> Exhibit:
     figure = result.figures[checked("figure", key, result.figures)]
     caption = _ABOUT_THE_POINTER.sub("", figure.caption).strip()
     shown: Spec = {"name": figure.title, "caption": caption, "spec": plain_spec(figure)}
-    secondary = key != next(iter(result.figures))
-    return Exhibit(kind="figure", key=key, secondary=secondary, **shown, **_finding(result))
+    secondary = key != next(iter(result.figures)) and not figure.finding
+    own = replace(
+        result, headline=figure.finding or result.headline, methods=figure.methods or result.methods
+    )
+    return Exhibit(kind="figure", key=key, secondary=secondary, **shown, **_finding(own))
 
 
 def of_table(result: Result, key: str) -> Exhibit:
@@ -112,6 +121,7 @@ def _finding(result: Result) -> dict[str, Any]:
     return {
         "headline": result.headline,
         "footer": result.footer + f" · {_FOR_RESEARCH}" * for_research,
+        "analysis_title": result.provenance.title if result.provenance else "",
         "methods": result.methods,
         "notes": result.notes,
         "simulated": bool(result.provenance and result.provenance.simulated),

@@ -1,68 +1,77 @@
 """Lays out a figure for a journal or a document: one exhibit, or several as lettered panels."""
 
-import io
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from string import ascii_uppercase
-
-from PIL import Image
 
 from cohortlens.analytics.export import grids, reflow, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
-from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Page, Picture, Words, shrinking
+from cohortlens.analytics.export.page import (
+    POINTS_PER_MM,
+    SLACK,
+    Box,
+    Drawing,
+    Item,
+    Page,
+    Picture,
+    Words,
+    shrinking,
+)
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.figures import figure, theme
 from cohortlens.data.errors import InputError
 
-POINTS_PER_MM = 72 / 25.4
 POINTS_PER_PIXEL = 0.75
 _JOURNAL_WIDTHS_MM = {"single-column": 89, "double-column": 183}
 _JOURNAL_TYPE_SIZE = 7
 
 
-def type_size(settings: ExportSettings) -> float:
-    return settings.font_size or (
-        _JOURNAL_TYPE_SIZE if for_journal(settings) else theme.FONT_SIZE * POINTS_PER_PIXEL
-    )
+def page(exhibits: Sequence[Exhibit], settings: ExportSettings, widened: Collection[int] = ()) -> Page:
+    """A journal's figure goes without title and footer, as the manuscript's legend holds those.
 
-
-def for_journal(settings: ExportSettings) -> bool:
-    return settings.figure_size in _JOURNAL_WIDTHS_MM
-
-
-def page(exhibits: Sequence[Exhibit], settings: ExportSettings) -> Page:
-    """A journal's figure goes without title and footer, as the manuscript's legend holds those."""
+    `widened` counts among the figures. Each of those takes a whole row, of a double column in a journal.
+    """
     if len(exhibits) > len(ascii_uppercase):
         raise InputError(f"A figure can have {len(ascii_uppercase)} panels at most.")
-    size = type_size(settings)
-    margin = 0 if for_journal(settings) else size
+    size = settings.font_size or (
+        _JOURNAL_TYPE_SIZE if _for_journal(settings) else theme.FONT_SIZE * POINTS_PER_PIXEL
+    )
+    margin = 0 if _for_journal(settings) else size
     width_mm = settings.width_mm or _JOURNAL_WIDTHS_MM.get(settings.figure_size)
-    width = width_mm * POINTS_PER_MM if width_mm else figure.WIDTH * POINTS_PER_PIXEL + 2 * margin
-    column = Box(margin, margin, width - 2 * margin, math.inf)
+    asked = width_mm * POINTS_PER_MM - 2 * margin if width_mm else figure.WIDTH * POINTS_PER_PIXEL
+    widest = max(_JOURNAL_WIDTHS_MM.values()) * POINTS_PER_MM if _for_journal(settings) else asked
+    column = Box(margin, margin, widest if widened else asked, math.inf)
     title = Words(column, _title(exhibits, settings), size * 1.15, "Title", bold=True)
     footer = Words(column, _footer(exhibits, settings), size * 0.85, "Footer", colour=theme.MUTED)
     room = column.without(top=title.height + (size / 2 if title.text else 0))
     below = footer.height + size / 3 + margin
     if settings.height_mm:
         room = replace(room, height=settings.height_mm * POINTS_PER_MM - room.y - below)
-    panels, bottom = _panels(exhibits, room, size, settings)
+    panels, bottom = _flowed(
+        _panels(exhibits, settings, (asked, widest), room.height, size, widened), room, size
+    )
     footer = replace(footer, box=replace(column, y=bottom + size / 3))
     words = [
         replace(item, box=replace(item.box, height=item.height)) for item in (title, footer) if item.text
     ]
-    return Page(width, bottom + below, [*panels, *words])
+    return Page(column.width + 2 * margin, bottom + below, [*panels, *words])
+
+
+def _for_journal(settings: ExportSettings) -> bool:
+    return settings.figure_size in _JOURNAL_WIDTHS_MM
 
 
 def _title(exhibits: Sequence[Exhibit], settings: ExportSettings) -> str:
     if settings.title is not None:
         return settings.title
     findings = {exhibit.headline for exhibit in exhibits}
-    return findings.pop() if len(findings) == 1 and not for_journal(settings) else ""
+    return findings.pop() if len(findings) == 1 and not _for_journal(settings) else ""
 
 
 def _footer(exhibits: Sequence[Exhibit], settings: ExportSettings) -> str:
-    if for_journal(settings):
+    if _for_journal(settings):
         return "Simulated data" if any(exhibit.simulated for exhibit in exhibits) else ""
     letters = [f"{letter}: " for letter in ascii_uppercase] if len(exhibits) > 1 else [""]
     lettered = list(zip(letters, exhibits, strict=False))
@@ -73,31 +82,52 @@ def _footer(exhibits: Sequence[Exhibit], settings: ExportSettings) -> str:
 
 
 def _panels(
-    exhibits: Sequence[Exhibit], room: Box, size: float, settings: ExportSettings
-) -> tuple[list[Item], float]:
-    """The panels with their letters, and where they end."""
+    exhibits: Sequence[Exhibit],
+    settings: ExportSettings,
+    widths: tuple[float, float],
+    height: float,
+    size: float,
+    widened: Collection[int],
+) -> Iterator[tuple[str, Item, Box]]:
+    """Each panel's heading, the panel and its cell, measured from the heading's corner."""
+    asked, widest = widths
     across = settings.panels_per_row or (
         1 if settings.figure_size == "single-column" else 2 + (len(exhibits) > 6)
     )
-    rows = [exhibits[start : start + across] for start in range(0, len(exhibits), across)]
+    rows = [min(across, len(exhibits) - start) for start in range(0, len(exhibits), across)]
     headings = _headings(exhibits, settings)
-    letter_room = 1.6 * size if any(headings) else 0
-    if room.height / len(rows) < letter_room + 8 * size:
+    strip = Box(0, 0, asked, height / len(rows)).without(top=1.6 * size * any(headings))
+    if strip.height < 8 * size:
         raise InputError("That height leaves no room for the figure. Make it taller, or the type smaller.")
-    letters = iter(headings)
+    cells = (replace(cell, x=0) for panels in rows for cell in strip.columns(panels, size))
+    is_fixed = settings.width_mm or settings.height_mm or settings.panels_per_row
+    places = count()
+    for heading, exhibit, cell in zip(headings, exhibits, cells, strict=True):
+        if exhibit.kind != "figure":
+            yield heading, _table_or_picture(exhibit, cell, size), cell
+            continue
+        drawing, whole_row = _drawing(exhibit, cell, size), replace(cell, width=widest)
+        if not is_fixed and cell.width < 0.75 * widest:
+            drawing = replace(drawing, sizes=drawing.sizes[:1], wider=_drawing(exhibit, whole_row, size))
+        if next(places) in widened and drawing.wider:
+            drawing, cell = drawing.wider, whole_row
+        yield heading, drawing, cell
+
+
+def _flowed(panels: Iterable[tuple[str, Item, Box]], room: Box, size: float) -> tuple[list[Item], float]:
+    """Headings and their panels, in rows from the left as their cells fit, and where they end."""
     items: list[Item] = []
-    top = room.y
-    for row in rows:
-        strip = replace(room, y=top, height=room.height / len(rows))
-        cells = list(zip(row, strip.columns(len(row), size), strict=True))
-        placed = [_panel(exhibit, box.without(top=letter_room), size) for exhibit, box in cells]
-        if letter_room:
-            items += [
-                _heading(next(letters), replace(box, height=letter_room), size * 1.15) for _, box in cells
-            ]
-        items += placed
-        top = strip.bottom if math.isfinite(strip.height) else max(item.box.bottom for item in placed)
-    return items, top
+    left, top, bottom = room.x, room.y, room.y
+    for heading, panel, cell in panels:
+        if left + cell.width > room.right + 0.01:
+            left, top = room.x, bottom
+        if heading:
+            words = typeface.shortened(heading, cell.width * SLACK, size * 1.15, 1, True)
+            items.append(Words(Box(left, top, cell.width, cell.y), words, size * 1.15, "Letter", True))
+        items.append(replace(panel, box=replace(panel.box, x=left + panel.box.x, y=top + panel.box.y)))
+        left += cell.width + size
+        bottom = max(bottom, top + (cell if math.isfinite(cell.height) else panel.box).bottom)
+    return items, bottom
 
 
 def _headings(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[str]:
@@ -109,18 +139,16 @@ def _headings(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[str
     return [f"{letter}  {name}".strip() for letter, name in zip(ascii_uppercase, names, strict=False)]
 
 
-def _heading(text: str, box: Box, size: float) -> Words:
-    return Words(box, typeface.shortened(text, box.width * SLACK, size, 1, True), size, "Letter", True)
-
-
-def _panel(exhibit: Exhibit, box: Box, size: float) -> Item:
+def _table_or_picture(exhibit: Exhibit, box: Box, size: float) -> Item:
     if exhibit.kind == "picture":
-        return Picture(box.holding(*Image.open(io.BytesIO(exhibit.png)).size), exhibit.png)
-    if exhibit.kind == "table":
-        grid, *overflow = grids.fit(exhibit, box, size, size)
-        if overflow:
-            raise InputError("The table is longer than that height. Leave the height open.")
-        return grid
+        return Picture.within(box, exhibit.png)
+    grid, *overflow = grids.fit(exhibit, box, size, size)
+    if overflow:
+        raise InputError("The table is longer than that height. Leave the height open.")
+    return grid
+
+
+def _drawing(exhibit: Exhibit, box: Box, size: float) -> Drawing:
     scale = size / theme.FONT_SIZE
     spec = reflow.for_width(exhibit.spec, box.width / scale)
     if not math.isfinite(box.height):

@@ -18,8 +18,10 @@ MAX_PIXELS = 80_000_000
 _UNUSUAL = re.compile("[^\x00-\u017f\u0391-\u03c9\u0410-\u044f–—‘’“”•…−≤≥]")
 
 
-def as_svg(page: Page, svgs: Sequence[str]) -> bytes:
-    return b'<?xml version="1.0" encoding="utf-8"?>\n' + svg.of_page(page, svg.figures([page], svgs)).encode()
+def as_svg(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
+    return (
+        f'<?xml version="1.0" encoding="utf-8"?>\n{svg.of_page(pages[0], svg.figures(pages, svgs))}'.encode()
+    )
 
 
 def as_pdf(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
@@ -34,8 +36,9 @@ def as_pdf(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
     return file.getvalue()
 
 
-def as_bitmap(page: Page, svgs: Sequence[str], kind: str, dpi: int, greyscale: bool) -> bytes:
+def as_bitmap(pages: Sequence[Page], svgs: Sequence[str], kind: str, dpi: int, greyscale: bool) -> bytes:
     """`kind` is PNG or TIFF. Neither has an alpha channel, which journals refuse."""
+    [page] = pages
     if page.width * page.height * (dpi / 72) ** 2 > MAX_PIXELS:
         raise InputError(
             f"That would be over {MAX_PIXELS // 10**6} million pixels. Lower the size or the dpi."

@@ -1,14 +1,19 @@
 """A page or slide as things at positions, in points. The screen, PDF and PowerPoint all draw from this."""
 
+import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+from PIL import Image
 
 from cohortlens.analytics.export import typeface
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Spec
 
+POINTS_PER_MM = 72 / 25.4
 DRAW_SCRIPT = Path(__file__).with_name("draw.js")
 # The margin inside a table's cell, and the indent of a bullet, as shares of the type size.
 CELL_PADDING = (0.5, 0.22)
@@ -82,15 +87,21 @@ class Drawing:
     description: str = ""
     # Where a type size was asked for, only the first of the sizes gives it.
     type_size: float | None = None
+    # What is drawn in its place if that has fewer collisions. The page is then laid out again.
+    wider: "Drawing | None" = None
 
     def order(self) -> Spec:
-        return {**self.spec, "sizes": self.sizes}
+        return {**self.spec, "sizes": self.sizes, "wider": self.wider and self.wider.order()}
 
 
 @dataclass(frozen=True)
 class Picture:
     box: Box
     png: bytes
+
+    @classmethod
+    def within(cls, room: Box, png: bytes) -> "Picture":
+        return cls(room.holding(*Image.open(io.BytesIO(png)).size), png)
 
 
 @dataclass(frozen=True)
@@ -120,27 +131,55 @@ class Page:
     items: Sequence[Item]
     notes: str = ""
 
+    @property
+    def drawings(self) -> list[Drawing]:
+        return [item for item in self.items if isinstance(item, Drawing)]
+
 
 @dataclass(frozen=True)
 class Document:
     """A file that can be written once a browser has drawn its figures, as one SVG for each."""
 
-    write: Callable[[Sequence[str]], bytes]
-    pages: Sequence[Page] = ()
+    render: Callable[[Sequence[Page], Sequence[str]], bytes]
+    # The pages, given the places among the drawings of those that were drawn wider.
+    lay_out: Callable[[Collection[int]], Sequence[Page]] = lambda _: ()
+
+    @cached_property
+    def _as_planned(self) -> Sequence[Page]:
+        return self.lay_out(())
 
     @property
     def drawings(self) -> list[Drawing]:
-        return [item for page in self.pages for item in page.items if isinstance(item, Drawing)]
+        return [drawing for page in self._as_planned for drawing in page.drawings]
+
+    def pages(self, svgs: Sequence[str]) -> Sequence[Page]:
+        widened = {
+            index
+            for index, (drawing, svg) in enumerate(zip(self.drawings, svgs, strict=False))
+            if drawing.wider and _width(svg) >= drawing.wider.sizes[0][0]
+        }
+        return self.lay_out(widened) if widened else self._as_planned
+
+    def write(self, svgs: Sequence[str]) -> bytes:
+        return self.render(self.pages(svgs), svgs)
 
     def cautions(self, svgs: Sequence[str]) -> list[str]:
-        """Says which figures have smaller type than was asked for."""
-        widths = (float(match[1]) if (match := re.search(r' width="([\d.]+)"', svg)) else 0 for svg in svgs)
-        return [
-            f"The labels of “{drawing.name}” collide at {drawing.type_size:g} pt, so its type is "
-            f"{drawing.type_size * drawing.sizes[0][0] / width:.1f} pt. Give it more width to keep the size."
-            for drawing, width in zip(self.drawings, widths, strict=True)
-            if drawing.type_size and width > drawing.sizes[0][0]
-        ]
+        """Says which figures are wider, or have smaller type, than was asked for."""
+        drawn = [drawing for page in self.pages(svgs) for drawing in page.drawings]
+        found = []
+        for asked, made, svg in zip(self.drawings, drawn, svgs, strict=True):
+            collide = f"The labels of “{made.name}” collide at"
+            if made.box.width > asked.box.width:
+                narrow, wide = (f"{one.box.width / POINTS_PER_MM:.0f}" for one in (asked, made))
+                found.append(f"{collide} {narrow} mm, so it is {wide} mm wide. Set a width to overrule this.")
+            if made.type_size and _width(svg) > made.sizes[0][0]:
+                smaller = made.type_size * made.sizes[0][0] / _width(svg)
+                found.append(f"{collide} {made.type_size:g} pt, so its type is {smaller:.1f} pt.")
+        return found
+
+
+def _width(svg: str) -> float:
+    return float(match[1]) if (match := re.search(r' width="(\d+)', svg)) else 0
 
 
 def shrinking(largest: float, smallest: float) -> list[float]:

@@ -11,6 +11,7 @@ from cohortlens.analytics.figures.figure import Spec, text
 NARROW_PIXELS = 600
 _LINE, _LEGEND_ROW, _LEGEND_SAMPLE = 17, 20, 46
 _AXIS_TITLE_SIZE = 1.2 * theme.FONT_SIZE
+_BETWEEN_KEYS = "</span>  <span"
 _TAG = re.compile(r"<[^>]*>")
 
 
@@ -23,6 +24,7 @@ def for_width(spec: Spec, width: float) -> Spec:
     layout["margin"] = theme.TEMPLATE["layout"]["margin"] | layout.get("margin", {})
     has_side_key = _labels_to_legend(spec) or _has_side_legend(layout)
     _wrap_heading(layout, width)
+    _stack_row_keys(layout)
     if has_side_key:
         _legend_above(spec, width)
     if "xaxis" in layout and "xaxis2" not in layout:
@@ -65,6 +67,20 @@ def _legend_above(spec: Spec, width: float) -> None:
     layout["legend"] = legend | place | {"orientation": "h"} | ({} if in_a_row else stacked)
     layout["xaxis"] = layout.get("xaxis", {}) | {"domain": [0, 1]}
     _grow(layout, "t", _LEGEND_ROW * (1 if in_a_row else len(names) + bool(title)) + 4)
+
+
+def _stack_row_keys(layout: Spec) -> None:
+    """A beeswarm has a key to the right of each row, whose two ends here take a line each."""
+    place = {"xref": "paper", "x": 1, "xanchor": "left"}
+    keys = [note for note in layout.get("annotations", ()) if place.items() <= note.items()]
+    if not any(_BETWEEN_KEYS in key["text"] for key in keys):
+        return
+    for key in keys:
+        key["align"] = "left"
+        if "<br>" not in key["text"]:
+            key["text"] = key["text"].replace(_BETWEEN_KEYS, "</span><br><span")
+    widest = max(_width(line) for key in keys for line in key["text"].split("<br>"))
+    layout["margin"]["r"] = round(widest)
 
 
 def _wrap_heading(layout: Spec, width: float) -> None:

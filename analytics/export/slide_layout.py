@@ -1,11 +1,8 @@
 """Lays out a slide: its title, up to two exhibits or some text, and a footer with their source."""
 
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-from PIL import Image
 
 from cohortlens.analytics.export import grids, reflow, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
@@ -71,6 +68,8 @@ def _subtitle(exhibit: Exhibit, content: Content) -> str:
     """Beside another exhibit, each is named, and a finding that the title does not give is stated."""
     if exhibit.kind == "picture":
         return ""
+    if exhibit.secondary and content.title.endswith(exhibit.slide_title):
+        return exhibit.headline
     if len(content.exhibits) < 2:
         return exhibit.name if exhibit.secondary or not exhibit.says_what_it_shows else ""
     first = next(other for other in content.exhibits if other.kind != "picture")
@@ -79,9 +78,9 @@ def _subtitle(exhibit: Exhibit, content: Content) -> str:
 
 def _column(exhibit: Exhibit, box: Box, subtitle: str) -> list[list[Item]]:
     """What the exhibit puts on each page that it needs."""
-    size = 16 if typeface.width(subtitle, 16, True) < box.width * SLACK else 12
+    size, bold = (16, True) if subtitle == exhibit.name else (13, False)
     heading = Words(
-        box, typeface.shortened(subtitle, box.width * SLACK, size, 4, True), size, "Heading", True
+        box, typeface.shortened(subtitle, box.width * SLACK, size, 4, bold), size, "Heading", bold
     )
     heading = replace(heading, box=replace(box, height=heading.height))
     caption_text = typeface.shortened(exhibit.caption, box.width * SLACK, _CAPTION_SIZE, 4)
@@ -91,7 +90,7 @@ def _column(exhibit: Exhibit, box: Box, subtitle: str) -> list[list[Item]]:
     if exhibit.kind == "table":
         shown = grids.fit(exhibit, room, largest=18, smallest=11)
     elif exhibit.kind == "picture":
-        shown = [Picture(room.holding(*Image.open(io.BytesIO(exhibit.png)).size), exhibit.png)]
+        shown = [Picture.within(room, exhibit.png)]
     else:
         shown = [_drawing(exhibit, room)]
     return [[heading, item, caption] for item in shown]

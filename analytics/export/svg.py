@@ -12,7 +12,6 @@ from cohortlens.analytics.export.page import (
     BULLET_INDENT,
     CELL_PADDING,
     Box,
-    Drawing,
     Grid,
     Page,
     Picture,
@@ -27,7 +26,7 @@ _BASELINE = 0.95
 
 def figures(pages: Sequence[Page], svgs: Sequence[str]) -> Iterator[Element]:
     """What the browser drew, checked, in the order of the pages' drawings."""
-    drawings = [item for page in pages for item in page.items if isinstance(item, Drawing)]
+    drawings = [drawing for page in pages for drawing in page.drawings]
     if len(drawings) != len(svgs):
         raise InputError(allow_list.REFUSAL)
     for index, (drawing, drawn) in enumerate(zip(drawings, svgs, strict=True)):

@@ -21,15 +21,19 @@ _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _RELATIONSHIPS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 # Places in the `cellXfs` below.
 _PLAIN, _BOLD, _WRAPPED, _DATE = range(4)
-_STYLES = (
-    f'<styleSheet {_MAIN}><numFmts><numFmt numFmtId="164" formatCode="yyyy\\-mm\\-dd"/></numFmts><fonts>'
-    '<font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font>'
-    '</fonts><fills><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/>'
-    "</fill></fills><borders><border/></borders><cellStyleXfs><xf/></cellStyleXfs><cellXfs><xf/>"
-    '<xf fontId="1" applyFont="1" applyAlignment="1"><alignment vertical="top"/></xf>'
-    '<xf applyAlignment="1"><alignment wrapText="1"/></xf><xf numFmtId="164" applyNumberFormat="1"/>'
-    '</cellXfs><cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>'
-)
+_STYLES = f"""<styleSheet {_MAIN}>
+<numFmts count="1"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/></numFmts>
+<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font>
+<font><b/><sz val="11"/><name val="Calibri"/></font></fonts>
+<fills count="2"><fill><patternFill patternType="none"/></fill>
+<fill><patternFill patternType="gray125"/></fill></fills>
+<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>
+<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>
+<cellXfs count="4"><xf numFmtId="0" fontId="0" xfId="0"/>
+<xf numFmtId="0" fontId="1" xfId="0" applyFont="1" applyAlignment="1"><alignment vertical="top"/></xf>
+<xf numFmtId="0" fontId="0" xfId="0" applyAlignment="1"><alignment wrapText="1"/></xf>
+<xf numFmtId="164" fontId="0" xfId="0" applyNumberFormat="1"/></cellXfs>
+<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"""
 _FROZEN_HEADING = (
     '<sheetViews><sheetView workbookViewId="0">'
     '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>'
@@ -60,7 +64,9 @@ def write(chosen: Mapping[str, pl.DataFrame], about: Iterable[tuple[str, str]]) 
 def _index(names: list[str]) -> dict[str, str]:
     """The parts of the file that say where its sheets are."""
     numbered = list(enumerate(names, start=1))
-    parts = {f"worksheets/sheet{number}.xml": "worksheet" for number, _ in numbered} | {"styles.xml": "styles"}
+    parts = {f"worksheets/sheet{number}.xml": "worksheet" for number, _ in numbered} | {
+        "styles.xml": "styles"
+    }
     types = "".join(
         f'<Override PartName="/xl/{part}" '
         f'ContentType="application/vnd.openxmlformats-officedocument.spreadsheetml.{kind}+xml"/>'
@@ -109,7 +115,8 @@ def _width(column: pl.Series) -> int:
 
 def _sheet(views: str, widths: Iterable[int], *blocks: Iterator[str]) -> Iterator[str]:
     columns = "".join(
-        f'<col min="{n}" max="{n}" width="{width}" customWidth="1"/>' for n, width in enumerate(widths, start=1)
+        f'<col min="{n}" max="{n}" width="{width}" customWidth="1"/>'
+        for n, width in enumerate(widths, start=1)
     )
     yield f"<worksheet {_MAIN}>{views}{columns and f'<cols>{columns}</cols>'}<sheetData>"
     for block in blocks:
@@ -120,7 +127,9 @@ def _sheet(views: str, widths: Iterable[int], *blocks: Iterator[str]) -> Iterato
 def _rows(table: pl.DataFrame, first: int, styles: Iterable[int]) -> Iterator[str]:
     row = pl.col("row")
     cells = [
-        pl.concat_str(pl.lit(f'<c r="{_letters(index)}'), row, pl.lit('" '), _cell(pl.nth(index), dtype, style))
+        pl.concat_str(
+            pl.lit(f'<c r="{_letters(index)}'), row, pl.lit('" '), _cell(pl.nth(index), dtype, style)
+        )
         for index, (dtype, style) in enumerate(zip(table.dtypes, styles, strict=True))
     ]
     whole = pl.concat_str(pl.format('<row r="{}">', row), *cells, pl.lit("</row>"), ignore_nulls=True)

@@ -25,6 +25,9 @@ class Figure:
     table: str | None = None
     # One plain sentence under the figure, on how to read it.
     caption: str = ""
+    # For a figure that the result's headline and methods do not describe: its own, for its slide.
+    finding: str = ""
+    methods: str = ""
 
     def spec(self) -> Spec:
         return {"data": self.traces, "layout": {"template": TEMPLATE, "height": self.height, **self.layout}}

@@ -44,17 +44,22 @@
     setTimeout(() => URL.revokeObjectURL(href), 60000);
   }
 
-  async function download(order) {
-    say("Preparing the file…");
+  /* The order with its figures drawn. */
+  async function withFigures(order, report = () => {}) {
     const { orders, digest } = await ask("export/figures", order);
     const svgs = [];
     for (const figure of orders) {
-      if (orders.length > 1) say(`Drawing figure ${svgs.length + 1} of ${orders.length}…`);
+      if (orders.length > 1) report(`Drawing figure ${svgs.length + 1} of ${orders.length}…`);
       await plotlyLoaded();
       svgs.push(await window.cohortlensDraw.svg(figure));
       await new Promise((resume) => setTimeout(resume));
     }
-    const answer = await send("export/file", { ...order, digest, svgs });
+    return { ...order, digest, svgs };
+  }
+
+  async function download(order) {
+    say("Preparing the file…");
+    const answer = await send("export/file", await withFigures(order, say));
     await save(answer);
     say(["The file is in your downloads.", ...JSON.parse(answer.headers.get("X-Cautions"))].join(" "));
   }
@@ -70,11 +75,10 @@
     const paper = element("div", { className: "sheet" });
     paper.style.cssText = `width: ${page.width}px; height: ${page.height}px`;
     paper.append(new DOMParser().parseFromString(page.svg, "image/svg+xml").documentElement);
-    paper.typeSizes = [];
     // Labels are measured at full size, so the sheet is drawn out of sight first.
     const offstage = document.body.appendChild(element("div", { className: "offstage" }, paper));
     try {
-      for (const { box, order, typeSize } of page.figures) {
+      for (const { box, order } of page.figures) {
         await plotlyLoaded();
         const place = paper.appendChild(element("div", { className: "placed" }));
         const plot = place.appendChild(element("div"));
@@ -82,7 +86,6 @@
         const [width, height] = await window.cohortlensDraw.fit(plot, order, config);
         const scale = Math.min(box.width / width, box.height / height);
         place.style.transform = `translate(${box.x + (box.width - width * scale) / 2}px, ${box.y}px) scale(${scale})`;
-        if (typeSize && width > order.sizes[0][0]) paper.typeSizes.push((typeSize * order.sizes[0][0]) / width);
       }
     } finally {
       offstage.remove();
@@ -139,7 +142,7 @@
   });
 
   window.cohortLensExport = {
-    actions, addToSlides, ask, attempt, button, card: () => card, discard, download, element, save, send, sheet, show,
+    actions, addToSlides, ask, attempt, button, card: () => card, discard, download, element, save, send, sheet, show, withFigures,
   };
   window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
     exporting: { cardChanged: (request, shown) => void (card = { request, shown }) },

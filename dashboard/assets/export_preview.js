@@ -1,6 +1,6 @@
 /* The preview of a figure for a journal, in which its size, title, labels, colours and panels can be changed. */
 document.addEventListener("DOMContentLoaded", () => {
-  const { actions, addToSlides, ask, attempt, button, card, discard, download, element, sheet, show } = window.cohortLensExport;
+  const { actions, addToSlides, ask, attempt, button, card, discard, download, element, sheet, show, withFigures } = window.cohortLensExport;
   const FORMATS = { pdf: "PDF", svg: "SVG", png: "PNG", tiff: "TIFF", pptx: "PowerPoint" };
   let dialog, source, chosen, typed, panelNames, accepted, timer;
   let drawn = 0;
@@ -69,19 +69,17 @@ document.addEventListener("DOMContentLoaded", () => {
     const [turn, asked] = [++drawn, order()];
     try {
       const answer = await ask("export/preview", asked);
-      const [page] = answer.pages;
+      const taken = { ...asked, settings: answer.settings, format: "pdf" };
+      const page = await ask("export/proof", await withFigures(taken));
       const paper = await sheet(page, false);
       if (turn !== drawn) return discard(paper);
       if (!part("fixed").children.length) fillForm(answer);
       fillStyles(answer);
       show(part("paper"), paper);
       const mm = (points) => Math.round((points * 25.4) / 72);
-      const smaller = paper.typeSizes.length
-        ? ` Labels would collide, so the type shrinks to ${Math.min(...paper.typeSizes).toFixed(1)} pt. Give the figure more width to keep its size.`
-        : "";
-      part("remark").textContent = `${mm(page.width)} × ${mm(page.height)} mm.${smaller}`;
+      part("remark").textContent = `${mm(page.width)} × ${mm(page.height)} mm. ${page.cautions.join(" ")}`;
       part("remark").classList.remove("problem");
-      accepted = { ...asked, settings: answer.settings };
+      accepted = taken;
     } catch (error) {
       if (turn !== drawn) return;
       accepted = null;

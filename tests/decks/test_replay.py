@@ -89,7 +89,7 @@ def test_new_data_list_what_changed_and_what_could_not_be_rebuilt(last_month, tm
 def test_numbers_that_change_under_the_same_finding_are_listed(last_month):
     swapped = patients(40).with_columns(arm=pl.col("arm").replace("Other", "Drug"))
     built = deck(last_month, cohortlens.from_frame(swapped))
-    assert built.changes[4] == ["The finding is the same, but numbers in the figure or table differ."]
+    assert built.changes[4] == ["The title is the same, but numbers in the figure or table differ."]
     assert built.failures == {}, "a group that has gone needs no new label"
 
 
