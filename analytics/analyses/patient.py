@@ -76,41 +76,41 @@ def compute(context: Context, options: PatientOptions) -> Result:
         raise NotEstimable("These rows are not patients. The Drug response page explains a drug screen.")
     subject = find_subject(context.cohort, options.patient, options.values)
     notes = [] if options.patient or options.values else ["No patient was chosen, so this is the first."]
-    known = replace(
-        profile(subject), headline=f"This patient, against {wording.count(len(context.cohort), 'patient')}."
-    )
+    known = profile(subject)
     context.progress(0, "Fitting models that have not seen this patient", known)
     found = _prognosis(_stage(context, 0, 0.6), subject, options, notes)
-    parts = [profile(subject, most_prognostic(found)) if found else known, timeline(subject)]
-    sentences, arms = [], None
+    facts = [profile(subject, most_prognostic(found)) if found else known, timeline(subject)]
+    estimates: list[Result | None] = []
+    sentences, caution = [], ""
     if found:
-        parts += [
-            found.result,
-            _attempt("similar patients", notes, lambda: similar_patients(subject, found, options.match)),
+        similar = _attempt("similar patients", notes, lambda: similar_patients(subject, found, options.match))
+        arms, leads = _arms(_stage(context, 0.6, 1), subject, options, found, notes)
+        estimates = [found.result, similar, arms]
+        sentences = [
+            part.headline for part in ((arms, found.result) if leads else (found.result, arms)) if part
         ]
-        sentences.append(found.result.headline)
-        arms = _arms(_stage(context, 0.6, 1), subject, options, found, notes)
-    if arms:
-        result, leads = arms
-        parts.append(result)
-        sentences.insert(0 if leads else 1, result.headline)
-    beyond = _beyond(subject, found) if found else {}
-    notes += [f"{how}, so the predictions are extrapolated." for how in list(beyond.values())[:5]]
-    if beyond and subject.row is None:
-        verb = "lie" if len(beyond) > 1 else "lies"
-        sentences.append(f"{wording.listing(beyond, 3)} {verb} outside the training data.")
-    shown = [part for part in parts if part]
+        beyond = _beyond(subject, found)
+        notes += [f"{how}, so the predictions are extrapolated." for how in list(beyond.values())[:5]]
+        if beyond and subject.row is None:
+            verb = "lie" if len(beyond) > 1 else "lies"
+            caution = f" {wording.listing(beyond, 3)} {verb} outside the training data."
+    parts = [
+        *filter(None, facts),
+        *(replace(part, headline=part.headline + caution) for part in estimates if part),
+    ]
     return Result(
-        headline=" ".join(sentences) or known.headline,
+        headline=" ".join(sentences) + caution or known.headline,
         n=found.result.n if found else len(context.cohort),
         left_out=found.result.left_out if found else {},
-        methods=" ".join(
-            filter(None, ["Characteristics were ranked within the cohort.", *(p.methods for p in shown)])
-        ),
-        summary={key: value for part in shown for key, value in part.summary.items()},
-        tables={name: table for part in shown for name, table in part.tables.items()},
-        figures={name: figure for part in shown for name, figure in part.figures.items()},
-        notes=tuple(dict.fromkeys([RESEARCH_ONLY, *notes, *(note for part in shown for note in part.notes)])),
+        methods=" ".join(part.methods for part in parts),
+        summary={key: value for part in parts for key, value in part.summary.items()},
+        tables={name: table for part in parts for name, table in part.tables.items()},
+        figures={
+            name: replace(figure, finding=part.headline, methods=part.methods)
+            for part in parts
+            for name, figure in part.figures.items()
+        },
+        notes=tuple(dict.fromkeys([RESEARCH_ONLY, *notes, *(note for part in parts for note in part.notes)])),
     )
 
 
@@ -126,10 +126,10 @@ def _prognosis(
 
 def _arms(
     context: Context, subject: Subject, options: PatientOptions, found: Prognosis, notes: list[str]
-) -> tuple[Result, bool] | None:
+) -> tuple[Result | None, bool]:
     """The comparison of arms, and whether it leads: it does when all that it can give is the average."""
     if not (options.treatment or context.cohort.treatment) or found.problem.task == "number":
-        return None
+        return None, False
     shared = options.model_dump(include=set(ComparisonOptions.model_fields)) | {"horizon": found.horizon}
     excused = NotEstimable if options.control or options.treated else (NotEstimable, InputError)
     effects = _attempt(
@@ -138,9 +138,9 @@ def _arms(
         lambda: estimate_effects(context, ComparisonOptions.model_validate(shared)),
         excused,
     )
-    return (
-        (under_each_arm(subject, effects, options.design), not effects.patients_differ) if effects else None
-    )
+    if not effects:
+        return None, False
+    return under_each_arm(subject, effects, options.design), not effects.patients_differ
 
 
 def _attempt(

@@ -63,7 +63,17 @@ def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
     )
     caption += f" The tables list {hidden:,} more." if hidden else ""
     figures = {"profile": _figure(drawn, altered[:_MOST_ALTERATIONS], caption)} if drawn or altered else {}
-    return Result(headline="", n=len(cohort), methods="", tables=tables, figures=figures, notes=tuple(notes))
+    what = (
+        f"Characteristics and {wording.count(len(altered), 'alteration')}" if altered else "Characteristics"
+    )
+    return Result(
+        headline=f"{what}, against {wording.count(len(cohort), 'patient')}.",
+        n=len(cohort),
+        methods="Characteristics were ranked within the cohort.",
+        tables=tables,
+        figures=figures,
+        notes=tuple(notes),
+    )
 
 
 def _trait(cohort: Cohort, variable: Variable, value: float) -> Trait:
@@ -135,7 +145,7 @@ def _figure(clinical: list[Trait], altered: list[Trait], caption: str) -> Figure
         | {"y": [heights[row] for row in numbers], "mode": "markers", "hoverinfo": "skip"}
         | {"marker": {"color": theme.BLUE, "size": 12}},
         _column(-2.0, heights, [text(trait.label, 36, 1) for trait in traits], theme.MUTED),
-        _column(-0.9, heights, [f"<b>{text(trait.value, 24, 1)}</b>" for trait in traits], theme.INK),
+        _column(-0.8, heights, [f"<b>{text(trait.value, 21, 1)}</b>" for trait in traits], theme.INK),
         _column(1.05, heights, [text(trait.standing, 38, 1) for trait in traits], theme.MUTED),
     ]
     hidden = {"visible": False, "fixedrange": True}

@@ -1,6 +1,7 @@
 """What a model that never saw the patient predicts for them, how sure it is, and why."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,12 @@ from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.kaplan_meier import Interval
-from cohortlens.analytics.methods.performance import main_score
+from cohortlens.analytics.methods.performance import Score, main_score
 from cohortlens.analytics.modelling.horizon import choose_horizon
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.pipeline import Pipeline
 from cohortlens.analytics.modelling.problem import Problem
-from cohortlens.analytics.modelling.training import train
+from cohortlens.analytics.modelling.training import Trained, train
 from cohortlens.analytics.modelling.verdict import clears_chance
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample
@@ -49,12 +50,11 @@ def prognosis(
     row, values = subject.row_in(sample.cohort), subject.values(problem.variables)[None]
     if np.isnan(values).all():
         raise NotEstimable("This patient has none of the variables that the model uses.")
-    fold = next((fold for fold in trained.folds if row in fold.test), trained.final)
-    pipeline, held_out, folds = fold.pipeline(), np.empty(len(sample)), np.empty(len(sample), np.int64)
-    for index, each in enumerate(trained.folds):
-        held_out[each.test], folds[each.test] = each.pipeline().predict(problem.values[each.test]), index
-    refits = uncertainty.refits(context, problem, fold.chosen, row, options.model_dump(mode="json"))
-    score, measure = main_score(held_out, problem.target, folds), problem.outcome.measure
+    fold = trained.final if row is None else trained.fold_without(row)
+    pipeline, key = fold.pipeline(), options.model_dump(mode="json")
+    held_out, score = context.cached(["held-out", key], lambda: _held_out(trained))
+    refits = uncertainty.refits(context, problem, fold.chosen, row, key)
+    measure = problem.outcome.measure
     least, most = score.limits(-np.inf)
     label = trained.labels[fold.chosen]
     quality = f"{label}; held-out {measure.name} {wording.estimate(score.value, least, most)}"
@@ -92,6 +92,14 @@ def prognosis(
     return Prognosis(result, problem, held_out, horizon)
 
 
+def _held_out(trained: Trained) -> tuple[Floats, Score]:
+    problem = trained.problem
+    predicted, folds = np.empty(len(problem.values)), np.empty(len(problem.values), np.int64)
+    for index, fold in enumerate(trained.folds):
+        predicted[fold.test], folds[fold.test] = fold.pipeline().predict(problem.values[fold.test]), index
+    return predicted, main_score(predicted, problem.target, folds)
+
+
 def _survival(
     sample: SurvivalSample,
     pipeline: Pipeline,
@@ -104,7 +112,7 @@ def _survival(
     ticks = time_ticks(end, sample.time_title)
     times = np.unique([*np.linspace(0, end, _TIMES), *ticks[ticks <= end], horizon])
     curves = np.array([_curve(one, values, times) for one in (pipeline, *refits)])
-    own, (low, high) = curves[0], uncertainty.limits(curves[0], curves[1:], True)
+    own, (low, high) = curves[0], uncertainty.probability_limits(curves[0], curves[1:], len(sample))
     usual, at = kaplan_meier.fit(sample.time, sample.event).at(times), int(np.searchsorted(times, horizon))
     figure = step_figure(
         [Steps(times, own, (low, high)), Steps(times, usual)],
@@ -142,9 +150,10 @@ def _single(
 ) -> tuple[Interval, float, pl.DataFrame, Figure]:
     is_class = problem.task == "class"
     predicted = np.array([one.predict(values) for one in (pipeline, *refits)])
-    found = Interval(
-        *(float(end[0]) for end in (predicted[0], *uncertainty.limits(predicted[0], predicted[1:], is_class)))
+    limits = (
+        partial(uncertainty.probability_limits, patients=len(held_out)) if is_class else uncertainty.limits
     )
+    found = Interval(*(float(end[0]) for end in (predicted[0], *limits(predicted[0], predicted[1:]))))
     factor = 100 if is_class else 1
     counts, edges = np.histogram(factor * held_out, 30)
     value, low, high = (factor * end for end in found)

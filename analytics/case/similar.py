@@ -28,16 +28,24 @@ _CANDIDATES = 30
 
 
 def most_prognostic(found: Prognosis) -> list[Variable]:
-    """The baseline variables whose values follow the cohort's held-out predictions most closely."""
+    """Baseline variables, each the one that best follows what those before it leave of the predictions.
+
+    Ranked one by one, three measures of the same thing could be all that patients are matched on.
+    """
     problem = found.problem
-    centred = np.nan_to_num(problem.values - np.nanmean(problem.values, axis=0))
-    strength = np.abs((found.held_out - found.held_out.mean()) @ centred)
-    order = np.argsort(-strength / np.maximum(np.linalg.norm(centred, axis=0), 1e-12), kind="stable")
-    return [
-        problem.variables[index]
-        for index in order[:_CANDIDATES]
-        if problem.variables[index].role == "baseline"
-    ]
+    x = np.nan_to_num(problem.values - np.nanmean(problem.values, axis=0))
+    x /= np.maximum(np.linalg.norm(x, axis=0), 1e-12)
+    left = found.held_out - found.held_out.mean()
+    by_strength = np.argsort(-np.abs(left @ x), kind="stable")
+    columns = [index for index in by_strength if problem.variables[index].role == "baseline"][:_CANDIDATES]
+    x, ranked = x[:, columns], []
+    while columns:
+        sizes = np.maximum(np.linalg.norm(x, axis=0), 1e-6)
+        best = int(np.argmax(np.abs(left @ x) / sizes))
+        ranked.append(problem.variables[columns.pop(best)])
+        taken, x = x[:, best] / sizes[best], np.delete(x, best, axis=1)
+        x -= np.outer(taken, taken @ x)
+    return ranked
 
 
 def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -> Result:
@@ -66,9 +74,9 @@ def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -
     }
     caption = f"This describes {wording.count(count, 'other patient')}, and is no prediction."
     draw = _curves if isinstance(sample, SurvivalSample) else _means
-    table, figure = draw(found, members, f"{rule} (n = {count:,})", caption)
+    finding, table, figure = draw(found, members, f"{rule} (n = {count:,})", caption)
     return Result(
-        headline="",
+        headline=finding,
         n=count,
         methods=f"Similar patients were matched on {wording.listing(words)}.",
         summary={"similar_n": count, "similar_rule": filters.all_of(rules)},
@@ -94,7 +102,7 @@ def _condition(variable: Variable, value: float, values: Floats) -> tuple[str, s
 
 def _curves(
     found: Prognosis, members: dict[str, Bools], rule: str, caption: str
-) -> tuple[pl.DataFrame, Figure]:
+) -> tuple[str, pl.DataFrame, Figure]:
     sample = found.problem.sample
     assert isinstance(sample, SurvivalSample)
     curves = [kaplan_meier.fit(sample.time[rows], sample.event[rows]) for rows in members.values()]
@@ -113,30 +121,43 @@ def _curves(
         table="similar",
         caption=caption,
     )
-    return table, _headed(figure, rule)
+    what = f"{sample.endpoint.name} at {sample.duration(found.horizon or 0)}"
+    what += " past the landmark" if sample.landmark else ""
+    shares = [
+        wording.percent(one) if np.isfinite(one) else "not known" for one in table["survival_at_horizon"]
+    ]
+    return _finding(what, shares, table["n"]), table, _headed(figure, rule)
 
 
 def _means(
     found: Prognosis, members: dict[str, Bools], rule: str, caption: str
-) -> tuple[pl.DataFrame, Figure]:
+) -> tuple[str, pl.DataFrame, Figure]:
     problem, is_class = found.problem, found.problem.task == "class"
     means = [float(problem.target.y[rows].mean()) for rows in members.values()]
     table = pl.DataFrame(
         {"group": list(members), "n": [int(rows.sum()) for rows in members.values()], "mean": means}
     )
+    shown = [wording.percent(mean) if is_class else wording.number(mean) for mean in means]
     bars = {
         "type": "bar",
         "orientation": "h",
         "y": [f"{label} (n = {rows.sum():,})" for label, rows in members.items()],
         "x": [100 * mean if is_class else mean for mean in means],
-        "text": [wording.percent(mean) if is_class else wording.number(mean) for mean in means],
+        "text": shown,
         "marker": {"color": [theme.BLUE, theme.NEUTRAL]},
         "width": 0.5,
         "hoverinfo": "skip",
     }
     title = f"Patients with {problem.title} (%)" if is_class else f"Mean {problem.title}"
     layout = {"xaxis": {"title": {"text": text(title)}}, "yaxis": {"autorange": "reversed"}}
-    return table, _headed(Figure("Similar patients", [bars], layout, 260, "similar", caption), rule)
+    figure = _headed(Figure("Similar patients", [bars], layout, 260, "similar", caption), rule)
+    what = f"The share with {problem.title}" if is_class else f"Mean {problem.title}"
+    return _finding(what, shown, table["n"]), table, figure
+
+
+def _finding(what: str, values: Sequence[str], sizes: pl.Series) -> str:
+    others = "".join(f", and {value} among all others" for value in values[1:])
+    return f"{what} was {values[0]} among {wording.count(sizes[0], 'similar patient')}{others}."
 
 
 def _headed(figure: Figure, rule: str) -> Figure:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from cohortlens.analytics import wording
 from cohortlens.analytics.case.subject import Subject
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
@@ -45,7 +46,13 @@ def timeline(subject: Subject) -> Result | None:
         | {"range": [len(order) - 0.5, -0.5], "showgrid": True, "ticks": "", "ticklabelstandoff": 6},
     }
     figure = Figure("Timeline", traces, layout, max(200, 70 + 24 * len(order)), "timeline")
-    return Result(headline="", n=1, methods="", tables={"timeline": own}, figures={"timeline": figure})
+    return Result(
+        headline=f"{wording.count(own.height, 'recorded event')} over time.",
+        n=1,
+        methods="Events are as the study recorded them.",
+        tables={"timeline": own},
+        figures={"timeline": figure},
+    )
 
 
 def _marks(events: pl.DataFrame, colour: str) -> list[Spec]:

@@ -1,6 +1,6 @@
 """How much a patient's prediction would change with another sample of training patients."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit, stdtrit
@@ -9,18 +9,16 @@ from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.learners import Settings, find_learner
-from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.modelling.encoding import Encoder
 from cohortlens.analytics.modelling.pipeline import Pipeline, fit_pipeline
 from cohortlens.analytics.modelling.problem import Problem
 
 HALVINGS = 12
 _TREES = 100
-_EDGE = 1e-4
 
 
 def refits(context: Context, problem: Problem, model: str, row: int | None, key: object) -> list[Pipeline]:
-    """Fits to random halves of the patients, but none that saw this row. One set serves every patient.
+    """Fits to those random halves of the patients that lack this row. Other patients reuse them.
 
     An estimate from a half varies about that from the whole as the latter does about the truth. Unlike
     bootstrap samples, halves hold nobody twice, which would mislead a learner's own cross-validation.
@@ -32,27 +30,25 @@ def refits(context: Context, problem: Problem, model: str, row: int | None, key:
 
     def fit(index: int) -> Pipeline:
         context.progress(index / len(halves), "Measuring the uncertainty of the prediction")
-        values = problem.values[halves[index]]
-        encoder, settings = (
-            Encoder.fit(problem.variables, values),
-            Settings(context.seed + index, trees=_TREES),
-        )
+        values, settings = problem.values[halves[index]], Settings(context.seed + index, trees=_TREES)
+        encoder = Encoder.fit(problem.variables, values)
         fitted = fit_pipeline(
             learner, encoder, encoder(values), target[halves[index]], problem.outcome, settings
         )
-        if isinstance(fitted.model, LinearModel):
-            return replace(fitted, model=replace(fitted.model, path=None))
-        return fitted
+        return fitted.without_path()
 
-    fits = context.cached(["half-samples", key, model], lambda: in_threads(fit, range(len(halves))))
-    return [fitted for fitted, half in zip(fits, halves, strict=True) if row is None or not half[row]]
+    unseen = [index for index, half in enumerate(halves) if row is None or not half[row]]
+    return in_threads(lambda index: context.cached(["half", key, model, index], partial(fit, index)), unseen)
 
 
-def limits(estimate: Floats, replicates: Floats, is_probability: bool) -> tuple[Floats, Floats]:
-    """95% limits, from replicates along the first axis. Probabilities go by their log-odds."""
-    if is_probability:
-        centre, others = (logit(np.clip(p, _EDGE, 1 - _EDGE)) for p in (estimate, replicates))
-        low, high = limits(centre, others, False)
-        return np.minimum(expit(low), estimate), np.maximum(expit(high), estimate)
+def limits(estimate: Floats, replicates: Floats) -> tuple[Floats, Floats]:
+    """95% limits, from replicates along the first axis."""
     margin = stdtrit(HALVINGS - 1, 0.975) * np.sqrt(np.mean((replicates - estimate) ** 2, axis=0))
     return estimate - margin, estimate + margin
+
+
+def probability_limits(estimate: Floats, replicates: Floats, patients: int) -> tuple[Floats, Floats]:
+    """By the log-odds. A half that has had no event yet counts as having had half of one."""
+    centre, others = (logit(np.clip(p, 1 / patients, 1 - 1 / patients)) for p in (estimate, replicates))
+    low, high = limits(centre, others)
+    return np.minimum(expit(low), estimate), np.maximum(expit(high), estimate)

@@ -5,13 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import platformdirs
-from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -27,12 +25,12 @@ def kernel(function: Function) -> Function:
     numba does not notice when a callee in another file changes, so the folder of the compiled code is
     named after the source of every file involved.
     """
-    return _compile(function, fastmath=False)
+    return cast(Function, _Kernel(function, fastmath=False))
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that its loops vectorise. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract"})
+    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract"}))
 
 
 def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
@@ -44,20 +42,44 @@ def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list
         pool.shutdown(cancel_futures=True)
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    usual_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(KERNEL_FOLDER / _source_digest(function.__module__))
-    try:
-        compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-        return cast(Function, compiler(function))
-    finally:
-        numba.config.CACHE_DIR = usual_folder
+class _Kernel:
+    """Imports numba at its first use, so that starting, and answering from the cache, do without it."""
+
+    def __init__(self, function: Callable[..., Any], fastmath: bool | set[str]) -> None:
+        update_wrapper(self, function)
+        self._function, self._fastmath = function, fastmath
+        # Now, as the files may be edited or upgraded while the program runs.
+        self._folder = KERNEL_FOLDER / _source_digest(function.__module__)
+        self._dispatcher: Any = None
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return (self._dispatcher or self._prepared())(*arguments, **keywords)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How numba knows this when another kernel calls it."""
+        return self._prepared()._numba_type_
+
+    def _prepared(self) -> Any:
+        import numba
+
+        with numba.core.compiler_lock.global_compiler_lock:
+            if self._dispatcher is None:
+                usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
+                try:
+                    compiler = numba.njit(
+                        cache=True, nogil=True, error_model="numpy", fastmath=self._fastmath
+                    )
+                    self._dispatcher = compiler(self._function)
+                finally:
+                    numba.config.CACHE_DIR = usual_folder
+        return self._dispatcher
 
 
 @cache
 def _source_digest(module_name: str) -> str:
     module = sys.modules[module_name]
-    callees = {value.py_func.__module__ for value in vars(module).values() if isinstance(value, Dispatcher)}
+    callees = {value.__module__ for value in vars(module).values() if isinstance(value, _Kernel)}
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     for callee in sorted(callees - {module_name}):
         digest.update(_source_digest(callee).encode())

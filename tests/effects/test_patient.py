@@ -6,6 +6,8 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError
+from cohortlens.analytics.case.uncertainty import probability_limits
+from cohortlens.analytics.export import exhibit
 from cohortlens.data import filters
 from tests.effects.conftest import TIMED, run, simulate, trace
 
@@ -62,6 +64,34 @@ def test_the_figures_draw_the_numbers_of_the_summary(fifth):
     assert np.interp(18, curve["x"], curve["y"]) == pytest.approx(100 * fifth.summary["prediction"], abs=0.01)
 
 
+def test_the_interval_does_not_plunge_before_every_half_has_had_an_event():
+    halves = np.array([[1.0], [0.99]] * 6)
+    low, high = probability_limits(np.array([0.995]), halves, 600)
+    assert 0.95 < low[0] < 0.995 < high[0]
+
+
+def test_each_figure_goes_to_a_slide_with_its_own_finding_and_method(fifth):
+    shown = {key: exhibit.of_figure(fifth, key) for key in fifth.figures}
+    similar, others = fifth.tables["similar"]["survival_at_horizon"]
+    assert shown["profile"].slide_title == "Characteristics, against 900 patients."
+    assert f"{similar:.0%} among {fifth.summary['similar_n']} similar" in shown["similar"].slide_title
+    assert f"{others:.0%} among all others" in shown["similar"].slide_title
+    assert f"{shown['prediction'].slide_title} {shown['arms'].slide_title}" == fifth.headline
+    assert "doubly robust" in shown["waterfall"].methods
+    assert "refits" not in shown["waterfall"].methods
+
+
+def test_patients_are_not_matched_on_copies_of_one_variable_alone():
+    random = np.random.default_rng(0)
+    size, albumin = random.normal(size=(2, 400))
+    copies = {f"size_{k}": size + random.normal(0, 0.1, 400) for k in range(3)}
+    frame = pl.DataFrame(
+        copies | {"albumin": albumin, "score": 2 * size + albumin + random.normal(0, 0.3, 400)}
+    )
+    result = run("patient", frame, outcome="score", models=["ridge"], treatment=None)
+    assert result.summary["similar_rule"].split(" AND ")[2].lstrip("(").startswith("albumin")
+
+
 def test_the_profile_ranks_the_patient_in_the_cohort(fifth, marker_trial):
     ages = marker_trial[0]["age"]
     rank = ((ages < ages[4]).mean() + (ages <= ages[4]).mean()) / 2
@@ -95,6 +125,7 @@ def test_a_typed_value_beyond_the_training_data_is_named(marker_cohort):
     assert "outside" not in inside.headline
     assert inside.summary["effect"] > 4
     assert outside.headline.endswith("Age lies outside the training data.")
+    assert outside.figures["prediction"].finding.endswith("Age lies outside the training data.")
     assert "Not given" in " ".join(outside.notes)
 
 

@@ -46,9 +46,9 @@ def files(results):
 def test_a_drawn_file_has_the_finding_the_footer_and_the_labels_as_live_text(name, kind, results, files):
     result = results[name]
     found = squeezed(*texts(kind, files[name, kind]))
-    assert squeezed(result.headline) in found
     assert squeezed(result.footer) in found
     [shown] = documents.exhibits(result, settings_for(result))
+    assert squeezed(shown.headline) in found
     labels = restyle.labels_in(shown.spec) or [heading for heading in shown.headings if heading]
     assert any(squeezed(label) in found for label in labels)
     assert "\u200b" not in found

@@ -60,6 +60,8 @@ def files(curves):
         return documents.of_result(result, kind, ExportSettings.parse(settings), template)
 
     journal = {"figure_size": "double-column"}
+    cox = cohortlens.run("cox", cohortlens.load("gbsg2"), covariates=["horTh", "age", "tgrade"])
+    mixed = [exhibit.of_figure(*one) for one in [(cox, "forest"), (curves, "curves"), (curves, "curves")]]
     panels = [exhibit.of_figure(result, "curves") for result in (curves, curves)]
     return written(
         {kind: document(awkward, kind) for kind in ("pptx", "pdf", "svg", "csv", "xlsx", "docx", "html")}
@@ -79,6 +81,10 @@ def files(curves):
                 recolour={"Chemotherapy": "#aa0000"},
             ),
             "panels": documents.of_exhibits(panels, "svg", ExportSettings(**journal)),
+            "forest": document(cox, "svg", figure_size="single-column"),
+            "forest at 89 mm": document(cox, "svg", figure_size="single-column", width_mm=89),
+            "mixed panels": documents.of_exhibits(mixed, "svg", ExportSettings(**journal)),
+            "secondary": document(cox, "pptx", figure="univariable"),
             "line": document(plot(line, **axes), "pptx"),
             "cloud": document(plot({"x": cloud[0], "y": cloud[1], "mode": "markers"}), "pptx"),
         }
@@ -179,6 +185,39 @@ def test_curves_keep_their_type_size_in_a_single_column(files):
         "Chemotherapy",
         "Immunotherapy",
     ]
+
+
+def placed(content):
+    """The width of a figure in millimetres, and each panel's left, top and type size in points."""
+    drawn = etree.fromstring(content)
+    panels = (re.findall(r"[\d.]+", g.get("transform")) for g in drawn.iterfind("{*}g[@transform]"))
+    width = round(float(drawn.get("width").removesuffix("pt")) * 25.4 / 72)
+    return width, [(float(x), float(y), round(theme.FONT_SIZE * float(scale), 1)) for x, y, scale in panels]
+
+
+def test_a_forest_too_wide_for_a_column_takes_two_unless_a_width_is_set(files):
+    (wide, [(*_, kept)]), (narrow, [(*_, shrunk)]) = placed(files["forest"]), placed(files["forest at 89 mm"])
+    assert (wide, kept, narrow) == (183, 7, 89)
+    assert shrunk < 6
+
+
+def test_a_panel_too_wide_for_half_a_row_takes_a_whole_one(files):
+    width, (forest, left, last) = placed(files["mixed panels"])
+    assert (width, forest[2], left[2], last[2]) == (183, 7, 7, 7)
+    assert forest[1] < left[1]
+    assert max(forest[0], left[0]) < 1
+
+
+def test_a_script_is_told_that_its_figure_is_wider_than_it_asked(tmp_path):
+    cox = cohortlens.run("cox", cohortlens.load("gbsg2"), covariates=["horTh", "age", "tgrade"])
+    with pytest.warns(UserWarning, match="collide at 89 mm, so it is 183 mm wide"):
+        cox.save(tmp_path / "forest.svg", figure_size="single-column")
+
+
+def test_a_later_figure_gives_its_slide_its_name_and_keeps_the_finding_under_it(files):
+    slide = Presentation(io.BytesIO(files["secondary"])).slides[0]
+    assert slide.shapes.title.text.endswith(": Univariable")
+    assert ["HR" in shape.text for shape in slide.shapes if shape.name == "Heading"] == [True]
 
 
 def test_a_long_table_is_spread_over_slides_without_parting_a_variable_from_its_levels():
