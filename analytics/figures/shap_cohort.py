@@ -50,7 +50,7 @@ def beeswarm(
     layout = {
         "showlegend": False,
         "margin": {"r": 240},
-        "annotations": keys,
+        "annotations": keys if len({key["text"] for key in keys}) > 1 else keys[:1],
         "xaxis": {**_shap_axis(explanation), "range": [low - 4 * cell, high + 4 * cell]},
         "yaxis": {**_variable_axis(explanation, columns), "showgrid": True},
     }
@@ -141,12 +141,16 @@ _SMALL = {"font": {"size": 11, "color": theme.MUTED}}
 
 
 def _swarm(cells: Ints, width: int) -> tuple[Ints, Floats]:
-    """Which dots to draw, and how far from the row's middle. The swarm's width follows the density."""
+    """Which dots to draw, and how far from the row's middle.
+
+    The width follows the root of the density, so that a gene's few carriers still show beside the rest.
+    """
     order = np.argsort(cells, kind="stable")
     counts = np.bincount(cells)
     rank = np.arange(len(cells)) - (np.cumsum(counts) - counts)[cells[order]]
     reach = width // 2
-    lanes = np.rint((rank + 1) // 2 * min(1, 2 * reach / counts.max())) * np.where(rank % 2, 1, -1)
+    squeeze = np.minimum(1, 2 * reach / np.sqrt(counts[cells[order]] * counts.max()))
+    lanes = np.rint((rank + 1) // 2 * squeeze) * np.where(rank % 2, 1, -1)
     _, first = np.unique(cells[order].astype(int) * width + lanes, return_index=True)
     return order[first], lanes[first] * 0.36 / reach
 
