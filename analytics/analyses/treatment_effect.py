@@ -17,6 +17,9 @@ from cohortlens.analytics.treatment.individual import effect_waterfall
 from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.analytics.treatment.sentences import average_sentence, methods_sentence
 
+# The headline names a modifier only if it explains this share of the predictions. Weaker leads are chance.
+_STANDS_OUT = 0.25
+
 
 class TreatmentEffectOptions(ComparisonOptions):
     color_by: Annotated[
@@ -104,6 +107,8 @@ def _heterogeneity_sentence(effects: Effects, ranked: list[modifiers.Modifier]) 
     p, noun = wording.p_phrase(effects.fit.heterogeneity_p), effects.comparison.scale.noun
     if not effects.patients_differ:
         return f"There is no evidence that the {noun} differs among patients (held-out {p})."
+    if ranked[0].share < _STANDS_OUT:
+        return f"The {noun} differs among patients (held-out {p}), but no one variable stands out."
     return (
         f"The {noun} differs among patients (held-out {p}), most of all by {ranked[0].factor.variable.label}."
     )

@@ -154,7 +154,7 @@ def _baseline(
 
 def _restates_arm(variable: Variable, values: Floats, treated: Bools) -> bool:
     """Such as the arm's code or the dose. Any other variable that settles the arm is a lack of overlap."""
-    if not _ABOUT_TREATMENT.search(f"{names.words(variable.name)} {names.words(variable.label)}"):
+    if not _ABOUT_TREATMENT.search(names.words(f"{variable.name} {variable.label}")):
         return False
     distinct, index = np.unique(values, return_inverse=True)
     if len(distinct) > len(values) / 4:

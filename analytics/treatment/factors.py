@@ -64,16 +64,19 @@ def factors_of(variable: Variable, values: Floats) -> list[Factor]:
 
 def readable_cuts(values: Floats) -> list[float]:
     """Near each decile, the number with the fewest digits that moves under 4% of patients across the cut."""
-    ranked, cuts = np.sort(values), set()
+    ranked = np.sort(values)
     above_least = ranked[np.searchsorted(ranked, ranked[0], side="right")]
-    for decile in np.maximum(ranked[np.arange(1, 10) * len(ranked) // 10], above_least):
-        decade = int(np.ceil(np.log10(np.abs(ranked).max())))
-        steps = np.outer(10.0 ** np.arange(decade, decade - 13, -1), [1, 0.5]).ravel()
-        rounded = np.append(np.round(decile / steps) * steps, decile)
-        rounded = np.array([float(f"{cut:.12g}") + 0.0 for cut in rounded])
-        below = np.searchsorted(ranked, rounded)
-        close = np.abs(below - np.searchsorted(ranked, decile)) < 0.04 * len(ranked)
-        cuts.update(rounded[close & (below > 0) & (below < len(ranked))][:1].tolist())
+    deciles = np.maximum(ranked[np.arange(1, 10) * len(ranked) // 10], above_least)
+    decade = int(np.ceil(np.log10(np.abs(ranked).max())))
+    steps = np.outer(10.0 ** np.arange(decade, decade - 13, -1), [1, 0.5]).ravel()
+    cuts = set()
+    for decile in deciles:
+        place = ranked.searchsorted(decile)
+        for cut in (float(f"{cut:.12g}") + 0.0 for cut in (*np.round(decile / steps) * steps, decile)):
+            below = ranked.searchsorted(cut)
+            if abs(below - place) < 0.04 * len(ranked) and 0 < below < len(ranked):
+                cuts.add(cut)
+                break
     return sorted(cuts)
 
 

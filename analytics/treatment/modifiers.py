@@ -46,7 +46,9 @@ class Questions:
 
     def promising(self, predicted: Floats, rows: Bools) -> list[int]:
         """Every variable, or of very many those that these rows' predictions follow most."""
-        columns = strongest(self.effects.x[rows], predicted[rows] - predicted[rows].mean(), _MOST_COLUMNS)
+        columns = strongest(
+            self.effects.x, np.where(rows, predicted - predicted[rows].mean(), 0), _MOST_COLUMNS
+        )
         return np.unique(self.effects.encoder.owners[columns]).tolist()
 
 

@@ -24,5 +24,6 @@ def methods_sentence(effects: Effects, method: str, design: str) -> str:
         f"Individual effects on {effects.comparison.scale.quantity} were estimated from {variables} by "
         f"{learner}, cross-fitted over {len(effects.fit.models)} folds. Average and subgroup effects are "
         f"means of doubly robust scores, weighted by {weights}{' and for censoring' * is_timed}. "
-        "Heterogeneity was tested by sequential cross-validation, one-sided."
+        "Heterogeneity was tested by the Bayes factor of a regression of the held-out scores on the baseline "
+        "variables, ranked among those that random signs give."
     )

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from cohortlens.analytics.methods import kaplan_meier
-from cohortlens.analytics.methods.effects.cross_fitting import sequential_p
 from cohortlens.analytics.methods.effects.doubly_robust import fit_doubly_robust
+from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
 from cohortlens.analytics.methods.effects.propensity import fit_propensity, standardised_differences
 from cohortlens.analytics.methods.effects.shrinkage import Prior, fit_shrunken
 from cohortlens.analytics.methods.effects.study import Study
@@ -56,17 +57,38 @@ def test_the_shrunken_fit_stays_flat_on_noise_and_finds_a_corner():
     assert (fit_shrunken(x, noise + corner, np.ones(1500), PRIOR)(x) - corner).std() < 0.15
 
 
-def test_the_sequential_test_rejects_one_time_in_twenty_where_pooled_folds_reject_more():
-    random, sequential, pooled = np.random.default_rng(3), [], []
-    for _ in range(1000):
-        x, scores = random.normal(size=(10, 30, 8)), random.normal(size=(10, 30))
-        slopes = np.einsum("kij,ki->kj", x, scores)
-        earlier = [x[k] @ slopes[:k].sum(axis=0) for k in range(2, 10)]
-        others = [x[k] @ (slopes.sum(axis=0) - slopes[k]) for k in range(10)]
-        sequential.append(sequential_p(earlier, tuple(scores[2:]), np.arange(2, 10)) < 0.05)
-        pooled.append(sequential_p(others, tuple(scores), np.ones(10)) < 0.05)
-    assert 0.03 < np.mean(sequential) < 0.07
-    assert np.mean(pooled) > 0.09
+def scored(x, chance=0.5):
+    return Study(
+        x, np.ones(len(x), bool), Target.classes(np.ones(len(x), bool)), chance + 0 * x[:, 0], "risk"
+    )
+
+
+def test_equal_effects_are_called_unequal_one_time_in_twenty_though_the_scores_spread_unequally():
+    random, found = np.random.default_rng(3), []
+    for _ in range(400):
+        x = np.column_stack([random.normal(size=120), random.random((120, 2)) < (0.5, 0.05)])
+        chance = np.where(x[:, 1], 0.75, 0.4)
+        side = np.where(random.random(120) < chance, chance, chance - 1)
+        scores = 3 + np.exp(x[:, 0] / 2) * (random.exponential(size=120) - 1) / side
+        found.append(heterogeneity_p(scored(x, chance), scores))
+    assert 0.025 < np.mean(np.array(found) < 0.05) < 0.075
+    assert np.mean(found) == pytest.approx(0.5, abs=0.05)
+
+
+def test_with_one_yes_or_no_variable_the_test_is_welchs():
+    random = np.random.default_rng(1)
+    group = random.random(3000) < 0.3
+    scores = random.normal(0.22 * group, 1 + group)
+    welch = stats.ttest_ind(scores[group], scores[~group], equal_var=False).pvalue
+    assert 0.01 < welch < 0.3
+    assert heterogeneity_p(scored(1.0 * group[:, None]), scores) == pytest.approx(welch, rel=0.3)
+
+
+def test_one_modifier_among_a_thousand_is_found_and_equal_scores_show_none():
+    random = np.random.default_rng(6)
+    x = random.normal(size=(300, 1000))
+    assert 0 < heterogeneity_p(scored(x), random.normal(x[:, 777] / 2)) < 1e-4
+    assert heterogeneity_p(scored(x[:, :3]), np.ones(300)) == pytest.approx(1)
 
 
 def test_the_targeting_curve_and_its_area_are_grfs():

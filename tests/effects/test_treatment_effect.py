@@ -38,6 +38,12 @@ def test_the_waterfall_has_a_slope_when_nobody_differs_so_it_carries_the_test():
         assert "No evidence that patients differ" in str(result.figures["waterfall"].layout["annotations"])
 
 
+def test_the_seed_hardly_moves_a_borderline_test():
+    frame, _ = simulate(300, 2, lambda d: 1.1 * (d["marker"] >= 50))
+    p = [run("treatment-effect", frame, seed=seed).summary["heterogeneity_p"] for seed in range(3)]
+    assert 0.005 < min(p) <= max(p) < 2 * min(p) < 0.5, p
+
+
 def test_a_patients_own_outcome_does_not_move_their_effect():
     frame, _ = simulate(150, 3, lambda d: d["marker"] / 60)
     first = pl.int_range(pl.len()) == 0

@@ -7,7 +7,7 @@
    the effects do not rest on proportional hazards (Kennedy, 2023).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -51,13 +51,13 @@ class Clock:
             expected[k] = self.payoffs[k] + lasting[k] * (expected[k + 1] - self.payoffs[k])
         return expected
 
-    def surprise(self, arm: int, study: Study, eta: Floats, censoring: Floats) -> Floats:
+    def surprise(self, arm: int, study: Study, rows: Bools, eta: Floats, censoring: Floats) -> Floats:
         """Outcome minus expectation: each interval's news, weighted for those censored before it."""
-        time, expected = study.target.y, self.prospects(arm, eta)
+        time, expected = study.target.y[rows], self.prospects(arm, eta)
         starts = np.append(-1.0, self.knots[:-1])
         passed = np.clip((time - starts[:, None]) / (self.knots - starts)[:, None], 0, 1)
         news = passed * np.diff(expected, axis=0)
-        died = np.flatnonzero(study.target.event & (time <= study.horizon))
+        died = np.flatnonzero(study.target.event[rows] & (time <= study.horizon))
         last = np.searchsorted(self.knots, time[died])
         news[last, died] = study.payoff(time[died]) - expected[last, died]
         uncensored = np.exp(-np.outer(self.censorings[arm].at(starts), np.exp(censoring)))
@@ -72,30 +72,29 @@ class OutcomeModel:
     censoring: Stack | None
     clock: Clock | None
 
-    def predictors(self, x: Floats, propensity: Floats, prognosis: Floats | None = None) -> Floats:
+    def predictors(self, x: Floats, propensity: Floats) -> Floats:
         """The log hazards or log-odds under control and under treatment, by patients."""
-        prognosis = self.prognosis(x) if prognosis is None else prognosis
-        return _predictors(prognosis, self.log_ratio(x), propensity)
+        return _predictors(self.prognosis(x), self.log_ratio(x), propensity)
 
     def expected(self, etas: Floats) -> Floats:
         if self.clock is None:
             return expit(etas)
         return np.array([self.clock.prospects(arm, eta)[0] for arm, eta in enumerate(etas)])
 
-    def scores(self, study: Study, etas: Floats | None = None) -> Floats:
+    def scores(self, study: Study) -> Floats:
         """Each patient's doubly robust score, whose mean over any baseline subgroup is its effect."""
-        etas = self.predictors(study.x, study.propensity) if etas is None else etas
-        expected = self.expected(etas)
-        surprise = study.target.y - np.where(study.treated, expected[1], expected[0])
+        etas = self.predictors(study.x, study.propensity)
+        control, treated = self.expected(etas)
+        return treated - control + self.residuals(study, _own(etas, study.treated))
+
+    def residuals(self, study: Study, eta: Floats) -> Floats:
+        """What each patient's outcome adds to the model's effect. `eta` is under the patient's own arm."""
+        surprise = study.target.y - expit(eta)
         if self.clock and self.censoring:
             censoring = self.censoring(study.x)
             for arm, rows in enumerate((~study.treated, study.treated)):
-                surprise[rows] = self.clock.surprise(arm, study[rows], etas[arm, rows], censoring[rows])
-        return (
-            expected[1]
-            - expected[0]
-            + surprise / np.where(study.treated, study.propensity, study.propensity - 1)
-        )
+                surprise[rows] = self.clock.surprise(arm, study, rows, eta[rows], censoring[rows])
+        return surprise / np.where(study.treated, study.propensity, study.propensity - 1)
 
 
 @dataclass(frozen=True)
@@ -124,16 +123,10 @@ def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
         weight = offset**2 * variance
         log_ratio = fit_shrunken(x, offset * residual + weight * ratio, weight, _RATIO_PRIOR, study.favour)
         ratio = log_ratio(x)
-    etas, outcomes = (
-        _predictors(inner, ratio, study.propensity),
-        OutcomeModel(prognosis, log_ratio, None, None),
-    )
-    if target.task == "survival":
-        censoring, clock = _timed(study, _own(etas, study.treated), seed)
-        outcomes = replace(outcomes, censoring=censoring, clock=clock)
-    left = outcomes.scores(study, etas) - np.diff(outcomes.expected(etas), axis=0)[0]
-    weight = study.propensity * (1 - study.propensity)
-    weight = weight / weight.mean()
+    eta = _own(_predictors(inner, ratio, study.propensity), study.treated)
+    censoring, clock = _timed(study, eta, seed) if target.task == "survival" else (None, None)
+    outcomes = OutcomeModel(prognosis, log_ratio, censoring, clock)
+    left, weight = outcomes.residuals(study, eta), study.precision
     noise = float(np.sqrt(np.mean(weight * left**2))) or 1.0
     correction = fit_shrunken(x, weight * left / noise, weight, _CORRECTION_PRIOR, study.favour)
     return DoublyRobust(outcomes, correction, noise, study.survivors_payoff)

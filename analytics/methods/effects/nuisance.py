@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.effects.shrinkage import strongest
+from cohortlens.analytics.methods.effects.shrinkage import spreads, strongest
 from cohortlens.analytics.methods.learners import Model, Settings
 from cohortlens.analytics.methods.learners.forest import fit_forest, fit_survival_forest
 from cohortlens.analytics.methods.learners.linear import fit_penalised
@@ -93,7 +93,7 @@ def _fit(x: Floats, columns: Ints, target: Target, seed: int, with_forest: bool)
 def fit_censoring(x: Floats, leaving: Target, seed: int) -> tuple[Stack, Floats]:
     """An elastic net, if any column is plainly related to censoring. In most trials none is."""
     residual, variance = martingale(leaving, np.zeros(len(x)))
-    z = residual @ x / np.maximum(x.std(axis=0) * np.sqrt(variance.sum()), 1e-9)
+    z = residual @ x / np.maximum(spreads(x) * np.sqrt(variance.sum()), 1e-9)
     is_related = normal_p(z).min() * len(z) < _CENSORING_P
     return fit_stack(x, leaving, seed, with_forest=False) if is_related else _flat(len(x), 0.0)
 

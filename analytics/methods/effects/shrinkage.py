@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 
 _MOST_COLUMNS = 30
 _PAIRED_COLUMNS = 6
@@ -19,7 +19,7 @@ _STEPS = np.array([0.12, 0.21, 0.3, 0.4, 0.5, 0.6, 0.7, 0.79, 0.88])
 _CORNER_STEPS = (2, 4, 6)
 _SLOPE_SHARE, _STEP_SHARE, _BUMP_SHARE = 0.5, 0.42, 0.08
 _CORNER_SHARE = 0.25
-_SIZES = np.array([0.5, 1.0, 2.0])
+SIZES = np.array([0.5, 1.0, 2.0])
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,14 @@ class Library:
     cuts: Floats
 
     @classmethod
-    def of(cls, x: Floats, columns: Ints) -> "Library":
+    def of(cls, x: Floats, columns: Ints, detailed: Bools | bool = True) -> "Library":
+        """Columns that are not `detailed` get their slope alone."""
         own = x[:, columns]
         ranked = np.sort(own, axis=0)
         graded = np.flatnonzero((np.diff(ranked, axis=0) > 0).sum(axis=0) > 1)
         spread = np.where(ranked[-1] > ranked[0], ranked[-1] - ranked[0], 1.0)
         spread[graded] = 2 * own[:, graded].std(axis=0)
+        graded = graded[np.broadcast_to(detailed, len(columns))[graded]]
         cuts = ranked[(_STEPS * len(x)).astype(int)][:, graded].T
         return cls(columns, own.mean(axis=0), spread, graded, cuts)
 
@@ -91,11 +93,17 @@ class Shrunken:
         return self.constant + _combined(shapes, _halves(shapes, self.sides), self.coefficients, self.corners)
 
 
+def spreads(x: Floats) -> Floats:
+    """Each column's standard deviation, without the copy of wide data that `std` makes."""
+    squares = np.einsum("ij,ij->j", x, x) / len(x)
+    return np.sqrt(np.maximum(squares - x.mean(axis=0) ** 2, 1e-12 * squares))
+
+
 def strongest(x: Floats, residual: Floats, most: int, favour: Floats | None = None) -> Ints:
     """The columns likeliest to explain a residual of mean zero, given their priors; all, if there are few."""
     if x.shape[1] <= most:
         return np.arange(x.shape[1])
-    z = residual @ x / np.maximum(x.std(axis=0) * np.linalg.norm(residual), 1e-30)
+    z = residual @ x / np.maximum(spreads(x) * np.linalg.norm(residual), 1e-30)
     return np.sort(np.argsort(-(z**2) / 2 - (0 if favour is None else np.log(favour)))[:most])
 
 
@@ -149,9 +157,9 @@ def fit_shrunken(
 
 def _single_effect(score: Floats, information: Floats, chance: Floats, prior: Prior, index: int) -> Floats:
     """Each shape's posterior mean coefficient, where at most one shape has any."""
-    variance = (prior.size * _SIZES[:, None]) ** 2
+    variance = (prior.size * SIZES[:, None]) ** 2
     means = score / (information + 1 / variance)
-    log_odds = score * means / 2 - np.log1p(variance * information) / 2 + np.log(chance / len(_SIZES))
+    log_odds = score * means / 2 - np.log1p(variance * information) / 2 + np.log(chance / len(SIZES))
     top = max(log_odds.max(), 0)
     odds = np.exp(log_odds - top)
     return (odds * means).sum(axis=0) / (odds.sum() + (1 - prior.single[index]) * np.exp(-top))
@@ -164,14 +172,14 @@ class _Ridge:
         self.slopes = slopes - (slopes @ weight / max(weight.sum(), 1e-300))[:, None]
         strengths, self.axes = np.linalg.eigh(self.slopes * weight @ self.slopes.T)
         self.strengths, self.chance = np.maximum(strengths, 0), 0.0 if screened else prior.ridge
-        self.variance = (prior.size * _SIZES[:, None]) ** 2 / len(slopes)
+        self.variance = (prior.size * SIZES[:, None]) ** 2 / len(slopes)
 
     def coefficients(self, residual: Floats) -> Floats:
         score = self.axes.T @ (self.slopes @ residual)
         means = score / (self.strengths + 1 / self.variance)
         log_odds = (score * means - np.log1p(self.variance * self.strengths)).sum(axis=1) / 2
         top = max(log_odds.max(), 0)
-        odds = self.chance / len(_SIZES) * np.exp(log_odds - top)
+        odds = self.chance / len(SIZES) * np.exp(log_odds - top)
         return self.axes @ (odds @ means) / max(odds.sum() + (1 - self.chance) * np.exp(-top), 1e-300)
 
 

@@ -37,5 +37,11 @@ class Study:
         return np.minimum(time, self.horizon) if self.measure == "rmst" else 1.0 * (time > self.horizon)
 
     @property
+    def precision(self) -> Floats:
+        """Of each patient's doubly robust score, against the mean."""
+        precision = self.propensity * (1 - self.propensity)
+        return precision / precision.mean()
+
+    @property
     def survivors_payoff(self) -> float:
         return self.horizon if self.measure == "rmst" else 1.0
