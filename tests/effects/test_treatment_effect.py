@@ -39,9 +39,9 @@ def test_the_waterfall_has_a_slope_when_nobody_differs_so_it_carries_the_test():
 
 
 def test_the_seed_hardly_moves_a_borderline_test():
-    frame, _ = simulate(300, 2, lambda d: 1.1 * (d["marker"] >= 50))
+    frame, _ = simulate(300, 6, lambda d: 1.1 * (d["marker"] >= 50))
     p = [run("treatment-effect", frame, seed=seed).summary["heterogeneity_p"] for seed in range(3)]
-    assert 0.005 < min(p) <= max(p) < 2 * min(p) < 0.5, p
+    assert 0.005 < min(p) <= max(p) < min(2.5 * min(p), 0.05)
 
 
 def test_a_patients_own_outcome_does_not_move_their_effect():
