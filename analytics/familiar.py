@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cohortlens.data.genomics.genes import FAMILIAR
+from cohortlens.data.genomics.genes import DRIVERS
 from cohortlens.data.variables import Variable
 
 LUNG_GENES = tuple(
@@ -39,4 +39,4 @@ def worth_showing(genes: Sequence[str]) -> list[str]:
     """In an exome the most often mutated genes are merely the longest, so well-known ones come first."""
     if len(genes) <= _LARGEST_PANEL:
         return list(genes)
-    return sorted(genes, key=lambda gene: gene not in FAMILIAR and gene not in LUNG_GENES)
+    return sorted(genes, key=lambda gene: gene not in DRIVERS and gene not in LUNG_GENES)

@@ -77,9 +77,7 @@ def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
     if "prefixed" in combined.hints:
         measured = _with_prefixed_samples(measured, bool(calls), combined, samples)
 
-    draft = _clinical_draft(
-        combined, {gene for _, rows in calls for gene in rows["gene"].unique()}, recipe, findings
-    )
+    draft = _clinical_draft(combined, [rows["gene"] for _, rows in calls], recipe, findings)
     genes = alterations.Genes(draft, samples, tables, recipe)
     genes.add_calls(calls)
     for matrix in measured:
@@ -92,7 +90,7 @@ def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
     return draft
 
 
-def _clinical_draft(table: Table, genes: set[str], recipe: Recipe, findings: Findings) -> Draft:
+def _clinical_draft(table: Table, called: list[pl.Series], recipe: Recipe, findings: Findings) -> Draft:
     draft = Draft(table.frame[KEY].alias(table.hints["patient"]), notes=findings.notes)
     if findings.conflicts:
         draft.records["conflicts"] = pl.concat(findings.conflicts)
@@ -104,7 +102,8 @@ def _clinical_draft(table: Table, genes: set[str], recipe: Recipe, findings: Fin
             f"These may each be one variable: {alike}. Pair them in the review step or a recipe."
         )
     # A clinical EGFR result gives way to the gene. BCOR, the best response in a trial, keeps its name.
-    taken = genes - names.LABELS.keys() | {draft.ids.name}
+    own = [name for name in table.frame.columns if name != KEY and name not in names.LABELS]
+    taken = {draft.ids.name}.union(*(genes.filter(genes.is_in(own)).unique() for genes in called if own))
     frame = table.frame.drop(KEY).rename(lambda name: f"{name} (clinical)" if name in taken else name)
     clinical.add_columns(draft, replace(table, frame=frame), recipe)
     clinical.find_arm(draft)
@@ -179,8 +178,7 @@ def _split_off_matrices(
     """The clinical part of each table that has one, and the blocks of genes or features beside them."""
     kept, measured = [], []
     for table in tables:
-        keys = samples.keys_of(table.frame, table.hints["patient"])
-        rest, matrix = matrices.split_off(table, keys, recipe)
+        rest, matrix = matrices.split_off(table, samples, recipe)
         bookkeeping = (table.hints["patient"], table.hints["sample"], "STUDY_ID")
         is_clinical = (
             not matrix or "numbered" in table.hints or any(c not in bookkeeping for c in rest.frame.columns)

@@ -1,7 +1,7 @@
 """From cells as people type them to numbers, dates and categories."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -42,17 +42,22 @@ def text(cells: pl.Series) -> pl.Series:
     """Cells as trimmed text, null where missing. Whole numbers lose their ".0"."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    cells = cells.cast(pl.String)
+    return _tidied(cells.cast(pl.String))[0] if cells.dtype != pl.Enum else cells.cast(pl.String)
+
+
+def _tidied(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The tidy text and its distinct values. Most questions about a column can be put to those alone."""
     spellings = cells.unique().drop_nulls()
     if not spellings.str.contains(_UNTIDY).any():
-        return cells
+        return cells, spellings
     # Full-width letters and digits become plain ones, while µ and ² stay.
     has_wide = spellings.str.contains(r"[\uff01-\uff5e]")
     tidy = spellings.str.normalize("NFKC").zip_with(has_wide, spellings.str.normalize("NFC"))
     tidy = tidy.str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"\s+", " ").str.strip_chars()
     tidy = tidy.set(tidy.str.to_lowercase().is_in(MISSING), None)
-    changed = tidy.ne_missing(spellings)
-    return cells.replace(spellings.filter(changed), tidy.filter(changed)) if changed.any() else cells
+    if (changed := tidy.ne_missing(spellings)).any():
+        cells = cells.replace(spellings.filter(changed), tidy.filter(changed))
+    return cells, tidy.drop_nulls().unique()
 
 
 def codes(cells: pl.Series) -> pl.Series:
@@ -82,10 +87,11 @@ def read_column(cells: pl.Series, fix: Correction, marks: str = "") -> Typed:
     may_be_grouped = "," in (fix.decimal or marks) and _points_may_group(cells)
     if plain is not None and fix.kind != "date" and not may_be_grouped:
         return _number_or_code(Typed(plain, "number"), fix)
-    cells = text(cells)
+    cells, distinct = _tidied(cells if cells.dtype == pl.String else text(cells))
+    are_words = len(distinct) > 0 and not distinct.str.contains(r"\d").any()
     is_code = names.words(cells.name).endswith(" code") and plain is None
-    if fix.kind in (None, "category") and (is_code or _are_words(cells)):
-        return _category_or_text(cells, fix)
+    if fix.kind in (None, "category") and (is_code or are_words):
+        return _category_or_text(cells, distinct, fix)
     values = cells.set(cells.str.to_lowercase().is_in(NOT_A_VALUE), None)
     if fix.kind in (None, "date") and (typed := _dates(values, fix)):
         return typed
@@ -94,7 +100,7 @@ def read_column(cells: pl.Series, fix: Correction, marks: str = "") -> Typed:
     if fix.kind in ("number", "date") and values.count():
         examples = names.listed(values.drop_nulls().unique(maintain_order=True).head(3))
         raise InputError(f"{cells.name} cannot be read as {fix.kind}s: it holds {examples}.")
-    return _category_or_text(cells, fix)
+    return _category_or_text(cells, distinct, fix)
 
 
 def decimal_marks(table: Table) -> str:
@@ -109,19 +115,17 @@ def decimal_marks(table: Table) -> str:
     return ".," if (found, separator) in (("", ";"), (",", ",")) else found
 
 
-def _are_words(cells: pl.Series) -> bool:
-    return cells.count() > 0 and not cells.unique().str.contains(r"\d").any()
-
-
-def _category_or_text(cells: pl.Series, fix: Correction) -> Typed:
-    distinct = cells.drop_nulls().n_unique()
-    if fix.kind is None and (distinct > MAX_LEVELS or distinct > max(20, cells.count() / 2)):
+def _category_or_text(cells: pl.Series, distinct: pl.Series, fix: Correction) -> Typed:
+    if fix.kind is None and len(distinct) > min(MAX_LEVELS, max(20, cells.count() / 2)):
         return Typed(cells, "text")
-    return category(cells)
+    return category(cells, distinct)
 
 
-def respellings(cells: pl.Series) -> dict[str, str]:
+def respellings(cells: pl.Series, distinct: pl.Series | None = None) -> dict[str, str]:
     """Values that differ from a commoner one only in case or a full stop, each with that one."""
+    distinct = cells.unique().drop_nulls() if distinct is None else distinct
+    if len({level.casefold().removesuffix(".") for level in distinct.to_list()}) == len(distinct):
+        return {}
     counts = (
         cells.drop_nulls().rename("level").value_counts().sort(["count", "level"], descending=[True, False])
     )
@@ -133,10 +137,11 @@ def respellings(cells: pl.Series) -> dict[str, str]:
     }
 
 
-def category(cells: pl.Series) -> Typed:
+def category(cells: pl.Series, distinct: pl.Series | None = None) -> Typed:
     """Text as an Enum, with one spelling for each level."""
-    merged = respellings(cells)
-    present = {level.casefold(): level for level in set(cells.drop_nulls().unique()) - merged.keys()}
+    distinct = cells.unique().drop_nulls() if distinct is None else distinct
+    merged = respellings(cells, distinct)
+    present = {level.casefold(): level for level in set(distinct) - merged.keys()}
     for spelt_out in _INITIALS:
         if present.keys() <= {*spelt_out, *spelt_out.values(), *levels.UNKNOWN}:
             longer = {present[a]: present[b] for a, b in spelt_out.items() if a in present and b in present}
@@ -163,7 +168,7 @@ def _plain_numbers(cells: pl.Series) -> pl.Series | None:
 
 def _are_padded_codes(cells: pl.Series) -> bool:
     """Whether reading these as numbers would merge codes such as 01 and 001."""
-    if not cells.str.contains(r"^0\d+$").any():
+    if not cells.filter(cells.str.starts_with("0")).unique().str.contains(r"^0\d+$").any():
         return False
     return cells.drop_nulls().n_unique() > cells.cast(pl.Float64, strict=False).drop_nulls().n_unique()
 
@@ -176,7 +181,8 @@ def _number_or_code(typed: Typed, fix: Correction) -> Typed:
     is_flag = distinct.is_in([0.0, 1.0]).all() or (len(distinct) == 2 and distinct.is_in([1.0, 2.0]).all())
     is_code = len(distinct) <= _FEW and names.names_a_code(typed.values.name)
     if fix.kind == "category" or (is_whole and (is_flag or is_code) and not typed.unit):
-        return category(text(typed.values))
+        made = category(text(distinct))
+        return replace(made, values=typed.values.replace_strict(distinct, made.values, default=None))
     return typed
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import polars as pl
@@ -24,16 +25,21 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
         table.hints.get("after_baseline", "").split("\n"), "after_baseline"
     )
     stated |= dict.fromkeys(table.hints.get("identifiers", "").split("\n"), "identifier")
-    empty, marks = [], cells.decimal_marks(table)
-    for column in table.frame:
+    marks = cells.decimal_marks(table)
+
+    def read(column: pl.Series) -> cells.Typed:
         fix = recipe.columns.get(column.name, _INFERRED)
         if column.name in table.levels and not fix.kind:
             fix = fix.model_copy(update={"kind": "category"})
         typed = cells.read_column(column, fix, marks)
         if "day_first" in typed.note and day_first is not None:
-            typed = cells.read_column(column, fix.model_copy(update={"day_first": day_first}))
-        if not typed.values.count():
-            empty.append(column.name)
+            return cells.read_column(column, fix.model_copy(update={"day_first": day_first}))
+        return typed
+
+    with ThreadPoolExecutor(2) as pool:
+        columns = list(pool.map(read, table.frame))
+    for column, typed in zip(table.frame, columns, strict=True):
+        fix = recipe.columns.get(column.name, _INFERRED)
         label, unit = names.label_and_unit(table.labels.get(column.name) or column.name)
         role = names.role(column.name, label)
         role = fix.role or (role if role == "identifier" else stated.get(column.name, role))
@@ -55,7 +61,7 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
     labels = Counter(variable.label for variable in draft.variables.values())
     for variable in [v for v in draft.variables.values() if labels[v.label] > 1 and v.label != v.name]:
         draft.amend(variable.name, label=f"{variable.label} ({variable.name})")
-    if empty:
+    if empty := [typed.values.name for typed in columns if not typed.values.count()]:
         draft.notes.append(f"These columns are empty: {names.listed(empty)}.")
 
 

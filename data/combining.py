@@ -1,7 +1,6 @@
 """Several patient tables as one: cohorts stack, and sources about the same patients join."""
 
 import difflib
-import re
 from collections import Counter
 from dataclasses import replace
 from itertools import combinations
@@ -101,7 +100,8 @@ def _stack(tables: list[Table], recipe: Recipe, findings: Findings) -> Table:
     types = {(column.name, column.dtype) for table in tables for column in table.frame}
     mixed = {name for name, count in Counter(name for name, _ in types).items() if count > 1}
     frames = [t.frame.with_columns(cells.text(c) for c in t.frame if c.name in mixed) for t in tables]
-    stacked, studies = pl.concat(frames, how="diagonal"), _study_names(tables)
+    stacked, studies = pl.concat(frames, how="diagonal"), [table.name for table in tables]
+    studies = studies if "study" in tables[0].hints else names.without_shared_ending(studies)
     column = "study" if "study" not in spelling else "source table"
     origin = pl.concat(
         pl.repeat(study, frame.height, eager=True) for study, frame in zip(studies, frames, strict=True)
@@ -134,16 +134,6 @@ def _disagree(stacked: pl.DataFrame) -> bool:
     repeated = stacked.filter(pl.col(KEY).is_duplicated())
     agreement = repeated.group_by(KEY).agg(pl.all().drop_nulls().n_unique() <= 1).drop(KEY)
     return agreement.width > 0 and float(agreement.to_numpy().mean()) < 0.7
-
-
-def _study_names(tables: list[Table]) -> list[str]:
-    """Table names without the ending that they share: OAK and POPLAR, from OAK_Clinical_Data and so on."""
-    full = [table.name for table in tables]
-    endings = (full[0][mark.start() :] for mark in re.finditer(r"[-_ .]", full[0]))
-    ending = next((ending for ending in endings if all(name.endswith(ending) for name in full)), "")
-    if not ending or "study" in tables[0].hints:
-        return full
-    return [name.removesuffix(ending) or name for name in full]
 
 
 def _join(tables: list[Table], findings: Findings) -> Table:

@@ -1,8 +1,10 @@
 """Variables and endpoints that a recipe computes from others."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,22 +32,11 @@ def add_all(draft: Draft, recipe: steps.Recipe) -> None:
             raise InputError(
                 f"A column is already named {step.name}. Give the derived variable another name."
             )
-        cohort = draft.view()
-        match step:
-            case steps.Bins():
-                draft.add(*_bins(cohort, step, recipe))
-            case steps.Merge():
-                draft.add(*_merge(cohort, step, recipe))
-            case steps.Log():
-                draft.add(*_log(cohort, step, recipe))
-            case steps.MutationCount():
-                draft.add(*_mutation_count(cohort, step))
-            case steps.GeneSet():
-                draft.add(*_gene_set(cohort, step))
-            case steps.Change():
-                draft.add(*_change(cohort, step))
-            case steps.TimeBetween():
-                draft.add(*_time_between(cohort, step, recipe))
+        variable, values = _MAKERS[step.make](cohort := draft.view(), step)
+        sources = [
+            cohort.variable(getattr(step, key)) for key in ("of", "start", "end") if hasattr(step, key)
+        ]
+        draft.add(replace(variable, role=_role(cohort, recipe, *sources)), values)
 
 
 def add_endpoints(draft: Draft, recipe: steps.Recipe) -> None:
@@ -68,30 +59,18 @@ def _role(cohort: Cohort, recipe: steps.Recipe, *sources: Variable) -> Role:
     return "baseline"
 
 
-def _bins(cohort: Cohort, step: steps.Bins, recipe: steps.Recipe) -> Made:
+def _bins(cohort: Cohort, step: steps.Bins) -> Made:
     source, values = cohort.variable(step.of), cohort.numbers(step.of)
     cuts = sorted(set(step.cuts))
     marks = [f"{cut:.12g}" for cut in cuts]
-    levels = (
-        f"<{marks[0]}",
-        *(f"{low} to <{high}" for low, high in pairwise(marks)),
-        f"≥{marks[-1]}",
-    )
+    levels = (f"<{marks[0]}", *(f"{low} to <{high}" for low, high in pairwise(marks)), f"≥{marks[-1]}")
     column = pl.Series(levels, dtype=pl.Enum(levels)).gather(np.searchsorted(cuts, values, side="right"))
-    role = _role(cohort, recipe, source)
-    variable = Variable(
-        step.name,
-        step.name,
-        "category",
-        role,
-        levels=levels,
-        ordered=True,
-        note=f"{step.name} is {source.name} cut at {', '.join(marks)}.",
-    )
+    note = f"{step.name} is {source.name} cut at {', '.join(marks)}."
+    variable = Variable(step.name, step.name, "category", levels=levels, ordered=True, note=note)
     return variable, column.set(pl.Series(np.isnan(values)), None)
 
 
-def _merge(cohort: Cohort, step: steps.Merge, recipe: steps.Recipe) -> Made:
+def _merge(cohort: Cohort, step: steps.Merge) -> Made:
     source = cohort.variable(step.of)
     if source.kind != "category":
         raise InputError(f"{source.name} is not a category, so it has no levels to merge.")
@@ -108,13 +87,11 @@ def _merge(cohort: Cohort, step: steps.Merge, recipe: steps.Recipe) -> Made:
     note = f"{step.name} merges levels of {source.name}: {rule}." + (
         f" No patient has {names.listed(absent)}." if absent else ""
     )
-    variable = replace(
-        source, name=step.name, label=step.name, levels=levels, role=_role(cohort, recipe, source), note=note
-    )
+    variable = replace(source, name=step.name, label=step.name, levels=levels, note=note)
     return variable, cohort.column(step.of).cast(pl.String).replace(merged).cast(pl.Enum(levels))
 
 
-def _log(cohort: Cohort, step: steps.Log, recipe: steps.Recipe) -> Made:
+def _log(cohort: Cohort, step: steps.Log) -> Made:
     source, values = cohort.variable(step.of), cohort.numbers(step.of) + step.offset
     if count := int(np.sum(values <= 0)):
         raise InputError(
@@ -124,9 +101,7 @@ def _log(cohort: Cohort, step: steps.Log, recipe: steps.Recipe) -> Made:
     argument = f"{source.name} + {step.offset:g}" if step.offset else source.name
     note = f"{step.name} is {'ln' if step.base == 'e' else f'log{step.base}'}({argument})."
     logs = np.log(values) / (1 if step.base == "e" else math.log(int(step.base)))
-    return Variable(step.name, step.name, "number", _role(cohort, recipe, source), note=note), pl.Series(
-        logs, nan_to_null=True
-    )
+    return Variable(step.name, step.name, "number", note=note), pl.Series(logs, nan_to_null=True)
 
 
 def _mutation_count(cohort: Cohort, step: steps.MutationCount) -> Made:
@@ -184,15 +159,13 @@ def _change(cohort: Cohort, step: steps.Change) -> Made:
     )
 
 
-def _time_between(cohort: Cohort, step: steps.TimeBetween, recipe: steps.Recipe) -> Made:
+def _time_between(cohort: Cohort, step: steps.TimeBetween) -> Made:
     start, end = cohort.variable(step.start), cohort.variable(step.end)
     if other := next((v for v in (start, end) if v.kind != "date"), None):
         raise InputError(other.note or f"{other.name} does not hold dates.")
     days = (cohort.column(end.name) - cohort.column(start.name)).dt.total_days()
     note = f"{step.name} is the time from {start.name} to {end.name}."
-    variable = Variable(
-        step.name, step.name, "number", _role(cohort, recipe, start, end), unit=step.unit, note=note
-    )
+    variable = Variable(step.name, step.name, "number", unit=step.unit, note=note)
     return variable, days / DAYS_IN[step.unit]
 
 
@@ -214,12 +187,16 @@ def _first_event(draft: Draft, step: steps.FirstEvent) -> None:
     unknown = pl.Series(np.isnan(times + events).any(axis=0))
     rule = f"{step.name} ends at the first event of {first.name} or {second.name}, "
     rule += "or else with the shorter follow-up."
-    outcomes.add_made_endpoint(
-        draft,
-        step.name,
-        step.name,
-        pl.Series(time).set(unknown, None),
-        pl.Series(happened).set(unknown, None),
-        first.unit,
-        rule,
-    )
+    duration, status = (pl.Series(values).set(unknown, None) for values in (time, happened))
+    outcomes.add_made_endpoint(draft, step.name, step.name, duration, status, first.unit, rule)
+
+
+_MAKERS: dict[str, Callable[[Cohort, Any], Made]] = {
+    "bins": _bins,
+    "merge": _merge,
+    "log": _log,
+    "mutation_count": _mutation_count,
+    "gene_set": _gene_set,
+    "change": _change,
+    "time_between": _time_between,
+}

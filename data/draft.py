@@ -59,7 +59,7 @@ class Draft:
     def amend(self, name: str, **changes: Any) -> None:
         """Change what is known of a variable. New levels recode its column."""
         self.variables[name] = replace(self.variables[name], **changes)
-        if "levels" in changes:
+        if "levels" in changes and self.columns[name].dtype != pl.Enum(changes["levels"]):
             self.columns[name] = self.columns[name].cast(pl.String).cast(pl.Enum(changes["levels"]))
 
     def free_name(self, name: str, suffix: str) -> str:

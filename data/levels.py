@@ -8,36 +8,17 @@ UNKNOWN = frozenset(
     | {"not evaluable", "not evaluated", "not assessed", "not applicable", "pending", "indeterminate"}
     | {"not recorded", "not stated", "not specified", "not documented", "not tested", "no data"}
 )
-_SCALES = (
-    (
-        "none",
-        "very low",
-        "low",
-        "mild",
-        "medium",
-        "mid",
-        "intermediate",
-        "moderate",
-        "high",
-        "severe",
-        "very high",
-    ),
-    ("cr", "pr", "sd", "non-cr/non-pd", "pd"),
-    ("complete response", "partial response", "stable disease", "progressive disease"),
-    (
-        "never",
-        "never smoker",
-        "previous",
-        "former",
-        "former smoker",
-        "ex",
-        "ever",
-        "current",
-        "current smoker",
-    ),
-    ("well", "moderate", "moderately", "poor", "poorly", "undifferentiated"),
-    ("pre", "peri", "post"),
-)
+_SCALES = [
+    scale.split(", ")
+    for scale in (
+        "none, very low, low, mild, medium, mid, intermediate, moderate, high, severe, very high",
+        "cr, pr, sd, non-cr/non-pd, pd",
+        "complete response, partial response, stable disease, progressive disease",
+        "never, never smoker, previous, former, former smoker, ex, ever, current, current smoker",
+        "well, moderate, moderately, poor, poorly, undifferentiated",
+        "pre, peri, post",
+    )
+]
 _REFERENCE = re.compile(
     r"no|n|false|unchecked|neg(ative)?|-|absent|none|never|normal|wt|wild[ -]?type|primary|alive|living"
 )

@@ -36,31 +36,26 @@ def load(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLike = None
             return examples.load(sources[0])
         if not _exists(sources[0]) and (item := datasets.find(sources[0])):
             return datasets.open_dataset(item.id)
-    chosen = as_recipe(recipe)
-    reading = read(*sources, sheets=sheets)
-    cohort, _ = assembly.build(
-        reading.tables, _overlay(reading.recipe, chosen), reading.name, reading.simulated
-    )
-    return replace(cohort, sources=tuple(map(str, sources)), sheets=sheets)
+    return _built(sources, sheets, as_recipe(recipe))[0]
 
 
 def load_and_save(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLike = None) -> Cohort:
     """Load into the workspace. The same data opened twice is saved once."""
-    if (
-        len(sources) == 1
-        and recipe is None
-        and not _exists(sources[0])
-        and (item := datasets.find(str(sources[0])))
-    ):
+    as_saved = len(sources) == 1 and recipe is None and not _exists(sources[0])
+    if as_saved and (item := datasets.find(str(sources[0]))):
         return datasets.open_dataset(item.id)
+    cohort, tables, chosen = _built(sources, sheets, as_recipe(recipe))
+    twin = next((item for item in datasets.saved() if item.body["fingerprint"] == cohort.fingerprint), None)
+    return datasets.open_dataset(twin.id) if twin else datasets.save(cohort, tables=tables, recipe=chosen)
+
+
+def _built(
+    sources: Sequence[Source], sheets: Sequence[str], recipe: Recipe
+) -> tuple[Cohort, list[Table], Recipe]:
     reading = read(*sources, sheets=sheets)
-    chosen = _overlay(reading.recipe, as_recipe(recipe))
+    chosen = _overlay(reading.recipe, recipe)
     cohort, _ = assembly.build(reading.tables, chosen, reading.name, reading.simulated)
-    if twin := next(
-        (item for item in datasets.saved() if item.body["fingerprint"] == cohort.fingerprint), None
-    ):
-        return datasets.open_dataset(twin.id)
-    return datasets.save(replace(cohort, sheets=tuple(sheets)), tables=reading.tables, recipe=chosen)
+    return replace(cohort, sources=tuple(map(str, sources)), sheets=tuple(sheets)), reading.tables, chosen
 
 
 def from_frame(frame: Any, name: str = "data frame", recipe: RecipeLike = None) -> Cohort:
@@ -101,7 +96,8 @@ def read(*sources: Source, sheets: Sequence[str] = ()) -> Reading:
 def _name(parts: list[Reading]) -> str:
     """After the first source that describes patients, as calls and matrices only add to it."""
     clinical = [part for part in parts if any(map(assembly.describes_patients, part.tables))] or parts[:1]
-    return clinical[0].name + (f" and {len(clinical) - 1} more" if len(clinical) > 1 else "")
+    first, *others = names.without_shared_ending([part.name for part in clinical])
+    return " and ".join([first, *others] if len(others) < 2 else [first, f"{len(others)} more"])
 
 
 def _read_one(source: Source, sheets: Sequence[str]) -> Reading:

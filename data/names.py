@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+import polars as pl
+
 from cohortlens.data.variables import Block, Role
 
 _PATIENT = re.compile(
@@ -102,6 +104,12 @@ def find(columns: Iterable[str], *wanted: str) -> str | None:
     return next((present[key] for name in wanted if (key := words(name).replace(" ", "")) in present), None)
 
 
+def column(frame: pl.DataFrame, *wanted: str) -> pl.Series:
+    """That column as text, or nulls if the frame has none."""
+    name = find(frame.columns, *wanted)
+    return frame[name].cast(pl.String) if name else pl.repeat(None, frame.height, dtype=pl.String, eager=True)
+
+
 def at_the_ends(columns: Iterable[str]) -> list[str]:
     """Beside thousands of genes, the columns that describe patients come first or last."""
     columns = list(columns)
@@ -160,6 +168,13 @@ def label_and_unit(label: str) -> tuple[str, str]:
     if match and is_unit(match[2]):
         return match[1], match[2].lower() if match[2].istitle() and len(match[2]) > 2 else match[2]
     return LABELS.get(label.upper()) or _SHORTER.get(label.casefold(), label), ""
+
+
+def without_shared_ending(full: list[str]) -> list[str]:
+    """OAK and POPLAR, from OAK_Clinical_Data and POPLAR_Clinical_Data."""
+    endings = (full[0][mark.start() :] for mark in re.finditer(r"[-_ .]", full[0]) if len(full) > 1)
+    ending = next((ending for ending in endings if all(name.endswith(ending) for name in full)), "")
+    return [name.removesuffix(ending) or name for name in full]
 
 
 def listed(values: Iterable[object], limit: int = 8) -> str:

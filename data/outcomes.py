@@ -34,19 +34,8 @@ _STATUS = re.compile(
 )
 _FILLER = re.compile(r"\b(of|to|in|from)\b")
 _GENERIC = re.compile(r"|surv(ival)?|fu|s|last|outcome|patient|obs(erved)?|alive")
-_START = (
-    "random",
-    "randdt",
-    "enrol",
-    "treatment start",
-    "start",
-    "baseline",
-    "index",
-    "entry",
-    "surgery",
-    "diagnos",
-    "dx",
-)
+# What the date that starts the clock may be called, the likeliest first.
+_START = "random|randdt|enrol|treatment start|start|baseline|index|entry|surgery|diagnos|dx"
 _DEATH = r"death|\bdied\b|\bdod\b|dthdt"
 _LAST_SEEN = r"\blast\b|follow ?up|\bfu\b|censor|\bend date\b|lstalvdt"
 _PROGRESSION = {"PFS": r"progress", "RFS": r"recur|relapse"}
@@ -193,7 +182,7 @@ def _add(draft: Draft, endpoint: Endpoint) -> None:
     elif time.kind in ("category", "date"):
         raise InputError(f"{time.name} is a {time.kind} column, so it cannot be the time of {endpoint.name}.")
     values = endpoint.event_values or event_coding(
-        event.name, cells.text(draft.columns[event.name]).drop_nulls().unique()
+        event.name, cells.text(draft.columns[event.name].unique()).drop_nulls()
     )
     unit = (
         endpoint.unit
@@ -241,7 +230,9 @@ def _from_dates(draft: Draft, status: str | None) -> None:
         return next((name for name in dated if re.search(pattern, names.words(name))), None)
 
     death, last = named(_DEATH), named(_LAST_SEEN)
-    start = next((name for word in _START if (name := named(word)) and name not in (death, last)), None)
+    start = next(
+        (name for word in _START.split("|") if (name := named(word)) and name not in (death, last)), None
+    )
     if not start or not last or not (status or (death and death != last)):
         return
     used = list(dict.fromkeys(name for name in (start, death, last) if name))
@@ -271,12 +262,5 @@ def _from_dates(draft: Draft, status: str | None) -> None:
         if first and death and key not in draft.endpoints and draft.variables[first].kind == "date":
             event = pl.select(pl.min_horizontal(draft.columns[first], draft.columns[death])).to_series()
             rule = f"Months from {start} to the first of {first} and {death}, or else to {last}."
-            add_made_endpoint(
-                draft,
-                key,
-                _KNOWN[key][0],
-                months_to(event.fill_null(end)),
-                event.is_not_null(),
-                "months",
-                rule,
-            )
+            months = months_to(event.fill_null(end))
+            add_made_endpoint(draft, key, _KNOWN[key][0], months, event.is_not_null(), "months", rule)

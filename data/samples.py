@@ -90,8 +90,7 @@ def as_patients(ids: pl.Series) -> pl.Series:
 
 def types_in(frame: pl.DataFrame) -> pl.Series:
     """Each row's "primary", "metastasis" or "normal", where a column says."""
-    column = names.find(frame.columns, "sample_type", "tissue_type", "tumor_type", "specimen_type")
-    written = frame[column].cast(pl.String) if column else pl.repeat("", frame.height, eager=True)
+    written = names.column(frame, "sample_type", "tissue_type", "tumor_type", "specimen_type")
     return written.str.to_lowercase().str.extract("(metasta|normal|primary)").replace("metasta", "metastasis")
 
 

@@ -8,17 +8,7 @@ from cohortlens.data import cells, names
 from cohortlens.data.errors import InputError
 from cohortlens.data.table import Table
 
-_DETAILS = (
-    "AGENT",
-    "EVENT_TYPE_DETAILS",
-    "STATUS",
-    "SUBTYPE",
-    "TREATMENT_TYPE",
-    "PROCEDURE",
-    "TEST",
-    "SPECIMEN_SITE",
-    "NOTE",
-)
+_DETAILS = "AGENT EVENT_TYPE_DETAILS STATUS SUBTYPE TREATMENT_TYPE PROCEDURE TEST SPECIMEN_SITE NOTE"
 
 
 def is_timeline(columns: Sequence[str]) -> bool:
@@ -33,12 +23,7 @@ def events(tables: Sequence[Table], patients: pl.Series) -> pl.DataFrame:
 
 def _events(table: Table) -> pl.DataFrame:
     def column(name: str) -> pl.Series:
-        found = names.find(table.frame.columns, name)
-        return (
-            cells.text(table.frame[found])
-            if found
-            else pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
-        )
+        return cells.text(names.column(table.frame, name))
 
     if not is_timeline(table.frame.columns):
         raise InputError(f"{table.name} needs the columns PATIENT_ID, START_DATE and EVENT_TYPE.")
@@ -47,5 +32,5 @@ def _events(table: Table) -> pl.DataFrame:
         start=column("START_DATE").cast(pl.Float64, strict=False),
         stop=column("STOP_DATE").cast(pl.Float64, strict=False),
         kind=column("EVENT_TYPE").str.to_titlecase().fill_null("Event"),
-        detail=pl.coalesce(column(name) for name in _DETAILS),
+        detail=pl.coalesce(column(name) for name in _DETAILS.split()),
     )

@@ -28,7 +28,7 @@ class Alterations:
     calls: Ints
     # Genes by patients: an index into EFFECTS where there is a mutation.
     effects: Ints
-    # Genes by patients: those profiled by the gene's main assay, which is sequencing if it has any mutation.
+    # Genes by patients: those profiled by the gene's main assay, which is sequencing if any patient had it.
     profiled: Bools
 
     @property
@@ -41,9 +41,8 @@ def gene_variables(cohort: Cohort) -> dict[str, dict[str, Variable]]:
     genes: dict[str, dict[str, Variable]] = {}
     for variable in cohort.variables.values():
         if variable.block in GENOMIC_BLOCKS and len(variable.levels) == 2:
-            name = variable.name.removesuffix(" (call)")
-            gene, _, kind = name.rpartition(" ")
-            gene, kind = (gene, kind) if kind in KINDS else (name, "mutation")
+            gene, _, kind = variable.name.rpartition(" ")
+            gene, kind = (gene, kind) if kind in KINDS else (variable.name, "mutation")
             genes.setdefault(gene, {})[kind] = variable
     return genes
 
@@ -80,10 +79,10 @@ def alterations_of(cohort: Cohort, genes: list[str]) -> Alterations:
     calls = np.full((len(KINDS), len(genes), len(cohort)), -1, np.int8)
     profiled = np.empty(calls.shape[1:], bool)
     for row, gene in enumerate(genes):
-        held = [index for index, kind in enumerate(KINDS) if kind in known[gene]]
-        for index in held:
-            calls[index, row] = cohort.codes(known[gene][KINDS[index]].name)
-        profiled[row] = calls[held[0], row] >= 0
+        for kind, variable in known[gene].items():
+            calls[KINDS.index(kind), row] = cohort.codes(variable.name)
+        assayed = calls[:, row] >= 0
+        profiled[row] = assayed[assayed.any(axis=1).argmax()]
     effects = np.full(profiled.shape, len(EFFECTS) - 1, np.int8)
     if (records := cohort.records.get("alterations")) is not None:
         found = (

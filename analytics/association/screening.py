@@ -16,8 +16,6 @@ from cohortlens.analytics.time_to_event.comparison import indicators
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 
-_ENOUGH_TO_TELL = 50
-
 
 @dataclass(frozen=True)
 class Contrasts:
@@ -114,7 +112,7 @@ def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> lis
     size = columns.levels.max(initial=1)
     seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), size, codes, 2) > 0
     apart = (seen.sum(axis=1) > 0).all(axis=1) & (seen.sum(axis=2) < 2).all(axis=1)
-    return [clinical[index] for index in np.flatnonzero(apart)] if len(cohort) >= _ENOUGH_TO_TELL else []
+    return [clinical[index] for index in np.flatnonzero(apart) if len(cohort) >= selection.ENOUGH_TO_TELL]
 
 
 def differences(found: Contrasts, codes: Ints, family: Family, seed: int) -> pl.DataFrame:

@@ -36,12 +36,14 @@ BLOCK_TITLES = {
 }
 COPY_NUMBER = " copy number"
 MOST_LEVELS = 60
+# In fewer patients, two variables can agree throughout by chance.
+ENOUGH_TO_TELL = 50
 _COPY_STATES = ("neutral", "deleted", "amplified")
 
 
-def offered(*, endpoints: bool = False, baseline: bool = False) -> choices.Choices:
+def offered(*, endpoints: bool = False) -> choices.Choices:
     """A control's list: the sets that this cohort has, then its variables."""
-    single = choices.variables(endpoints=endpoints, baseline=baseline)
+    single = choices.variables(endpoints=endpoints)
 
     def listed(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
         blocks = {variable.block for variable in cohort.variables.values()}
@@ -158,8 +160,20 @@ def usual_clinical(
         and whole.column(v.name).null_count() <= len(whole) / 2
     ]
     usual = first_table(suitable)
-    others = [v for v in suitable if v not in usual and v.known_at_baseline]
-    return [v.name for v in usual + others[: max(at_least - len(usual), 0)]]
+    for other in (v for v in suitable if v not in usual and v.known_at_baseline):
+        if len(usual) >= at_least:
+            break
+        if not any(_restates(whole, other, v) for v in (*usual, *map(cohort.variable, taken))):
+            usual.append(other)
+    return [v.name for v in usual]
+
+
+def _restates(cohort: Cohort, first: Variable, second: Variable) -> bool:
+    """Whether two categories are one under different names, as a study's name and its ID are."""
+    if len(first.levels) != len(second.levels) or not first.levels or len(cohort) < ENOUGH_TO_TELL:
+        return False
+    both = cohort.table([first.name, second.name]).drop_nulls()
+    return both.n_unique() == both[first.name].n_unique() == both[second.name].n_unique() == len(first.levels)
 
 
 def first_of(cohort: Cohort, blocks: Sequence[str], count: int) -> list[str]:
@@ -244,5 +258,8 @@ def _with_copy_number(cohort: Cohort, names: Sequence[str]) -> Cohort:
         present = [0, *(state for state, _ in calls)]
         levels = tuple(_COPY_STATES[state] for state in present)
         columns.append(pl.Series(name, [*_COPY_STATES, None]).gather(codes).cast(pl.Enum(levels)))
-        variables[name] = Variable(name, name, "category", block="copy_number", levels=levels)
+        note = (
+            "" if calls else f"The sources have no copy-number call of {gene}; it may not have been assayed."
+        )
+        variables[name] = Variable(name, name, "category", block="copy_number", levels=levels, note=note)
     return replace(cohort, frame=cohort.frame.hstack(columns), variables=variables)

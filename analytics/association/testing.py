@@ -78,13 +78,6 @@ class Columns:
     levels: Ints
     ordered: Bools
 
-    def among(self, patients: Bools) -> "Columns":
-        return (
-            self
-            if patients.all()
-            else Columns(self.values.compress(patients, axis=1), self.levels, self.ordered)
-        )
-
     def codes(self, index: int) -> Ints:
         return np.where(np.isnan(self.values[index]), -1, self.values[index]).astype(np.int64)
 

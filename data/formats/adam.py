@@ -54,8 +54,7 @@ def _one_spelling(column: pl.Series) -> pl.Series:
 
 
 def _first(rows: pl.DataFrame, name: str) -> str:
-    column = names.find(rows.columns, name)
-    return str(rows[column].drop_nulls().first() or "") if column else ""
+    return str(names.column(rows, name).drop_nulls().first() or "")
 
 
 def _unit_from_dates(rows: pl.DataFrame, value: str) -> str:

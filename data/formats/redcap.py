@@ -8,6 +8,13 @@ import polars as pl
 from cohortlens.data import cells, names
 from cohortlens.data.table import Table
 
+_DICTIONARY = {
+    "name": ("Variable / Field Name", "field_name"),
+    "type": ("Field Type",),
+    "label": ("Field Label",),
+    "choices": ("Choices, Calculations, OR Slider Labels", "select_choices_or_calculations"),
+    "identifier": ("Identifier?",),
+}
 _FIXED_CHOICES = {"yesno": "0, No | 1, Yes", "truefalse": "0, False | 1, True"}
 _ARM = r"(?:_arm_| \(Arm )(\d+)(?::.*\))?$"
 _AT_BASELINE = r"(?i)baseline|screening|enrol|consent|randomi[sz]ation"
@@ -22,23 +29,10 @@ def reshape(tables: list[Table]) -> list[Table]:
 
 def _fields(table: Table) -> list[dict[str, str]]:
     """The rows of a data dictionary, as the site or the API writes it. Other tables have none."""
-    columns = table.frame.columns[:20]
-    found = {
-        "name": names.find(columns, "Variable / Field Name", "field_name"),
-        "type": names.find(columns, "Field Type"),
-        "label": names.find(columns, "Field Label"),
-        "choices": names.find(
-            columns, "Choices, Calculations, OR Slider Labels", "select_choices_or_calculations"
-        ),
-        "identifier": names.find(columns, "Identifier?"),
-    }
-    if not (found["name"] and found["type"] and found["label"]):
+    if not all(names.find(table.frame.columns[:20], *_DICTIONARY[key]) for key in ("name", "type", "label")):
         return []
-    chosen = {
-        key: pl.col(column).cast(pl.String).str.strip_chars().fill_null("") if column else pl.lit("")
-        for key, column in found.items()
-    }
-    return table.frame.select(**chosen).to_dicts()
+    found = {key: names.column(table.frame, *spellings) for key, spellings in _DICTIONARY.items()}
+    return pl.DataFrame(found).select(pl.all().str.strip_chars().fill_null("")).to_dicts()
 
 
 def _labelled(table: Table, fields: list[dict[str, str]]) -> Table:
@@ -129,8 +123,8 @@ def _one_row_per_record(table: Table, event: str | None, instance: str | None) -
     frame = frame.with_columns(visits["when"].alias("when "), visits["arm"].alias("arm "))
     records = frame.group_by(record, maintain_order=True).agg(wanted)
     note = (
-        f"{table.name} is a REDCap export: {frame.height:,} rows were folded into {records.height:,} records. "
-        "Fields of later events and of repeating forms count as after baseline."
+        f"{table.name} is a REDCap export: {frame.height:,} rows were folded into {records.height:,} "
+        "records. Fields of later events and of repeating forms count as after baseline."
     )
     hints = {"patient": record, "after_baseline": "\n".join(later), "identifiers": "\n".join(identifiers)}
     return replace(

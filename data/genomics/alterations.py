@@ -51,12 +51,15 @@ class Genes:
         self.findings: dict[str, list[_Finding]] = {kind: [] for kind in KINDS}
         self.calls = [pl.DataFrame(schema={"row": pl.UInt32} | variants.CALLS).drop("sample")]
         self.measurements: list[tuple[Matrix, pl.DataFrame]] = []
+        # The kinds of call that came without a list of who was tested.
+        self.unlisted: set[str] = set()
 
     def add_calls(self, sources: Sequence[tuple[Table, pl.DataFrame]]) -> None:
         if not sources:
             return
-        for table, calls in sources:
-            placing.note_matches(calls["sample"], table.name, self.draft, self.samples)
+        sampled = [calls["sample"].unique() for _, calls in sources]
+        for (table, calls), keys in zip(sources, sampled, strict=True):
+            placing.note_matches(keys, table.name, self.draft, self.samples)
             if table.shape == "variants" and variants.lacks_indels(table, calls):
                 self.draft.notes.append(
                     f"{table.name} has no insertions or deletions, so a gene that is altered only in that "
@@ -70,7 +73,7 @@ class Genes:
         panels = coverage.panel_genes(self.listed, on_panels)
         if unlisted := sorted(panels.keys() - set(self.listed["panel"])):
             self.draft.notes.append(coverage.unlisted_note(unlisted))
-        rows = self._rows(calls["sample"])
+        rows = self._rows(pl.concat(sampled))
         row = calls["sample"].replace_strict(
             rows["sample"], rows["row"], default=None, return_dtype=pl.UInt32
         )
@@ -81,7 +84,9 @@ class Genes:
         calls = calls.with_columns(row=row).select(self.calls[0].columns).filter(is_call & ~is_silent)
         self.calls.append(calls.drop_nulls("row"))
         for kind in calls["kind"].unique().sort():
-            seen = pl.concat([rows["sample"].unique() for _, rows in sources if (rows["kind"] == kind).any()])
+            seen = pl.concat(
+                [keys for (_, own), keys in zip(sources, sampled, strict=True) if (own["kind"] == kind).any()]
+            )
             self._add_finding(
                 kind,
                 calls.select("gene", "row").filter(calls["kind"] == kind),
@@ -122,6 +127,11 @@ class Genes:
                 self._add_genes(kind, finding := _pooled(findings))
                 if kind == "mutation":
                     self._add_changes(finding, calls.filter(pl.col("kind") == kind))
+                if kind in self.unlisted and (absent := np.sum(~finding.profiled.any(axis=0))):
+                    self.draft.notes.append(
+                        f"No list says who was sequenced, so patients without any call ({absent:,}) count as "
+                        "not profiled."
+                    )
         add_measurements(self.draft, self.measurements)
         if any(self.findings.values()):
             patients = self.draft.ids.gather(calls["row"]).alias("patient")
@@ -142,8 +152,7 @@ class Genes:
             self.draft.notes.append(f"Calls under older gene names were merged: {pairs}.")
         if damaged := genes.turned_into_dates(symbols):
             self.draft.notes.append(genes.damage_note("the calls", damaged, "their calls are left out"))
-        has_twins = symbols.str.to_lowercase().str.strip_suffix(".").n_unique() < len(symbols)
-        if respelt := cells.respellings(calls["gene"]) if has_twins else {}:
+        if respelt := cells.respellings(calls["gene"], symbols):
             pairs = names.listed(f"“{typed}” as {usual}" for typed, usual in respelt.items())
             self.draft.notes.append(f"Gene names were read in one spelling: {pairs}.")
         changes = merged | {a: merged.get(b, b) for a, b in respelt.items()} | dict.fromkeys(damaged)
@@ -155,14 +164,10 @@ class Genes:
         if stated.is_empty() and self.recipe.all_profiled:
             return pl.select(row=pl.int_range(self.height), panel=pl.lit(None, pl.String))
         unstated = seen.filter(~seen.is_in(stated["sample"].implode())).to_frame("sample")
+        if stated.is_empty():
+            self.unlisted.add(kind)
         tested = pl.concat([stated, unstated], how="diagonal")
-        tested = tested.join(self._rows(tested["sample"]), on="sample").select("row", "panel")
-        if stated.is_empty() and (absent := self.height - tested["row"].n_unique()):
-            self.draft.notes.append(
-                f"No list says who was sequenced, so patients without any call ({absent:,}) count as "
-                "not profiled."
-            )
-        return tested
+        return tested.join(self._rows(tested["sample"]), on="sample").select("row", "panel")
 
     def _add_finding(
         self,

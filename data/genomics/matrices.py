@@ -14,20 +14,11 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.genomics import genes, variants
 from cohortlens.data.readers import grid
 from cohortlens.data.recipe import Correction, Recipe
+from cohortlens.data.samples import Samples
 from cohortlens.data.table import WIDE, Table
 from cohortlens.data.variables import Block, Variable
 
-_FEATURE_NAMES = (
-    "Hugo_Symbol",
-    "gene",
-    "gene_symbol",
-    "gene_name",
-    "symbol",
-    "gene_id",
-    "feature",
-    "probe",
-    "ID_REF",
-)
+_FEATURE_NAMES = "Hugo_Symbol gene gene_symbol gene_name symbol gene_id feature probe ID_REF".split()  # noqa: SIM905
 _ANNOTATIONS = ("entrez gene id", "cytoband", "locus id", "gene id", "description", "length")
 _FEATURES_AT_ONCE = 256
 _COPY_NUMBERS = (-2, -1.5, -1, 0, 1, 2)
@@ -88,7 +79,7 @@ def from_sample_columns(table: Table, recipe: Recipe) -> Matrix:
     features = cells.text(frame[label])
     if entrez := names.find(frame.columns[:3], "Entrez_Gene_Id"):
         features = features.fill_null(cells.text(frame[entrez]))
-    body = frame.drop({label, *notes})
+    body = pl.DataFrame([column for column in frame if column.name not in (label, *notes)])
     repeated = [name for name in body.columns if name.endswith(" (2)") and name[:-4] in body.schema]
     if repeated:
         raise InputError(f"{table.name} has two columns for {repeated[0][:-4]}. Keep one of them.")
@@ -116,7 +107,7 @@ def from_long(table: Table) -> Table | None:
     return replace(table, frame=wide, shape="matrix")
 
 
-def split_off(table: Table, keys: pl.Series, recipe: Recipe) -> tuple[Table, Matrix | None]:
+def split_off(table: Table, samples: Samples, recipe: Recipe) -> tuple[Table, Matrix | None]:
     """Separate a block of genes or features from the clinical columns beside it."""
     if table.frame.width < 4 or table.labels:
         return table, None
@@ -143,6 +134,7 @@ def split_off(table: Table, keys: pl.Series, recipe: Recipe) -> tuple[Table, Mat
     measured = set(features)
     values = _values(pl.DataFrame([by_name[name] for name in features]), table, "fortran").T
     rest = pl.DataFrame([column for name, column in by_name.items() if name not in measured])
+    keys = samples.keys_of(table.frame, table.hints["patient"])
     return replace(table, frame=rest), _matrix(table, recipe, keys, features, values)
 
 

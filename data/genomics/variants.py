@@ -76,11 +76,13 @@ def mutation_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
     if not gene_column(table.frame.columns):
         raise InputError(f"{table.name} needs a gene column, such as Hugo_Symbol.")
     gene, written = cells.text(_field(table, "gene")), _field(table, "effect")
-    change = _field(table, "change").str.strip_chars().str.strip_prefix("p.").str.strip_chars("()")
+    meanings = {text: _effect(text) for text in written.drop_nulls().unique()}
+    effect, change = pl.DataFrame({"effect": written, "change": _field(table, "change")}).select(
+        pl.col("effect").replace_strict(meanings, default=None, return_dtype=pl.String),
+        pl.col("change").str.strip_chars().str.strip_prefix("p.").str.strip_chars("()"),
+    )
     if change.head(1000).str.contains(r"[A-Z][a-z]{2}\d").any():
         change = change.str.replace_many(_THREE_LETTERS, _ONE_LETTER)
-    meanings = {text: _effect(text) for text in written.drop_nulls().unique()}
-    effect = written.replace_strict(meanings, default=None, return_dtype=pl.String)
     if effect.has_nulls():
         unclassed = effect.is_null().arg_true()
         effect = effect.scatter(unclassed, _effect_of(change.gather(unclassed)))
@@ -133,9 +135,7 @@ def fusion_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
 
 
 def _field(table: Table, field: str) -> pl.Series:
-    name = names.find(table.frame.columns, *_FIELDS[field])
-    absent = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
-    return table.frame[name].cast(pl.String) if name else absent
+    return names.column(table.frame, *_FIELDS[field])
 
 
 def _effect(written: str) -> str | None:

@@ -20,7 +20,7 @@ from cohortlens.data.table import WIDE, Table
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 500_000
-_MISSING_NUMBERS = ["", "NA", "NaN", "nan", "N/A", "#N/A", ".", "null"]
+_MISSING_NUMBERS = {"NA", "NaN", "nan", "N/A", "#N/A", ".", "null"}
 _NUMBER = re.compile(r"-?(\d|[1-9]\d+)?(\.\d*)?([eE][-+]?\d+)?|NA|NaN|nan|#?N/A|null")
 _Schema = dict[str, type[pl.DataType]]
 
@@ -40,9 +40,7 @@ def read(content: bytes, file_name: str, name: str) -> Table:
     content = utf8(content, file_name)
     try:
         layout = _layout(content, file_name)
-        frame = _read_regular(content, layout, _schema(layout))
-        if frame is None and len(layout.columns) >= WIDE:
-            frame = _read_regular(content, layout, dict.fromkeys(layout.columns, pl.String))
+        frame = _read_regular(content, layout)
         frame, notes = (frame, []) if frame is not None else _read_by_line(content, layout, file_name)
     except csv.Error as error:
         raise InputError(
@@ -112,7 +110,7 @@ def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[tuple[
     return ((reader.line_num, row) for row in reader)
 
 
-def _read_regular(content: bytes, layout: _Layout, schema: _Schema) -> pl.DataFrame | None:
+def _read_regular(content: bytes, layout: _Layout) -> pl.DataFrame | None:
     """The fast way, for files with one complete row on each line. None for any other."""
     rows = _count(content, "\n") + (not content.endswith(b"\n")) - layout.lines_above
     if not layout.first_rows or any(len(row) != len(layout.columns) for row in layout.first_rows):
@@ -120,24 +118,26 @@ def _read_regular(content: bytes, layout: _Layout, schema: _Schema) -> pl.DataFr
     if layout.quoted and b'"' in content and f'{layout.separator} "'.encode() in content:
         return None
     kept = variants.columns_worth_reading(layout.columns)
-    try:
-        frame = pl.read_csv(
-            content,
-            has_header=False,
-            skip_lines=layout.lines_above,
-            separator=layout.separator,
-            quote_char='"' if layout.quoted else None,
-            schema=schema,
-            columns=[layout.columns.index(name) for name in kept] if kept else None,
-            null_values=_MISSING_NUMBERS if pl.Float64 in schema.values() else None,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    if kept or frame.to_series(-1).has_nulls():
-        separators = _count(content, layout.separator, _start(content, layout))
-        if separators != rows * (len(schema) - 1):
-            return None
-    return frame if frame.height == rows else None
+    for schema, missing in _typings(layout):
+        try:
+            frame = pl.read_csv(
+                content,
+                has_header=False,
+                skip_lines=layout.lines_above,
+                separator=layout.separator,
+                quote_char='"' if layout.quoted else None,
+                schema=schema,
+                columns=[layout.columns.index(name) for name in kept] if kept else None,
+                null_values=sorted(missing) or None,
+            )
+        except pl.exceptions.PolarsError:
+            continue
+        if kept or frame.to_series(-1).has_nulls():
+            separators = _count(content, layout.separator, _start(content, layout))
+            if separators != rows * (len(schema) - 1):
+                return None
+        return frame if frame.height == rows else None
+    return None
 
 
 def _count(content: bytes, mark: str, start: int = 0) -> int:
@@ -152,16 +152,20 @@ def _start(content: bytes, layout: _Layout) -> int:
     return sum(map(len, itertools.islice(io.BytesIO(content), layout.lines_above)))
 
 
-def _schema(layout: _Layout) -> _Schema:
-    """Text, so that 001 stays 001, except for the numbers of a wide table."""
-    schema: _Schema = dict.fromkeys(layout.columns, pl.String)
-    if len(schema) >= WIDE:
-        for name, *cells in zip(layout.columns, *layout.first_rows, strict=False):
-            if all(map(_NUMBER.fullmatch, cells)):
-                schema[name] = pl.Float64
+def _typings(layout: _Layout) -> Iterator[tuple[_Schema, set[str]]]:
+    """Types and missing marks to try. Text keeps 001 as it is, but a wide table's numbers are parsed at once."""
+    as_text: _Schema = dict.fromkeys(layout.columns, pl.String)
+    if len(as_text) >= WIDE and not variants.columns_worth_reading(layout.columns):
         keys = (layout.columns[0], names.patient_column(layout.columns), names.sample_column(layout.columns))
-        schema |= dict.fromkeys(filter(None, keys), pl.String)
-    return schema
+        numbers: _Schema = {
+            name: pl.Float64
+            for name, *cells in zip(layout.columns, *layout.first_rows, strict=True)
+            if name not in keys and all(map(_NUMBER.fullmatch, cells))
+        }
+        # Every cell is compared with every mark, so those that the first rows show are tried alone first.
+        yield as_text | numbers, _MISSING_NUMBERS.intersection(itertools.chain(*layout.first_rows))
+        yield as_text | numbers, _MISSING_NUMBERS
+    yield as_text, set()
 
 
 def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.DataFrame, list[str]]:

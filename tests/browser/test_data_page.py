@@ -4,11 +4,11 @@ from cohortlens.data import datasets
 from tests.browser.uploading import accept, choose, upload
 from tests.reading.datahub import local_datahub
 
-TRIAL = """patient_id,group,age,tumour_state,time,status
-A,new,50,shrank,3,2
-B,old,61,grew,5,1
-C,new,72,same,8,2
-D,old,48,grew,13,2
+TRIAL = """patient_id,group,age,tumour_state,joined,time,status
+A,new,50,shrank,0,3,2
+B,old,61,grew,2,5,1
+C,new,72,same,1,8,2
+D,old,48,grew,4,13,2
 """
 _DROP = """([name, text]) => {
     const dataTransfer = new DataTransfer();
@@ -26,6 +26,7 @@ def test_a_dropped_file_is_corrected_saved_renamed_and_deleted(dashboard):
     page.locator(".question").get_by_role("button", name="2 (n = 3)").click()
     expect(page.locator(".endpoint")).to_contain_text("3 events, 1 censored")
     choose(dashboard, "Unit", "months")
+    choose(dashboard, "At risk from", "joined")
     choose(dashboard, "Treatment arm", "group")
     choose(dashboard, "Control arm", "old")
     expect(page.get_by_label("Control arm")).to_have_value("old")
@@ -39,6 +40,7 @@ def test_a_dropped_file_is_corrected_saved_renamed_and_deleted(dashboard):
 
     cohort = datasets.open_dataset(accept(dashboard))
     assert (cohort.endpoint("survival").event_values, cohort.endpoint("survival").unit) == (("2",), "months")
+    assert cohort.endpoint("survival").entry == "joined"
     assert cohort.treatment.levels == ("old", "new")
     assert cohort.variable("age").label == "Age at <b>entry</b>"
     assert cohort.variable("responded").levels == ("no response", "shrank")

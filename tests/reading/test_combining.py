@@ -6,6 +6,7 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError
+from cohortlens.data import filters
 from cohortlens.data.endpoints import follow_up
 
 YES, NO = "mutated", "no variant detected"
@@ -195,3 +196,35 @@ def test_outcomes_and_record_numbers_beside_a_block_of_features_are_not_features
     features = {f"texture_{number}": [1.5, 2.5, number] for number in range(110)}
     cohort = read(patient_id="ABC", MRN=[7, 8, 9], relapse=[0, 1, 1], followup=[3, 9, 4], **features)
     assert [v.name for v in cohort.variables.values() if v.role == "baseline"] == list(features)
+
+
+def test_two_cohorts_with_their_own_kinds_of_calls_count_as_one_study(write):
+    def patients(study):
+        rows = [f"{study}{number},{50 + number % 9},{study.upper()}" for number in range(30)]
+        return write(f"{study}_clinical_data.csv", "\n".join(["patient_id,age,project", *rows]))
+
+    cohort = cohortlens.load(
+        patients("east"),
+        patients("west"),
+        write("calls.csv", "patient_id,gene\neast0,TP53\neast1,TP53\n"),
+        write("flags.csv", "gene,west0,west1,west2\nTP53,1,0,0\nCDKN2B,0,1,0\n"),
+        write("copies.csv", "gene,east0,east1\nCDKN2B,-2,0\n"),
+    )
+    assert cohort.name == "east and west"
+    assert (
+        "No list says who was sequenced, so patients without any call (55) count as not profiled."
+        in cohort.notes
+    )
+    pairs = cohortlens.run("associations", cohort, cache=False).tables["pairs"]
+    assert {"study", "project"} & {*pairs["first"], *pairs["second"]} == {"study"}
+    east = filters.apply(cohort, ["study = east"])
+    frequencies = cohortlens.run("oncoprint", east, genes=["CDKN2B"], cache=False).tables["frequencies"]
+    assert frequencies.select("altered", "profiled").row(0) == (1, 2)
+
+
+def test_a_missing_mark_far_down_a_wide_matrix_is_missing(write):
+    rows = [[f"G{gene}", *["1.5"] * 100] for gene in range(60)]
+    rows[-1][1] = "NA"
+    lines = [["gene", *(f"S{sample}" for sample in range(100))], *rows]
+    cohort = cohortlens.load(write("matrix.csv", "\n".join(map(",".join, lines))))
+    assert cohort.column("G59")[:2].to_list() == [None, 1.5]
