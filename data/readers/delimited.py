@@ -153,7 +153,7 @@ def _start(content: bytes, layout: _Layout) -> int:
 
 
 def _typings(layout: _Layout) -> Iterator[tuple[_Schema, set[str]]]:
-    """Types and missing marks to try. Text keeps 001 as it is, but a wide table's numbers are parsed at once."""
+    """Types and missing marks to try: text, which keeps 001, except for the numbers of a wide table."""
     as_text: _Schema = dict.fromkeys(layout.columns, pl.String)
     if len(as_text) >= WIDE and not variants.columns_worth_reading(layout.columns):
         keys = (layout.columns[0], names.patient_column(layout.columns), names.sample_column(layout.columns))
