@@ -9,6 +9,8 @@ from cohortlens.analytics.methods.risk_sets import RiskSets, sums_at_rows
 
 # With this penalty for each event, a step goes about a tenth of the way to the column's own estimate.
 PENALTY_PER_EVENT = 9
+# A column is taken to keep this share of its last known information, and of that again at each `grow`.
+_KEPT = 0.9
 
 
 class Booster:
@@ -16,22 +18,25 @@ class Booster:
 
     def __init__(self, sets: RiskSets, z: Floats) -> None:
         self.sets, self.columns = sets, by_row(sets, z)
-        self.beta = np.zeros(z.shape[1])
+        self.beta, self._floors = np.zeros((2, z.shape[1]))
 
     def grow(self, steps: int) -> Floats:
         """The coefficients after so many more steps."""
         chosen, moves = np.empty(steps, np.int64), np.empty(steps)
         penalty = float(PENALTY_PER_EVENT * max(len(self.sets.event_row), 1))
-        _boost(self.sets, self.columns, self.beta @ self.columns, penalty, chosen, moves)
+        self._floors *= _KEPT
+        _boost(self.sets, self.columns, self.beta @ self.columns, penalty, self._floors, chosen, moves)
         self.beta = self.beta + np.bincount(chosen, moves, len(self.beta))
         return self.beta
 
 
 @summing_kernel
-def _boost(sets: RiskSets, columns: Floats, eta: Floats, penalty: float, chosen: Ints, moves: Floats) -> None:
+def _boost(
+    sets: RiskSets, columns: Floats, eta: Floats, penalty: float, floors: Floats, chosen: Ints, moves: Floats
+) -> None:
     """Each step moves the column with the largest score² / (information + penalty).
 
-    As information is positive, it is computed only where score² / penalty could beat the best so far.
+    Information changes slowly, so it is computed only where its floor would let a column beat the best so far.
     """
     scores = np.empty(len(columns))
     for step in range(len(chosen)):
@@ -49,10 +54,11 @@ def _boost(sets: RiskSets, columns: Floats, eta: Floats, penalty: float, chosen:
         best = -1.0
         for offset in range(len(columns)):
             j = (steepest + offset) % len(columns)
-            if scores[j] ** 2 / penalty > best:
+            if scores[j] ** 2 > best * (penalty + floors[j]):
                 information = score_and_information(
                     sets, columns[j : j + 1], risk, inverse, sets.event_weight
                 )[1]
+                floors[j] = _KEPT * information[0, 0]
                 move = scores[j] / (information[0, 0] + penalty)
                 if move * scores[j] > best:
                     best, chosen[step], moves[step] = move * scores[j], j, move

@@ -5,8 +5,32 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.compiled import kernel
+from cohortlens.analytics.methods.cox import risks, score_and_information
 from cohortlens.analytics.methods.risk_sets import RiskSets
+
+_COLUMNS_AT_ONCE = 256
+
+
+def by_strength(sets: RiskSets, x: Floats) -> Ints:
+    """The columns of a complete `x` from the largest Cox score statistic down, which takes no fit."""
+    starts = range(0, x.shape[1], _COLUMNS_AT_ONCE)
+    blocks = (cox.by_row(sets, x[:, first : first + _COLUMNS_AT_ONCE]) for first in starts)
+    return np.argsort(-np.concatenate([_score_tests(sets, block) for block in blocks]), kind="stable")
+
+
+@kernel
+def _score_tests(sets: RiskSets, columns: Floats) -> Floats:
+    risk, inverse = risks(sets, np.zeros(columns.shape[1]))
+    tests = np.zeros(len(columns))
+    for j in range(len(columns)):
+        score, information, _, moments = score_and_information(
+            sets, columns[j : j + 1], risk, inverse, sets.event_weight
+        )
+        if information[0, 0] > 1e-10 * moments[0]:
+            tests[j] = score[0] ** 2 / information[0, 0]
+    return tests
 
 
 def partial_least_squares(sets: RiskSets, z: Floats) -> Iterator[Floats]:
@@ -42,7 +66,7 @@ def supervised_components(sets: RiskSets, z: Floats, sizes: Sequence[int]) -> It
     those with the largest score statistics (Bair and Tibshirani, 2004)."""
     from scipy.linalg import eigh
 
-    ranked = np.argsort(-np.nan_to_num(np.abs(cox.screen(sets, z).score_z)), kind="stable")[: max(sizes)]
+    ranked = by_strength(sets, z)[: max(sizes)]
     columns = cox.by_row(sets, z[:, ranked])
     products = columns @ columns.T
     for size in sizes:

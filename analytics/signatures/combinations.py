@@ -128,9 +128,10 @@ class Trainer:
 
     @cached_property
     def candidates(self) -> Ints:
-        own, z = self.target[self.rows], self.z[self.rows]
-        columns = strongest(risk_sets(own.y, own.event), z, self.most_candidates)
-        return columns[np.ptp(z[:, columns], axis=0) > 0]
+        own = self.target[self.rows]
+        sets = risk_sets(own.y, own.event)
+        columns = strongest(sets._replace(patient=self.rows[sets.patient]), self.z, self.most_candidates)
+        return columns[np.ptp(self.z[np.ix_(self.rows, columns)], axis=0) > 0]
 
     def fit_combination(self, combination: Combination) -> Signature:
         columns = self.candidates

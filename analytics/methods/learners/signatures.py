@@ -11,7 +11,11 @@ from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.concordance import concordance_in
 from cohortlens.analytics.methods.cox_boost import Booster
-from cohortlens.analytics.methods.cox_components import partial_least_squares, supervised_components
+from cohortlens.analytics.methods.cox_components import (
+    by_strength,
+    partial_least_squares,
+    supervised_components,
+)
 from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.learners import Learner, Scale, Settings
 from cohortlens.analytics.methods.learners.linear import LinearModel
@@ -36,7 +40,7 @@ def strongest(sets: RiskSets, x: Floats, count: int) -> Ints:
     """The columns with the largest Cox score statistics, in their own order."""
     if x.shape[1] <= count:
         return np.arange(x.shape[1])
-    return np.sort(np.argsort(-np.nan_to_num(np.abs(cox.screen(sets, x).score_z)), kind="stable")[:count])
+    return np.sort(by_strength(sets, x)[:count])
 
 
 def fit_stepwise(x: Floats, target: Target, _: Settings, direction: Direction) -> LinearModel:
