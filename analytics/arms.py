@@ -1,7 +1,7 @@
 """The two arms that a treatment comparison sets against each other."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
@@ -49,6 +49,11 @@ class Arms:
         bare = min(len(self.control), len(self.treated)) > 3
         prefix = "" if bare else f"{self.variable.label}: "
         return prefix + self.control, prefix + self.treated
+
+    @property
+    def as_groups(self) -> dict[str, Any]:
+        """The options with which `survival` makes the same comparison, the same way round."""
+        return {"by": [self.variable.name], "reference": self.control}
 
     @property
     def filters(self) -> list[str]:

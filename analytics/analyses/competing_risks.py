@@ -84,8 +84,8 @@ def compute(context: Context, options: CompetingOptions) -> Result:
     gray = {}
     if len(groups) > 1:
         tests = {label: gray_test(sample.time, cause, groups.codes, code) for code, label in labels.items()}
-        rows = [{"cause": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]
-        tables |= {"gray": frame(rows), "hazard_ratios": _ratios(sample, cause, labels, groups, options)}
+        tables["gray"] = comparison.chi_square_table("cause", tests)
+        tables["hazard_ratios"] = _ratios(sample, cause, labels, groups, options)
         gray = {label: f"Gray's test {wording.p_phrase(test.p)}" for label, test in tests.items()}
         summary["gray_p"] = {label: test.p for label, test in tests.items()}
     figures = {
@@ -221,11 +221,8 @@ def _headline(sample: SurvivalSample, table: pl.DataFrame, cause: str, test: str
         limits = wording.interval(100 * rows[0]["low"], 100 * rows[0]["high"], 0)
         return f"{opening} was {wording.percent(rows[0]['incidence'])} (95% CI {limits}%)."
     rows = rows[::-1] if len(rows) == 2 else sorted(rows, key=lambda row: row["incidence"])
-    form = "{} for {}" if len(rows) == 2 else "{} ({})"
-    first, last = (form.format(wording.percent(r["incidence"]), r["group"]) for r in (rows[0], rows[-1]))
-    if len(rows) == 2:
-        return f"{opening} was {first} against {last}{ending}"
-    return f"{opening} ranged over {len(rows)} groups from {first} to {last}{ending}"
+    shares = [(wording.percent(row["incidence"]), row["group"]) for row in rows]
+    return f"{opening} {comparison.compared_values(shares)}{ending}"
 
 
 def _methods(sample: SurvivalSample, groups: Groups, options: CompetingOptions) -> str:

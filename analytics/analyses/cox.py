@@ -21,7 +21,6 @@ from cohortlens.analytics.methods.risk_sets import RiskSets
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
-from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import adjusted, comparison, parametric, ratios, terms
 from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption
 from cohortlens.analytics.time_to_event.defaults import usual_covariates
@@ -121,9 +120,7 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
     tables = {
         "terms": ratios.coefficient_table(design, fit),
         "adjusted": ratios.ratio_table(found),
-        "proportional_hazards": frame(
-            [{"variable": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]
-        ),
+        "proportional_hazards": comparison.chi_square_table("variable", tests),
         **_interaction_table(design, fit),
     }
     figures = {"forest": _forest(found, sample, options, "adjusted", "Hazard ratio")}
@@ -215,10 +212,7 @@ def _summary(sample: SurvivalSample, fit: cox.Fit) -> dict[str, Any]:
 
 def _interaction_table(design: Design, fit: cox.Fit) -> dict[str, pl.DataFrame]:
     tests = {term.label: fit.wald_test(term.columns) for term in design.terms if len(term.parts) == 2}
-    rows = [
-        {"interaction": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()
-    ]
-    return {"interactions": frame(rows)} if rows else {}
+    return {"interactions": comparison.chi_square_table("interaction", tests)} if tests else {}
 
 
 def _forest(

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cohortlens.analytics import choices, wording
 from cohortlens.analytics.analysis import Analysis, Context
-from cohortlens.analytics.arms import ArmOptions, Arms, treatment_variable, two_arms
+from cohortlens.analytics.arms import ArmOptions, treatment_variable, two_arms
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.methods import cox, kaplan_meier
@@ -67,7 +67,8 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
     comparison.require_events(sample)
     treated = arms.is_treated(sample.cohort)
     sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, options.strata), options.ties)
-    trial = Trial(sample, arms, treated, sets, cox.fit(sets, treated), _curve_options(options, arms))
+    curve_options = comparison.same_follow_up(options, "strata", "ties") | arms.as_groups
+    trial = Trial(sample, arms, treated, sets, cox.fit(sets, treated), curve_options)
     if np.isnan(trial.overall.beta[0]):
         raise NotEstimable(
             "The arms cannot be compared, as one has no events while both are followed. Widen the filters."
@@ -106,11 +107,6 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
         figures=figures,
         notes=[*notes, *_cautions(found, blocks)],
     )
-
-
-def _curve_options(options: SubgroupOptions, arms: Arms) -> dict[str, Any]:
-    same = {name: value for name, value in options.changed().items() if name in ("strata", "ties")}
-    return comparison.same_follow_up(options) | same | {"by": [arms.variable.name], "reference": arms.control}
 
 
 def _row(trial: Trial, variable: str, level: str, member: Bools) -> dict[str, Any]:

@@ -168,8 +168,7 @@ def _compare(
         "proportional_hazards_p": tests["proportional hazards"].p,
         "reference": groups.labels[reference],
     }
-    rows = [{"test": name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]
-    tables = {"comparisons": comparisons, "tests": frame(rows)}
+    tables = {"comparisons": comparisons, "tests": comparison.chi_square_table("test", tests)}
     if len(groups) == 2:
         summary |= {"hr": fit.hr[0], "hr_low": fit.low[0], "hr_high": fit.high[0], "rmst_difference": gain[0]}
     else:
@@ -227,13 +226,9 @@ def _headline(
         rows.sort(key=lambda row: row["group"] == summary["reference"])
     else:
         rows.sort(key=lambda row: math.inf if row["median"] is None else row["median"])
-    form = "{} for {}" if len(rows) == 2 else "{} ({})"
-    first, last = (form.format(median(row), row["group"]) for row in (rows[0], rows[-1]))
-    if len(rows) == 2:
-        return f"{subject} was {first} against {last}; {statistics}."
-    if rows[0]["median"] is None:
+    if len(rows) > 2 and rows[0]["median"] is None:
         return f"{subject} was not reached in any of {len(rows)} groups; {statistics}."
-    return f"{subject} ranged over {len(rows)} groups from {first} to {last}; {statistics}."
+    return f"{subject} {comparison.compared_values([(median(r), r['group']) for r in rows])}; {statistics}."
 
 
 def _follow_up_notes(sample: SurvivalSample, summary: dict[str, Any], common: float) -> list[str]:

@@ -1,6 +1,6 @@
 """Who gains most from a treatment, and whether patients differ at all."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 from pydantic import Field
@@ -9,8 +9,9 @@ from cohortlens.analytics import choices, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures.figure import Figure, Spec, link
 from cohortlens.analytics.methods.effects.targeting import priority, targeting
-from cohortlens.analytics.options import Control, EndpointOptions
+from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import PATIENT, Result
+from cohortlens.analytics.time_to_event.comparison import same_follow_up
 from cohortlens.analytics.treatment import modifiers, overlap, surrogate, validation
 from cohortlens.analytics.treatment.fitting import Effects, estimate_effects
 from cohortlens.analytics.treatment.individual import effect_waterfall
@@ -132,20 +133,13 @@ def _subgroup_link(effects: Effects, options: ComparisonOptions) -> Spec:
     picked = f"a search for subgroups (heterogeneity {wording.p_phrase(effects.fit.heterogeneity_p)})"
     if effects.comparison.scale.measure == "risk":
         return link("pair", where, variables=[arms.variable.name, options.outcome], picked=picked)
-    return link(
-        "survival", where, by=[arms.variable.name], **_among(options, EndpointOptions) | {"picked": picked}
-    )
+    return link("survival", where, **same_follow_up(options) | arms.as_groups | {"picked": picked})
 
 
 def _patient_link(options: ComparisonOptions) -> Spec:
-    shared = {
-        k: v for k, v in _among(options, ComparisonOptions).items() if k not in ("method", "scale", "picked")
-    }
+    shared = same_follow_up(options, *ComparisonOptions.model_fields.keys() - {"method", "scale"})
+    shared.pop("picked", None)
     return link("patient", patient="$0", show="waterfall", **shared)
-
-
-def _among(options: ComparisonOptions, kind: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.changed().items() if name in kind.model_fields}
 
 
 ANALYSIS = Analysis(

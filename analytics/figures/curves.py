@@ -9,7 +9,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
-from cohortlens.analytics.figures.lines import longest_line, note
+from cohortlens.analytics.figures.lines import band, longest_line, note
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
@@ -189,18 +189,9 @@ def _thinned(rows: Ints, time: Floats, end: float, most: int) -> Ints:
 
 def _band(x: Floats, low: Floats, high: Floats, colour: str) -> Spec:
     known = np.repeat(np.isfinite(low + high)[:-1], 2)
-    corners = np.repeat(x, 2)[1:-1][known]
+    corners = np.repeat(_rounded(x), 2)[1:-1][known]
     upper, lower = (np.repeat(edge[:-1], 2)[known] for edge in (high, low))
-    return {
-        "name": "band",
-        "x": _rounded(np.append(corners, corners[::-1])),
-        "y": np.append(upper, lower[::-1]).tolist(),
-        "mode": "lines",
-        "line": {"width": 0},
-        "fill": "toself",
-        "fillcolor": theme.translucent(colour, 0.14),
-        "hoverinfo": "skip",
-    }
+    return band(corners, lower, upper, colour)
 
 
 def _marks(x: Floats, y: Floats, reach: float, colour: str) -> Spec:

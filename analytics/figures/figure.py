@@ -1,6 +1,7 @@
 """A figure as plain Plotly data, which is far quicker to build than `go.Figure`."""
 
 import html
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -41,9 +42,14 @@ class Figure:
         return self.to_plotly()._repr_mimebundle_()
 
 
+class _Wrapper(textwrap.TextWrapper):
+    # Lines also break after an underscore, since many variables are known only by their column's name.
+    wordsep_re = re.compile(r"( +|(?<=\w\w[_-])(?=[^\W\d]{2}))")
+
+
 def text(words: object, width: int | None = None, lines: int = 2) -> str:
     """Users' words made safe for Plotly, which reads tags, entities, `$…$` and `%{…}`; wrapped to `width`."""
-    parts = textwrap.wrap(str(words), width, max_lines=lines, placeholder="…") if width else [str(words)]
+    parts = _Wrapper(width, max_lines=lines, placeholder="…").wrap(str(words)) if width else [str(words)]
     if width and parts == ["…"]:
         parts = [str(words)[: width - 1] + "…"]
     escaped = (html.escape(part, quote=False).replace("$", "&#36;").replace("%{", "&#37;{") for part in parts)

@@ -6,6 +6,7 @@ from typing import Any
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, text
+from cohortlens.analytics.figures.lines import note
 
 _LINE_HEIGHT = 16
 _BOX_SHARE = 0.86
@@ -71,7 +72,6 @@ def tree_figure(
         words | {"name": "labels", "mode": "text", "hoverinfo": "skip"},
     ]
     hidden = {"visible": False, "fixedrange": True}
-    above = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 1, "yanchor": "bottom"}
     layout = {
         "margin": {"l": 8, "r": 8, "t": 28, "b": 4},
         "showlegend": False,
@@ -79,7 +79,7 @@ def tree_figure(
         "barmode": "overlay",
         "xaxis": hidden | {"range": [-0.01 - margin, columns - margin - 1 + _BOX_SHARE + 0.01]},
         "yaxis": hidden | {"range": [leaves - 0.5, -0.5]},
-        "annotations": [above | {"text": text(heading), "font": {"color": theme.MUTED}}] if heading else [],
+        "annotations": note(text(heading), 0, 1, "left", font={"color": theme.MUTED}),
     }
     return Figure(title, traces, layout, 32 + row_height * leaves, table, caption)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import HEIGHT, Figure, Spec, text
+from cohortlens.analytics.figures.lines import note
 from cohortlens.analytics.methods.arrays import Floats, Ints, evenly_spaced
 
 MOST_BARS = 1000
@@ -81,7 +82,6 @@ def waterfall_figure(
         x_axis |= ticks | {"tickangle": -90, "tickfont": {"size": 10}}
     has_legend = len(colouring.labels) > 1
     shapes, annotations = _marks(values, ranks, reference, highlight, ascending)
-    above = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 1, "yanchor": "bottom"}
     layout = {
         "barmode": "overlay",
         "margin": {"t": 30 if heading else 20},
@@ -92,7 +92,7 @@ def waterfall_figure(
         "yaxis": {"title": {"text": text(y_title, 40)}, "zeroline": True, "zerolinecolor": theme.INK}
         | {"zerolinewidth": 1, "range": _range(values, reference, bool(highlight))},
         "shapes": shapes,
-        "annotations": annotations + ([above | {"text": text(heading), "yshift": 6}] if heading else []),
+        "annotations": annotations + note(text(heading), 0, 1, "left", yshift=6),
     }
     return Figure(title, traces, layout, HEIGHT, table, caption)
 

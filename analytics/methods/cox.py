@@ -325,9 +325,16 @@ def _screen(sets: RiskSets, candidates: Floats, adjusters: Floats, start: Floats
 @kernel
 def _log_likelihood_of_rows(sets: RiskSets, eta: Floats) -> float:
     inverse, largest, total = risks(sets, eta)[1], _extremes(eta)[1], 0.0
+    # Logarithms are slow, so a run of events of one weight shares one.
+    weight, product = 0.0, 1.0
     for index, row in enumerate(sets.event_row):
-        total += sets.weight[row] * (eta[row] - largest) + sets.event_weight[index] * np.log(inverse[index])
-    return total
+        total += sets.weight[row] * (eta[row] - largest)
+        if sets.event_weight[index] == weight and 1e-250 < product * inverse[index] < 1e250:
+            product *= inverse[index]
+        else:
+            total += weight * np.log(product)
+            weight, product = sets.event_weight[index], inverse[index]
+    return total + weight * np.log(product)
 
 
 @kernel

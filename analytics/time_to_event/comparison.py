@@ -1,6 +1,6 @@
 """Options, hazard ratios and cautions for any comparison of groups over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.kaplan_meier import Curve
+from cohortlens.analytics.methods.rank_tests import ChiSquare
 from cohortlens.analytics.methods.risk_sets import RiskSets, Ties, risk_sets
 from cohortlens.analytics.options import Control, DelayedEntryOptions, EndpointOptions
 from cohortlens.analytics.sample import SurvivalSample
@@ -58,11 +59,10 @@ def endpoint_name(sample: SurvivalSample) -> str:
     return name + (f" from the landmark at {sample.landmark:g}" if sample.landmark else "")
 
 
-def same_follow_up(options: EndpointOptions) -> dict[str, Any]:
+def same_follow_up(options: EndpointOptions, *others: str) -> dict[str, Any]:
     """The options that a link must carry for the next analysis to count time in the same way."""
-    return {
-        name: value for name, value in options.changed().items() if name in DelayedEntryOptions.model_fields
-    }
+    carried = {*DelayedEntryOptions.model_fields, *others}
+    return {name: value for name, value in options.changed().items() if name in carried}
 
 
 def reference_group(groups: Groups, name: str | None, event: Bools) -> int:
@@ -126,6 +126,20 @@ def ratio_phrase(row: dict[str, Any], name: str = "HR") -> str:
     if row["hr"] is None or not np.isfinite(row["hr"]):
         return f"{name} {wording.NOT_ESTIMABLE}"
     return f"{name} {wording.number(row['hr'], 2)} (95% CI {wording.interval(row['low'], row['high'])})"
+
+
+def compared_values(values: Sequence[tuple[str, str]]) -> str:
+    """Pairs of a value and its group, in order: `was 9 for A against 6 for B`, or the range of more."""
+    (first, one), (last, other) = values[0], values[-1]
+    if len(values) == 2:
+        return f"was {first} for {one} against {last} for {other}"
+    return f"ranged over {len(values)} groups from {first} ({one}) to {last} ({other})"
+
+
+def chi_square_table(heading: str, tests: Mapping[str, ChiSquare]) -> pl.DataFrame:
+    return frame(
+        [{heading: name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]
+    )
 
 
 def group_table(groups: Groups, curves: Sequence[Curve]) -> pl.DataFrame:

@@ -16,12 +16,13 @@ from cohortlens.data.variables import Variable
 
 @dataclass(frozen=True)
 class Factor:
-    """`codes` gives each patient's index into `levels` and `filters`, −1 where missing."""
+    """`codes` gives each patient's index into the rest, −1 where missing."""
 
     variable: Variable
     codes: Ints
     levels: tuple[str, ...]
     filters: tuple[str, ...]
+    colours: tuple[str, ...]
 
     def describe(self, level: int) -> str:
         """`Age ≥ 65` or `Sex: Male`."""
@@ -45,7 +46,7 @@ def factors(cohort: Cohort, names: Sequence[str], cuts: Sequence[str]) -> tuple[
     found, notes = [], []
     for variable in variables:
         try:
-            factor = _factor(cohort, variable, own.get(variable) or own.get(None, []))
+            factor = factor_of(cohort, variable, own.get(variable) or own.get(None, []))
         except NotEstimable as error:
             notes.append(f"{variable.label} is not shown. {error}")
         else:
@@ -56,11 +57,15 @@ def factors(cohort: Cohort, names: Sequence[str], cuts: Sequence[str]) -> tuple[
     return found, notes
 
 
-def _factor(cohort: Cohort, variable: Variable, cut: list[str]) -> Factor:
+def factor_of(cohort: Cohort, variable: Variable, cut: Sequence[str]) -> Factor:
     groups = split(Sample(cohort), GroupOptions(by=(variable.name,), cut=tuple(cut)))[1]
     codes = np.full(len(cohort), -1)
     codes[cohort.column(variable.name).is_not_null().to_numpy()] = groups.codes
     prefix = variable.label + (" " if variable.kind == "number" else ": ")
     return Factor(
-        variable, codes, tuple(label.removeprefix(prefix) for label in groups.labels), groups.filters
+        variable,
+        codes,
+        tuple(label.removeprefix(prefix) for label in groups.labels),
+        groups.filters,
+        groups.colours,
     )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cohortlens.analytics import choices, groups
+from cohortlens.analytics import choices
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfall_figure
-from cohortlens.analytics.sample import Sample
+from cohortlens.analytics.time_to_event.factors import factor_of
 from cohortlens.analytics.treatment.fitting import Effects
 from cohortlens.analytics.treatment.validation import verdict
 from cohortlens.data.cohort import Cohort
@@ -52,10 +52,9 @@ def effect_waterfall(
 
 def _colouring(cohort: Cohort, name: str) -> Colouring:
     variable = cohort.variable(name)
-    known = cohort.column(name).is_not_null().to_numpy()
-    _, found = groups.split(Sample(cohort), groups.GroupOptions(by=(variable.name,), cut=("tertiles",)))
-    codes = np.full(len(cohort), len(found))
-    codes[known] = found.codes
-    labels = [label.removeprefix(variable.label).lstrip(": ") or label for label in found.labels]
-    colours = (theme.SEQUENTIAL[2:] if variable.kind == "number" else found.colours)[: len(found)]
-    return Colouring(codes, [*labels, variable.missing_label], [*colours, theme.NEUTRAL], variable.axis_title)
+    factor = factor_of(cohort, variable, ["tertiles"])
+    colours = theme.SEQUENTIAL[2:][: len(factor.levels)] if variable.kind == "number" else factor.colours
+    codes = np.where(factor.codes < 0, len(colours), factor.codes)
+    return Colouring(
+        codes, [*factor.levels, variable.missing_label], [*colours, theme.NEUTRAL], variable.axis_title
+    )

@@ -103,6 +103,11 @@ def test_each_upset_row_opens_the_patients_that_it_counts(found, marker_cohort):
         assert np.bincount(filters.apply(marker_cohort, rules).codes("arm")).tolist() == [control, treated]
 
 
+def test_a_click_opens_curves_that_keep_the_chosen_control_arm():
+    result = run("treatment-effect", simulate(150)[0], control="drug")
+    assert trace(result.figures["tree"], "nodes")["meta"]["link"]["options"]["reference"] == "drug"
+
+
 def test_regrowing_takes_back_the_benefit_that_a_tree_found_in_noise():
     result = run("treatment-effect", simulate(600, 4)[0], method="split")
     shown_high, held_high, shown_low, held_low = result.tables["regrown"]["effect"]
