@@ -1,6 +1,8 @@
 """Requests that run in the background, once however many pages ask for them."""
 
 import contextvars
+import ctypes
+import platform
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -16,6 +18,7 @@ SLOW_JOBS_AT_ONCE = 2
 QUICK_JOBS_AT_ONCE = 4
 CLUSTER_JOBS_AT_ONCE = 32
 _KEEP_UNCOLLECTED_SECONDS = 600
+_HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 class Cancelled(BaseException):
@@ -68,6 +71,8 @@ def watch(watcher: Hashable, cohort: Cohort, request: Request, scheduler: str = 
         if job is None:
             job = Job(key)
             job.future = pool.submit(contextvars.copy_context().run, _run, job, run, cohort, request)
+            if pool is _slow and _HAS_GLIBC:
+                job.future.add_done_callback(_give_back_memory)
         if _watched.get(watcher) is not job:
             release(watcher)
         _watched[watcher], job.last_asked = job, time.monotonic()
@@ -94,6 +99,11 @@ def cancel_all() -> None:
 def _run(job: Job, run: Callable[..., Result], cohort: Cohort, request: Request) -> Result:
     job.report(0, "Starting")
     return run(cohort, request, progress=job.report)
+
+
+def _give_back_memory(_: Future[Result]) -> None:
+    """glibc keeps what each thread has freed, so a server's memory would creep up with every fit."""
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def _forget_uncollected() -> None:
