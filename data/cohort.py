@@ -83,10 +83,9 @@ class Cohort:
         variable = self.variable(name)
         if variable.kind == "number":
             return self.column(name).cast(pl.Float64).to_numpy()
-        values = pl.Series(variable.levels, dtype=pl.String).cast(pl.Float64, strict=False)
-        if variable.kind != "category" or values.has_nulls():
+        if not variable.has_numerals:
             raise _wrong_kind(variable, "a number")
-        return np.append(values.to_numpy(), np.nan)[self.codes(name)]
+        return np.array([*map(float, variable.levels), np.nan])[self.codes(name)]
 
     def codes(self, name: str) -> NDArray[np.int64]:
         """Each patient's index into the variable's levels, −1 where missing."""

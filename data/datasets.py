@@ -160,12 +160,8 @@ def _rewrite(
 
 
 def _counts(cohort: Cohort) -> workspace.Body:
-    counts = {
-        "patients": cohort.frame.height,
-        "variables": len(cohort.variables),
-        "row_noun": cohort.row_noun,
-    }
-    return counts | {"simulated": cohort.simulated, "fingerprint": cohort.fingerprint}
+    sizes = {"patients": cohort.frame.height, "variables": len(cohort.variables)}
+    return sizes | {name: getattr(cohort, name) for name in ("row_noun", "simulated", "fingerprint")}
 
 
 def _folder(item: Item) -> Path:

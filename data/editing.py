@@ -52,9 +52,5 @@ def with_step(recipe: Recipe, form: Mapping[str, str]) -> Recipe:
 
 
 def without_step(recipe: Recipe, name: str) -> Recipe:
-    return recipe.model_copy(
-        update={
-            "derived": tuple(step for step in recipe.derived if step.name != name),
-            "columns": {column: fix for column, fix in recipe.columns.items() if column != name},
-        }
-    )
+    derived = tuple(step for step in recipe.derived if step.name != name)
+    return with_value(recipe, ["columns", name], None).model_copy(update={"derived": derived})

@@ -177,7 +177,9 @@ def _checked(found: Condition) -> Condition:
     if found.operator in _ORDERINGS:
         if None in found.values:
             raise InputError(f"Compare {variable.name} with missing by = or !=.")
-        if variable.kind == "text" or (variable.kind == "category" and not _has_order(variable)):
+        if variable.kind == "text" or (
+            variable.kind == "category" and not (variable.ordered or variable.has_numerals)
+        ):
             raise InputError(f"The values of {variable.name} have no order. Use =, != or in.")
     return found
 
@@ -195,7 +197,7 @@ def _value(variable: Variable, item: str) -> Any:
         except ValueError:
             raise InputError(f"{variable.name} holds dates. Write '{text}' as YYYY-MM-DD.") from None
     number = _number(text)
-    if variable.kind == "number" or _has_numerals(variable):
+    if variable.kind == "number" or variable.has_numerals:
         if number is None:
             raise InputError(
                 f"{variable.name} holds numbers, and '{text}' is not one. Join conditions by AND or OR."
@@ -246,7 +248,7 @@ def _level_passes(node: Condition, level: str) -> bool:
                 f"{node.variable.name} has no value {stranger:g}. Its values are {', '.join(levels[:12])}."
             )
         return level in node.values
-    rank: Callable[[Any], float] = float if _has_numerals(node.variable) else levels.index
+    rank: Callable[[Any], float] = float if node.variable.has_numerals else levels.index
     return bool(_ORDERINGS[node.operator](rank(level), rank(node.values[0])))
 
 
@@ -299,11 +301,3 @@ def _number(text: str) -> float | None:
     except ValueError:
         return None
     return number if np.isfinite(number) else None
-
-
-def _has_numerals(variable: Variable) -> bool:
-    return bool(variable.levels) and all(_number(level) is not None for level in variable.levels)
-
-
-def _has_order(variable: Variable) -> bool:
-    return variable.ordered or _has_numerals(variable)

@@ -59,7 +59,7 @@ def find_endpoints(draft: Draft, parameters: Sequence[str] = ()) -> None:
         stem = _stem(text)
         is_time = bool(_TIME.search(text)) and not re.search(r"^(year|month|day)\b", text)
         is_numeric = variable.kind == "number" or (variable.kind == "text" and "decimals" in variable.note)
-        if (is_numeric or (is_time and _has_numerals(variable))) and (
+        if (is_numeric or (is_time and variable.has_numerals)) and (
             is_time or stem in _KNOWN or text in ("survival", "surv", "fu")
         ):
             times.setdefault(stem, []).append(variable.name)
@@ -89,10 +89,8 @@ def find_endpoints(draft: Draft, parameters: Sequence[str] = ()) -> None:
         label = _KNOWN[stem][0] if stem in _KNOWN else draft.variables[time].label if stem else "Survival"
         _add(draft, Endpoint(name, label, time, event, ()))
     if "OS" not in draft.endpoints:
-        _from_dates(
-            draft,
-            next(iter(statuses.get("OS") or statuses.get("") or ()), None) if not draft.endpoints else None,
-        )
+        unpaired = None if draft.endpoints else statuses.get("OS") or statuses.get("")
+        _from_dates(draft, unpaired[0] if unpaired else None)
 
 
 def _with_censored_times(draft: Draft, time: str, event: str) -> str:
@@ -161,13 +159,10 @@ def add_made_endpoint(
 ) -> None:
     """Add an endpoint whose two columns were computed, by the stated rule."""
     time_name, event_name = (
-        draft.free_name(f"{name}_{unit or 'time'}", "(derived)"),
-        draft.free_name(f"{name}_event", "(derived)"),
+        draft.free_name(f"{name}_{end}", "(derived)") for end in (unit or "time", "event")
     )
     levels = ("censored", "event")
-    status = happened.replace_strict({False: "censored", True: "event"}, return_dtype=pl.String).cast(
-        pl.Enum(levels)
-    )
+    status = pl.Series(levels, dtype=pl.Enum(levels)).gather(happened.cast(pl.UInt32))
     draft.add(Variable(time_name, label, "text" if time.dtype == pl.String else "number", note=rule), time)
     draft.add(Variable(event_name, f"{label} status", "category", levels=levels), status)
     draft.endpoints[name] = Endpoint(name, label, time_name, event_name, ("event",), unit)
@@ -175,7 +170,7 @@ def add_made_endpoint(
 
 def _add(draft: Draft, endpoint: Endpoint) -> None:
     time, event = draft.variables[endpoint.time], draft.variables[endpoint.event]
-    if _has_numerals(time):
+    if time.has_numerals:
         draft.add(
             replace(time, kind="number", levels=()), draft.columns[time.name].cast(pl.String).cast(pl.Float64)
         )
@@ -190,12 +185,6 @@ def _add(draft: Draft, endpoint: Endpoint) -> None:
         or _evident_unit(draft.columns[time.name])
     )
     draft.endpoints[endpoint.name] = replace(endpoint, event_values=values, unit=unit)
-
-
-def _has_numerals(variable: Variable) -> bool:
-    return variable.kind == "category" and all(
-        re.fullmatch(r"-?\d+(\.\d+)?", level) for level in variable.levels
-    )
 
 
 def _stem(text: str) -> str:

@@ -51,11 +51,9 @@ def time_problems(cohort: Cohort) -> list[Problem]:
             )
     dated = {names.words(v.name): v.name for v in cohort.variables.values() if v.kind == "date"}
     for text, start in dated.items():
-        for end in {dated.get(re.sub(r"start|sdt$", word, text)) for word in ("end", "stop", "edt")} - {
-            start,
-            None,
-        }:
-            ends = cohort.column(str(end))
+        spellings = {re.sub(r"start|sdt$", word, text) for word in ("end", "stop", "edt")} - {text}
+        for end in sorted(dated[spelling] for spelling in spellings & dated.keys()):
+            ends = cohort.column(end)
             found.append(_problem(cohort, f"{end} is before {start}", ends < cohort.column(start), ends))
     return [problem for problem in found if problem]
 

@@ -1,5 +1,6 @@
 """What is known about each column of a cohort."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +24,7 @@ Block = Literal[
 MUTATED = "mutated"
 NO_VARIANT = "no variant detected"
 NOT_PROFILED = "not profiled"
+_NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 GENOMIC_BLOCKS = ("mutation", "copy_number", "fusion")
 
 
@@ -52,6 +54,11 @@ class Variable:
     @property
     def axis_title(self) -> str:
         return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def has_numerals(self) -> bool:
+        """Whether it is a category such as grade 1, 2 and 3."""
+        return self.kind == "category" and all(_NUMERAL.fullmatch(level) for level in self.levels)
 
     @property
     def known_at_baseline(self) -> bool:

@@ -104,11 +104,8 @@ def _variables(cohort: Cohort, variables: list[Variable]) -> pl.DataFrame:
         )
         for v in variables
     ]
-    schema = dict.fromkeys(("variable", "label", "type", "role"), pl.String) | {
-        "missing": pl.Int64,
-        "values": pl.String,
-    }
-    return pl.DataFrame(rows, schema=schema, orient="row")
+    schema = dict.fromkeys(("variable", "label", "type", "role", "missing", "values"), pl.String)
+    return pl.DataFrame(rows, schema | {"missing": pl.Int64}, orient="row")
 
 
 def _endpoint(cohort: Cohort, endpoint: Endpoint) -> dict[str, object]:

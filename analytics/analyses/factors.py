@@ -36,17 +36,10 @@ MOST_FACTORS = 200
 MOST_ROWS = 26
 _ALWAYS_SHOWN = 3
 _SCHEMA = {
-    "outcome": pl.String,
-    "panel": pl.String,
-    "variable": pl.String,
-    "label": pl.String,
-    "index": pl.Int64,
-}
-_SCHEMA |= {"level": pl.String, **dict.fromkeys(("n", "events", "at_risk"), pl.Int64)}
-_SCHEMA |= {
+    **dict.fromkeys(("outcome", "panel", "variable", "label", "level"), pl.String),
+    **dict.fromkeys(("index", "n", "events", "at_risk"), pl.Int64),
     **dict.fromkeys(("rate", "low", "high", "p", "q"), pl.Float64),
-    "stars": pl.String,
-    "test": pl.String,
+    **dict.fromkeys(("stars", "test"), pl.String),
 }
 
 
@@ -112,11 +105,8 @@ def compute(context: Context, options: FactorOptions) -> Result:
     for step, outcome in enumerate(outcomes):
         context.progress(step / len(outcomes), outcome.title)
         timed = outcome.time is not None or cohort.variable(outcome.name).role == "endpoint"
-        barred = [
-            f
-            for f in factors
-            if timed and not selection.may_predict(f, options.landmark if outcome.time is not None else None)
-        ]
+        landmark = options.landmark if outcome.time is not None else None
+        barred = [f for f in factors if timed and not selection.may_predict(f, landmark)]
         own = [
             (f, cut)
             for f, cut in zip(factors, levels, strict=True)
@@ -135,12 +125,7 @@ def compute(context: Context, options: FactorOptions) -> Result:
             "No factor could be tested: the factors or the outcome do not vary. Widen the filters."
         )
     tested = [outcome for outcome in outcomes if table.filter(outcome=outcome.title)["p"].count()]
-    hidden = [
-        "label",
-        "index",
-        *(() if options.by else ("panel",)),
-        *(() if table["at_risk"].count() else ("at_risk",)),
-    ]
+    hidden = ["label", "index", *["panel"] * (not options.by), *["at_risk"] * (not table["at_risk"].count())]
     significant = table.filter(pl.col("p") < 0.05)
     findings = [_finding(table, outcome, panels) for outcome in tested]
     return sample.result(

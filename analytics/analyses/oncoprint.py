@@ -11,7 +11,7 @@ from pydantic import Field
 from cohortlens.analytics import choices, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.association import alterations, selection
-from cohortlens.analytics.association.alterations import EFFECTS, KINDS, Alterations
+from cohortlens.analytics.association.alterations import KINDS, Alterations
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, text
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
@@ -31,17 +31,7 @@ USUAL_GENES, MOST_GENES = 15, 50
 MOST_COLUMNS = 1500
 _EFFECT_COLOURS = (theme.INK, "#e69f00", "#8c510a", theme.GREEN, "#cc79a7")
 _EFFECT_NAMES = ("Truncating", "Splice", "In-frame", "Missense", "Other mutation")
-_TRACK_COLOURS = (
-    "#88ccee",
-    "#cc6677",
-    "#ddcc77",
-    "#117733",
-    "#332288",
-    "#aa4499",
-    "#44aa99",
-    "#999933",
-    "#882255",
-)
+_TRACK_COLOURS = "#88ccee #cc6677 #ddcc77 #117733 #332288 #aa4499 #44aa99 #999933 #882255".split()  # noqa: SIM905
 
 
 def _genes_offered(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
@@ -154,7 +144,7 @@ def _oncoprint(
         Layer("Fusion", "#7b3294", fused, 0.66),
         *(
             Layer(name, colour, mutated & (effects == index), 0.42)
-            for index, name, colour in zip(range(len(EFFECTS)), _EFFECT_NAMES, _EFFECT_COLOURS, strict=True)
+            for index, (name, colour) in enumerate(zip(_EFFECT_NAMES, _EFFECT_COLOURS, strict=True))
         ),
     ]
     shares = [

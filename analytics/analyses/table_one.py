@@ -203,11 +203,9 @@ def _response_lines(
     cohort: Cohort, variable: Variable, groups: Groups, table: pl.DataFrame
 ) -> list[list[str]]:
     levels = (variable.missing_label.capitalize(), *variable.levels)
-    codes = cohort.codes(variable.name) + 1
+    values = cohort.codes(variable.name)[None] + 1.0
     counts = _with_total(
-        np.bincount(codes * len(groups) + groups.codes, minlength=len(levels) * len(groups)).reshape(
-            len(levels), -1
-        )
+        contingency.cross_tables(values, np.arange(1), len(levels), groups.codes, len(groups))[0]
     )
     n, responders = (_with_total(table[name].to_numpy()) for name in ("n", "responders"))
     low, high = contingency.exact_interval(responders, n)

@@ -17,8 +17,7 @@ def box_figure(
     value_title: str,
     subtitle: str = "",
     title: str = "Box plot",
-    table: str | None = None,
-    caption: str = "",
+    table: str,
 ) -> Figure:
     """`values` are complete and go with `groups.codes`. A click on a point adds its group's filter."""
     members = [np.sort(values[groups.codes == code]) for code in range(len(groups))]
@@ -33,7 +32,7 @@ def box_figure(
     reading = "Boxes show the median and quartiles, and whiskers reach up to 1.5 interquartile ranges."
     if max(map(len, members)) > MOST_POINTS:
         reading += f" A larger group shows {MOST_POINTS} of its points, spread evenly from least to greatest."
-    return Figure(title, traces, layout, table=table, caption=caption or reading)
+    return Figure(title, traces, layout, table=table, caption=reading)
 
 
 def group_axis(groups: Groups, width: float) -> Spec:

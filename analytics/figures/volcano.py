@@ -30,12 +30,12 @@ def volcano_figure(
     *,
     measure: str,
     ratio: bool = False,
-    sides: tuple[str, str] | None = None,
-    link: Spec | None = None,
-    click: Callable[[int], Sequence[Any]] | None = None,
+    sides: tuple[str, str],
+    link: Spec,
+    click: Callable[[int], Sequence[Any]],
     title: str = "Volcano plot",
-    table: str | None = None,
-    caption: str = "",
+    table: str,
+    caption: str,
 ) -> Figure:
     """A `ratio` goes on a log axis; one of 0 or infinity is a triangle at the edge. NaN is not drawn.
 
@@ -63,7 +63,7 @@ def volcano_figure(
             marker["symbol"] = np.where(off_scale[members], arrows, "circle").tolist()
         trace = {"name": name, "x": 10 ** x[members] if ratio else x[members], "y": y[members]}
         trace |= {"mode": "markers", "marker": marker, "hovertext": hover, "hoverinfo": "text"}
-        return trace | ({"meta": link, "customdata": [list(click(i)) for i in members]} if click else {})
+        return trace | {"meta": link, "customdata": [list(click(i)) for i in members]}
 
     kinds = [(~found, "others", theme.NEUTRAL), (found & (x < 0), "lower", theme.BLUE)]
     kinds.append((found & (x >= 0), "higher", theme.ORANGE))
@@ -87,7 +87,7 @@ def volcano_figure(
         | (_log_axis(reach) if ratio else {}),
         "yaxis": {"title": {"text": "−log<sub>10</sub> p"}, "range": [-0.02 * top, top]},
         "shapes": shapes,
-        "annotations": labels + (_sides(sides) if sides else []),
+        "annotations": labels + _sides(sides),
     }
     return Figure(title, traces, layout, table=table, caption=caption)
 

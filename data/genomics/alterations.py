@@ -87,12 +87,8 @@ class Genes:
             seen = pl.concat(
                 [keys for (_, own), keys in zip(sources, sampled, strict=True) if (own["kind"] == kind).any()]
             )
-            self._add_finding(
-                kind,
-                calls.select("gene", "row").filter(calls["kind"] == kind),
-                self._tested(kind, seen),
-                panels,
-            )
+            own = calls.select("gene", "row").filter(calls["kind"] == kind)
+            self._add_finding(kind, own, self._tested(kind, seen), panels)
 
     def add_matrix(self, matrix: Matrix) -> None:
         self.draft.notes += matrix.notes
@@ -170,11 +166,7 @@ class Genes:
         return tested.join(self._rows(tested["sample"]), on="sample").select("row", "panel")
 
     def _add_finding(
-        self,
-        kind: str,
-        calls: pl.DataFrame,
-        tested: pl.DataFrame,
-        panels: dict[str, set[str]],
+        self, kind: str, calls: pl.DataFrame, tested: pl.DataFrame, panels: dict[str, set[str]]
     ) -> None:
         # A gene stays a variable where all its calls are in samples that do not count.
         symbols, found = calls["gene"].unique().sort(), calls.drop_nulls("row")

@@ -84,13 +84,8 @@ def from_sample_columns(table: Table, recipe: Recipe) -> Matrix:
     if repeated:
         raise InputError(f"{table.name} has two columns for {repeated[0][:-4]}. Keep one of them.")
     values = _values(body, table, "c")
-    return _matrix(
-        table,
-        recipe,
-        pl.Series(body.columns, dtype=pl.String),
-        features.fill_null("unnamed").to_list(),
-        values,
-    )
+    samples = pl.Series(body.columns, dtype=pl.String)
+    return _matrix(table, recipe, samples, features.fill_null("unnamed").to_list(), values)
 
 
 def from_long(table: Table) -> Table | None:

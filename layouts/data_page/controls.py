@@ -61,8 +61,5 @@ def form(marks: Marks, *fields: Any, submit: str) -> html.Form:
 
 
 def section(title: str, *parts: Any) -> html.Section:
-    return html.Section([html.H2(title), *filter(_is_drawn, parts)], className="card")
-
-
-def _is_drawn(part: Any) -> bool:
-    return part is not None and part is not False
+    drawn = [part for part in parts if part is not None]
+    return html.Section([html.H2(title), *drawn], className="card")

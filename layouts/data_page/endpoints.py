@@ -31,12 +31,8 @@ def layout(cohort: Cohort) -> html.Section:
     statuses = [v.name for v in clinical if 0 < len(v.levels) <= _MOST_STATUSES]
     rows = [_row(cohort, endpoint, times, statuses) for endpoint in cohort.endpoints.values()]
     if not clinical:
-        return section(
-            "Endpoints",
-            html.P(
-                "These sources hold no outcomes. Add the clinical table with Add files.", className="muted"
-            ),
-        )
+        advice = "These sources hold no outcomes. Add the clinical table with Add files."
+        return section("Endpoints", html.P(advice, className="muted"))
     adding = form(
         does("add_endpoint"),
         field("Endpoint name", text_box(name="name", placeholder="OS", required=True)),
@@ -72,19 +68,14 @@ def _row(cohort: Cohort, endpoint: Endpoint, times: list[str], statuses: list[st
         html.Span([html.Strong(endpoint.name), f": {counts}"]),
         button("Remove", sets(*path, value={"drop": True}), "link", f"Remove {endpoint.name}"),
     ]
+    times, statuses = (
+        list(dict.fromkeys(own)) for own in ([*times, endpoint.time], [*statuses, endpoint.event])
+    )
     fields: list[Any] = [
         field("Label", text_box(endpoint.label), sets(*path, "label")),
-        field(
-            "Time",
-            column_box(list(dict.fromkeys([*times, endpoint.time])), value=endpoint.time),
-            sets(*path, "time"),
-        ),
+        field("Time", column_box(times, value=endpoint.time), sets(*path, "time")),
         field("Unit", select(units, endpoint.unit), sets(*path, "unit")),
-        field(
-            "Status",
-            column_box(list(dict.fromkeys([*statuses, endpoint.event])), value=endpoint.event),
-            does("status", endpoint=endpoint.name),
-        ),
+        field("Status", column_box(statuses, value=endpoint.event), does("status", endpoint=endpoint.name)),
         field("At risk from", select(entries, endpoint.entry), sets(*path, "entry")),
     ]
     if endpoint.event_values and (values := _statuses(cohort, endpoint)):

@@ -116,7 +116,8 @@ def test_later_measurements_stay_out_of_a_screen_unless_named_with_a_landmark(ns
 def test_a_crowded_volcano_keeps_every_strong_point_and_thins_the_rest():
     z = np.random.default_rng(3).normal(size=20_000) + np.repeat([6, 0], [100, 19_900])
     p = 2 * stats.norm.sf(np.abs(z))
-    figure = volcano_figure([f"g{i}" for i in range(len(z))], z, p, q_values(p), measure="z")
+    settings = {"sides": ("low", "high"), "link": {}, "click": lambda i: [i], "table": "", "caption": ""}
+    figure = volcano_figure([f"g{i}" for i in range(len(z))], z, p, q_values(p), measure="z", **settings)
     drawn = np.concatenate([trace["x"] for trace in figure.traces])
     assert set(z[q_values(p) < 0.05]) <= set(drawn)
     assert len(drawn) < 1000
