@@ -1,19 +1,23 @@
 """Runs the card's request as a job, and shows its progress, its result or why there is none."""
 
 from concurrent.futures import wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dash
 import flask
+import orjson
 from dash import Input, Output, State, html, no_update
 from plotly.io.json import to_json_plotly
 
 from cohortlens.analytics import code, jobs, tables
-from cohortlens.analytics.figures.figure import Spec
+from cohortlens.analytics.export.exhibit import spec_as_json
+from cohortlens.analytics.export.report import PLOTLY_SCRIPT
+from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.result import Result
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for, result_for
+from cohortlens.callbacks.routes import add_route, add_script, as_json
 from cohortlens.callbacks.view import View
 from cohortlens.data import workspace
 from cohortlens.layouts import card
@@ -39,16 +43,18 @@ class Question(View):
 
 @dataclass(frozen=True)
 class Answer:
-    """Properties by component, the figure on show, and whether to ask again."""
+    """Properties by component, the figure or the tiles on show, and whether to ask again."""
 
     parts: Parts
-    figure: Spec | None = None
+    figure: Figure | None = None
+    tiles: dict[str, Figure] = field(default_factory=dict)
     more: bool = False
 
 
 def register(app: dash.Dash) -> None:
     # A route rather than a callback, so that the browser can paint the figure before Dash redraws the rest.
-    app.server.post(f"{app.config.routes_pathname_prefix}result")(send_answer)
+    add_route(app, "result", send_answer)
+    add_script(app, "plotly.js", PLOTLY_SCRIPT)
     app.callback(
         Output("code", "children"),
         Input("show-code", "n_clicks"),
@@ -65,10 +71,16 @@ def register(app: dash.Dash) -> None:
 
 def send_answer() -> flask.Response:
     found = answer(Question.model_validate(flask.request.json))
-    # Apart, since a figure without components in it takes the encoder's fast path.
-    fields = {"figure": found.figure, "parts": _BLANK | found.parts, "more": found.more}
-    body = ",".join(f'"{name}":{to_json_plotly(value)}' for name, value in fields.items())
-    return flask.Response(f"{{{body}}}", mimetype="application/json")
+    fields = {
+        "figure": found.figure and orjson.Fragment(spec_as_json(found.figure)),
+        "tiles": [
+            {"key": key, "title": figure.title, "figure": orjson.Fragment(spec_as_json(figure))}
+            for key, figure in found.tiles.items()
+        ],
+        "parts": orjson.Fragment(to_json_plotly(_BLANK | found.parts)),
+        "more": found.more,
+    }
+    return as_json(fields)
 
 
 def answer(question: Question) -> Answer:
@@ -86,7 +98,7 @@ def answer(question: Question) -> Answer:
         if not wait([job.future], WAIT_SECONDS).done:
             so_far = _drawn(job.so_far, question, tab, "card partial") if job.so_far else Answer({})
             progress = {"status": {"children": card.progress(job.fraction, job.message)}}
-            return Answer(so_far.parts | progress, so_far.figure, more=True)
+            return replace(so_far, parts=so_far.parts | progress, more=True)
         jobs.release(watcher, job)
         drawn = _drawn(job.future.result(), question, tab, "card")
     except jobs.Cancelled:
@@ -94,7 +106,7 @@ def answer(question: Question) -> Answer:
     except Exception as error:
         reset = go_button("Reset the options", {"replace": {}}, "link") if question.options else None
         return _no_result(f"{tab.title}: no result", explain(error), reset)
-    return Answer(drawn.parts | {"request": {"data": request.model_dump(mode="json")}}, drawn.figure)
+    return replace(drawn, parts=drawn.parts | {"request": {"data": request.model_dump(mode="json")}})
 
 
 def show_code(_: int, request: dict[str, Any] | None) -> list[Any]:
@@ -130,14 +142,11 @@ def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
     keys = card.view_keys(result, tab.grid)
     shown = view.show if view.show in (*keys, *result.figures) else next(iter(keys), None)
     figure = result.figures.get(shown or "")
-    if figure or not shown:
-        body = None
-    elif shown.startswith(card.TABLE_PREFIX):
+    body = None
+    if shown and shown.startswith(card.TABLE_PREFIX):
         # A new key makes a new grid, which would otherwise keep the rows of the view before.
         table = card.table_view(result.tables[shown.removeprefix(card.TABLE_PREFIX)])
         body = html.Div(table, key=view.model_dump_json())
-    else:
-        body = card.figure_grid(result.figures)
     parts: Parts = {
         "shown": {"data": shown},
         "result": {"className": state},
@@ -146,4 +155,4 @@ def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
         "result-body": {"children": body},
         "result-notes": {"children": card.notes(result, figure.caption if figure else "")},
     }
-    return Answer(parts, figure.spec() if figure else None)
+    return Answer(parts, figure, result.figures if shown == card.ALL_FIGURES and not figure else {})

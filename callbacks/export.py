@@ -1,19 +1,17 @@
 """Exports from the dashboard: the server lays out pages, and the browser draws their figures."""
 
 import hashlib
-import io
 import json
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import dash
 import flask
 import orjson
 from dash import ClientsideFunction, Input
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from cohortlens.analytics.decks import store
 from cohortlens.analytics.export import documents, restyle, saved_template, svg
@@ -23,13 +21,12 @@ from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.callbacks.results import deck_for, result_for
+from cohortlens.callbacks.routes import add_route, add_script, as_download, as_json, posted
 from cohortlens.data import audit, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.layouts.card import TABLE_PREFIX
 
-MAX_REQUEST_BYTES = 200 * 2**20
 _MOST_LABELS, _MOST_COLOURS = 40, 12
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Order(BaseModel):
@@ -110,38 +107,13 @@ class Export:
 
 
 def register(app: dash.Dash) -> None:
-    prefix = app.config.routes_pathname_prefix
-    app.server.add_url_rule(f"{prefix}export/draw.js", "draw", lambda: flask.send_file(DRAW_SCRIPT))
-    app.config.external_scripts.append(f"{prefix}export/draw.js")
+    add_script(app, "export/draw.js", DRAW_SCRIPT)
+    app.config.external_scripts.append(f"{app.config.routes_pathname_prefix}export/draw.js")
     for name, view in {"figures": figures, "preview": preview, "proof": proof, "file": file}.items():
         add_route(app, f"export/{name}", view)
     app.clientside_callback(
         ClientsideFunction("exporting", "cardChanged"), Input("request", "data"), Input("shown", "data")
     )
-
-
-def add_route(app: dash.Dash, path: str, view: Callable[[], Any]) -> None:
-    app.server.add_url_rule(app.config.routes_pathname_prefix + path, path, view, methods=["POST"])
-
-
-def posted(model: type[Model]) -> Model:
-    flask.request.max_content_length = MAX_REQUEST_BYTES
-    try:
-        return model.model_validate(flask.request.get_json())
-    except ValidationError:
-        raise InputError("The page sent something that cannot be read. Reload it and try again.") from None
-
-
-def as_json(answer: Any) -> flask.Response:
-    return flask.Response(orjson.dumps(answer), mimetype="application/json")
-
-
-def as_download(content: bytes, name: str, suffix: str) -> flask.Response:
-    stem = re.sub(r"[\W_]+", "-", name).strip("-")[:80] or "cohortlens"
-    response = flask.send_file(io.BytesIO(content), as_attachment=True, download_name=f"{stem}.{suffix}")
-    response.headers["Cache-Control"] = "no-store"
-    response.headers["X-File-Name"] = json.dumps(f"{stem}.{suffix}")
-    return response
 
 
 def figures() -> flask.Response:

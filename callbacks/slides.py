@@ -15,16 +15,9 @@ from cohortlens.analytics import analysis, engine, tables, wording
 from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export import saved_template, slide_layout
-from cohortlens.callbacks.export import (
-    Export,
-    Order,
-    add_route,
-    as_download,
-    as_json,
-    for_screen,
-    posted,
-)
+from cohortlens.callbacks.export import Export, Order, for_screen
 from cohortlens.callbacks.results import cohort_for, deck_for
+from cohortlens.callbacks.routes import add_route, as_download, as_json, posted
 from cohortlens.data import audit, datasets, workspace
 from cohortlens.data.errors import InputError
 from cohortlens.data.workspace import Item

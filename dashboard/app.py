@@ -6,6 +6,7 @@ from pathlib import Path
 
 import dash
 import flask
+import plotly.io.json
 
 from cohortlens import callbacks
 from cohortlens.callbacks.failures import answer_failure, show_failure
@@ -22,9 +23,8 @@ _PAGE = """<!DOCTYPE html>
 
 
 def create_app(settings: Settings) -> dash.Dash:
-    # Plotly's encoder looks into these, and fails if a job's thread is half-way through importing one.
-    for library in ("pandas", "PIL.Image"):
-        importlib.import_module(library)
+    # The default engine looks into pandas, and fails if a job's thread is half-way through importing that.
+    plotly.io.json.config.default_engine = "json"
     app = dash.Dash(
         __name__,
         title="CohortLens",

@@ -13,7 +13,7 @@ from cohortlens.analytics.result import Request
 from cohortlens.data import examples
 from cohortlens.layouts.page import Card, all_pages
 
-_FIRST_NEEDED = ("survival", "cox")
+_FIRST_NEEDED = ("overview", "survival", "cox")
 
 
 def start() -> None:

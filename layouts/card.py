@@ -8,16 +8,15 @@ import polars as pl
 from dash import dcc, html
 
 from cohortlens.analytics import tables
-from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.result import Result
 from cohortlens.layouts.export_menu import export_menu
-from cohortlens.layouts.widgets import go_button, tab_button
+from cohortlens.layouts.widgets import tab_button
 
-GRAPH_CONFIG: Any = {"displayModeBar": False, "responsive": True, "showTips": False, "doubleClick": "reset"}
 # `shown` is a figure's key, this prefix and a table's key, or ALL_FIGURES.
 TABLE_PREFIX = "table:"
 ALL_FIGURES = "all"
 PLAIN_TABLE_CELLS = 500
+_TILES_HINT = "Click a bar, or drag along a histogram, to filter all the other charts."
 # In characters, on a screen 1280 wide: the bar beside the Tables menu, the other menu, and a tab's padding.
 _BAR, _MENU, _PADDING = 90, 16, 3
 
@@ -51,7 +50,9 @@ def layout() -> html.Div:
                         [html.Div(id="views", className="tabs"), html.Div(toolbar, className="toolbar")],
                         className="view-bar",
                     ),
+                    # assets/figures.js fills the figure and the tiles.
                     html.Div(id="figure"),
+                    html.Div([html.P(_TILES_HINT, className="caption"), html.Div(id="tiles")], id="charts"),
                     html.Div(id="result-body"),
                     html.Div(id="result-notes"),
                 ],
@@ -59,8 +60,6 @@ def layout() -> html.Div:
                 className="card",
             ),
             *(dcc.Store(id=name) for name in ("request", "shown", "drawn-controls")),
-            # assets/figures.js draws the figure, and this has Dash load Plotly for it.
-            html.Div(dcc.Graph(), hidden=True),
         ],
         id="card",
         hidden=True,
@@ -106,23 +105,6 @@ def _fitting(titles: dict[str, str]) -> list[str]:
     ends = list(accumulate(len(title) + _PADDING for title in titles.values()))
     room = _BAR if not ends or ends[-1] <= _BAR else _BAR - _MENU
     return [key for key, end in zip(titles, ends, strict=True) if end <= room]
-
-
-def figure_grid(figures: dict[str, Figure]) -> html.Div:
-    tiles = [
-        html.Div(
-            [
-                go_button(figure.title, {"show": key}, "link", title="Open this chart alone, to export it"),
-                dcc.Graph(figure=figure.spec(), config=GRAPH_CONFIG, style={"height": figure.height}),
-            ],
-            className="tile",
-        )
-        for key, figure in figures.items()
-    ]
-    hint = html.P(
-        "Click a bar, or drag along a histogram, to filter all the other charts.", className="caption"
-    )
-    return html.Div([hint, html.Div(tiles, className="tiles")])
 
 
 def table_view(table: pl.DataFrame) -> Any:

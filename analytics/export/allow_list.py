@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from itertools import groupby
 from typing import TypeAlias
 
 from lxml import etree
@@ -88,6 +89,23 @@ def _copy_children(source: Element, target: Element, ids: dict[str, str]) -> Non
             _copy_children(child, copy, ids)
             if tag in _CONTAINERS and not len(copy):
                 target.remove(copy)
+            elif tag == "g":
+                _clip_together(copy)
+
+
+def _clip_together(group: Element) -> None:
+    """Plotly clips each line by itself, and a bitmap is slow over each large clip."""
+    runs = groupby(list(group), lambda child: None if "transform" in child.attrib else child.get("clip-path"))
+    for clip, members in runs:
+        if not clip:
+            continue
+        run = list(members)
+        if len(run) < len(group) or "clip-path" in group.attrib:
+            run[0].addprevious(holder := etree.Element("g"))
+            holder.extend(run)
+        run[0].getparent().set("clip-path", clip)
+        for child in run:
+            del child.attrib["clip-path"]
 
 
 def _attributes(element: Element, ids: dict[str, str]) -> dict[str, str] | None:

@@ -11,7 +11,7 @@ from choreographer import errors
 from choreographer.browsers import Chromium
 
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Drawing
-from cohortlens.analytics.export.report import plotly_script
+from cohortlens.analytics.export.report import PLOTLY_SCRIPT
 from cohortlens.data.errors import CohortLensError
 
 # Chrome holds patients' data here, so it is told to call nobody, and can resolve no host if it tries.
@@ -57,7 +57,7 @@ def draw(drawings: Sequence[Drawing]) -> list[str]:
 async def _draw(path: str, drawings: Sequence[Drawing]) -> list[str]:
     async with choreographer.Browser(path, browser_cls=_OfflineChromium, enable_extensions=False) as browser:
         tab = browser.get_tab() or await browser.create_tab()
-        await _evaluate(tab, f"{plotly_script()};{DRAW_SCRIPT.read_text('utf-8')};''")
+        await _evaluate(tab, f"{PLOTLY_SCRIPT.read_text('utf-8')};{DRAW_SCRIPT.read_text('utf-8')};''")
         orders = (orjson.dumps(drawing.order()).decode() for drawing in drawings)
         return [await _evaluate(tab, f"cohortlensDraw.svg({order})") for order in orders]
 

@@ -107,13 +107,16 @@ def lists_patients(result: Result, key: str) -> bool:
     return PATIENT in result.tables[key].columns
 
 
-def plain_spec(figure: Figure) -> Spec:
-    encoded = orjson.dumps(
+def spec_as_json(figure: Figure) -> bytes:
+    return orjson.dumps(
         figure.spec(),
         default=lambda values: values.tolist() if hasattr(values, "tolist") else list(values),
         option=orjson.OPT_SERIALIZE_NUMPY,
     )
-    return orjson.loads(encoded)
+
+
+def plain_spec(figure: Figure) -> Spec:
+    return orjson.loads(spec_as_json(figure))
 
 
 def _finding(result: Result) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 from importlib import resources
+from pathlib import Path
 
 import orjson
 import polars as pl
@@ -14,6 +15,7 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.result import Result
 
 MAX_ROWS = 2000
+PLOTLY_SCRIPT = Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _STYLE = f"""
 body {{ max-width: 960px; margin: 32px auto; padding: 0 16px; color: {theme.INK};
@@ -49,14 +51,10 @@ def write(
         *map(_figure, figures),
         *(_table(key, table) for key, table in chosen.items()),
         f"<h2>Methods</h2><p>{escape(methods.paragraph(result))}</p>",
-        f"<script>{plotly_script()}</script><script>{_DRAW}</script>" if figures else "",
+        f"<script>{PLOTLY_SCRIPT.read_text('utf-8')}</script><script>{_DRAW}</script>" if figures else "",
         "</body></html>",
     ]
     return "\n".join(parts).encode()
-
-
-def plotly_script() -> str:
-    return (resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
 
 
 def _figure(figure: Exhibit) -> str:

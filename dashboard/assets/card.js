@@ -25,7 +25,7 @@
       // Without an answer the card stays dimmed, since it still shows the view before.
       if (!answer) return void (reply.ok || window.cohortLens.say(await reply.text(), true));
       try {
-        await window.cohortLensFigure.show(answer.figure, `${mine.tab} ${answer.parts.shown.data}`);
+        await window.cohortLensFigure.show(answer, `${mine.dataset} ${mine.tab} ${answer.parts.shown.data}`);
         if (answer.figure) await painted();
       } finally {
         if (mine === current) setParts(answer.parts);

@@ -1,6 +1,7 @@
 /* Export and Add to slides. The server lays out pages, this browser draws their figures, and the server writes the file. */
 (function () {
   const say = (...words) => window.cohortLens.say(...words);
+  const plotlyLoaded = () => window.cohortLensFigure.plotlyLoaded();
   let card = {};
 
   async function send(path, body) {
@@ -31,11 +32,6 @@
     const made = element("button", { type: "button", className }, label);
     Object.assign(made.dataset, { action, value });
     return made;
-  }
-
-  // Dash fetches Plotly after the page has loaded.
-  async function plotlyLoaded() {
-    while (!window.Plotly) await new Promise((resume) => setTimeout(resume, 50));
   }
 
   async function save(answer) {

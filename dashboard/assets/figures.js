@@ -1,4 +1,4 @@
-/* Draws the card's figure. Figures are controls: a click follows its trace's link, and a drag along a histogram filters by that range. */
+/* Draws the card's figure, or its tiles. Figures are controls: a click follows its trace's link, and a drag along a histogram filters by that range. */
 (function () {
   const filled = (value, data) => {
     if (Array.isArray(value)) return value.flatMap((item) => filled(item, data));
@@ -30,40 +30,66 @@
   }
 
   const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
-  const box = () => document.getElementById("figure");
-  let figure, shownName, drawnWidth;
+  const { element } = window.cohortLensExport;
+  // A chart further than this below the window is drawn when it is scrolled to.
+  const NEAR = 200;
+  let loading;
 
-  /* A figure waits until Plotly has loaded and its box is in view, and is drawn again at a new width. */
-  async function draw() {
-    const width = box().clientWidth;
-    if (!figure || !width) return;
-    if (!window.Plotly) return void setTimeout(draw, 20);
-    drawnWidth = width;
-    const plot = box().firstChild ?? box().appendChild(document.createElement("div"));
+  /* Plotly takes a second to start, which passes while the server works on the first result. */
+  const plotlyLoaded = () =>
+    (loading ??= new Promise((onload, fail) => {
+      const onerror = () => ((loading = null), fail(new Error("The server is not answering.")));
+      document.head.append(element("script", { src: "plotly.js", onload, onerror }));
+    }));
+
+  /* A box's figure waits until the box is in view, and is drawn again at a new width. */
+  async function draw(box) {
+    await plotlyLoaded();
+    const { figure, clientWidth: width } = box;
+    if (!figure || !width || width === box.drawnWidth) return;
     try {
-      await window.Plotly.react(plot, figure.data, { ...figure.layout, width }, CONFIG);
+      if (box.id !== "figure" && box.getBoundingClientRect().top > innerHeight + NEAR) return;
+      box.drawnWidth = width;
+      await window.Plotly.react(box.firstChild ?? box.appendChild(element("div")), figure.data, { ...figure.layout, width }, CONFIG);
     } finally {
-      delete box().dataset.busy;
+      delete box.dataset.busy;
     }
   }
-  const resizes = new ResizeObserver(() => box().clientWidth !== drawnWidth && requestAnimationFrame(draw));
 
-  window.cohortLensFigure = {
-    /* `name` says which figure it is. Another's plot is not reused, since Plotly would keep its margins. */
-    show(next, name) {
-      if (name !== shownName && box().firstChild) {
-        window.Plotly.purge(box().firstChild);
-        box().replaceChildren();
-      }
-      shownName = name;
-      [figure, drawnWidth] = [next, null];
-      box().hidden = !figure;
-      box().style.height = `${figure?.layout.height ?? 0}px`;
-      box().toggleAttribute("data-busy", Boolean(figure));
-      resizes.observe(box());
-      return draw();
-    },
-  };
+  const redraw = (entries) => requestAnimationFrame(() => entries.forEach(({ target }) => draw(target)));
+  const watchers = [new ResizeObserver(redraw), new IntersectionObserver(redraw, { scrollMargin: `${NEAR}px` })];
+
+  function fill(box, figure) {
+    Object.assign(box, { figure, drawnWidth: null, hidden: !figure });
+    box.style.height = `${figure?.layout.height ?? 0}px`;
+    box.toggleAttribute("data-busy", Boolean(figure));
+    watchers.forEach((watcher) => watcher.observe(box));
+    return figure && draw(box);
+  }
+
+  /* Plots are reused only for the figures of the same name, since Plotly would keep their margins. */
+  function renew(holder, name, children) {
+    if (holder.shownName === name) return;
+    window.cohortLensExport.discard(holder);
+    for (const box of holder.querySelectorAll(".tile > div")) watchers.forEach((watcher) => watcher.unobserve(box));
+    holder.replaceChildren(...children());
+    holder.shownName = name;
+  }
+
+  function tile({ key, title }) {
+    const opener = element("button", { className: "link", title: "Open this chart alone, to export it" }, title);
+    opener.dataset.go = JSON.stringify({ show: key });
+    return element("div", { className: "tile" }, opener, element("div"));
+  }
+
+  function show({ figure, tiles }, name) {
+    const [single, grid] = ["figure", "tiles"].map((id) => document.getElementById(id));
+    renew(single, name, () => []);
+    renew(grid, JSON.stringify([name, tiles.map(({ key, title }) => [key, title])]), () => tiles.map(tile));
+    return Promise.all([fill(single, figure), ...tiles.map((one, index) => fill(grid.children[index].lastChild, one.figure))]);
+  }
+
+  window.cohortLensFigure = { plotlyLoaded, show };
 
   // Plotly announces no new plot, so each is wired when the pointer reaches it.
   document.addEventListener("pointerover", (event) => {

@@ -154,7 +154,7 @@
         site = siteData;
         const first = history.state?.options ? history.state : fromAddress();
         history.replaceState(first, "", address(first));
-        setTimeout(() => publish(first));
+        setTimeout(() => (publish(first), window.cohortLensFigure.plotlyLoaded()));
       },
       go(change) {
         setTimeout(() => go(change));

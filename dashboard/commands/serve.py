@@ -27,24 +27,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    query = _opening_view(arguments)
+    settings = Settings.for_one_user()
+    with _listen(arguments.port) as listener:
+        port = listener.getsockname()[1]
+        link = f"http://127.0.0.1:{port}/?{urlencode({'token': settings.token, **query})}"
+        # The browser starts while the application loads, and its first request waits at the socket.
+        print(f"CohortLens is running. Open this link, and stop with Ctrl+C:\n{link}", flush=True)
+        if not arguments.no_browser and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        _serve(listener, settings)
+
+
+def _serve(listener: socket.socket, settings: Settings) -> None:
     from werkzeug.serving import make_server
 
     from cohortlens.dashboard import warm_up
     from cohortlens.dashboard.app import create_app
 
-    query = _opening_view(arguments)
-    settings = Settings.for_one_user()
-    with _listen(arguments.port) as listener:
-        server = make_server("127.0.0.1", 0, create_app(settings).server, threaded=True, fd=listener.fileno())
-        link = (
-            f"http://127.0.0.1:{listener.getsockname()[1]}/?{urlencode({'token': settings.token, **query})}"
-        )
+    server = make_server("127.0.0.1", 0, create_app(settings).server, threaded=True, fd=listener.fileno())
     # The request log would hold the token and the filters.
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    print(f"CohortLens is running. Open this link, and stop with Ctrl+C:\n{link}", flush=True)
     warm_up.start()
-    if not arguments.no_browser and sys.stdout.isatty():
-        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
     try:
         server.serve_forever()
     finally:

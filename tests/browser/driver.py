@@ -14,7 +14,7 @@ CHROMIUM_FLAGS = [
 ]
 
 _SETTLED = """() => {
-    const working = `:is(html, body, #slides)[data-busy], [data-dash-is-loading], .dash-graph--pending,
+    const working = `:is(html, body, #slides)[data-busy], [data-dash-is-loading],
         #card:not([hidden]) :is([data-busy], .progress, #result-grid:not(:has(.ag-cell)))`;
     if (document.querySelector(working)) window.busyAt = performance.now();
     return performance.now() - window.busyAt > 100;

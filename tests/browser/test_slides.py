@@ -105,7 +105,10 @@ def test_a_deck_is_built_from_oak_presented_and_downloaded(dashboard, oak_workbo
         with page.expect_response("**/decks/add"):
             dashboard.click("Add to slides")
     dashboard.go(tab="slides")
-    assert titles(page) == findings
+    *whole, upset, predicted = titles(page)
+    assert (whole, upset) == (findings[:-2], "Treatment effect: Upset forest")
+    assert predicted.startswith("Predicted OS")
+    assert predicted in findings[-1]
     expect(page.locator("#thumbnails .sheet")).to_have_count(len(cards))
 
     (tmp_path / "oak.pptx").write_bytes(file := download(dashboard, "Download", "PowerPoint"))
@@ -118,7 +121,7 @@ def test_a_deck_is_built_from_oak_presented_and_downloaded(dashboard, oak_workbo
         assert Counter(squeezed(*paragraphs(slide.element))) == Counter(on_screen)
         page.keyboard.press("ArrowRight")
     page.keyboard.press("Escape")
-    assert slides[-1].shapes.title.text == f"Case 1: {findings[-1]}"
+    assert slides[-1].shapes.title.text == f"Case 1: {predicted}"
     assert "For research use only" in "".join(paragraphs(slides[-1].element))
     assert oak.ids[1] not in "".join(
         paragraphs(slides[-1].element) + paragraphs(slides[-1].notes_slide.element)

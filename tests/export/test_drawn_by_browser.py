@@ -75,6 +75,14 @@ def test_a_named_file_or_address_is_neither_opened_nor_passed_on(red_file, mock_
     assert mock_server.asked == []
 
 
+def test_marks_that_share_a_clip_are_clipped_once():
+    clip = '<clipPath id="c"><rect x="500" width="9" height="9"/></clipPath>'
+    inside = clip + "<g>" + f'<rect {WHOLE} fill="red" clip-path="url(#c)"/>' * 3 + "<text>x</text></g>"
+    assert export("svg", inside).count(b"clip-path") == 1
+    assert not has_red(export("png", inside))
+    assert has_red(export("png", inside.replace('x="500"', 'x="5"')))
+
+
 def test_an_embedded_png_is_kept(red_file):
     encoded = base64.b64encode(red_file.read_bytes()).decode()
     assert has_red(export("png", f'<image {WHOLE} href="data:image/png;base64,{encoded}"/>'))
