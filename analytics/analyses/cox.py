@@ -126,7 +126,10 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
     figures = {"forest": _forest(found, sample, options, "adjusted", "Hazard ratio")}
     if alone:
         tables["univariable"] = ratios.ratio_table(alone)
-        figures["univariable"] = _forest(alone, sample, options, "univariable", "Hazard ratio")
+        figures["univariable"] = replace(
+            _forest(alone, sample, options, "univariable", "Hazard ratio"),
+            finding=f"Unadjusted hazard ratios for {comparison.endpoint_name(sample)}.",
+        )
     if len(np.unique(check.scaled_time)) >= residuals.FEWEST_TIMES:
         figures["residuals"] = _residual_figure(sample, design, fit, check)
     notes = _cautions(sample, design, fit, found)
@@ -223,7 +226,7 @@ def _forest(
     if table == "univariable":
         caption = "Each covariate alone, on the same patients as the adjusted model. "
     return ratios.ratio_forest(
-        found,
+        [block for block in found if len(block.covariate.levels) != 1],
         link("survival", by=["$0"], **comparison.same_follow_up(options)),
         measure=f"Adjusted {measure.lower()}" if adjusting else measure,
         label_heading=sample.endpoint.label,
@@ -260,7 +263,8 @@ def _headline(
     sample: SurvivalSample, design: Design, found: list[Block], tables: dict[str, pl.DataFrame], ratio: str
 ) -> str:
     """About the first covariate, since the strongest of many would flatter itself."""
-    endpoint, others = comparison.endpoint_name(sample), len(design.covariates) - 1
+    endpoint = comparison.endpoint_name(sample)
+    others = sum(bool(np.ptp(covariate.values)) for covariate in design.covariates) - 1
     if "interactions" in tables:
         first = tables["interactions"].row(0, named=True)
         if first["p"] is not None:

@@ -1,6 +1,7 @@
 """A trial's treatment effect by subgroup: the forest plot, along a marker, and over all small subgroups."""
 
 import itertools
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -94,7 +95,8 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
     extras = [along_marker(trial, options.marker)] if options.marker else []
     extras += [scan_subgroups(context, trial, found)] if options.scan and found else []
     for extra in extras:
-        summary, tables, figures = summary | extra.summary, tables | extra.tables, figures | extra.figures
+        summary, tables = summary | extra.summary, tables | extra.tables
+        figures |= {name: replace(own, finding=extra.finding) for name, own in extra.figures.items()}
         notes.append(extra.finding)
     return sample.result(
         headline=_headline(trial, everyone, tables["interactions"]),
@@ -193,7 +195,7 @@ def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame
     if holm < 0.05:
         others = wording.listing(tested.filter(pl.col("holm_p") < 0.05)["variable"][1:], 4)
         return f"{overall} The effect differs by {variable} ({evidence}){others and f', and by {others}'}."
-    return f"{overall} No variable clearly changes the effect; the nearest is {variable} ({evidence})."
+    return f"{overall} None of these variables clearly changes the effect; the nearest is {variable} ({evidence})."
 
 
 def _cautions(found: list[Factor], blocks: list[list[dict[str, Any]]]) -> list[str]:

@@ -43,8 +43,8 @@ class Figure:
 
 
 class _Wrapper(textwrap.TextWrapper):
-    # Lines also break after an underscore, since many variables are known only by their column's name.
-    wordsep_re = re.compile(r"( +|(?<=\w\w[_-])(?=[^\W\d]{2}))")
+    # A line may break after an underscore, as in a column's name, but not between a sign and its number.
+    wordsep_re = re.compile(r"((?<![≥≤<>]) +|(?<=\w\w[_-])(?=[^\W\d]{2}))")
 
 
 def text(words: object, width: int | None = None, lines: int = 2) -> str:

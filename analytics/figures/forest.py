@@ -150,10 +150,10 @@ def _axis(limits: tuple[float, float], scale: str, title: str) -> Spec:
     return axis | ({"range": list(limits), "nticks": 6} if scale == "difference" else ratio_axis(limits))
 
 
-def ratio_axis(limits: tuple[float, float]) -> Spec:
-    """A log axis with round ratios as its ticks."""
+def ratio_axis(limits: tuple[float, float], fine_until: float = 7) -> Spec:
+    """A log axis with round ratios as its ticks. A long axis has room for fine ones over a wider span."""
     span = limits[1] / limits[0]
-    ticks = _NARROW_RATIO_TICKS if span < 1.9 else _FINE_RATIO_TICKS if span < 7 else _RATIO_TICKS
+    ticks = _NARROW_RATIO_TICKS if span < 1.9 else _FINE_RATIO_TICKS if span < fine_until else _RATIO_TICKS
     inside = [tick for tick in (ticks[::3] if span > 150 else ticks) if limits[0] <= tick <= limits[1]]
     inside = inside if len(inside) > 1 else sorted({1, *(float(f"{end**0.8:.3g}") for end in limits)})
     return {

@@ -141,7 +141,7 @@ def _layout(ratios: Floats, sides: tuple[str, str], heading: str, floor: float =
         "showlegend": False,
         "dragmode": False,
         "bargap": 0.1,
-        "yaxis": ratio_axis(limits)
+        "yaxis": ratio_axis(limits, fine_until=20)
         | {"title": {"text": "Hazard ratio"}, "domain": [floor, 1], "fixedrange": True},
         "annotations": [
             *note(text(heading), 0, 1, "left", yshift=6),

@@ -52,9 +52,7 @@ def upset_figure(
     width = min(0.05 * len(factors), 0.6) if slanted else min(0.125 * len(factors), 0.44)
     clicks = {"meta": link, "customdata": [list(row.click) for row in rows]} if link else {}
     traces = [*_matrix(rows, len(factors), clicks), *_bars(rows, bars, clicks)]
-    names = [
-        text(factor, 26, 1) if slanted else text(factor.replace("≥ ", "≥\u00a0"), 13, 4) for factor in factors
-    ]
+    names = [text(factor, 26, 1) if slanted else text(factor, 13, 4) for factor in factors]
     top = 120 if slanted else 14 + 16 * max(1 + name.count("<br>") for name in [*names, "<br>"])
     largest = max(sum(row.counts) for row in rows)
     across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}

@@ -247,3 +247,15 @@ def test_a_parametric_level_without_events_is_not_estimable():
 def test_a_model_that_cannot_be_made_gives_the_reason(gbsg2, options, reason):
     with pytest.raises(cohortlens.CohortLensError, match=reason):
         run("cox", gbsg2, **options)
+
+
+def test_a_covariate_that_a_filter_has_fixed_is_neither_counted_as_adjusted_for_nor_drawn(gbsg2):
+    filtered, without = (
+        run("cox", gbsg2, covariates=names, where="tgrade = II")
+        for names in ("horTh,tgrade,age", "horTh,age")
+    )
+    assert filtered.headline == without.headline
+    labels = [
+        trace["text"] for r in (filtered, without) for trace in r.figures["forest"].traces if "text" in trace
+    ]
+    assert labels[: len(labels) // 2] == labels[len(labels) // 2 :]
