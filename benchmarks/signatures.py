@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
 from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.signatures.combinations import combinations
 from cohortlens.analytics.signatures.options import SearchOptions
 from cohortlens.analytics.signatures.search import search
@@ -41,7 +42,9 @@ def one_pass(cohort: cohortlens.Cohort) -> None:
     """Every combination is fitted to all patients, and scores them all."""
     context = Context(cohort)
     study = prepare(context, SearchOptions())
-    everyone = Part("All", np.arange(len(study.z)), int(study.target.event.sum()), False, True, True)
+    everyone = Part(
+        "All", np.arange(len(study.z)), risk_sets(study.target.y, study.target.event), False, True, True
+    )
     study = replace(study, parts=(everyone,))
     with threadpool_limits(1, "blas"):
         ours = seconds(lambda: search(context, study, combinations()), warm_up=False)

@@ -40,7 +40,7 @@ def compute(context: Context, options: SignatureOptions) -> Result:
     clinical, adjusted = evidence.added_value(chosen, variables) or ({}, None)
     tables = {
         "genes": _genes(chosen),
-        "cohorts": evidence.cohort_table(study, shown),
+        "cohorts": evidence.cohort_table(shown),
         "roc": evidence.roc_table(shown, times),
         "meta_analysis": _meta_table(chosen),
         "comparison": evidence.comparison_table(chosen, clinical, rivals),
@@ -176,7 +176,7 @@ def _roc(chosen: Chosen, shown: list[View], times: list[float]) -> Figure:
         found = [(index, time, roc) for index, time in enumerate(times) if (roc := view.roc(time))]
         return [
             Curve(
-                f"{chosen.study.sample.duration(time)}: {area.value:.2f}",
+                f"{evidence.in_years(chosen.study, time)}: {area.value:.2f}",
                 1 - roc.specificity,
                 roc.sensitivity,
                 theme.colour(index),
@@ -195,9 +195,7 @@ def _meta_table(chosen: Chosen) -> pl.DataFrame:
     study = chosen.study
     flattered = chosen.searched and not study.parts[0].is_fold
     parts = [part for part in study.judging if part.stand_in is None]
-    each, pooled = evidence.meta_analysis(
-        study, chosen.fitted.scores if flattered else chosen.held_out, parts
-    )
+    each, pooled = evidence.meta_analysis(chosen.fitted.scores if flattered else chosen.held_out, parts)
     counts = {"n": [len(part.rows) for part in parts], "events": [part.events for part in parts]}
     columns = {
         "cohort": [part.name for part in parts],
@@ -208,7 +206,7 @@ def _meta_table(chosen: Chosen) -> pl.DataFrame:
     label = "Pooled; these chose it" if flattered else "Pooled"
     rows = [*frame(columns).to_dicts(), _pooled_row(label, pooled, study.widening if study.nested else 1)]
     if flattered:
-        held_out = evidence.meta_analysis(study, chosen.held_out, study.judging)[1]
+        held_out = evidence.meta_analysis(chosen.held_out, study.judging)[1]
         rows.append(_pooled_row("Whole search, held out", held_out, study.widening))
     return pl.from_dicts(rows).fill_nan(None)
 

@@ -17,7 +17,7 @@ from cohortlens.analytics.result import Result
 from cohortlens.analytics.signatures.combinations import combinations
 from cohortlens.analytics.signatures.options import SearchOptions
 from cohortlens.analytics.signatures.search import Trial, search
-from cohortlens.analytics.signatures.study import Study, prepare
+from cohortlens.analytics.signatures.study import Part, Study, prepare
 from cohortlens.analytics.signatures.verdict import Verdict, contenders, judge, merit, ranking
 from cohortlens.analytics.signatures.words import choosers, held_out_phrase, search_methods
 from cohortlens.analytics.tables import frame
@@ -162,8 +162,9 @@ def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everythi
     )
 
 
-def _scores(study: Study, verdict: Verdict) -> list[Score]:
-    return [study.concordance(part.rows, verdict.held_out[part.rows]) for part in study.judging]
+def _judged(study: Study, verdict: Verdict) -> list[tuple[Part, Trial, Score]]:
+    pairs = zip(study.judging, verdict.choices, strict=True)
+    return [(part, trial, part.concordance(verdict.held_out)) for part, trial in pairs]
 
 
 def _choices(study: Study, verdict: Verdict) -> pl.DataFrame:
@@ -171,9 +172,7 @@ def _choices(study: Study, verdict: Verdict) -> pl.DataFrame:
         [
             {"cohort": part.name, "n": len(part.rows), "events": part.events, "chosen_without_it": trial.name}
             | dict(zip(("c_index", "low", "high"), (score.value, *score.limits()), strict=True))
-            for part, trial, score in zip(
-                study.judging, verdict.choices, _scores(study, verdict), strict=True
-            )
+            for part, trial, score in _judged(study, verdict)
         ]
     )
 
@@ -181,7 +180,7 @@ def _choices(study: Study, verdict: Verdict) -> pl.DataFrame:
 def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
     rows = [
         Row(part.name, score.value, *score.limits(), left=(f"{part.events:,}/{len(part.rows):,}", trial.name))
-        for part, trial, score in zip(study.judging, verdict.choices, _scores(study, verdict), strict=True)
+        for part, trial, score in _judged(study, verdict)
     ]
     own = study.pooled(verdict.winner.scores, [part for part in study.parts if part.chooses])
     rows += [

@@ -4,6 +4,7 @@ The objective is glmnet's (Friedman and others 2010; Simon and others 2011): min
 plus λ(mixing·|β|₁ + (1 − mixing)·|β|²/2) on standardised columns. Tied times follow Efron.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,8 @@ TOLERANCE = 1e-8
 _FAMILIES = {"number": descent.LINEAR, "class": descent.LOGISTIC, "survival": descent.COX}
 _PENALTIES = 100
 _MANY_ROWS = 2000
+# A rough path has a third as many penalties, each solved to this.
+_ROUGH_TOLERANCE = 1e-5
 _STRETCH = 10
 _FEW_COLUMNS = 32
 _MOST_METRICS = 60
@@ -79,23 +82,29 @@ def cross_validate(
     mixing: float = 1.0,
     seed: int = 0,
     folds: Ints | None = None,
+    rough: bool = False,
 ) -> ValidatedPath:
-    """The path with its held-out deviance, over five folds by default. All folds go down it together."""
-    design = _Design(x, target, mixing, TOLERANCE)
+    """The path with its held-out deviance, over five folds by default. All folds go down it together.
+
+    A `rough` path predicts as well in half the time, but its coefficients are not glmnet's to the digit.
+    """
+    design, stride = _Design(x, target, mixing, _ROUGH_TOLERANCE if rough else TOLERANCE), 3 if rough else 1
     folds = balanced_folds(target, 5, seed) if folds is None else folds
     held_out = [folds == fold for fold in np.unique(folds)]
     walks = [_Walk(design, ~rows) for rows in (np.full(len(x), False), *held_out)]
     shares = np.array([design.target.weight[rows].sum() for rows in held_out]) / design.target.weight.sum()
-    penalties = walks[0].grid()
+    penalties = walks[0].grid(stride)
     solved, deviances, scores = [], [], []
-    for stretch in design.stretches(penalties):
+    for stretch in design.stretches(penalties, stride):
         steps = [walk.judged(stretch) for walk in walks]
         reached = min(len(step[0]) for step in steps)
         solved.append(steps[0][0][:reached])
         deviances.append(np.column_stack([step[1][:reached] for step in steps[1:]]))
         scores.append(sum(step[2][:reached] for step in steps[1:]))
         total = np.vstack(deviances).sum(axis=1)
-        past = len(total) - total.argmin() > _STEPS_PAST and total[-1] - total.min() > _DEVIANCE_PAST
+        past = (
+            stride * (len(total) - total.argmin()) > _STEPS_PAST and total[-1] - total.min() > _DEVIANCE_PAST
+        )
         if past or reached < len(stretch):
             break
     by_fold = np.vstack(deviances) * design.y_spread**2 / (shares * len(x))
@@ -132,8 +141,8 @@ class _Design:
         )
         self.sets = risk_sets(target.y, target.event)
 
-    def stretches(self, penalties: Floats) -> list[Floats]:
-        length = _STRETCH if len(self.columns) > _FEW_COLUMNS else 5 * _STRETCH
+    def stretches(self, penalties: Floats, stride: int = 1) -> list[Floats]:
+        length = math.ceil(_STRETCH / stride) * (1 if len(self.columns) > _FEW_COLUMNS else 5)
         return [penalties[start : start + length] for start in range(0, len(penalties), length)]
 
     def in_own_units(self, penalties: Floats, solved: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -161,13 +170,13 @@ class _Walk:
         descent.residuals(self.loss, np.full(len(order), self.beta[0]), left[0])
         self.pull = self._pulls(left)[0]
 
-    def grid(self) -> Floats:
+    def grid(self, stride: int = 1) -> Floats:
         design = self.design
         largest = max(self.pull.max(), 1e-9) * (1 + 1e-9) / max(design.mixing, 0.001)
         ratio = 1e-6 if design.mixing == 0 else 1e-2 if len(self.beta) > len(self.held_out) else 1e-4
         # With so many rows for each column the penalty hardly matters, and a coarse grid fits as well.
         is_tall = len(self.held_out) > max(_MANY_ROWS, 100 * len(self.beta))
-        return largest * np.geomspace(1, ratio, _PENALTIES // 4 if is_tall else _PENALTIES)
+        return largest * np.geomspace(1, ratio, _PENALTIES // (4 if is_tall else stride))
 
     def on(self, penalties: Floats) -> Floats:
         """The solutions for the next penalties, on a working set that grows until no column objects."""

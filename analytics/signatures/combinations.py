@@ -45,12 +45,12 @@ class Algorithm:
     def fit(self, z: Floats, target: Target, settings: Settings) -> Model:
         if isinstance(self.learner, str):
             return find_learner(self.learner, "survival").fit(z, target, settings)
-        return fit_penalised(z, target, settings, self.learner)
+        return fit_penalised(z, target, settings, self.learner, rough=True)
 
 
 ALGORITHMS = (
-    Algorithm("Ridge", "ridge", "ridge-cox"),
-    Algorithm("LASSO", "lasso", "lasso-cox"),
+    Algorithm("Ridge", "ridge", 0.0),
+    Algorithm("LASSO", "lasso", 1.0),
     Algorithm("RSF", "rsf", "survival-forest"),
     Algorithm("CoxBoost", "coxboost", "coxboost"),
     Algorithm("StepCox forward", "stepcox", "stepwise-forward"),

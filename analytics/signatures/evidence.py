@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cohortlens.analytics import wording
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.meta_analysis import Pooled, random_effects
+from cohortlens.analytics.methods.performance import main_score
 from cohortlens.analytics.methods.rank_tests import log_rank
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
 from cohortlens.analytics.methods.roc import Roc, Score, auc, roc_curve
@@ -63,10 +65,10 @@ def views(chosen: Chosen) -> list[View]:
     return [*shown, View(training, FITTED, rows, scores[rows], study.target[rows])]
 
 
-def cohort_table(study: Study, shown: Sequence[View]) -> pl.DataFrame:
+def cohort_table(shown: Sequence[View]) -> pl.DataFrame:
     rows = []
     for view in shown:
-        time, event, c = view.target.y, view.target.event, study.concordance(view.rows, view.scores)
+        time, event, c = view.target.y, view.target.event, main_score(view.scores, view.target)
         sets = risk_sets(time, event)
         groups, slope = (ratio_columns(cox.fit(sets, x)) for x in (view.high.astype(float), view.scores))
         rows.append(
@@ -81,10 +83,24 @@ def cohort_table(study: Study, shown: Sequence[View]) -> pl.DataFrame:
 
 def roc_times(study: Study, asked: Sequence[float]) -> list[float]:
     """The customary years that every cohort reaches, or else the horizon and half of it."""
-    horizon, unit = study.problem.horizon or 0.0, study.sample.endpoint.unit
-    year = int(DAYS_IN["years"] / DAYS_IN[unit] + 1e-6) if unit in DAYS_IN else np.inf
+    horizon, year = study.problem.horizon or 0.0, _year(study)
     years = next((own for own in ((1, 3, 5), (1, 2, 3), (1, 2)) if own[-1] * year <= horizon), ())
     return sorted(set(asked)) or [float(count * year) for count in years] or [horizon / 2, horizon]
+
+
+def in_years(study: Study, time: float) -> str:
+    """`2 years` for 730 days, and any other time in the endpoint's own unit."""
+    years = time / _year(study)
+    return (
+        wording.count(int(years), "year")
+        if years >= 1 and years.is_integer()
+        else study.sample.duration(time)
+    )
+
+
+def _year(study: Study) -> float:
+    unit = study.sample.endpoint.unit
+    return int(DAYS_IN["years"] / DAYS_IN[unit] + 1e-6) if unit in DAYS_IN else np.inf
 
 
 def roc_table(shown: Sequence[View], times: Sequence[float]) -> pl.DataFrame:
@@ -104,12 +120,9 @@ def roc_table(shown: Sequence[View], times: Sequence[float]) -> pl.DataFrame:
     )
 
 
-def meta_analysis(study: Study, scores: Floats, parts: Sequence[Part]) -> tuple[cox.Estimates, Pooled]:
+def meta_analysis(scores: Floats, parts: Sequence[Part]) -> tuple[cox.Estimates, Pooled]:
     """The log hazard ratio of one unit of the score in each part, and their random-effects mean."""
-    fits = [
-        cox.fit(risk_sets(study.target.y[part.rows], study.target.event[part.rows]), scores[part.rows])
-        for part in parts
-    ]
+    fits = [cox.fit(part.sets, scores[part.rows]) for part in parts]
     each = cox.Estimates(np.array([fit.beta[0] for fit in fits]), np.array([fit.se[0] for fit in fits]))
     return each, random_effects(each.beta, each.se)
 

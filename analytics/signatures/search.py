@@ -10,6 +10,8 @@ import numpy as np
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.concordance import concordance_in
+from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.signatures.combinations import Algorithm, Combination, selection
 from cohortlens.analytics.signatures.study import Study
@@ -58,8 +60,15 @@ class _Pass:
     def __init__(
         self, study: Study, rows: Ints, scored: Sequence[int], inner: Sequence[tuple[int, int]] = ()
     ) -> None:
-        self.study, self.scored, self.inner, self.trainer = study, scored, inner, study.trainer(rows)
+        self.study, self.scored, self.inner, self.trainer = (
+            study,
+            scored,
+            inner,
+            study.trainer(study.at_most(rows)),
+        )
         self.whole = np.array_equal(rows, study.training_rows)
+        own = study.target[self.trainer.rows]
+        self._own_sets = risk_sets(own.y, own.event)
         self._fits: dict[tuple[str, bytes], _Fit | str] = {}
         self._locks: dict[tuple[str, bytes], threading.Lock] = {}
 
@@ -82,10 +91,8 @@ class _Pass:
         tested = {*self.scored, *(chooser for _, chooser in self.inner)}
         scores = {index: signature.score(self.study.z, parts[index].rows) for index in tested}
         return _Fit(
-            {index: self.study.concordance(parts[index].rows, own).value for index, own in scores.items()},
-            self.study.concordance(self.trainer.rows, signature.training_scores).value
-            if self.whole
-            else np.nan,
+            {index: concordance_in(parts[index].sets, own).c for index, own in scores.items()},
+            concordance_in(self._own_sets, signature.training_scores).c if self.whole else np.nan,
             scores,
             len(signature.genes),
             selection(signature),

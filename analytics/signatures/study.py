@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.concordance import concordance_in
 from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.learners import Settings
-from cohortlens.analytics.methods.performance import main_score
+from cohortlens.analytics.methods.risk_sets import RiskSets, risk_sets
 from cohortlens.analytics.methods.roc import Score
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
@@ -27,6 +29,8 @@ from cohortlens.data.variables import GENOMIC_BLOCKS
 
 FEWEST_TRAINING_EVENTS = 20
 FEWEST_JUDGING_EVENTS = 3
+# Past so many events, and so many for each candidate, more patients hardly improve a fit.
+ENOUGH_EVENTS, ENOUGH_PER_CANDIDATE = 3000, 50
 # Parts that each trained the fit that scores the other err together, which on noise doubles the variance.
 MUTUAL_WIDENING = 2**0.5
 
@@ -37,13 +41,22 @@ class Part:
 
     name: str
     rows: Ints
-    events: int
+    sets: RiskSets
     is_fold: bool
     # Whether it helps to choose the winner, and whether the search is judged on it.
     chooses: bool
     judges: bool
     # For the training cohort: the part that is trained on instead, in the search that it judges.
     stand_in: int | None = None
+
+    @property
+    def events(self) -> int:
+        return len(self.sets.event_row)
+
+    def concordance(self, scores: Floats) -> Score:
+        """Harrell's C of this part. `scores` covers all patients."""
+        found = concordance_in(self.sets, scores[self.rows])
+        return Score(found.c, found.influence)
 
 
 @dataclass(frozen=True)
@@ -84,15 +97,11 @@ class Study:
         genes = all(v.block in ("expression", *GENOMIC_BLOCKS) for v in self.problem.variables)
         return "gene" if genes else "feature"
 
-    def concordance(self, rows: Ints, scores: Floats) -> Score:
-        """Harrell's C of these rows' scores."""
-        return main_score(scores, self.target[rows])
-
     def pooled(self, scores: Floats, parts: Sequence[Part]) -> Score:
         """The mean of the parts' C-indexes, weighted by events. `scores` covers all patients."""
         value, influence, events = 0.0, np.zeros(len(scores)), sum(part.events for part in parts)
         for part in parts:
-            own, share = self.concordance(part.rows, scores[part.rows]), part.events / events
+            own, share = part.concordance(scores), part.events / events
             value, influence[part.rows] = value + share * own.value, share * own.influence
         return Score(value, influence)
 
@@ -113,6 +122,15 @@ class Study:
         if part.stand_in is None:
             return np.setdiff1d(self.training_rows, part.rows)
         return self.parts[part.stand_in].rows
+
+    @property
+    def enough_events(self) -> int:
+        return max(ENOUGH_EVENTS, ENOUGH_PER_CANDIDATE * min(self.candidates, len(self.encoder)))
+
+    def at_most(self, rows: Ints) -> Ints:
+        """A random draw of the rows with enough events to compare combinations on."""
+        shuffled = np.random.default_rng(self.seed).permutation(rows)
+        return np.sort(shuffled[np.cumsum(self.target.event[shuffled]) <= self.enough_events])
 
     def trainer(self, rows: Ints) -> Trainer:
         return Trainer(self.z, self.target, rows, self.candidates, Settings(self.seed))
@@ -199,9 +217,13 @@ def _parts(cohorts: dict[str, Ints], target: Target, options: SearchOptions, see
 
     Unless the user fixed the training cohort, it too judges a search: that of the others alone.
     """
+
+    def part(name: str, rows: Ints, **role: Any) -> Part:
+        return Part(name, rows, risk_sets(target.y[rows], target.event[rows]), **role)
+
     (title, training), *others = cohorts.items()
     validating = [
-        Part(name, rows, int(target.event[rows].sum()), False, len(others) > 1, True) for name, rows in others
+        part(name, rows, is_fold=False, chooses=len(others) > 1, judges=True) for name, rows in others
     ]
     if len(others) > 1:
         second = max(range(len(others)), key=lambda index: len(validating[index].rows))
@@ -209,11 +231,11 @@ def _parts(cohorts: dict[str, Ints], target: Target, options: SearchOptions, see
             return tuple(validating)
         return (
             *validating,
-            Part(title, training, int(target.event[training].sum()), False, False, True, second),
+            part(title, training, is_fold=False, chooses=False, judges=True, stand_in=second),
         )
-    dealt = [training[held] for _, held in splits(balanced_folds(target[training], options.folds, seed))]
-    standing_in = [
-        Part(f"Fold {number}", rows, int(target.event[rows].sum()), True, True, not others)
-        for number, rows in enumerate(dealt, 1)
+    dealt = splits(balanced_folds(target[training], options.folds, seed))
+    folds = [
+        part(f"Fold {number}", training[held], is_fold=True, chooses=True, judges=not others)
+        for number, (_, held) in enumerate(dealt, 1)
     ]
-    return (*standing_in, *validating)
+    return (*folds, *validating)

@@ -56,6 +56,10 @@ def search_methods(study: Study, options: SearchOptions) -> str:
         if len(study.encoder) > options.candidates
         else ""
     )
+    if study.target.event[study.training_rows].sum() > study.enough_events:
+        design += (
+            f"; each fit of the search learnt from a random draw with at most {study.enough_events:,} events"
+        )
     return (
         f"Of {wording.count(len(study.encoder), study.noun)}, numbers were standardised within each cohort "
         f"without outcomes{screen}. Selectors and learners were combined from: {families}; each tuned "

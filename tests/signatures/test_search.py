@@ -91,7 +91,7 @@ def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(sizes
     _, after = judged(outcomes_shuffled(frame, 1, np.isin(np.arange(len(frame)), rows)), **options)
     assert after.choices[judge_index].name == before.choices[judge_index].name
     assert after.held_out[rows].tolist() == before.held_out[rows].tolist()
-    assert study.concordance(rows, before.held_out[rows]).value > 0.5
+    assert study.judging[judge_index].concordance(before.held_out).value > 0.5
 
 
 def test_on_shuffled_outcomes_the_headline_stays_at_chance_while_the_winner_flatters_itself():

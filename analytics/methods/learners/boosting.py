@@ -1,21 +1,21 @@
 """Gradient-boosted trees by XGBoost."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
 from cohortlens.analytics.methods.target import Target
 
-_OBJECTIVES = {"class": "binary:logistic", "number": "reg:squarederror", "survival": "reg:squarederror"}
+_OBJECTIVES = {"class": "binary:logistic", "number": "reg:squarederror", "survival": "survival:cox"}
 _ROUNDS_AT_ONCE = 10
 _MOST_ROUNDS = 600
 _MOST_COLUMNS = 1000
@@ -43,18 +43,30 @@ def _opened(saved: bytes) -> Any:
 
 
 class _Run:
-    """A booster that grows on some rows. Survival uses our Cox likelihood, which has Efron's rule."""
+    """A booster that grows on some rows.
+
+    XGBoost's own Cox gradient is quicker than ours, but takes ties in the order of the rows. Where many
+    patients share a time, ours is used, which has Efron's rule.
+    """
 
     def __init__(self, x: Floats, target: Target, rows: Bools, parameters: dict[str, Any]) -> None:
         import xgboost
 
-        self.x, self.target, self.rows, own = x, target, rows, target[rows]
-        start = {"class": np.clip(own.mean, 1e-6, 1 - 1e-6), "number": own.mean, "survival": 0}[own.task]
+        self.target, self.rows, own = target, rows, target[rows]
+        start = {"class": np.clip(own.mean, 1e-6, 1 - 1e-6), "number": own.mean, "survival": 1}[own.task]
+        label = own.y
         self.objective: Callable | None = None
         if target.task == "survival":
-            self.all_sets, self.objective = risk_sets(target.y, target.event), self._cox_derivatives
+            self.all_sets = risk_sets(target.y, target.event)
             self.sets = among(self.all_sets, rows)
-        self.data = xgboost.DMatrix(self._screened(x[rows]), own.y, weight=own.weight, nthread=1)
+            # A censored time is given as negative, so ranks from 1 stand in for times, which may be 0.
+            rank = 1 + np.unique(own.y, return_inverse=True)[1]
+            label = np.where(own.event, rank, -rank)
+            if np.bincount(rank)[rank[own.event]].max(initial=0) > max(3, len(rank) / 100):
+                self.objective = self._cox_derivatives
+        self.columns = self._screened(x) if x.shape[1] > _MOST_COLUMNS else None
+        self.x = x if self.columns is None else np.take(x, self.columns, axis=1)
+        self.data = xgboost.DMatrix(self.x[rows], label, weight=own.weight, nthread=1)
         self.booster = xgboost.Booster({**parameters, "base_score": float(start)}, [self.data])
         self.rounds = self.scored_rounds = 0
         self.scores = np.zeros(len(x))
@@ -76,23 +88,36 @@ class _Run:
             return cox.log_likelihood(self.sets, self.scores) - cox.log_likelihood(self.all_sets, self.scores)
         return float(self.target.losses(self.scores)[~self.rows].sum())
 
-    def _screened(self, x: Floats) -> Any:
-        """Of very many columns, those most related to the outcome in these rows. The rest are missing."""
-        if x.shape[1] <= _MOST_COLUMNS:
-            return x
-        own = self.target[self.rows]
+    def _screened(self, x: Floats) -> Ints:
+        """Of very many columns, those most related to the outcome in these rows."""
+        own, centred = self.target[self.rows], np.asarray(x[self.rows], float)
+        is_survival = own.task == "survival"
         pull = (
-            self.objective(np.zeros(len(x)), None)[0] if self.objective else own.weight * (own.y - own.mean)
+            self._cox_derivatives(np.zeros(len(own)), None)[0]
+            if is_survival
+            else own.weight * (own.y - own.mean)
         )
-        kept = np.sort(np.argsort(-np.abs(pull @ x) / np.maximum(x.std(axis=0), 1e-12))[:_MOST_COLUMNS])
-        starts = np.arange(len(x) + 1) * len(kept)
-        return sparse.csr_matrix((x[:, kept].ravel(), np.tile(kept, len(x)), starts), x.shape)
+        centred -= centred.mean(axis=0)
+        spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", centred, centred), 1e-24))
+        return np.sort(np.argsort(-np.abs(pull @ centred) / spread)[:_MOST_COLUMNS])
 
     def _cox_derivatives(self, margins: Floats, _: Any) -> tuple[Floats, Floats]:
         eta, gradient, hessian = np.zeros((3, len(self.rows)))
         eta[self.rows] = margins
         cox.derivatives(self.sets, eta, gradient, hessian)
         return gradient[self.rows], np.maximum(hessian[self.rows], 1e-12)
+
+
+def _widened(booster: Any, columns: Ints, width: int) -> Any:
+    """A booster that was grown on these columns, as one that takes all of them."""
+    import xgboost
+
+    model = json.loads(booster.save_raw("json"))
+    model["learner"]["learner_model_param"]["num_feature"] = str(width)
+    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+        tree["split_indices"] = columns[tree["split_indices"]].tolist()
+        tree["tree_param"]["num_feature"] = str(width)
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(json.dumps(model), "ascii"))
 
 
 def _parameters(target: Target, settings: Settings, depth: int) -> dict[str, Any]:
@@ -116,7 +141,8 @@ def boost(
 ) -> BoostedTrees:
     run = _Run(x, target, np.full(len(x), True), _parameters(target, settings, depth))
     run.grow(rounds)
-    saved = bytes(run.booster.save_raw("ubj"))
+    booster = run.booster if run.columns is None else _widened(run.booster, run.columns, x.shape[1])
+    saved = bytes(booster.save_raw("ubj"))
     return BoostedTrees(saved, scale=MARGIN_SCALES[target.task], out_of_sample=held_out)
 
 

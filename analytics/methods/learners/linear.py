@@ -41,9 +41,11 @@ def fit_plain(x: Floats, target: Target, _: Settings) -> LinearModel:
     return LinearModel(line.coefficients, line.intercept, line.covariance, scale=MARGIN_SCALES[target.task])
 
 
-def fit_penalised(x: Floats, target: Target, settings: Settings, mixing: float) -> LinearModel:
+def fit_penalised(
+    x: Floats, target: Target, settings: Settings, mixing: float, rough: bool = False
+) -> LinearModel:
     """At the penalty with the least five-fold deviance."""
-    path = cross_validate(x, target, mixing, settings.seed)
+    path = cross_validate(x, target, mixing, settings.seed, rough=rough)
     return LinearModel(
         path.coefficients[path.best].copy(),
         float(path.intercepts[path.best]),
