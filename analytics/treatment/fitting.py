@@ -98,6 +98,7 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
         fit = partial(fit_split_model, mortality=is_mortality) if options.method == "split" else None
         return propensity, cross_fit(
             study,
+            ~propensity.without_counterparts,
             context.seed,
             fit,
             lambda done: context.progress(0.05 + 0.9 * done, "Fitting held-out models"),

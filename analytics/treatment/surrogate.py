@@ -95,9 +95,8 @@ def tree_exhibits(effects: Effects, root: Branch, link: Spec) -> tuple[pl.DataFr
     reach = max(reach, effects.average.high - effects.average.low) if scale is seen else reach
 
     def node(branch: Branch) -> Node:
-        lines = [
-            f"n = {branch.members.sum():,} · predicted {wording.number(scale.factor * branch.value, scale.decimals)}"
-        ]
+        predicted = wording.number(scale.factor * branch.value, scale.decimals)
+        lines = [f"n = {branch.members.sum():,} · predicted {predicted}"]
         if not branch.children and scale is seen:
             lines.append(
                 f"Observed {wording.estimate(*seen.shown(effects.observed(branch.members)), seen.decimals)}"

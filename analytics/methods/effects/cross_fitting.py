@@ -39,9 +39,12 @@ class CrossFit:
 
 
 def cross_fit(
-    study: Study, seed: int, fit: Fit | None = None, report: Callable[[float], None] = lambda _: None
+    study: Study, comparable: Bools, seed: int, fit: Fit | None, report: Callable[[float], None]
 ) -> CrossFit:
-    """`fit` replaces the doubly robust learner for the effects; the scores are doubly robust either way."""
+    """`fit` replaces the doubly robust learner for the effects; the scores are doubly robust either way.
+
+    Only `comparable` patients are tested, since the others' scores are extrapolated.
+    """
     count = 10 if len(study) < _MANY else 5
     folds, sampled = _folds(study.treated, count, seed), evenly_spaced(len(study), _MOST_SAMPLED)
     effects, scores = np.empty((2, len(study)))
@@ -59,9 +62,8 @@ def cross_fit(
         return model, (treated - control)[np.searchsorted(rows, sampled)]
 
     models, by_model = zip(*in_threads(without, range(count)), strict=True)
-    return CrossFit(
-        folds, models, sampled, np.array(by_model), effects, scores, heterogeneity_p(study, scores)
-    )
+    p = heterogeneity_p(study[comparable], scores[comparable])
+    return CrossFit(folds, models, sampled, np.array(by_model), effects, scores, p)
 
 
 def _folds(treated: Bools, count: int, seed: int) -> Ints:

@@ -126,9 +126,9 @@ def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
     eta = _own(_predictors(inner, ratio, study.propensity), study.treated)
     censoring, clock = _timed(study, eta, seed) if target.task == "survival" else (None, None)
     outcomes = OutcomeModel(prognosis, log_ratio, censoring, clock)
-    left, weight = outcomes.residuals(study, eta), study.precision
-    noise = float(np.sqrt(np.mean(weight * left**2))) or 1.0
-    correction = fit_shrunken(x, weight * left / noise, weight, _CORRECTION_PRIOR, study.favour)
+    left, precision = outcomes.residuals(study, eta), study.precision
+    noise = float(np.sqrt(np.mean(precision * left**2))) or 1.0
+    correction = fit_shrunken(x, precision * left / noise, precision, _CORRECTION_PRIOR, study.favour)
     return DoublyRobust(outcomes, correction, noise, study.survivors_payoff)
 
 

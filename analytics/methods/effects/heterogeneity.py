@@ -34,7 +34,7 @@ def heterogeneity_p(study: Study, scores: Floats) -> float:
     pull = weight * residual / (np.sqrt(np.mean(weight * residual**2)) or 1.0)
     blocks = min(len(study), _MOST_BLOCKS)
     # The draws only stand in for all patterns of signs, so they need not follow the analysis's seed.
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (blocks, _DRAWS + 1))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (blocks, _DRAWS + 1))
     signs[:, 0] = 1
     favour = np.full(study.x.shape[1], 1 / study.x.shape[1]) if study.favour is None else study.favour
     factors, slopes = np.zeros(_DRAWS + 1), []
