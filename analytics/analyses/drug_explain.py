@@ -30,9 +30,7 @@ class DrugExplainOptions(ModelOptions):
     line: Annotated[str | None, Control("Cell line", "A line of the screen.", offered.lines, "automatic")] = (
         None
     )
-    drug: Annotated[
-        str | None, Control("Drug", "The drug to predict.", offered.drugs, "the line's top-ranked")
-    ] = None
+    drug: Annotated[str | None, Control("Drug", "The drug to predict.", offered.drugs, "automatic")] = None
     has: Annotated[
         tuple[str, ...],
         Control(
@@ -76,7 +74,7 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
     validation = study.validation(question, lambda share: context.progress(0.9 * share, "Fitting the model"))
     forecaster = Forecaster(study, validation)
     if not (options.line or typed):
-        line = forecaster.most_unusual_line()
+        line, drug = forecaster.most_unusual_pair(drug)
     index, forecast = line.index, forecaster.forecast(line)
     ranked = rank_drugs(pairs, forecast, None if typed else index)
     drug = pairs.drugs.find(ranked["drug"][0]) if drug is None else drug

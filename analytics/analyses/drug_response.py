@@ -17,6 +17,7 @@ from cohortlens.analytics.screens.design import Question
 from cohortlens.analytics.screens.options import ModelOptions
 from cohortlens.analytics.screens.scores import BASELINES, MODELS, QUESTIONS, Scores
 from cohortlens.analytics.screens.validation import Study, Validation
+from cohortlens.data.profile import CLINICAL_BLOCKS
 
 
 class DrugResponseOptions(ModelOptions):
@@ -124,7 +125,7 @@ def _features_note(study: Study, scores: Scores) -> str:
     question = scores.validation.question
     if question == "pair" or not np.array_equal(scores.predictions["model"], scores.predictions["baseline"]):
         return ""
-    has_genes = any(variable.block != "clinical" for variable in study.features.of_lines)
+    has_genes = any(variable.block not in CLINICAL_BLOCKS for variable in study.features.of_lines)
     advice = {
         "line": "" if has_genes else " A table of each line's mutations or expression may help.",
         "drug": "" if study.features.of_drugs else " A table of each drug's target and pathway may help.",

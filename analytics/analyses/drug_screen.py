@@ -13,12 +13,14 @@ from cohortlens.analytics.screens import options as offered
 from cohortlens.analytics.screens import screen_figures
 from cohortlens.analytics.screens.markers import Markers, find_markers
 from cohortlens.analytics.screens.options import ScreenOptions
-from cohortlens.analytics.screens.pairs import Pairs, measured_pairs
+from cohortlens.analytics.screens.pairs import Pairs, known_columns, measured_pairs
 from cohortlens.data.errors import InputError
+from cohortlens.data.profile import CLINICAL_BLOCKS
 from cohortlens.data.variables import Variable
 
 MOST_LISTED_TESTS = 5000
 _ADD_GENES = "To test genes against drugs, open the screen together with a table of each line's mutations."
+_ADD_PATHWAYS = "To filter and compare by pathway, add a table of each drug's target and pathway."
 
 
 class DrugScreenOptions(ScreenOptions):
@@ -48,7 +50,7 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
     drug, gene = _drawn(pairs, markers, options)
     rows = _rows(pairs)
     figures = {"distribution": screen_figures.distribution(pairs)}
-    tables = {"drugs": _by_drug(pairs, rows), "lines": _lines_of(pairs, rows, drug)}
+    tables = {"drugs": _by_drug(pairs, rows), "lines": _lines_of(pairs, drug)}
     for role, key in (("tissue", "histology"), ("pathway", "pathway")):
         if (variable := pairs.screen.variable(role)) and (
             boxes := screen_figures.boxes(pairs, variable, key)
@@ -58,13 +60,14 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
         figures["heatmap"] = heatmap
     figures["waterfall"] = screen_figures.waterfall(pairs, drug, gene)
     notes = [pairs.extrapolation_note(), "" if markers else _why_no_tests(pairs)]
+    if "pathway" not in pairs.screen.columns:
+        notes.append(_ADD_PATHWAYS)
     if markers:
         figures["volcano"] = markers.volcano(pairs)
         tables["genes"] = markers.tests.drop("variable").head(max(MOST_LISTED_TESTS, markers.found))
         if tables["genes"].height < markers.tests.height:
             notes.append(f"The table of genes lists the {tables['genes'].height:,} strongest tests.")
     median = float(np.median(pairs.y))
-    known = np.isfinite(pairs.top_dose)
     return pairs.sample.result(
         headline=f"{pairs.size}, with a median {pairs.response.label} of {wording.number(median)}. "
         f"{markers.finding(pairs) if markers else ''}".strip(),
@@ -72,7 +75,7 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
             "lines": len(pairs.lines),
             "drugs": len(pairs.drugs),
             "median": median,
-            "extrapolated": float(pairs.extrapolated[known].mean()) if known.any() else None,
+            "extrapolated": pairs.above_top_dose.mean(),
             "tests": markers.tests.height if markers else 0,
             "found": markers.found if markers else 0,
         },
@@ -85,7 +88,7 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
 
 
 def _why_no_tests(pairs: Pairs) -> str:
-    if all(variable.block in ("clinical", "demographic") for variable in pairs.screen.descriptions):
+    if all(variable.block in CLINICAL_BLOCKS for variable in pairs.screen.descriptions):
         return _ADD_GENES
     return "No gene could be tested: a test needs three lines with the alteration and three without."
 
@@ -107,9 +110,8 @@ def _drawn(pairs: Pairs, markers: Markers | None, options: DrugScreenOptions) ->
 
 
 def _rows(pairs: Pairs) -> pl.DataFrame:
-    beyond = np.where(np.isfinite(pairs.top_dose), pairs.extrapolated, np.nan)
-    columns = {"line": pairs.lines.index, "drug": pairs.drugs.index, "y": pairs.y, "extrapolated": beyond}
-    return pl.DataFrame(columns, nan_to_null=True)
+    places = {"line": pairs.lines.index, "drug": pairs.drugs.index}
+    return pl.DataFrame({**places, "y": pairs.y, "extrapolated": pairs.above_top_dose})
 
 
 def _spread() -> list[pl.Expr]:
@@ -122,29 +124,21 @@ def _spread() -> list[pl.Expr]:
     ]
 
 
-def _known_columns(table: pl.DataFrame) -> pl.DataFrame:
-    return table.select(column for column in table if column.count())
-
-
 def _by_drug(pairs: Pairs, rows: pl.DataFrame) -> pl.DataFrame:
     spread = rows.group_by("drug").agg(pl.len().alias("lines"), *_spread()).sort("drug").drop("drug")
-    about = {
-        role: pairs.sample.cohort.column(variable.name).gather(pairs.drugs.first).cast(pl.String)
-        for role in ("target", "pathway")
-        if (variable := pairs.screen.variable(role))
-    }
+    about = {role: pairs.of_drugs(role) for role in ("target", "pathway")}
     table = pl.DataFrame({"drug": pairs.drugs.labels, **about}).hstack(spread)
-    return _known_columns(table.sort("median", maintain_order=True))
+    return known_columns(table.sort("median", maintain_order=True))
 
 
 def _by_level(pairs: Pairs, rows: pl.DataFrame, variable: Variable, key: str) -> pl.DataFrame:
     levels = pairs.sample.cohort.column(variable.name).alias(key)
     counts = [pl.col(unit).n_unique().alias(f"{unit}s") for unit in ("line", "drug")]
     table = rows.with_columns(levels).drop_nulls(key).group_by(key).agg(*counts, *_spread()).sort(key)
-    return _known_columns(table.with_columns(pl.col(key).cast(pl.String)))
+    return known_columns(table.with_columns(pl.col(key).cast(pl.String)))
 
 
-def _lines_of(pairs: Pairs, rows: pl.DataFrame, drug: int) -> pl.DataFrame:
+def _lines_of(pairs: Pairs, drug: int) -> pl.DataFrame:
     order = screen_figures.rows_by_response(pairs, drug)
     table = pl.DataFrame(
         {
@@ -152,10 +146,10 @@ def _lines_of(pairs: Pairs, rows: pl.DataFrame, drug: int) -> pl.DataFrame:
             "drug": pairs.drugs.labels[drug],
             "response": pairs.y[order],
             "sd_from_drug_mean": pairs.z_scores[order],
-            "extrapolated": rows["extrapolated"].gather(order).cast(pl.Boolean),
+            "extrapolated": pairs.above_top_dose.gather(order),
         }
     )
-    return _known_columns(table)
+    return known_columns(table)
 
 
 ANALYSIS = Analysis(

@@ -32,7 +32,7 @@ from cohortlens.analytics.signatures import incremental
 from cohortlens.analytics.signatures.incremental import Curves, Design
 from cohortlens.analytics.signatures.options import Allow, Exclude, Features
 from cohortlens.analytics.signatures.study import pose_on_genes
-from cohortlens.analytics.signatures.words import at_chance
+from cohortlens.analytics.signatures.words import at_chance, with_interval
 from cohortlens.analytics.tables import frame
 from cohortlens.data.errors import InputError, NotEstimable
 
@@ -137,7 +137,7 @@ def compute(context: Context, options: RankOptions) -> Result:
     return sample.result(
         headline=(
             f"{leading} rank highest for {title}. Held out, ranking and choosing reached AUC "
-            f"{curves.held_out.value:.2f} (95% CI {wording.interval(low, high)})"
+            f"{with_interval(curves.held_out)}"
             f"{at_chance(curves.held_out)}; the curves peak at "
             f"{areas[peak]:.2f} ({best['classifier']} on the top {best['features']} by {best['ranker']})."
         ),

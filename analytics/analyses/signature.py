@@ -22,7 +22,7 @@ from cohortlens.analytics.signatures.chosen import FOLDS, REPEATS, Chosen, choos
 from cohortlens.analytics.signatures.evidence import FITTED, View
 from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.study import prepare
-from cohortlens.analytics.signatures.words import at_chance, held_out_phrase, search_methods
+from cohortlens.analytics.signatures.words import at_chance, held_out_phrase, search_methods, with_interval
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import ratio_columns, ratio_phrase
 
@@ -70,9 +70,8 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         )
     else:
         headline = (
-            f"{chosen.name}, picked by hand, gives a signature of {size} with C = {score.value:.2f} "
-            f"(95% CI {wording.interval(*score.limits())}) in patients who were not used to fit it"
-            + at_chance(score)
+            f"{chosen.name}, picked by hand, gives a signature of {size} with C = {with_interval(score)} "
+            f"in patients who were not used to fit it" + at_chance(score)
         )
     notes = [*chosen.notes, *(note for rival in rivals for note in rival.notes)]
     if adjusted is not None:

@@ -36,7 +36,7 @@ def _boost(
 ) -> None:
     """Each step moves the column with the largest score² / (information + penalty).
 
-    Information changes slowly, so it is computed only where its floor would let a column beat the best so far.
+    Information changes slowly, so it is computed only where its floor lets a column beat the best so far.
     """
     scores = np.empty(len(columns))
     for step in range(len(chosen)):

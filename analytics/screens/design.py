@@ -45,12 +45,8 @@ class Problem:
 
     @classmethod
     def of(cls, pairs: Pairs, features: Features) -> "Problem":
-        target = pairs.screen.variable("target")
-        named = (
-            pairs.sample.cohort.column(target.name).gather(pairs.drugs.first)
-            if target and target in features.of_drugs
-            else [None] * len(pairs.drugs)
-        )
+        is_used = pairs.screen.variable("target") in features.of_drugs
+        named = pairs.of_drugs("target") if is_used else [None] * len(pairs.drugs)
         listed = [{word.strip().casefold() for word in re.split("[,;]", text or "")} - {""} for text in named]
         every = sorted(set().union(*listed))
         return cls(

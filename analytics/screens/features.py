@@ -12,6 +12,7 @@ from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.screens.pairs import Pairs
 from cohortlens.data.errors import InputError
+from cohortlens.data.profile import CLINICAL_BLOCKS
 from cohortlens.data.screens import columns
 from cohortlens.data.screens.screen import Screen, Units
 from cohortlens.data.variables import Variable
@@ -108,7 +109,7 @@ def _narrowed(features: Features, named: list[Variable]) -> Features:
 
 def _described_unit(whole: Screen, variable: Variable) -> Units | None:
     # These blocks were joined by line.
-    if variable.block not in ("clinical", "demographic"):
+    if variable.block not in CLINICAL_BLOCKS:
         return whole.lines
     values = whole.cohort.matrix([variable.name])[:, 0]
     units = (
@@ -128,7 +129,7 @@ def _is_constant_within(values: Floats, unit: Units) -> bool:
 
 def _repeats_mean(whole: Screen, response: Variable, variable: Variable, unit: Units) -> bool:
     """Whether a line's or drug's column is its average response, a cut of that, or one drug's response."""
-    if variable.block not in ("clinical", "demographic") or variable.name in whole.columns.values():
+    if variable.block not in CLINICAL_BLOCKS or variable.name in whole.columns.values():
         return False
     values, y, known = _known(whole, response, variable)
     present, first, index = np.unique(unit.index[known], return_index=True, return_inverse=True)

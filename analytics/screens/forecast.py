@@ -45,12 +45,17 @@ class Forecaster:
     study: Study
     validation: Validation
 
-    def most_unusual_line(self) -> Line:
-        """The line with the prediction that lies furthest below its drug's mean."""
-        pairs, drug = self.study.pairs, self.study.problem.drug
-        z = (self.validation.predictions["model"] - pairs.drug_means[drug]) / pairs.drug_sds[drug]
-        index = int(pairs.lines.index[np.nan_to_num(z).argmin()])
-        return Line(index, self.study.problem.line_values[index])
+    def most_unusual_pair(self, drug: int | None) -> tuple[Line, int]:
+        """The pair whose prediction lies furthest below its drug's mean, among those of one drug or of all.
+
+        A pair that was picked for its measurement would be one that the model misses.
+        """
+        pairs, problem = self.study.pairs, self.study.problem
+        z = (self.validation.predictions["model"] - pairs.drug_means[problem.drug]) / pairs.drug_sds[
+            problem.drug
+        ]
+        row = np.where(drug is None or problem.drug == drug, np.nan_to_num(z), np.inf).argmin()
+        return Line(int(problem.line[row]), problem.line_values[problem.line[row]]), int(problem.drug[row])
 
     def forecast(self, line: Line) -> Forecast:
         drugs = np.arange(self.study.problem.shape[1])

@@ -55,7 +55,12 @@ class Narrative:
             standing = (
                 ", typical for this drug" if abs(self.unusual) < TYPICAL else f", {side} than most lines"
             )
-        measured = "" if self.row is None else f" Measured: {wording.number(self.pairs.y[self.row], 2)}."
+        measured = ""
+        if self.row is not None:
+            y, (low, high) = self.pairs.y[self.row], self.interval
+            measured = (
+                f" Measured: {wording.number(y, 2)}{'' if low <= y <= high else ', outside the interval'}."
+            )
         name = self.pairs.drugs.labels[self.drug]
         return (
             f"{self.line} with {name}: predicted {self.pairs.response.label} {estimate}{standing}.{measured}"
@@ -75,10 +80,8 @@ class Narrative:
 
     def _drug(self) -> str:
         target, pathway = (self.pairs.described(role, self.drug) for role in ("target", "pathway"))
-        facts = [f"has the listed target {target}"] * bool(target) + [f"is classed under {pathway}"] * bool(
-            pathway
-        )
-        return f"{self.pairs.drugs.labels[self.drug]} {' and '.join(facts)}." * bool(facts)
+        facts = (target and f"has the listed target {target}", pathway and f"is classed under {pathway}")
+        return f"{self.pairs.drugs.labels[self.drug]} {' and '.join(filter(None, facts))}." * any(facts)
 
     def _standing(self) -> str:
         usual, (low, high) = self.forecast.usual[self.drug], self.interval

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
@@ -12,6 +13,7 @@ from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.sample import Sample
 from cohortlens.analytics.screens.options import ScreenOptions
 from cohortlens.data.errors import InputError
+from cohortlens.data.profile import CLINICAL_BLOCKS
 from cohortlens.data.screens.screen import Screen, Units
 from cohortlens.data.variables import Variable
 
@@ -37,10 +39,6 @@ class Pairs:
     def drugs(self) -> Units:
         return self.screen.drugs
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.lines), len(self.drugs)
-
     @cached_property
     def top_dose(self) -> Floats:
         return self.screen.top_dose(self.response)
@@ -48,6 +46,11 @@ class Pairs:
     @property
     def extrapolated(self) -> Bools:
         return self.y > self.top_dose
+
+    @cached_property
+    def above_top_dose(self) -> pl.Series:
+        """`extrapolated` for a table: null where the top dose is unknown."""
+        return pl.Series(self.extrapolated).set(pl.Series(~np.isfinite(self.top_dose)), None)
 
     @cached_property
     def drug_means(self) -> Floats:
@@ -90,9 +93,14 @@ class Pairs:
     def most_varied_drug(self) -> int:
         return int(np.argmax(np.nan_to_num(self.drug_sds) * np.sqrt(np.bincount(self.drugs.index))))
 
+    def of_drugs(self, role: str) -> pl.Series:
+        """Each drug's target or pathway; null where unknown."""
+        if not (variable := self.screen.variable(role)):
+            return pl.Series([None] * len(self.drugs), dtype=pl.String)
+        return self.sample.cohort.column(variable.name).gather(self.drugs.first).cast(pl.String)
+
     def described(self, role: str, drug: int) -> str:
-        """A drug's target or pathway; empty where unknown."""
-        return self.screen.described(role, self.drugs.first[drug])
+        return self.of_drugs(role)[int(drug)] or ""
 
     @property
     def size(self) -> str:
@@ -100,7 +108,7 @@ class Pairs:
 
     def table(self, values: Floats) -> Floats:
         """One value for each pair, as lines by drugs, NaN where untested."""
-        table = np.full(self.shape, np.nan)
+        table = np.full((len(self.lines), len(self.drugs)), np.nan)
         table[self.lines.index, self.drugs.index] = values
         return table
 
@@ -110,19 +118,22 @@ class Pairs:
         values = cohort.subset(unit.first).matrix([variable.name for variable in variables])
         for column, variable in zip(values.T, variables, strict=True):
             # A column of the response table may be blank in some of a line's rows.
-            if variable.block in ("clinical", "demographic") and np.isnan(column).any():
+            if variable.block in CLINICAL_BLOCKS and np.isnan(column).any():
                 np.fmax.at(column, unit.index, cohort.matrix([variable.name])[:, 0])
         return values
 
     def extrapolation_note(self) -> str:
-        known = np.isfinite(self.top_dose)
-        if not known.any():
+        if not (known := self.above_top_dose.count()):
             return ""
         advice = " AUC needs no extrapolation: choose it as the response." * ("auc" in self.screen.columns)
         return (
-            f"{wording.percent(self.extrapolated[known].mean())} of the {self.response.label} values lie "
+            f"{wording.percent(self.extrapolated.sum() / known)} of the {self.response.label} values lie "
             f"above the top dose tested, so they were extrapolated from the fitted curve.{advice}"
         )
+
+
+def known_columns(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(column for column in table if column.count())
 
 
 def measured_pairs(context: Context, options: ScreenOptions, drugs: tuple[str, ...] = ()) -> Pairs:

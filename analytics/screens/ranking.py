@@ -6,7 +6,8 @@ import polars as pl
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, link, text
 from cohortlens.analytics.screens.forecast import Forecast
-from cohortlens.analytics.screens.pairs import Pairs
+from cohortlens.analytics.screens.pairs import Pairs, known_columns
+from cohortlens.analytics.tables import frame
 
 _FROM_THE_TOP, _FROM_THE_FOOT = 12, 4
 
@@ -14,28 +15,25 @@ _FROM_THE_TOP, _FROM_THE_FOOT = 12, 4
 def rank_drugs(pairs: Pairs, forecast: Forecast, measured_line: int | None) -> pl.DataFrame:
     """By the measured response where there is one, and otherwise by the predicted. The lowest come first."""
     rows = np.flatnonzero(pairs.lines.index == measured_line)
-    measured, unusual, beyond = np.full((3, len(pairs.drugs)), np.nan)
-    tested = pairs.drugs.index[rows]
+    measured, unusual = np.full((2, len(pairs.drugs)), np.nan)
+    tested, beyond = pairs.drugs.index[rows], pl.Series([None] * len(pairs.drugs), dtype=pl.Boolean)
     measured[tested], unusual[tested] = pairs.y[rows], pairs.z_scores[rows]
-    beyond[tested] = np.where(np.isfinite(pairs.top_dose), pairs.extrapolated, np.nan)[rows]
-    pathway = pairs.screen.variable("pathway")
-    table = pl.DataFrame(
+    table = frame(
         {
             "drug": pairs.drugs.labels,
-            "pathway": pathway
-            and pairs.sample.cohort.column(pathway.name).gather(pairs.drugs.first).cast(str),
+            "pathway": pairs.of_drugs("pathway"),
             "measured": measured,
             "measured_z": unusual,
-            "extrapolated": beyond,
+            "extrapolated": beyond.scatter(tested, pairs.above_top_dose.gather(rows)),
             "predicted": forecast.predicted,
             "low": forecast.low,
             "high": forecast.high,
             "predicted_z": ((forecast.predicted - forecast.usual) / pairs.drug_sds).round(12),
-        },
-        nan_to_null=True,
-    ).with_columns(pl.col("extrapolated").cast(pl.Boolean))
-    table = table.sort(pl.coalesce("measured_z", "predicted_z"), nulls_last=True, maintain_order=True)
-    return table.select(column for column in table if column.count())
+        }
+    )
+    return known_columns(
+        table.sort(pl.coalesce("measured_z", "predicted_z"), nulls_last=True, maintain_order=True)
+    )
 
 
 def ranking_figure(ranked: pl.DataFrame, pairs: Pairs, table: str) -> Figure | None:

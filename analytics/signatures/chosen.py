@@ -96,7 +96,7 @@ def _fit(context: Context, study: Study, combination: Combination) -> Fitted:
             next(started) / len(left_out), f"Refitting {combination.name} to see how stable it is"
         )
         try:
-            again = study.trainer(np.setdiff1d(rows, without)).fit_combination(combination)
+            again = study.trainer(study.at_most(np.setdiff1d(rows, without))).fit_combination(combination)
         except NotEstimable:
             return np.zeros(len(weights)), np.zeros(len(without))
         return again.weights(some[: _ROWS_FOR_SLOPES // 10]), again.score(z, without)

@@ -25,6 +25,7 @@ from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import ratio_columns
 from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
+from cohortlens.data.profile import CLINICAL_BLOCKS
 from cohortlens.data.variables import Variable
 
 FITTED, CHOSE, HELD_OUT = "used to fit", "helped to choose", "held out"
@@ -139,7 +140,7 @@ def clinical_variables(study: Study, asked: Sequence[str], split_by: str | None)
         ]:
             raise InputError(f"{later[0]} is not known at baseline, so a signature need not add to it.")
         return named
-    without |= {v.name for v in cohort.variables.values() if v.block not in ("clinical", "demographic")}
+    without |= {v.name for v in cohort.variables.values() if v.block not in CLINICAL_BLOCKS}
     return list(study.problem.baseline_variables) or baseline_features(cohort, without)[:_MOST_CLINICAL]
 
 

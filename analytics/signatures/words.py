@@ -15,9 +15,15 @@ def held_out_phrase(study: Study, score: Score) -> str:
     """`C = 0.63 (95% CI 0.59–0.67) on cohorts that took no part in the choice`."""
     judges = "folds" if study.nested else "cohorts" if len(study.judging) > 1 else f"{study.judging[0].name},"
     return (
-        f"C = {wording.number(score.value, 2)} (95% CI {wording.interval(*score.limits())}) on {judges} "
+        f"C = {with_interval(score)} on {judges} "
         f"{'which' if judges.endswith(',') else 'that'} took no part in the choice{at_chance(score)}"
     )
+
+
+def with_interval(score: Score) -> str:
+    """`0.63 (95% CI 0.59–0.67)`, with a third decimal where the interval is too narrow for two."""
+    decimals = 3 if score.se < 0.004 else 2
+    return f"{wording.number(score.value, decimals)} (95% CI {wording.interval(*score.limits(), decimals)})"
 
 
 def at_chance(score: Score) -> str:
@@ -57,9 +63,8 @@ def search_methods(study: Study, options: SearchOptions) -> str:
         else ""
     )
     if study.target.event[study.training_rows].sum() > study.enough_events:
-        design += (
-            f"; each fit of the search learnt from a random draw with at most {study.enough_events:,} events"
-        )
+        most = f"at most {study.enough_events:,} events"
+        design += f"; each fit but the final signature learnt from a random draw with {most}"
     return (
         f"Of {wording.count(len(study.encoder), study.noun)}, numbers were standardised within each cohort "
         f"without outcomes{screen}. Selectors and learners were combined from: {families}; each tuned "

@@ -107,10 +107,6 @@ class Screen:
             )
         return variable
 
-    def described(self, role: str, row: int) -> str:
-        """A pair's tissue, pathway or target; empty where unknown."""
-        return str(self.cohort.column(self.columns[role])[int(row)] or "") if role in self.columns else ""
-
     def top_dose(self, response: Variable) -> NDArray[np.float64]:
         """The highest dose tested on the scale of the response. NaN where unknown, or where it is no dose."""
         if "top_dose" not in self.columns or response.name != self.columns.get("ln_ic50"):

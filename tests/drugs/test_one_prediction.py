@@ -92,3 +92,11 @@ def test_the_fixed_cut_off_is_off_by_default_and_labelled_when_on():
 def test_a_line_that_cannot_be_read_is_refused(options, reason):
     with pytest.raises(cohortlens.InputError, match=reason):
         predict(**options)
+
+
+def test_without_a_line_the_card_opens_on_the_line_predicted_most_sensitive_to_the_drug():
+    model = forecaster(cohortlens.load("simulated-screen"), "pair")
+    pairs = model.study.pairs
+    rows = np.flatnonzero(pairs.drugs.index == pairs.drugs.find("Compound 02"))
+    lowest = rows[model.validation.predictions["model"][rows].argmin()]
+    assert predict(drug="Compound 02").summary["line"] == pairs.lines.labels[pairs.lines.index[lowest]]

@@ -177,3 +177,15 @@ def test_results_fill_in_and_a_cancelled_search_resumes(fits, empty_home):
     resumed = engine.run(cohort, request)
     assert {label for label, _ in fits} == {"SuperPC"}
     assert resumed.to_dict() == engine.run(cohort, request, cache=False).to_dict()
+
+
+def test_past_enough_events_the_search_learns_from_a_draw_and_still_scores_everybody(fits, monkeypatch):
+    frame, options = studies((400, 60, 60)), {"split_by": "study", "train": "Study A", "families": ["ridge"]}
+    whole = run(frame, **options)
+    monkeypatch.setattr("cohortlens.analytics.signatures.study.ENOUGH_EVENTS", 120)
+    monkeypatch.setattr("cohortlens.analytics.signatures.study.ENOUGH_PER_CANDIDATE", 10)
+    drawn = run(frame, **options)
+    assert len(fits[1][1]) < 0.75 * len(fits[0][1])
+    assert drawn.tables["held_out"]["n"].to_list() == [60, 60]
+    assert drawn.summary["c_index"] == pytest.approx(whole.summary["c_index"], abs=0.05)
+    assert ["120 events" in one.methods for one in (whole, drawn)] == [False, True]

@@ -7,12 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.concordance import concordance
 from cohortlens.analytics.methods.contenders import could_be_best
 from cohortlens.analytics.methods.cox_boost import Booster
-from cohortlens.analytics.methods.cox_components import partial_least_squares, supervised_components
+from cohortlens.analytics.methods.cox_components import (
+    by_strength,
+    partial_least_squares,
+    supervised_components,
+)
 from cohortlens.analytics.methods.importance import minimal_depths
 from cohortlens.analytics.methods.learners import Settings
+from cohortlens.analytics.methods.learners.boosting import boost
 from cohortlens.analytics.methods.learners.forest import Forest
 from cohortlens.analytics.methods.learners.signatures import LEARNERS
 from cohortlens.analytics.methods.meta_analysis import random_effects
@@ -148,3 +154,19 @@ def test_the_contenders_hold_the_best_of_equals_and_drop_a_clear_loser():
         kept.append(could_be_best(means, (outcomes - means[:, None]) / 100, seed=0))
     assert 0.92 < np.mean(kept, axis=0)[:7].mean() < 0.98
     assert not np.any(kept, axis=0)[7]
+
+
+def test_the_screen_orders_columns_as_full_cox_fits_score_them():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(80, 300))
+    x[:, 5] = 3
+    sets = risk_sets(random.integers(12, size=80).astype(float), random.random(80) < 0.7)
+    assert by_strength(sets, x).tolist() == np.argsort(-np.abs(cox.screen(sets, x).score_z)).tolist()
+
+
+def test_boosting_on_heavily_tied_times_does_not_depend_on_the_order_of_the_rows():
+    random = np.random.default_rng(0)
+    x = np.sort(random.normal(size=(2000, 1)), axis=0)
+    target = Target.survival(random.integers(3, size=2000), random.random(2000) < 0.8)
+    low, high = boost(x, target, Settings(), 30, depth=1).score(x).reshape(2, -1).mean(axis=1)
+    assert abs(high - low) < 0.15
