@@ -19,7 +19,7 @@ TIME_A_CLICK = """() => new Promise((done) => {
     const start = performance.now();
     document.querySelector("#figure .js-plotly-plot").once("plotly_afterplot", () =>
         requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000))));
-    [...document.querySelectorAll("button")].find((button) => button.textContent === "NOT").click();
+    [...document.querySelectorAll("button")].find((button) => button.textContent === "Invert").click();
 })"""
 
 

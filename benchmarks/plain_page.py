@@ -11,7 +11,7 @@ from lifelines.statistics import logrank_test
 patients = pd.read_parquet(sys.argv[1])
 patients = patients.assign(dead=patients.os_status == "dead", drug=patients.arm == "drug")
 app = Dash()
-app.layout = [html.Button("NOT", id="filter"), html.H2(id="headline"), dcc.Graph(id="figure")]
+app.layout = [html.Button("Invert", id="filter"), html.H2(id="headline"), dcc.Graph(id="figure")]
 
 
 @app.callback(Output("figure", "figure"), Output("headline", "children"), Input("filter", "n_clicks"))

@@ -12,13 +12,14 @@ import polars as pl
 from cohortlens.analytics import analysis, engine, tables
 from cohortlens.analytics.analysis import Analysis, Progress
 from cohortlens.analytics.export.settings import ExportSettings
-from cohortlens.analytics.result import Request, Result
+from cohortlens.analytics.result import Result
 from cohortlens.dashboard.arguments import (
     add_options,
     add_selection,
     add_sources,
     given_options,
     load_sources,
+    request_for,
 )
 
 PRINTED_ROWS = 30
@@ -38,16 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser, chosen: Analysis[Any]) -> Non
 
 def run(name: str, arguments: argparse.Namespace) -> None:
     chosen = analysis.find(name)
-    options = given_options(arguments, "analysis", chosen.options)
+    request = request_for(name, arguments)
     settings = given_options(arguments, "export", ExportSettings)
     # These are checked before the data are read, so that a mistyped value fails at once.
-    chosen.options.parse(options)
+    chosen.options.parse(request.options)
     ExportSettings.parse(settings)
     for path in arguments.out:
         from cohortlens.analytics.export.files import check
 
         check(path)
-    request = Request(analysis=name, filters=arguments.where, options=options, seed=arguments.seed)
     cohort = load_sources(arguments)
     with progress_bar(chosen.slow and sys.stderr.isatty()) as progress:
         result = engine.run(cohort, request, cache=not arguments.no_cache, progress=progress)

@@ -3,7 +3,9 @@
 import argparse
 from typing import Any, NoReturn
 
+from cohortlens.analytics import analysis
 from cohortlens.analytics.options import OptionField, Options
+from cohortlens.analytics.result import Request
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.filters import split_list
@@ -27,7 +29,7 @@ def add_sources(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument("--recipe", metavar="FILE", help="Corrections and derived variables to apply.")
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
+def add_filters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--where",
         metavar="'COLUMN OP VALUE'",
@@ -35,9 +37,19 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="Keep these patients; repeatable. OP is = != < <= > >= or in. Combine with AND, OR and NOT.",
     )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add_filters(parser)
     parser.add_argument(
         "--seed", metavar="N", type=int, default=0, help="For all random choices. Default: 0."
     )
+
+
+def request_for(name: str, arguments: argparse.Namespace) -> Request:
+    """From the flags of `add_selection`, and those of the analysis's options."""
+    options = given_options(arguments, "analysis", analysis.find(name).options)
+    return Request(analysis=name, filters=arguments.where, options=options, seed=arguments.seed)
 
 
 def load_sources(arguments: argparse.Namespace) -> Cohort:

@@ -10,7 +10,7 @@ from dash import dcc, html
 from cohortlens.analytics import tables
 from cohortlens.analytics.result import Result
 from cohortlens.layouts.export_menu import export_menu
-from cohortlens.layouts.widgets import tab_button
+from cohortlens.layouts.widgets import menu, tab_button
 
 # `shown` is a figure's key, this prefix and a table's key, or ALL_FIGURES.
 TABLE_PREFIX = "table:"
@@ -90,15 +90,7 @@ def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
         "Tables": [key for key in table_keys if key not in in_view],
     }
     tabs: list[Any] = [tab(key) for key in dict.fromkeys([*in_view, shown])]
-    for title, others in menus.items():
-        if others:
-            tabs.append(
-                html.Details(
-                    [html.Summary(title), html.Div(list(map(tab, others)), className="popover")],
-                    className="menu",
-                )
-            )
-    return tabs
+    return tabs + [menu(title, *map(tab, others)) for title, others in menus.items() if others]
 
 
 def _fitting(titles: dict[str, str]) -> list[str]:

@@ -1,8 +1,11 @@
 """The card's Export menu and its Add to slides button. assets/export.js answers them."""
 
+from functools import partial
 from typing import Any
 
 from dash import html
+
+from cohortlens.layouts.widgets import menu
 
 FORMATS = {
     "Figure": {"pptx": "PowerPoint", "pdf": "PDF", "svg": "SVG", "png": "PNG", "tiff": "TIFF"},
@@ -22,10 +25,7 @@ def action(label: str, name: str, value: str = "", kind: str = "", **props: Any)
     return html.Button(label, className=kind, **marks, **props)
 
 
-def menu(title: str, *items: Any, **props: Any) -> html.Details:
-    return html.Details(
-        [html.Summary(title), html.Div(items, className="popover choices")], className="menu", **props
-    )
+choices_menu = partial(menu, kind="choices")
 
 
 def export_menu() -> html.Div:
@@ -38,7 +38,7 @@ def export_menu() -> html.Div:
     return html.Div(
         [
             action("Add to slides", "addToSlides"),
-            menu("Export", preview, html.Div(groups, className="columns"), with_rows),
+            choices_menu("Export", preview, html.Div(groups, className="columns"), with_rows),
         ],
         className="toolbar",
     )

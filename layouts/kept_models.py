@@ -6,18 +6,16 @@ from cohortlens.analytics import kept_models
 from cohortlens.data import workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Values
-from cohortlens.layouts.widgets import go_button, is_shared_server, labelled
+from cohortlens.layouts.widgets import go_button, is_shared_server, naming_menu
 
 
-def keep_control(_cohort: Cohort, _values: Values) -> html.Details:
-    name = dcc.Input(id="model-name", maxLength=kept_models.LONGEST_NAME, autoComplete="off")
-    form = [
-        labelled("Model name", name),
-        html.P("Keeps the final model of the result below, to apply to other patients.", className="muted"),
+def keep_control(_cohort: Cohort, _values: Values) -> html.Div:
+    return naming_menu(
+        "Keep this model",
+        "Model name",
+        dcc.Input(id="model-name", maxLength=kept_models.LONGEST_NAME, autoComplete="off"),
+        "Keeps the final model of the result below, to apply to other patients.",
         html.Button("Keep", id="keep-model", className="primary"),
-    ]
-    return html.Details(
-        [html.Summary("Keep this model"), html.Div(form, className="popover")], className="menu keep-model"
     )
 
 

@@ -10,7 +10,7 @@ from cohortlens.analytics.modelling.features import MOST_LEVELS
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 from cohortlens.layouts.page import Values
-from cohortlens.layouts.widgets import go_button, labelled
+from cohortlens.layouts.widgets import go_button, labelled, menu
 
 _MOST_CLINICAL = 40
 _MOST_GENES = 16
@@ -33,9 +33,7 @@ def new_patient_form(cohort: Cohort, options: Values) -> html.Div:
         ),
     ]
     title = "Change the new patient's values" if entries else "Type in a new patient"
-    parts: list[Any] = [
-        html.Details([html.Summary(title), html.Div(form, className="popover")], className="menu")
-    ]
+    parts: list[Any] = [menu(title, *form)]
     if entries:
         parts.append(go_button("Back to the cohort's patients", {"options": {"values": None}}, "link"))
     return html.Div(parts, className="row new-patient")

@@ -85,7 +85,9 @@ def chips(cohort: Cohort, where: Sequence[str]) -> list[Any]:
 
 def _chip(words: str, where: Sequence[str], index: int, kind: str = "chip") -> html.Div:
     before, text, after = list(where[:index]), where[index], list(where[index + 1 :])
-    buttons = [go_button("NOT", {"filters": [*before, filters.negated(text), *after]}, name=f"NOT {words}")]
+    buttons = [
+        go_button("Invert", {"filters": [*before, filters.negated(text), *after]}, name=f"Invert {words}")
+    ]
     if before:
         joined = [*before[:-1], f"{before[-1]} OR {text}", *after]
         buttons.append(go_button("OR", {"filters": joined}, name="Join to the filter above with OR"))

@@ -8,7 +8,7 @@ from cohortlens.analytics.modelling.problem import MOST_COHORTS
 from cohortlens.analytics.signatures.storing import DEFAULT_NAME
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Values
-from cohortlens.layouts.widgets import labelled
+from cohortlens.layouts.widgets import naming_menu
 
 _SOURCE = re.compile(r"(?i)(study|cohort|data.?set|trial|series|batch|platform|source|group)(.?(id|name))?")
 _CLASS = re.compile(r"(?i)respon|benefit|subtype|class|label|diagnos|outcome")
@@ -31,18 +31,13 @@ def _opening_class(cohort: Cohort) -> Values:
     return {"outcome": chosen[0].name} if chosen else {}
 
 
-def _store_control(_cohort: Cohort, _values: Values) -> html.Details:
-    name = dcc.Input(DEFAULT_NAME, id="score-name", maxLength=60, autoComplete="off")
-    form = [
-        labelled("Variable name", name),
-        html.P(
-            "Adds each patient's score to the dataset, and marks those used to fit it.", className="muted"
-        ),
+def _store_control(_cohort: Cohort, _values: Values) -> html.Div:
+    return naming_menu(
+        "Add score as a variable",
+        "Variable name",
+        dcc.Input(DEFAULT_NAME, id="score-name", maxLength=60, autoComplete="off"),
+        "Adds each patient's score to the dataset, and marks those used to fit it.",
         html.Button("Add", id="store-score", className="primary"),
-    ]
-    return html.Details(
-        [html.Summary("Add score as a variable"), html.Div(form, className="popover")],
-        className="menu keep-model",
     )
 
 

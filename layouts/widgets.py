@@ -35,6 +35,19 @@ def labelled(label: str, control: Any, hint: str = "", kind: str = "") -> html.D
     return html.Div([html.Label(label, htmlFor=target), control], className=f"field {kind}", title=hint)
 
 
+def menu(title: str, *items: Any, kind: str = "", **props: Any) -> html.Details:
+    """Opens over the page. `kind` is a class of what opens."""
+    return html.Details(
+        [html.Summary(title), html.Div(items, className=f"popover {kind}")], className="menu", **props
+    )
+
+
+def naming_menu(title: str, label: str, name: Any, effect: str, button: html.Button) -> html.Div:
+    """Asks for the name under which something of the card's result is saved."""
+    form = menu(title, labelled(label, name), html.P(effect, className="muted"), button)
+    return html.Div(form, className="naming")
+
+
 def message(title: str, *lines: Any) -> html.Div:
     """Stands where a result would, and says why there is none."""
     return html.Div([html.H2(title), *(html.P(line) for line in lines)], className="message")

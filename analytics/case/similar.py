@@ -126,6 +126,8 @@ def _curves(
     shares = [
         wording.percent(one) if np.isfinite(one) else "not known" for one in table["survival_at_horizon"]
     ]
+    low, high = (float(end) for end in curves[0].band_at(found.horizon or 0))
+    shares[0] += f" (95% CI {wording.percent(low)} to {wording.percent(high)})" if low < high else ""
     return _finding(what, shares, table["n"]), table, _headed(figure, rule)
 
 

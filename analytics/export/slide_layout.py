@@ -15,7 +15,7 @@ _CAPTION_SIZE = 10.5
 # Points to a pixel at which a figure's type is 16 pt.
 _LARGEST_SCALE = 16 / theme.FONT_SIZE
 # A figure is squeezed no further than this before its labels are checked for collisions.
-_LEAST_WIDTH, _LEAST_HEIGHT_SHARE = 460, 0.78
+_LEAST_WIDTH, _LEAST_HEIGHT_SHARE = 460, 0.88
 
 
 @dataclass(frozen=True)

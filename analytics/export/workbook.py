@@ -103,6 +103,8 @@ def _sheet_names(keys: Iterable[str]) -> list[str]:
 
 
 def _table(table: pl.DataFrame) -> Iterator[str]:
+    if not table.width:
+        return _sheet("", ())
     heading = _rows(pl.DataFrame([table.columns], orient="row"), 1, [_BOLD] * table.width)
     body = _rows(table, 2, [_PLAIN] * table.width)
     return _sheet(_FROZEN_HEADING, map(_width, table), heading, body)
@@ -149,7 +151,7 @@ def _cell(values: pl.Expr, dtype: pl.DataType, style: int) -> pl.Expr:
     if dtype.is_numeric():
         number = pl.format("><v>{}</v></c>", values)
         # Excel has no infinity.
-        return pl.when(values.is_infinite()).then(_text(values, style)).otherwise(number)
+        return pl.when(values.cast(pl.Float64).is_infinite()).then(_text(values, style)).otherwise(number)
     return _text(values, style)
 
 

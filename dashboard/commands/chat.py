@@ -4,14 +4,13 @@ import argparse
 
 from cohortlens.analytics import chat, engine
 from cohortlens.analytics.analyses.drug_explain import DrugExplainOptions
-from cohortlens.analytics.result import Request
-from cohortlens.dashboard.arguments import add_options, add_sources, given_options, load_sources
+from cohortlens.dashboard.arguments import add_options, add_selection, add_sources, load_sources, request_for
 from cohortlens.data.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
-    parser.add_argument("--where", metavar="'COLUMN OP VALUE'", action="append", default=[], help="A filter.")
+    add_selection(parser)
     parser.add_argument(
         "--send", action="store_true", help="Send the request. Without this it is only shown."
     )
@@ -20,9 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     service = chat.ChatService.from_settings()
-    options = given_options(arguments, "analysis", DrugExplainOptions)
-    request = Request(analysis="drug-explain", filters=arguments.where, options=options)
-    prediction = engine.run(load_sources(arguments), request)
+    prediction = engine.run(load_sources(arguments), request_for("drug-explain", arguments))
     print(f"{prediction.headline} {prediction.summary['text']}\n")
     if service is None:
         raise InputError(chat.HOW_TO_SET_UP)

@@ -7,7 +7,7 @@ from pathlib import Path
 from cohortlens.analytics import wording
 from cohortlens.analytics.decks import recipe, replay
 from cohortlens.analytics.export import files
-from cohortlens.dashboard.arguments import add_sources
+from cohortlens.dashboard.arguments import add_filters, add_sources
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.filters import split_list
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="A .pptx, a .pdf, or a .toml for next time.",
     )
     add("--template", metavar="FILE", help="A PowerPoint file (.pptx or .potx) to take the look from.")
-    add("--where", metavar="'COLUMN OP VALUE'", action="append", default=[], help="Narrow every slide.")
+    add_filters(parser)
     add("--patients", metavar="ID,…", action="append", default=[], help="The cases of the board deck.")
     add("--endpoint", metavar="NAME", help="The endpoint of the board deck; the first by default.")
     add("--identifiers", action=argparse.BooleanOptionalAction, help="Show these in place of case labels.")

@@ -4,14 +4,13 @@ import argparse
 import sys
 
 from cohortlens.analytics import analysis, kept_models
-from cohortlens.analytics.result import Request
 from cohortlens.dashboard.analysis_command import progress_bar
 from cohortlens.dashboard.arguments import (
     add_options,
     add_selection,
     add_sources,
-    given_options,
     load_sources,
+    request_for,
 )
 
 
@@ -23,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    options = given_options(arguments, "analysis", analysis.find("predict").options)
-    request = Request(analysis="predict", filters=arguments.where, options=options, seed=arguments.seed)
+    request = request_for("predict", arguments)
     with progress_bar(sys.stderr.isatty()) as progress:
         finding = kept_models.keep_request(arguments.name, load_sources(arguments), request, progress)
     print(f"{finding}\nKept as {arguments.name.strip()}.")

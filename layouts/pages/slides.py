@@ -7,9 +7,14 @@ from dash import dcc, html
 
 from cohortlens.analytics.decks.edits import MAX_CHARACTERS
 from cohortlens.data.cohort import Cohort
-from cohortlens.layouts.export_menu import action, menu
+from cohortlens.layouts.export_menu import action, choices_menu
 from cohortlens.layouts.page import Page, Panel, Values
 from cohortlens.layouts.widgets import is_shared_server, labelled
+
+_ABOUT_CASES = (
+    "Each is set against the patients who pass the filters, whom Cohort ▸ Patients lists. "
+    "The slides call them Case 1, Case 2 and so on."
+)
 
 
 def build(cohort: Cohort | None, _filters: tuple[str, ...], _options: Values) -> html.Div:
@@ -42,7 +47,7 @@ def build(cohort: Cohort | None, _filters: tuple[str, ...], _options: Values) ->
 
 def _deck_bar() -> html.Div:
     marks: dict[str, Any] = {"aria-label": "Deck"}
-    new = menu(
+    new = choices_menu(
         "New",
         action("Text slide", "text", kind="owner"),
         action("Picture slide…", "picture", kind="owner"),
@@ -50,7 +55,7 @@ def _deck_bar() -> html.Div:
         action("Cohort summary deck", "summary"),
         action("Board deck from a list of patients…", "askCases"),
     )
-    settings = menu(
+    settings = choices_menu(
         "Deck",
         labelled("Name", html.Textarea(id="deck-name", rows=1), kind="owner needs-deck"),
         action("", "identifiers", kind="owner needs-deck", id="deck-identifiers"),
@@ -59,7 +64,7 @@ def _deck_bar() -> html.Div:
         action("Delete this deck", "trash", kind="owner needs-deck"),
         html.Div(id="deck-bin"),
     )
-    download = menu(
+    download = choices_menu(
         "Download",
         action("PowerPoint", "downloadDeck", "pptx"),
         action("PDF", "downloadDeck", "pdf"),
@@ -121,7 +126,7 @@ def _board_dialog(cohort: Cohort | None) -> html.Dialog:
             labelled(
                 "Patient identifiers, one to a line", html.Textarea(id="cases", rows=7, placeholder=examples)
             ),
-            html.P("The slides call them Case 1, Case 2 and so on.", className="caption"),
+            html.P(_ABOUT_CASES, className="caption"),
             html.P(id="cases-problem", className="problem", role="alert"),
             html.Div(
                 [action("Make the deck", "board", kind="primary"), action("Cancel", "close")], className="row"

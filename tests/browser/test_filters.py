@@ -11,7 +11,7 @@ def test_clicks_and_drags_filter_and_can_be_undone(dashboard):
     expect(count(dashboard)).to_have_text("161")
     dashboard.click_mark(".tile .point", 0)
     expect(count(dashboard)).to_have_text("242")
-    dashboard.click("NOT")
+    dashboard.click("Invert")
     expect(count(dashboard)).to_have_text("444")
 
     box = page.locator(".tile .nsewdrag").nth(1).bounding_box()

@@ -74,7 +74,7 @@ def test_each_figure_goes_to_a_slide_with_its_own_finding_and_method(fifth):
     shown = {key: exhibit.of_figure(fifth, key) for key in fifth.figures}
     similar, others = fifth.tables["similar"]["survival_at_horizon"]
     assert shown["profile"].slide_title == "Characteristics, against 900 patients."
-    assert f"{similar:.0%} among {fifth.summary['similar_n']} similar" in shown["similar"].slide_title
+    assert f"was {similar:.0%} (95% CI" in shown["similar"].slide_title
     assert f"{others:.0%} among all others" in shown["similar"].slide_title
     assert f"{shown['prediction'].slide_title} {shown['arms'].slide_title}" == fifth.headline
     assert "doubly robust" in shown["waterfall"].methods

@@ -122,9 +122,9 @@ def test_a_workbook_gives_back_each_value_in_its_own_cell(monkeypatch):
     }
     table = pl.DataFrame(columns | {"on": [date(2021, 3, 4), None, None], "hr": [np.inf, np.nan, 2.0]})
     sheets = {"a/b": table, "about": table[:0], "odd": pl.DataFrame({"words": ["bell\a", "_x0041_"]})}
-    content = workbook.write(sheets, [("Finding", "=A1")])
+    content = workbook.write(sheets | {"none": pl.DataFrame()}, [("Finding", "=A1")])
     book = openpyxl.load_workbook(io.BytesIO(content))
-    assert book.sheetnames == ["a b", "About 2", "Odd", "About"]
+    assert book.sheetnames == ["a b", "About 2", "Odd", "None", "About"]
     read = {heading: cells for heading, *cells in book["a b"].iter_cols(values_only=True)}
     assert read == columns | {"on": [datetime(2021, 3, 4), None, None], "hr": ["inf", None, 2]}
     assert [cell.data_type for cell in book["About"][1]] == ["s", "s"]
