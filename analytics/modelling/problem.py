@@ -238,5 +238,6 @@ def _baseline(
         return [variable for variable in candidates if not _ruled_out(variable)]
     spelled = {v: f"{names.words(v.name)} {names.words(v.label)}" for v in candidates}
     found = [next((v for v in candidates if re.search(word, spelled[v])), None) for word in _CLINICAL]
-    found += [v for v in candidates if v.role == "treatment" or names_the_study(v)]
+    found += [v for v in candidates if v.role == "treatment"]
+    found.append(next(filter(names_the_study, candidates), None))
     return list(dict.fromkeys(filter(None, found)))
