@@ -183,9 +183,7 @@ def _roc(chosen: Chosen, shown: list[View], times: list[float]) -> Figure:
             for index, time, (roc, area) in found
         ]
 
-    caption = (
-        "Each curve tells the patients with an event by that time from those without; the number is its AUC."
-    )
+    caption = "Each curve tells the patients with an event by that time from those without."
     return roc_panels([(view.name, view.role, curves(view)) for view in shown], table="roc", caption=caption)
 
 

@@ -98,10 +98,8 @@ def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str
                 line(text(curve.label), curve.x[kept].round(4), curve.y[kept].round(4), curve.colour, hover)
                 | axes
             )
-        key = (
-            "<br>".join(f'<span style="color:{c.colour}">{text(c.label)}</span>' for c in curves)
-            or "too few events"
-        )
+        labels = [f'<span style="color:{c.colour}">{text(c.label)}</span>' for c in curves]
+        key = "<br>".join(["AUC", *labels]) if labels else "too few events"
         place = {"xref": f"x{suffix}", "yref": f"y{suffix}", "yanchor": "bottom"}
         words = f"<b>{text(heading, int(side / 7.5), 1)}</b><br>{text(role)}"
         layout["annotations"] += [

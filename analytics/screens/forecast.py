@@ -48,13 +48,11 @@ class Forecaster:
     def most_unusual_pair(self, drug: int | None) -> tuple[Line, int]:
         """The pair whose prediction lies furthest below its drug's mean, among those of one drug or of all.
 
-        A pair that was picked for its measurement would be one that the model misses.
+        Extrapolations come last. A pair picked for its measurement would be one that the model misses.
         """
-        pairs, problem = self.study.pairs, self.study.problem
-        z = (self.validation.predictions["model"] - pairs.drug_means[problem.drug]) / pairs.drug_sds[
-            problem.drug
-        ]
-        row = np.where(drug is None or problem.drug == drug, np.nan_to_num(z), np.inf).argmin()
+        pairs, problem, predicted = self.study.pairs, self.study.problem, self.validation.predictions["model"]
+        z = (predicted - pairs.drug_means[problem.drug]) / pairs.drug_sds[problem.drug]
+        row = np.lexsort((np.nan_to_num(z), predicted > pairs.top_dose, problem.drug != drug))[0]
         return Line(int(problem.line[row]), problem.line_values[problem.line[row]]), int(problem.drug[row])
 
     def forecast(self, line: Line) -> Forecast:

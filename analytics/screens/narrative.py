@@ -50,7 +50,9 @@ class Narrative:
         interval = f"{wording.percent(COVERAGE)} interval {wording.interval(*self.interval)}"
         estimate = f"{wording.number(self.predicted, 2)} ({interval})"
         standing = ""
-        if np.isfinite(self.unusual):
+        if abs(self.predicted - self.forecast.usual[self.drug]) < 1e-9:
+            standing = ", which is only the drug's mean, as the model learnt nothing from features"
+        elif np.isfinite(self.unusual):
             side = self.pairs.directions[int(self.unusual > 0)]
             standing = (
                 ", typical for this drug" if abs(self.unusual) < TYPICAL else f", {side} than most lines"
