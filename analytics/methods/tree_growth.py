@@ -134,10 +134,10 @@ def _pack(residual: Floats, mass: Floats, packed: Ints) -> int:
         spread, total = spread + abs(residual[at]), total + mass[at]
     spread, total = 2.0 ** (62 - _RESIDUAL_SHIFT) / spread, (_MASS_MASK - _COUNT_MASK) / total
     for at in range(len(packed)):
-        own_residual, own_mass = np.int64(np.rint(residual[at] * spread)), np.int64(mass[at] * total + 0.5)
+        own_residual, own_mass = int(np.rint(residual[at] * spread)), int(mass[at] * total + 0.5)
         packed[at] = (own_residual << _RESIDUAL_SHIFT) + (own_mass << _MASS_SHIFT) + 1
         rounded_total += own_mass
-    return int(rounded_total)
+    return rounded_total
 
 
 @kernel
@@ -167,7 +167,7 @@ def _best_split(
                 low, high = min(low, code), max(high, code)
         step = 1 + (high - low) // shape.cuts_per_column
         cut, running, could_split = low + _below(state, step), 0, False
-        for code in range(np.uint64(low), np.uint64(high + 1)):
+        for code in range(low, high + 1):
             running, sums[code] = running + sums[code], 0
             if code < cut:
                 continue
@@ -176,7 +176,7 @@ def _best_split(
             if min(count, size - count) >= shape.smallest_leaf and 0 < left < total:
                 gain, could_split = float(running >> _RESIDUAL_SHIFT) ** 2 / (left * (total - left)), True
                 if gain > best:
-                    best, best_column, best_cut = gain, deck[draw], np.int64(code)
+                    best, best_column, best_cut = gain, deck[draw], code
         if step == 1 and not could_split:
             spent_until[column] = first + size
         tried += could_split

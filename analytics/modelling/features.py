@@ -1,6 +1,6 @@
 """Which variables a model may use, and their values in any cohort."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 MOST_LEVELS = 30
 FEWEST_ALTERED = 5
 MOST_DEFAULT_GENES = 500
+_CELLS_AT_ONCE = 1_000_000
 _STUDY_NAMES = ("study", "study id", "studyid", "trial", "cohort", "dataset", "source table")
 # Words that stand for every default feature of some blocks.
 BLOCKS: dict[str, tuple[str, ...]] = {
@@ -29,15 +30,17 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
     No outcome is consulted. Left out are variables that most patients lack, categories of very many levels,
     and genes altered in fewer than five patients.
     """
-    return [
+    candidates = [
         variable
         for variable in cohort.variables.values()
         if variable.role in ("baseline", "treatment")
         and variable.kind in ("number", "category")
         and variable.block not in ("variant", "score")
         and variable.name not in without
-        and _informative(cohort, variable)
     ]
+    step = _CELLS_AT_ONCE // max(len(cohort), 1) + 1
+    parts = (candidates[first : first + step] for first in range(0, len(candidates), step))
+    return [variable for part in parts for variable in _informative(cohort, part)]
 
 
 def names_the_study(variable: Variable) -> bool:
@@ -69,11 +72,11 @@ def values_of(cohort: Cohort, variables: Sequence[Variable]) -> Floats:
 
     A level that `variables` do not list becomes missing.
     """
+    if all(cohort.variables.get(v.name) is v and v.kind in ("number", "category") for v in variables):
+        return cohort.matrix([variable.name for variable in variables])
     values = np.empty((len(cohort), len(variables)), order="F")
     for column, variable in zip(values.T, variables, strict=True):
-        if cohort.variables.get(variable.name) is variable and variable.kind in ("number", "category"):
-            column[:] = cohort.matrix([variable.name])[:, 0]
-        elif variable.kind == "number":
+        if variable.kind == "number":
             column[:] = cohort.numbers(variable.name)
         elif variable.kind == "category":
             column[:] = _level_indexes(cohort, variable)
@@ -96,12 +99,17 @@ def _level_indexes(cohort: Cohort, variable: Variable) -> Floats:
     return np.array([*(index.get(x, index.get(x.casefold(), np.nan)) for x in levels), np.nan], float)[codes]
 
 
-def _informative(cohort: Cohort, variable: Variable) -> bool:
-    values = cohort.matrix([variable.name])[:, 0]
-    known = values[~np.isnan(values)]
-    if not known.size or known.min() == known.max():
-        return False
-    if variable.block in GENOMIC_BLOCKS:
-        return int(np.count_nonzero(known)) >= FEWEST_ALTERED
-    crowded = variable.kind == "category" and len(np.unique(known)) > min(MOST_LEVELS, len(known) / 2)
-    return not crowded and (2 * len(known) >= len(values) or variable.block == "expression")
+def _informative(cohort: Cohort, variables: list[Variable]) -> Iterator[Variable]:
+    values = values_of(cohort, variables)
+    varies = np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    for index in np.flatnonzero(varies).tolist():
+        variable, column, known = variables[index], values[:, index], counts[index]
+        if variable.block in GENOMIC_BLOCKS:
+            is_useful = np.count_nonzero(column[~np.isnan(column)]) >= FEWEST_ALTERED
+        else:
+            levels = len(np.unique(column[~np.isnan(column)])) if variable.kind == "category" else 0
+            is_common = 2 * known >= len(cohort) or variable.block == "expression"
+            is_useful = is_common and levels <= min(MOST_LEVELS, known / 2)
+        if is_useful:
+            yield variable
