@@ -60,8 +60,10 @@ class Encoder:
         own = values[:, self.owners]
         for owner, level in self.unseen:
             own[np.ix_(values[:, owner] == level, self.owners == owner)] = np.nan
-        encoded = np.where(self.levels == NUMBER, own, own == self.levels)
-        return np.where(np.isnan(own), self.fills, encoded)
+        missing, coded = np.isnan(own), np.flatnonzero(self.levels != NUMBER)
+        own[:, coded] = own[:, coded] == self.levels[coded]
+        np.copyto(own, self.fills, where=missing)
+        return own
 
     def __len__(self) -> int:
         return len(self.owners)

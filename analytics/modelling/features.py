@@ -106,7 +106,7 @@ def _informative(cohort: Cohort, variables: list[Variable]) -> Iterator[Variable
     for index in np.flatnonzero(varies).tolist():
         variable, column, known = variables[index], values[:, index], counts[index]
         if variable.block in GENOMIC_BLOCKS:
-            is_useful = np.count_nonzero(column[~np.isnan(column)]) >= FEWEST_ALTERED
+            is_useful = int(np.count_nonzero(column[~np.isnan(column)])) >= FEWEST_ALTERED
         else:
             levels = len(np.unique(column[~np.isnan(column)])) if variable.kind == "category" else 0
             is_common = 2 * known >= len(cohort) or variable.block == "expression"
