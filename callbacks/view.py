@@ -93,7 +93,7 @@ def draw_page(place: dict[str, Any]) -> dict[str, Any]:
     if cohort is not None and (reason := page.lacks(cohort)):
         return drawn | {"panel": shell.cannot_serve(page, reason)}
     if isinstance(tab, Panel):
-        return drawn | {"panel": tab.build(cohort, view.filters, view.options)}
+        return drawn | {"panel": tab.build(cohort, view.options)}
     assert cohort is not None
     return drawn | _card_parts(tab, cohort, view.values(tab, cohort))
 

@@ -3,7 +3,9 @@
 Each module in `commands` has a docstring, `add_arguments(parser)` and `run(arguments)`.
 """
 
+import atexit
 import difflib
+import gc
 import importlib
 import os
 import pkgutil
@@ -23,6 +25,8 @@ from cohortlens.data.errors import CohortLensError, InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    # Python would spend a sixth of a short command's time on collecting its modules as it exits.
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)

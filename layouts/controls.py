@@ -54,14 +54,14 @@ def card_controls(card: Card, cohort: Cohort, values: Values) -> Controls:
         offered = option.control.choices(cohort, watched) if option.control.choices else None
         for parent in watched.read - {name}:
             controls.dependents.setdefault(parent, []).append(name)
-        widget = option_widget("option", option, values.get(name), offered)
+        widget = _widget(option, values.get(name), offered)
         controls.values[name] = widget.value
-        (controls.main if name in card.main else controls.more).append(with_label(option, widget))
+        (controls.main if name in card.main else controls.more).append(_with_label(option, widget))
     return controls
 
 
-def option_widget(group: str, option: OptionField, value: Any, offered: dict[str, str] | None = None) -> Any:
-    """The widget for one option, with the id {"group": group, "name": …}. A switch's value is a list."""
+def _widget(option: OptionField, value: Any, offered: dict[str, str] | None) -> Any:
+    """A switch's value is a list."""
     control = option.control
     value = option.default if value is None else value
     if option.many:
@@ -69,7 +69,7 @@ def option_widget(group: str, option: OptionField, value: Any, offered: dict[str
     if option.item_type is bool:
         switch: list[Any] = [{"label": control.label, "value": "on"}]
         return dcc.Checklist(
-            switch, ["on"] if value else [], id={"group": group, "name": option.name, "kind": "switch"}
+            switch, ["on"] if value else [], id={"group": "option", "name": option.name, "kind": "switch"}
         )
     if offered is None and option.literals:
         offered = {item: (control.names or {}).get(item, str(item)) for item in option.literals}
@@ -77,7 +77,7 @@ def option_widget(group: str, option: OptionField, value: Any, offered: dict[str
         clearable = option.many or option.default is None
         placeholder = control.placeholder or "automatic"
         return picker(
-            group,
+            "option",
             option.name,
             offered,
             value,
@@ -87,7 +87,7 @@ def option_widget(group: str, option: OptionField, value: Any, offered: dict[str
         )
     items = value if option.many else [] if value is None else [value]
     return dcc.Input(
-        id={"group": group, "name": option.name, "kind": "lines" if control.repeated else "text"},
+        id={"group": "option", "name": option.name, "kind": "lines" if control.repeated else "text"},
         value=("; " if control.repeated else ", ").join(
             f"{v:.12g}" if isinstance(v, float) else str(v) for v in items
         ),
@@ -97,7 +97,7 @@ def option_widget(group: str, option: OptionField, value: Any, offered: dict[str
     )
 
 
-def with_label(option: OptionField, widget: Any) -> html.Div:
+def _with_label(option: OptionField, widget: Any) -> html.Div:
     if option.item_type is bool:
         return html.Div(widget, className="field switch", title=option.control.help)
     size = (

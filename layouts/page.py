@@ -36,12 +36,11 @@ class Card:
 
 @dataclass(frozen=True)
 class Panel:
-    """A tab that is built by hand, from the open cohort (if any), the filters and its own URL options."""
+    """A tab that is built by hand, from the open cohort (if any) and its own URL options."""
 
     name: str
     title: str
-    build: Callable[[Cohort | None, tuple[str, ...], Values], Any]
-    follows_filters: bool = False
+    build: Callable[[Cohort | None, Values], Any]
 
 
 @dataclass(frozen=True)

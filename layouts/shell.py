@@ -50,7 +50,6 @@ def _tab_index() -> list[dict[str, Any]]:
             "page": page.title,
             "isCard": isinstance(tab, Card),
             "optionsKey": (isinstance(tab, Card) and tab.shares) or tab_name(tab),
-            "followsFilters": isinstance(tab, Panel) and tab.follows_filters,
         }
         for page in all_pages()
         for tab in page.tabs

@@ -1,26 +1,20 @@
 """Rebuilds a browser's SVG from known parts, as the converter would open any file or URL that it names."""
 
-import base64
-import io
 import re
 from itertools import groupby
 from typing import TypeAlias
 
 from lxml import etree
-from PIL import Image
 
 from cohortlens.analytics.export import typeface
 from cohortlens.analytics.export.page import Drawing
 from cohortlens.data.errors import InputError
 
 Element: TypeAlias = etree._Element
-XLINK_HREF = "{http://www.w3.org/1999/xlink}href"
-PNG_URI = "data:image/png;base64,"
 MAX_ELEMENTS = 300_000
-_MAX_IMAGE_PIXELS = 25_000_000
 
-_DEFINITIONS = {"clipPath", "linearGradient", "pattern"}
-_DRAWN = {"path", "rect", "circle", "line", "text", "tspan", "image", "stop"}
+_DEFINITIONS = {"clipPath", "pattern"}
+_DRAWN = {"path", "rect", "circle", "line", "text", "tspan"}
 _CONTAINERS = {"g", "defs"}
 _NUMBERS = re.compile(r"(?:[-+\d., e%]|px|em)+")
 _WORD = re.compile(r"[\w -]+")
@@ -28,15 +22,13 @@ _COLOUR = re.compile(r"[a-z]+|#[0-9a-fA-F]{3,6}|rgba?\([\d., ]+\)")
 _REFERENCE = re.compile(r"""url\(["']?#([\w.-]+)["']?\)""")
 _PATTERNS = {
     **dict.fromkeys(["x", "y", "dx", "dy", "x1", "x2", "y1", "y2", "cx", "cy", "r", "rx", "ry"], _NUMBERS),
-    **dict.fromkeys(["width", "height", "offset", "font-size", "stroke-width", "stroke-dasharray"], _NUMBERS),
-    **dict.fromkeys(
-        ["opacity", "fill-opacity", "stroke-opacity", "stop-opacity", "stroke-miterlimit"], _NUMBERS
-    ),
+    **dict.fromkeys(["width", "height", "font-size", "stroke-width", "stroke-dasharray"], _NUMBERS),
+    **dict.fromkeys(["opacity", "fill-opacity", "stroke-opacity", "stroke-miterlimit"], _NUMBERS),
     **dict.fromkeys(
         ["class", "text-anchor", "font-weight", "font-style", "fill-rule", "stroke-linecap"], _WORD
     ),
-    **dict.fromkeys(["stroke-linejoin", "patternUnits", "preserveAspectRatio", "image-rendering"], _WORD),
-    **dict.fromkeys(["fill", "stroke", "stop-color"], _COLOUR),
+    **dict.fromkeys(["stroke-linejoin", "patternUnits"], _WORD),
+    **dict.fromkeys(["fill", "stroke"], _COLOUR),
     **dict.fromkeys(
         ["transform", "patternTransform"],
         re.compile(r"(?:(?:translate|rotate|scale|matrix)\([-+\d., e]+\) ?)+"),
@@ -79,9 +71,6 @@ def _copy_children(source: Element, target: Element, ids: dict[str, str]) -> Non
             # A definition that named another could repeat without end.
             copy = etree.SubElement(target, tag, _attributes(child, {}), id=ids[child.get("id")])
             _copy_children(child, copy, {})
-        elif tag == "image":
-            if uri := _embedded_png(child.get(XLINK_HREF) or child.get("href", "")):
-                etree.SubElement(target, tag, {**attributes, XLINK_HREF: uri})
         elif tag in _DRAWN or tag in _CONTAINERS:
             copy = etree.SubElement(target, tag, attributes)
             if tag in ("text", "tspan"):
@@ -123,14 +112,3 @@ def _attributes(element: Element, ids: dict[str, str]) -> dict[str, str] | None:
         elif name in ("fill", "clip-path") and (found := _REFERENCE.fullmatch(value)) and found[1] in ids:
             kept[name] = f"url(#{ids[found[1]]})"
     return kept
-
-
-def _embedded_png(uri: str) -> str | None:
-    if not uri.startswith(PNG_URI):
-        return None
-    try:
-        png = base64.b64decode(uri.removeprefix(PNG_URI), validate=True)
-        width, height = Image.open(io.BytesIO(png), formats=["PNG"]).size
-    except (ValueError, OSError, Image.DecompressionBombError):
-        return None
-    return uri if width * height <= _MAX_IMAGE_PIXELS else None

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 from cohortlens.analytics.export import outlines, typeface
 from cohortlens.analytics.export.outlines import Outline
 from cohortlens.analytics.export.page import BULLET_INDENT, CELL_PADDING, Box, Grid, Words
-from cohortlens.analytics.export.scene import Colour, Gradient, Hatching, Label, Paint, Run
+from cohortlens.analytics.export.scene import Colour, Hatching, Label, Paint, Run
 from cohortlens.analytics.figures import theme
 
 EMU_PER_POINT = 12700
@@ -135,13 +135,7 @@ def _colour(colour: Colour) -> str:
     return f'<a:srgbClr val="{colour.hex}">{alpha}</a:srgbClr>'
 
 
-def _fill(fill: Colour | Gradient | Hatching | None) -> str:
-    if isinstance(fill, Gradient):
-        stops = "".join(
-            f'<a:gs pos="{round(at * 100_000)}">{_colour(colour)}</a:gs>' for at, colour in fill.stops
-        )
-        direction = f'<a:lin ang="{_angle(fill.degrees)}" scaled="0"/>'
-        return f"<a:gradFill><a:gsLst>{stops}</a:gsLst>{direction}</a:gradFill>"
+def _fill(fill: Colour | Hatching | None) -> str:
     if isinstance(fill, Hatching):
         colours = f"<a:fgClr>{_colour(fill.front)}</a:fgClr><a:bgClr>{_colour(fill.back)}</a:bgClr>"
         return f'<a:pattFill prst="ltUpDiag">{colours}</a:pattFill>'

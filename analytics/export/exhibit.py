@@ -81,9 +81,9 @@ def of_figure(result: Result, key: str) -> Exhibit:
     caption = _ABOUT_THE_POINTER.sub("", figure.caption).strip()
     shown: Spec = {"name": figure.title, "caption": caption, "spec": plain_spec(figure)}
     secondary = key != next(iter(result.figures)) and not figure.finding
-    own = replace(
-        result, headline=figure.finding or result.headline, methods=figure.methods or result.methods
-    )
+    picked = result.provenance and result.provenance.request.options.get("picked")
+    finding = figure.finding and figure.finding + f" Picked from {picked}." * bool(picked)
+    own = replace(result, headline=finding or result.headline, methods=figure.methods or result.methods)
     return Exhibit(kind="figure", key=key, secondary=secondary, **shown, **_finding(own))
 
 

@@ -47,7 +47,8 @@ def _marked(trace: Spec, groups: list[str], cool: set[str]) -> Spec:
     if trace.get("type", "scatter") != "scatter":
         return trace
     # A broken line is a row of censor marks or intervals, too short for dashes.
-    if (dash := _pick(_DASHES, line.get("color"), groups)) and None not in trace.get("x", ()):
+    is_curve = line.get("width") != 0 and None not in trace.get("x", ())
+    if is_curve and (dash := _pick(_DASHES, line.get("color"), groups)):
         trace = trace | {"line": {"dash": dash, **line}}
     if symbol := _pick(_SYMBOLS, colour, groups):
         trace = trace | {"marker": {"symbol": symbol, **marker}}

@@ -82,14 +82,11 @@ def _picture(slide: Any, picture: Picture, name: str) -> str:
     return drawingml.picture(relation, picture.box, name)
 
 
-def _figure_shapes(things: Sequence[Mark | Label | Picture], slide: Any) -> Iterator[str]:
+def _figure_shapes(things: Sequence[Mark | Label], slide: Any) -> Iterator[str]:
     """Marks in the order that they were drawn, then the labels over them."""
-    drawn = (thing for thing in things if not isinstance(thing, Label))
-    for layer, members in groupby(drawn, lambda thing: thing.layer if isinstance(thing, Mark) else thing):
-        if isinstance(layer, Picture):
-            yield _picture(slide, layer, "Image")
-            continue
-        marks = [mark for mark in members if isinstance(mark, Mark)]
+    drawn = (thing for thing in things if isinstance(thing, Mark))
+    for layer, members in groupby(drawn, lambda mark: mark.layer):
+        marks = list(members)
         batches = _batches(marks)
         dense = len(marks) > MAX_MARKS or len(batches) > MAX_SHAPES
         if layer is not None and dense and all(isinstance(m.paint.fill, Colour | None) for m in marks):

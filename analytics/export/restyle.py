@@ -12,7 +12,7 @@ from cohortlens.analytics.export.settings import ExportSettings, pairs
 from cohortlens.analytics.figures.figure import Spec, text
 from cohortlens.data.errors import InputError
 
-_TEXT_KEYS = {"text", "name", "ticktext", "x", "y", "categoryarray", "labels", "title"}
+_TEXT_KEYS = {"text", "name", "ticktext", "x", "y", "categoryarray", "title"}
 # What only a pointer reveals. It can name patients.
 _HOVER_KEYS = {"customdata", "hovertext", "hovertemplate", "ids"}
 _TAG = re.compile(r"(<(?!br>)[^>]*>)")
@@ -100,7 +100,7 @@ def _with_spec(exhibit: Exhibit, spec: Spec) -> Exhibit:
 def _draws_text(trace: Spec) -> bool:
     if trace.get("type", "scatter") == "scatter":
         return "text" in (trace.get("mode") or "")
-    return trace.get("type") in ("bar", "waterfall", "pie") and trace.get("textposition") != "none"
+    return trace.get("type") == "bar" and trace.get("textposition") != "none"
 
 
 def _in_legend(trace: Spec, layout: Spec) -> bool:

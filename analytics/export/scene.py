@@ -1,6 +1,5 @@
 """Reads a figure's SVG as a flat list of marks and labels, each in its place on the slide."""
 
-import base64
 import cmath
 import math
 from collections.abc import Iterator
@@ -11,9 +10,9 @@ from typing import NamedTuple
 from PIL import ImageColor
 
 from cohortlens.analytics.export import outlines, svg
-from cohortlens.analytics.export.allow_list import PNG_URI, XLINK_HREF, Element
+from cohortlens.analytics.export.allow_list import Element
 from cohortlens.analytics.export.outlines import Outline, Point, Transform
-from cohortlens.analytics.export.page import Box, Picture
+from cohortlens.analytics.export.page import Box
 
 _INHERITED = {"fill", "fill-opacity", "stroke", "stroke-opacity", "stroke-width", "stroke-dasharray"}
 _INHERITED |= {"font-size", "font-weight", "font-style", "text-anchor"}
@@ -26,12 +25,6 @@ class Colour(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Gradient:
-    stops: tuple[tuple[float, Colour], ...]
-    degrees: float
-
-
-@dataclass(frozen=True)
 class Hatching:
     front: Colour
     back: Colour
@@ -39,7 +32,7 @@ class Hatching:
 
 @dataclass(frozen=True)
 class Paint:
-    fill: Colour | Gradient | Hatching | None
+    fill: Colour | Hatching | None
     stroke: Colour | None
     width: float
     dashes: tuple[float, ...]
@@ -99,7 +92,7 @@ class _State:
     layer: Element | None = None
 
 
-def read(figure: Element, room: Box) -> list[Mark | Label | Picture]:
+def read(figure: Element, room: Box) -> list[Mark | Label]:
     width, height = svg.size_of(figure)
     box = room.holding(width, height)
     scale = box.width / width
@@ -108,16 +101,13 @@ def read(figure: Element, room: Box) -> list[Mark | Label | Picture]:
     return list(_walk(figure, _State(place, box, {}, definitions)))
 
 
-def _walk(parent: Element, outer: _State) -> Iterator[Mark | Label | Picture]:
+def _walk(parent: Element, outer: _State) -> Iterator[Mark | Label]:
     for element in parent:
         state = _entered(element, outer)
         if element.tag == "g":
             yield from _walk(element, state)
         elif element.tag == "text":
             yield from _label(element, state)
-        elif element.tag == "image":
-            png = base64.b64decode(element.get(XLINK_HREF).removeprefix(PNG_URI))
-            yield Picture(_placed_box(element, state.transform), png)
         elif path := _path(element):
             paint = _paint(state)
             if paint.fill or paint.stroke:
@@ -189,22 +179,15 @@ def _paint(state: _State) -> Paint:
     stroke = _colour(style.get("stroke", "none"), state.opacity * _number(style.get("stroke-opacity"), 1))
     dashes = [dash * scale for dash in outlines.numbers(style.get("stroke-dasharray", ""))]
     return Paint(
-        _defined_fill(state.definitions[fill]) if fill in state.definitions else _colour(fill, fill_alpha),
+        _hatching(state.definitions[fill]) if fill in state.definitions else _colour(fill, fill_alpha),
         stroke if width else None,
         width,
-        # Plotly shortens an arrow's shaft with a dash pattern that starts with nothing.
-        tuple(dashes) if dashes and dashes[0] else (),
+        tuple(dashes),
     )
 
 
-def _defined_fill(definition: Element) -> Gradient | Hatching:
+def _hatching(definition: Element) -> Hatching:
     white = Colour("FFFFFF", 1)
-    if definition.tag == "linearGradient":
-        x1, y1, x2, y2 = (_number(definition.get(name)) for name in ("x1", "y1", "x2", "y2"))
-        stops = (
-            (_number(s.get("offset")) / 100, _colour(s.get("stop-color", ""), 1) or white) for s in definition
-        )
-        return Gradient(tuple(stops), math.degrees(math.atan2(y2 - y1, x2 - x1)))
     backs = [part.get("fill", "") for part in definition.iter("rect")]
     fronts = [part.get("stroke") or part.get("fill", "") for part in definition.iter("path", "circle")]
     front, back = (_colour(next(iter(found), ""), 1) or white for found in (fronts, backs))

@@ -22,6 +22,7 @@ from cohortlens.data.errors import InputError
 
 # From the top of a line to its baseline, as a share of the type size.
 _BASELINE = 0.95
+_XLINK = "http://www.w3.org/1999/xlink"
 
 
 def figures(pages: Sequence[Page], svgs: Sequence[str]) -> Iterator[Element]:
@@ -48,7 +49,7 @@ def of_page(page: Page, drawn: Iterator[Element] | None = None, unit: str = "pt"
             _grid(root, item)
         elif isinstance(item, Picture):
             image = _add(root, "image", **vars(item.box))
-            image.set(allow_list.XLINK_HREF, allow_list.PNG_URI + base64.b64encode(item.png).decode())
+            image.set(f"{{{_XLINK}}}href", f"data:image/png;base64,{base64.b64encode(item.png).decode()}")
         elif drawn is not None:
             figure = next(drawn)
             width, height = size_of(figure)
@@ -67,7 +68,7 @@ def blank(box: Box, unit: str = "") -> Element:
         "font-family": theme.FONT,
         "{http://www.w3.org/XML/1998/namespace}space": "preserve",
     }
-    return etree.Element("svg", attributes, nsmap={"xlink": "http://www.w3.org/1999/xlink"})
+    return etree.Element("svg", attributes, nsmap={"xlink": _XLINK})
 
 
 def _add(parent: Element, tag: str, **attributes: float | str) -> Element:

@@ -59,8 +59,7 @@
     }
     if (changed("dataset", "filters")) setProps("scope", { data });
     if (changed("dataset", "endpoint")) setProps("source", { data: { ...data, drawn: ++placesDrawn } });
-    const follows = tab.isCard ? changed("endpoint") : tab.followsFilters && changed("filters", "endpoint");
-    if (changed("dataset", "tab") || (newOptions && !keepControls) || follows) {
+    if (changed("dataset", "tab") || (newOptions && !keepControls) || (tab.isCard && changed("endpoint"))) {
       setProps("place", { data: { ...data, drawn: ++placesDrawn } });
     }
     setTimeout(() => (document.title = `${tab.page} · CohortLens`));

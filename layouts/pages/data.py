@@ -11,7 +11,7 @@ from cohortlens.layouts.page import Card, Page, Panel, Values
 from cohortlens.layouts.widgets import message
 
 
-def _build(cohort: Cohort | None, _filters: tuple[str, ...], options: Values) -> html.Div:
+def _build(cohort: Cohort | None, options: Values) -> html.Div:
     pending = reviews.find(options.get("review"))
     if pending and pending.sources:
         try:

@@ -17,7 +17,7 @@ _ABOUT_CASES = (
 )
 
 
-def build(cohort: Cohort | None, _filters: tuple[str, ...], _options: Values) -> html.Div:
+def build(cohort: Cohort | None, _options: Values) -> html.Div:
     marks: dict[str, Any] = {"aria-label": "Slides"}
     waiting: dict[str, Any] = {"data-busy": "deck"}
     empty = [

@@ -21,7 +21,7 @@ def serious_findings(page):
 
 @pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.title)
 def test_each_tab_draws_and_is_accessible(dashboard, page):
-    dashboard.open(tab="flow")
+    dashboard.open(tab="flow").page.evaluate("document.getElementById('more').open = true")
     for tab in page.tabs:
         if isinstance(tab, Card):
             chosen = analysis.find(tab.analysis)
@@ -33,6 +33,14 @@ def test_each_tab_draws_and_is_accessible(dashboard, page):
         assert dashboard.page.evaluate(
             "(m => m.scrollWidth <= m.clientWidth)(document.querySelector('main'))"
         )
+
+
+def test_ticked_boxes_and_an_open_list_are_accessible(dashboard):
+    page = dashboard.open("gbsg2", "flow").choose("Add a filter", "Tumor grade").page
+    page.locator("#filter-levels input").first.check()
+    page.locator("#dataset").click()
+    page.locator(".dash-dropdown-option").first.wait_for()
+    assert serious_findings(page) == []
 
 
 def tab_to(page, text):

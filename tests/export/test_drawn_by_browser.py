@@ -83,11 +83,6 @@ def test_marks_that_share_a_clip_are_clipped_once():
     assert has_red(export("png", inside.replace('x="500"', 'x="5"')))
 
 
-def test_an_embedded_png_is_kept(red_file):
-    encoded = base64.b64encode(red_file.read_bytes()).decode()
-    assert has_red(export("png", f'<image {WHOLE} href="data:image/png;base64,{encoded}"/>'))
-
-
 def test_entities_and_broken_markup_are_refused(red_file):
     with pytest.raises(cohortlens.InputError, match="cannot be read"):
         export("svg", "<text>&e;</text>", f'<!DOCTYPE svg [<!ENTITY e SYSTEM "{red_file.as_uri()}">]>')

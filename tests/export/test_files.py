@@ -84,7 +84,7 @@ def files(curves):
             "forest": document(cox, "svg", figure_size="single-column"),
             "forest at 89 mm": document(cox, "svg", figure_size="single-column", width_mm=89),
             "mixed panels": documents.of_exhibits(mixed, "svg", ExportSettings(**journal)),
-            "secondary": document(cox, "pptx", figure="univariable"),
+            "secondary": document(cox, "pptx", figure="residuals"),
             "line": document(plot(line, **axes), "pptx"),
             "cloud": document(plot({"x": cloud[0], "y": cloud[1], "mode": "markers"}), "pptx"),
         }
@@ -216,8 +216,14 @@ def test_a_script_is_told_that_its_figure_is_wider_than_it_asked(tmp_path):
 
 def test_a_later_figure_gives_its_slide_its_name_and_keeps_the_finding_under_it(files):
     slide = Presentation(io.BytesIO(files["secondary"])).slides[0]
-    assert slide.shapes.title.text.endswith(": Univariable")
+    assert slide.shapes.title.text.endswith(": Proportional hazards")
     assert ["HR" in shape.text for shape in slide.shapes if shape.name == "Heading"] == [True]
+
+
+def test_a_figure_with_its_own_finding_still_says_that_it_was_picked_from_many():
+    cox = cohortlens.run("cox", cohortlens.load("gbsg2"), covariates=["horTh", "age"], picked="40 tests")
+    title = exhibit.of_figure(cox, "univariable").slide_title
+    assert title == f"{cox.figures['univariable'].finding} Picked from 40 tests."
 
 
 def test_a_long_table_is_spread_over_slides_without_parting_a_variable_from_its_levels():

@@ -104,7 +104,7 @@ def test_each_way_to_a_dataset_is_open_only_while_it_is_shared(ana, ben, dataset
 
     def refused(user):
         callbacks = ("show-code.n_clicks", "result-grid.getRowsRequest", "filter-text.n_submit")
-        routes = ("export/figures", "export/preview", "export/file", "decks/add")
+        routes = ("export/figures", "export/preview", "export/proof", "export/file", "decks/add")
         return refusals(
             {"card": user.card(dataset, "flow"), "page": user.page(dataset, "flow")}
             | {name: user.call(name, held) for name in callbacks}
@@ -245,7 +245,7 @@ def test_a_decks_readers_get_no_identifier_and_no_deleted_slide(ana, ben, datase
     ana.post("decks/delete", deck=deck, slide=deleted)
 
     def answers(user, slide=kept):
-        paths = ("decks/pages", "export/preview", "export/figures", "export/file")
+        paths = ("decks/pages", "export/preview", "export/proof", "export/figures", "export/file")
         return {path: user.post(path, deck=deck, slide=slide, slides=[slide], format="svg") for path in paths}
 
     assert "PT-" in answers(ana)["export/file"].text
