@@ -19,6 +19,7 @@ from cohortlens.analytics.export.allow_list import Element
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
+from cohortlens.analytics.figures import theme
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.callbacks.results import deck_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_download, as_json, posted
@@ -129,6 +130,8 @@ def preview() -> flask.Response:
     offered = {} if export.order.deck else {key: one.title for key, one in export.result.figures.items()}
     settings = restyle.applicable(shown, export.settings)
     colours = {code: name for one in shown for code, name in restyle.named_colours(one.spec).items()}
+    # The many shades of a scale have no name, and are not worth changing one by one.
+    colours = {code: name for code, name in colours.items() if name != code or code in theme.PALETTE}
     return as_json(
         {
             "settings": settings.changed(),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from cohortlens.analytics import wording
 from cohortlens.analytics.export import typeface
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Spec
@@ -166,15 +167,19 @@ class Document:
     def cautions(self, svgs: Sequence[str]) -> list[str]:
         """Says which figures are wider, or have smaller type, than was asked for."""
         drawn = [drawing for page in self.pages(svgs) for drawing in page.drawings]
-        found = []
-        for asked, made, svg in zip(self.drawings, drawn, svgs, strict=True):
-            collide = f"The labels of “{made.name}” collide at"
-            if made.box.width > asked.box.width:
-                narrow, wide = (f"{one.box.width / POINTS_PER_MM:.0f}" for one in (asked, made))
-                found.append(f"{collide} {narrow} mm, so it is {wide} mm wide. Set a width to overrule this.")
-            if made.type_size and _width(svg) > made.sizes[0][0]:
-                smaller = made.type_size * made.sizes[0][0] / _width(svg)
-                found.append(f"{collide} {made.type_size:g} pt, so its type is {smaller:.1f} pt.")
+        trios = list(zip(self.drawings, drawn, map(_width, svgs), strict=True))
+        found = [
+            f"The labels of “{made.name}” collide at {made.type_size:g} pt, so its type is "
+            f"{made.type_size * made.sizes[0][0] / width:.1f} pt."
+            for _, made, width in trios
+            if made.type_size and width > made.sizes[0][0]
+        ]
+        if widened := [(asked, made) for asked, made, _ in trios if made.box.width > asked.box.width]:
+            names = wording.listing([f"“{made.name}”" for _, made in widened])
+            narrow, wide = (f"{one.box.width / POINTS_PER_MM:.0f}" for one in widened[0])
+            each = "each" if len(widened) > 1 else "it"
+            reason = f"The labels of {names} collide at {narrow} mm"
+            found.insert(0, f"{reason}, so {each} is {wide} mm wide. Set a width to overrule this.")
         return found
 
 

@@ -15,7 +15,8 @@ CHROMIUM_FLAGS = [
 
 _SETTLED = """() => {
     const working = `:is(html, body, #slides)[data-busy], [data-dash-is-loading],
-        #card:not([hidden]) :is([data-busy], .progress, #result-body > div:not(:has(table, [row-index="1"])))`;
+        #card:not([hidden]) :is([data-busy], .progress,
+            #result-body > div:not(:has(table, [row-index="1"])))`;
     if (document.querySelector(working)) window.busyAt = performance.now();
     return performance.now() - window.busyAt > 100;
 }"""
