@@ -113,4 +113,4 @@ def _solve_svm(likeness: Floats, least: Floats, most: Floats, weights: Floats) -
             falling[row] = 0 if weights[row] > least[row] + 1e-6 else np.inf
         for row in range(size):
             residual[row] -= step * (likeness[up, row] - likeness[down, row])
-    return (highest + lowest) / 2
+    return float(highest + lowest) / 2

@@ -168,7 +168,7 @@ def _plan(design: Design) -> tuple[list[Without], list[list[Without]]]:
 
 
 def select_incrementally(context: Context, design: Design) -> Curves:
-    dealt = balanced_folds(Target.numbers(design.codes), design.folds, design.seed)
+    dealt = balanced_folds(Target.numbers(design.codes.astype(float)), design.folds, design.seed)
     members, (outer, inner) = [held for _, held in splits(dealt)], _plan(design)
     left_out = dict.fromkeys([(), *outer, *itertools.chain(*inner)])
     parts = {without: _Split(design, [members[fold] for fold in without]) for without in left_out}
