@@ -17,7 +17,6 @@ from cohortlens.analytics.export import (
     restyle,
     slide_layout,
     spreadsheets,
-    workbook,
 )
 from cohortlens.analytics.export.exhibit import Exhibit, checked, lists_patients
 from cohortlens.analytics.export.page import Document, Page
@@ -105,7 +104,7 @@ def _undrawn(result: Result, kind: str, settings: ExportSettings) -> bytes:
     title = _title(result.headline, settings)
     if kind == "xlsx":
         about = [("Finding", title), ("Data", result.footer), *(("Note", note) for note in notes)]
-        return workbook.write(chosen, [*about, ("Methods", methods.paragraph(result))])
+        return spreadsheets.as_workbook(chosen, [*about, ("Methods", methods.paragraph(result))])
     if kind == "docx":
         from cohortlens.analytics.export import word
 

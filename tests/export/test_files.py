@@ -15,7 +15,7 @@ from pptx import Presentation
 from pptx.util import Inches
 
 import cohortlens
-from cohortlens.analytics.export import chrome, documents, exhibit, slide_layout, spreadsheets, workbook
+from cohortlens.analytics.export import chrome, documents, exhibit, slide_layout, spreadsheets
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.export.template import Template
 from cohortlens.analytics.figures import theme
@@ -111,8 +111,7 @@ def test_a_csv_file_disarms_formulas_and_nothing_else(files):
     assert spreadsheets.as_csv(table) == b"'=a,b\n+,-0.1234567890123\n-1.5,\n'@x,\n'-2+3,1.0\n"
 
 
-def test_a_workbook_gives_back_each_value_in_its_own_cell(monkeypatch):
-    monkeypatch.setattr(workbook, "_CELLS_AT_ONCE", 70)
+def test_a_workbook_gives_back_each_value_in_its_own_cell():
     columns = {
         "*": [0.1234567890123456, None, -1e-300],
         "row": [1, -2, None],
@@ -122,7 +121,7 @@ def test_a_workbook_gives_back_each_value_in_its_own_cell(monkeypatch):
     }
     table = pl.DataFrame(columns | {"on": [date(2021, 3, 4), None, None], "hr": [np.inf, np.nan, 2.0]})
     sheets = {"a/b": table, "about": table[:0], "odd": pl.DataFrame({"words": ["bell\a", "_x0041_"]})}
-    content = workbook.write(sheets | {"none": pl.DataFrame()}, [("Finding", "=A1")])
+    content = spreadsheets.as_workbook(sheets | {"none": pl.DataFrame()}, [("Finding", "=A1")])
     book = openpyxl.load_workbook(io.BytesIO(content))
     assert book.sheetnames == ["a b", "About 2", "Odd", "None", "About"]
     read = {heading: cells for heading, *cells in book["a b"].iter_cols(values_only=True)}
