@@ -24,6 +24,7 @@ _MANY_ROWS = 2000
 # A rough path has a third as many penalties, each solved to this.
 _ROUGH_TOLERANCE = 1e-5
 _STRETCH = 10
+# So few columns are all fitted from the start. A rough path bears twice as many.
 _FEW_COLUMNS = 32
 _MOST_METRICS = 60
 _MOST_IN_MODEL = 3000
@@ -131,6 +132,7 @@ class _Design:
             z = left * singular
         self.columns = np.empty((z.shape[1] + 1, len(x)))
         self.columns[0], self.columns[1:] = self.family != descent.COX, z.T
+        self.is_narrow = len(self.columns) <= _FEW_COLUMNS * (2 if tolerance >= _ROUGH_TOLERANCE else 1)
         self.y_spread = 1.0
         if target.task == "number":
             self.y_spread = (
@@ -142,7 +144,7 @@ class _Design:
         self.sets = risk_sets(target.y, target.event)
 
     def stretches(self, penalties: Floats, stride: int = 1) -> list[Floats]:
-        length = math.ceil(_STRETCH / stride) * (1 if len(self.columns) > _FEW_COLUMNS else 5)
+        length = math.ceil(_STRETCH / stride) * (5 if self.is_narrow else 1)
         return [penalties[start : start + length] for start in range(0, len(penalties), length)]
 
     def in_own_units(self, penalties: Floats, solved: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -181,7 +183,7 @@ class _Walk:
     def on(self, penalties: Floats) -> Floats:
         """The solutions for the next penalties, on a working set that grows until no column objects."""
         limits = self.design.mixing * penalties
-        few = len(self.beta) <= _FEW_COLUMNS or not self.design.mixing
+        few = self.design.is_narrow or not self.design.mixing
         working = self._joining(self.beta != 0, self.pull / max(limits[-1], 1e-300) / 0.9) | few
         solutions, done = np.zeros((len(penalties), len(self.beta))), 0
         while done < len(penalties) and (working.sum() <= _MOST_IN_MODEL or few):
