@@ -24,9 +24,9 @@ from tests.server.client import PageClient, words
 from tests.server.processes import MAIN, free_port, gunicorn
 
 SIZES = {"500": (500, 0), "10,000": (10_000, 0), "100,000": (100_000, 0), "500×20,000": (500, 20_000)}
-# Past this, the three ways differ by nothing that matters, and only the command is timed.
-REPEAT_UNDER_SECONDS = 4
-LIMIT_SECONDS = 60
+# A longer run is not repeated to warm up, since the small cohort before it has done that.
+WARM_UP_UNDER_SECONDS = 6
+LIMIT_SECONDS = 180
 # What the system reports of a child includes the memory of its parent, so the child reports its own.
 PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); "
 TOKEN = "t" * 24
@@ -68,17 +68,16 @@ def cell(client, name, dataset):
             return f"over {LIMIT_SECONDS}"
     except AssertionError as refusal:
         return f"refused: {refusal}"
-    times = [timed[0]]
-    if timed[0] < REPEAT_UNDER_SECONDS:
-        cohort = cohortlens.load(dataset)
-        times.append(seconds(lambda: cohortlens.run(name, cohort, cache=False, **options), 1))
+    cohort, warm_up = cohortlens.load(dataset), timed[0] < WARM_UP_UNDER_SECONDS
 
-        def page():
-            assert words(client.card(dataset, name, options=options)["status"]) == ""
+    def page():
+        assert words(client.card(dataset, name, options=options)["status"]) == ""
 
+    times = [timed[0], seconds(lambda: cohortlens.run(name, cohort, cache=False, **options), 1, warm_up)]
+    if warm_up:
         page()
-        cache.clear()
-        times += [seconds(page, 1, warm_up=False), seconds(page, 1, warm_up=False)]
+    cache.clear()
+    times += [seconds(page, 1, warm_up=False), seconds(page, 1, warm_up=False)]
     return f"{' / '.join(f'{value:.2g}' for value in times)} ({timed[1]:,.0f})"
 
 
