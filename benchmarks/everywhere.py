@@ -5,6 +5,7 @@ again, from the cache; then the command's peak memory in MiB.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 
 import requests
+from playwright.sync_api import sync_playwright
 
 import cohortlens
 from benchmarks.cohorts import calls, trial
@@ -20,6 +22,7 @@ from benchmarks.timing import seconds
 from cohortlens.analytics import analysis, cache
 from cohortlens.analytics.export.documents import FORMATS
 from cohortlens.data.loading import load_and_save
+from tests.browser.driver import CHROMIUM_FLAGS, Dashboard
 from tests.server.client import PageClient, words
 from tests.server.processes import MAIN, free_port, gunicorn
 
@@ -81,6 +84,23 @@ def cell(client, name, dataset):
     return f"{' / '.join(f'{value:.2g}' for value in times)} ({timed[1]:,.0f})"
 
 
+def export_cell(dashboard, dataset, path):
+    """Seconds by command line / by Python / from the click to the download, of a result that is at hand."""
+    taken, peak = command("survival", dataset, "--by", "arm", "--out", str(path))
+    result = cohortlens.run("survival", cohortlens.load(dataset), **BY_ARM)
+    times = [taken, seconds(lambda: result.save(path), 1)]
+    button = dashboard.page.locator(f'[data-action="export"][data-value="{path.suffix[1:]}"]')
+
+    def download():
+        with dashboard.page.expect_download() as started:
+            button.dispatch_event("click")
+        assert started.value.path().stat().st_size
+
+    dashboard.open(dataset, "survival", by=["arm"])
+    times += [seconds(download, 1, warm_up=False)] if button.count() else []
+    return f"{' / '.join(f'{value:.2g}' for value in times)} ({peak:,.0f})"
+
+
 def saved(folder, patients, markers):
     trial(patients, markers).write_parquet(folder / "trial.parquet")
     calls(patients).write_parquet(folder / "calls.parquet")
@@ -101,9 +121,14 @@ def main(folder, names):
             print(
                 f"| {name} | {' | '.join(cell(client, name, dataset) for dataset in datasets)} |", flush=True
             )
-    for kind in (kind for kind in FORMATS if kind in names):
-        cells = (command("survival", d, "--by", "arm", "--out", str(folder / f"out.{kind}")) for d in trials)
-        print(f"| survival to {kind} | {' | '.join(f'{s:.2g} ({m:,.0f})' for s, m in cells)} |", flush=True)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
+            )
+            dashboard = Dashboard(browser.new_page(), f"http://127.0.0.1:{port}/?token={TOKEN}")
+            for kind in (kind for kind in FORMATS if kind in names):
+                cells = (export_cell(dashboard, dataset, folder / f"out.{kind}") for dataset in trials)
+                print(f"| survival to {kind} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
