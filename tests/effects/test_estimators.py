@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from cohortlens.analytics.methods import kaplan_meier
+from cohortlens.analytics.methods.effects.cross_fitting import cross_fit
 from cohortlens.analytics.methods.effects.doubly_robust import fit_doubly_robust
 from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
 from cohortlens.analytics.methods.effects.propensity import fit_propensity, standardised_differences
@@ -136,3 +137,15 @@ def test_a_favoured_column_is_not_drowned_by_a_thousand_others():
         errors.append([(fit - 0.35 * x[:, 0]).std() for fit in fits])
     equal, favoured = np.mean(errors, axis=0)
     assert favoured < 0.8 * equal
+
+
+def test_patients_without_counterparts_do_not_enter_the_test_of_heterogeneity():
+    random = np.random.default_rng(0)
+    x, treated = random.normal(size=(500, 3)), random.random(500) < 0.5
+    apart = x[:, 0] > 0.8
+    outcome = Target.classes(np.where(apart, treated, random.random(500) < 0.5))
+    study = Study(x, treated, outcome, np.full(500, 0.5), "risk")
+    everyone, comparable = (
+        cross_fit(study, rows, 0, None, lambda _: None).heterogeneity_p for rows in (apart | ~apart, ~apart)
+    )
+    assert everyone < 0.001 < 0.05 < comparable
