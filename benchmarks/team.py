@@ -1,6 +1,7 @@
-"""Twenty users on a shared cohort of 100,000 patients, while two models train."""
+"""Twenty users on a shared cohort of 100,000 patients, while two models train. An argument sets the minutes."""
 
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -19,7 +20,7 @@ from cohortlens.data import datasets, workspace
 from tests.server.client import PageClient, words
 from tests.server.processes import acting_as, free_port, gunicorn
 
-USERS, PATIENTS, SECONDS = 20, 100_000, 300
+USERS, PATIENTS, SECONDS = 20, 100_000, 60 * int(sys.argv[1] if sys.argv[1:] else 5)
 MEAN_PAUSE_SECONDS = 2
 VIEWS = {
     "survival": {"by": ["arm"]},
