@@ -1,4 +1,4 @@
-"""Twenty users on a shared cohort of 100,000 patients, while two models train. An argument sets the minutes."""
+"""Twenty users sharing 100,000 patients while two models train, for five or the given minutes."""
 
 import os
 import sys
