@@ -195,7 +195,7 @@ def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame
     if holm < 0.05:
         others = wording.listing(tested.filter(pl.col("holm_p") < 0.05)["variable"][1:], 4)
         return f"{overall} The effect differs by {variable} ({evidence}){others and f', and by {others}'}."
-    return f"{overall} None of these variables clearly changes it; the nearest is {variable} ({evidence})."
+    return f"{overall} No tested variable clearly changes it; the nearest is {variable} ({evidence})."
 
 
 def _cautions(found: list[Factor], blocks: list[list[dict[str, Any]]]) -> list[str]:
