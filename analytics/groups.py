@@ -15,6 +15,7 @@ from cohortlens.analytics.sample import Sample
 from cohortlens.data import filters
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.variables import CLINICAL_BLOCKS
 
 MAX_GROUPS = 12
 _QUANTILES = {"median": 2, "tertiles": 3, "quartiles": 4}
@@ -94,7 +95,7 @@ def _by_variable(cohort: Cohort, name: str, cut: tuple[str, ...]) -> _Split:
     variable = cohort.variable(name)
     if variable.kind != "number":
         # "0" or "mutated" alone would not say what the group is.
-        bare = variable.block in ("clinical", "demographic") and not all(map(_says_little, variable.levels))
+        bare = variable.block in CLINICAL_BLOCKS and not all(map(_says_little, variable.levels))
         labels = [level if bare else f"{variable.label}: {level}" for level in variable.levels]
         return _Split(
             cohort.codes(name), labels, [filters.condition(name, "=", level) for level in variable.levels]

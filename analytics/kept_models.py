@@ -10,6 +10,7 @@ from cohortlens.analytics.result import Request
 from cohortlens.data import filters, workspace
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.variables import CLINICAL_BLOCKS
 
 KIND = "model"
 LONGEST_NAME = 60
@@ -49,7 +50,7 @@ def keep_request(name: str, cohort: Cohort, request: Request, progress: Progress
         "trained_on": " · ".join(source),
         "validation": result.headline,
         "methods": result.methods,
-        "needs": [v.name for v in kept.model.needs if v.block in ("clinical", "demographic")],
+        "needs": [v.name for v in kept.model.needs if v.block in CLINICAL_BLOCKS],
     }
     workspace.create(KIND, name, body, files=partial(portable.write, kept))
     return result.headline

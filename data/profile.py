@@ -4,7 +4,6 @@ from cohortlens.data import names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import Variable
 
-CLINICAL_BLOCKS = ("demographic", "clinical")
 BLOCK_NOUNS = {
     "mutation": "gene",
     "variant": "specific change",

@@ -9,7 +9,7 @@ from cohortlens.data import names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.draft import Draft
 from cohortlens.data.endpoints import DAYS_IN
-from cohortlens.data.variables import Endpoint, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Endpoint, Variable
 
 _ENDS_BY_DEATH = ("PFS", "DFS", "RFS", "EFS", "TTP", "DSS", "DMFS")
 # Times rounded to a tenth of a month, or to a day, may differ by this much and mean the same moment.
@@ -93,7 +93,7 @@ def _outlasts(cohort: Cohort, shorter: Endpoint, survival: Endpoint) -> pl.Serie
 def _out_of_range(cohort: Cohort, variable: Variable) -> Problem | None:
     if (
         variable.kind != "number"
-        or variable.block not in ("clinical", "demographic")
+        or variable.block not in CLINICAL_BLOCKS
         or variable.unit in ("days", "months")
     ):
         return None

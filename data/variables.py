@@ -25,6 +25,7 @@ MUTATED = "mutated"
 NO_VARIANT = "no variant detected"
 NOT_PROFILED = "not profiled"
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+CLINICAL_BLOCKS = ("demographic", "clinical")
 GENOMIC_BLOCKS = ("mutation", "copy_number", "fusion")
 
 

@@ -14,7 +14,7 @@ from cohortlens.data import cells, profile, quality
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.endpoints import event_counts, follow_up
 from cohortlens.data.errors import InputError
-from cohortlens.data.variables import GENOMIC_BLOCKS, Endpoint, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Endpoint, Variable
 
 _MOST_BARS = 20
 _METHODS = (
@@ -27,8 +27,8 @@ _METHODS = (
 def compute(context: Context, _: Options) -> Result:
     cohort = context.cohort
     variables = list(cohort.variables.values())
-    clinical = [v for v in variables if v.block in profile.CLINICAL_BLOCKS]
-    blocks = Counter(v.block for v in variables if v.block not in profile.CLINICAL_BLOCKS)
+    clinical = [v for v in variables if v.block in CLINICAL_BLOCKS]
+    blocks = Counter(v.block for v in variables if v.block not in CLINICAL_BLOCKS)
     identifiers = [v.name for v in clinical if v.role == "identifier"]
     tables = {
         "variables": _variables(cohort, clinical),
@@ -69,7 +69,7 @@ def compute(context: Context, _: Options) -> Result:
 def contents(cohort: Cohort) -> str:
     """Such as "850 patients with 28 clinical variables and 404 genes."."""
     blocks = Counter[str](v.block for v in cohort.variables.values())
-    clinical = sum(blocks[block] for block in profile.CLINICAL_BLOCKS)
+    clinical = sum(blocks[block] for block in CLINICAL_BLOCKS)
     noun = "clinical variable" if cohort.row_noun == "patient" else "variable"
     parts = [wording.count(clinical, noun)] if clinical or not blocks else []
     parts += [

@@ -17,7 +17,7 @@ from cohortlens.analytics.screens.design import Question
 from cohortlens.analytics.screens.options import ModelOptions
 from cohortlens.analytics.screens.scores import BASELINES, MODELS, QUESTIONS, Scores
 from cohortlens.analytics.screens.validation import Study, Validation
-from cohortlens.data.profile import CLINICAL_BLOCKS
+from cohortlens.data.variables import CLINICAL_BLOCKS
 
 
 class DrugResponseOptions(ModelOptions):

@@ -15,8 +15,7 @@ from cohortlens.analytics.screens.markers import Markers, find_markers
 from cohortlens.analytics.screens.options import ScreenOptions
 from cohortlens.analytics.screens.pairs import Pairs, known_columns, measured_pairs
 from cohortlens.data.errors import InputError
-from cohortlens.data.profile import CLINICAL_BLOCKS
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 MOST_LISTED_TESTS = 5000
 _ADD_GENES = "To test genes against drugs, open the screen together with a table of each line's mutations."

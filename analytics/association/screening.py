@@ -14,7 +14,7 @@ from cohortlens.analytics.methods.normal import chi_square_p
 from cohortlens.analytics.methods.risk_sets import RiskSets, among
 from cohortlens.analytics.time_to_event.comparison import indicators
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _likelihood_ratio_p(values: Floats, sets: RiskSets, adjusters: Floats) -> fl
 
 def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> list[Variable]:
     """The clinical categories that tell two groups apart without fail, such as a study's other names."""
-    clinical = [v for v in variables if v.block in ("clinical", "demographic") and v.levels]
+    clinical = [v for v in variables if v.block in CLINICAL_BLOCKS and v.levels]
     columns = selection.columns_of(cohort, clinical)
     size = columns.levels.max(initial=1)
     seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), size, codes, 2) > 0

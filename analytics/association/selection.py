@@ -17,7 +17,7 @@ from cohortlens.analytics.sample import Sample, choose_endpoint
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.screens.screen import ROW_NOUN, Screen
-from cohortlens.data.variables import Endpoint, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Endpoint, Variable
 
 Item = Variable | Endpoint
 # Each patient's level, or −1, and the levels' names.
@@ -153,7 +153,7 @@ def usual_clinical(
     suitable = [
         v
         for v in cohort.variables.values()
-        if v.block in ("demographic", "clinical")
+        if v.block in CLINICAL_BLOCKS
         and is_testable(replace(v, role="baseline") if later and v.role == "after_baseline" else v)
         and len(v.levels) <= 12
         and v.name not in taken

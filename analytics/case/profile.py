@@ -14,7 +14,7 @@ from cohortlens.analytics.figures.explanation import value_text
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.result import Result
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 _MOST_CHARACTERISTICS = 14
 _MOST_ALTERATIONS = 6
@@ -40,7 +40,7 @@ def characteristics(cohort: Cohort) -> list[Variable]:
         for variable in cohort.variables.values()
         if variable.role in ("baseline", "treatment")
         and variable.kind in ("number", "category")
-        and variable.block in ("demographic", "clinical")
+        and variable.block in CLINICAL_BLOCKS
     ]
     return list(dict.fromkeys([*first_table(found), *found]))[:_MOST_LISTED]
 

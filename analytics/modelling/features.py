@@ -8,7 +8,7 @@ from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data import names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 MOST_LEVELS = 30
 FEWEST_ALTERED = 5
@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 1_000_000
 _STUDY_NAMES = ("study", "study id", "studyid", "trial", "cohort", "dataset", "source table")
 # Words that stand for every default feature of some blocks.
 BLOCKS: dict[str, tuple[str, ...]] = {
-    "clinical": ("demographic", "clinical"),
+    "clinical": CLINICAL_BLOCKS,
     "genes": GENOMIC_BLOCKS,
     "mutations": ("mutation",),
     "expression": ("expression",),

@@ -6,7 +6,7 @@ from typing import Any
 
 from cohortlens.data import filters, names
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 Preset = dict[str, Any]
 _EARLY_STAGE = re.compile(r"(stage )?(ii?|[12])[abc]?\d?")
@@ -99,7 +99,7 @@ def _clinical(cohort: Cohort, words: str) -> list[Variable]:
 
 
 def _baseline(cohort: Cohort) -> Iterable[Variable]:
-    clinical = (v for v in cohort.variables.values() if v.block in ("clinical", "demographic"))
+    clinical = (v for v in cohort.variables.values() if v.block in CLINICAL_BLOCKS)
     return (v for v in clinical if v.role == "baseline" and v.kind in ("number", "category"))
 
 

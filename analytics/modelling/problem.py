@@ -26,7 +26,7 @@ from cohortlens.analytics.sample import Sample
 from cohortlens.data import cells, endpoints, names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 FEWEST_PATIENTS = 20
 FEWEST_EVENTS = 5
@@ -230,7 +230,7 @@ def _baseline(
     if options.baseline:
         candidates = named_features(training, options.baseline, without)
     else:
-        others = {v.name for v in training.variables.values() if v.block not in ("clinical", "demographic")}
+        others = {v.name for v in training.variables.values() if v.block not in CLINICAL_BLOCKS}
         candidates = baseline_features(training, without | others)
     lacking = _lacking(values_of(sample.cohort, candidates), cohorts).values()
     candidates = [v for index, v in enumerate(candidates) if not any(gone[index] for gone in lacking)]

@@ -12,10 +12,9 @@ from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.screens.pairs import Pairs
 from cohortlens.data.errors import InputError
-from cohortlens.data.profile import CLINICAL_BLOCKS
 from cohortlens.data.screens import columns
 from cohortlens.data.screens.screen import Screen, Units
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 # The rank correlations from which a column is the response again: for a pair's, and for a line's or drug's.
 REPEATS_PAIR, REPEATS_MEAN = 0.5, 0.95

@@ -13,9 +13,8 @@ from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.sample import Sample
 from cohortlens.analytics.screens.options import ScreenOptions
 from cohortlens.data.errors import InputError
-from cohortlens.data.profile import CLINICAL_BLOCKS
 from cohortlens.data.screens.screen import Screen, Units
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,7 @@ from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import ratio_columns
 from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
-from cohortlens.data.profile import CLINICAL_BLOCKS
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 FITTED, CHOSE, HELD_OUT = "used to fit", "helped to choose", "held out"
 _MOST_CLINICAL = 8

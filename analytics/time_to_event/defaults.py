@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 _MOST_MISSING = 0.15
 _MOST_LEVELS = 5
@@ -24,7 +24,7 @@ _MARKERS = ("tmb|burden|pd.?l1", "receptor", "score")
 def usual_factors(cohort: Cohort, most: int = 5, without: Collection[str | None] = ()) -> list[str]:
     """Clinical baseline variables that nearly every patient has, the usual prognostic factors first."""
     whole = cohort.whole()
-    clinical = (v for v in _baseline(whole, without) if v.block in ("demographic", "clinical"))
+    clinical = (v for v in _baseline(whole, without) if v.block in CLINICAL_BLOCKS)
     suitable = [v for v in itertools.islice(clinical, _CONSIDERED) if _is_well_filled(whole, v)]
     # Among the many columns of a registry's export, any but the usual factors would be an arbitrary pick.
     if len(whole.variables) > _FEW_COLUMNS:

@@ -23,6 +23,7 @@ from cohortlens.analytics.treatment.comparison import Comparison, pose
 from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.analytics.treatment.scales import Scale, mortality_scale
 from cohortlens.data.errors import NotEstimable
+from cohortlens.data.variables import CLINICAL_BLOCKS
 
 SIGNIFICANT = 0.05
 MOST_WITHOUT_COUNTERPARTS = 0.3
@@ -117,9 +118,7 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
 
 def _favour(encoder: Encoder) -> Floats:
     """Molecular columns together get half the prior at most, so that many genes hide no clinical one."""
-    is_clinical = np.array([v.block in ("demographic", "clinical") for v in encoder.variables])[
-        encoder.owners
-    ]
+    is_clinical = np.array([v.block in CLINICAL_BLOCKS for v in encoder.variables])[encoder.owners]
     each = min(1, max(is_clinical.sum(), 1) / max((~is_clinical).sum(), 1))
     favour = np.where(is_clinical, 1.0, each)
     return favour / favour.sum()

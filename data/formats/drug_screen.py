@@ -9,6 +9,7 @@ from cohortlens.data.draft import Draft
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.screens import annotations, columns, pairs, screen
 from cohortlens.data.table import Table
+from cohortlens.data.variables import CLINICAL_BLOCKS
 
 _CATEGORIES = ("line", "line_id", "drug", "drug_id", "release", "tissue", "pathway", "target")
 _NUMBERS = (*columns.RESPONSES, "top_dose")
@@ -41,7 +42,7 @@ def _with_fixed_kinds(recipe: Recipe, found: columns.Columns) -> Recipe:
 def _describe(draft: Draft) -> None:
     found = columns.find(draft.variables)
     for variable in list(draft.variables.values()):
-        if variable.block not in ("clinical", "demographic"):
+        if variable.block not in CLINICAL_BLOCKS:
             continue
         if names.words(variable.name).split()[-1:] == ["id"]:
             draft.amend(variable.name, role="identifier")

@@ -4,11 +4,11 @@ from typing import Any
 
 from dash import html
 
-from cohortlens.data import cells, profile
+from cohortlens.data import cells
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.endpoints import DAYS_IN, event_counts
 from cohortlens.data.errors import InputError
-from cohortlens.data.variables import Endpoint
+from cohortlens.data.variables import CLINICAL_BLOCKS, Endpoint
 from cohortlens.layouts.controls import LISTED_CHOICES
 from cohortlens.layouts.data_page.controls import (
     button,
@@ -26,7 +26,7 @@ _MOST_STATUSES = 12
 
 
 def layout(cohort: Cohort) -> html.Section:
-    clinical = [v for v in cohort.variables.values() if v.block in profile.CLINICAL_BLOCKS]
+    clinical = [v for v in cohort.variables.values() if v.block in CLINICAL_BLOCKS]
     times = [v.name for v in clinical if v.kind == "number"]
     statuses = [v.name for v in clinical if 0 < len(v.levels) <= _MOST_STATUSES]
     rows = [_row(cohort, endpoint, times, statuses) for endpoint in cohort.endpoints.values()]

@@ -7,7 +7,7 @@ from dash import html
 from cohortlens.data import profile
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.recipe import Correction, Recipe
-from cohortlens.data.variables import Kind, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, Kind, Variable
 from cohortlens.layouts.data_page.controls import button, field, section, select, sets, shows, text_box
 from cohortlens.layouts.page import Values
 from cohortlens.layouts.widgets import go_button
@@ -28,7 +28,7 @@ def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
             v for v in cohort.variables.values() if wanted.casefold() in f"{v.name} {v.label}".casefold()
         ]
     else:
-        found = [v for v in cohort.variables.values() if v.block in profile.CLINICAL_BLOCKS]
+        found = [v for v in cohort.variables.values() if v.block in CLINICAL_BLOCKS]
     rows = []
     for variable in found[:_MOST_ROWS]:
         is_open = variable.name == options.get("edit")
@@ -49,7 +49,7 @@ def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
 
 def _row(cohort: Cohort, variable: Variable, recipe: Recipe, is_open: bool) -> html.Tr:
     name = variable.name
-    is_fixed = variable.block not in (*profile.CLINICAL_BLOCKS, "expression", "feature") or any(
+    is_fixed = variable.block not in (*CLINICAL_BLOCKS, "expression", "feature") or any(
         step.name == name for step in recipe.derived
     )
     kind: Any = variable.kind
