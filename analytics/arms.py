@@ -9,8 +9,7 @@ from cohortlens.analytics import choices, wording
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.sample import Sample
-from cohortlens.data import filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 

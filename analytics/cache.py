@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 
 import diskcache
 
-from cohortlens.data import workspace
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.store import workspace
 
 SIZE_LIMIT = 2 * 2**30
 _LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn")

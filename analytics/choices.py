@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cohortlens.data import subgroups
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import subgroups
 from cohortlens.data.variables import Kind
 
 # From the whole cohort and the other options' values to {value: label}.

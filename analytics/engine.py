@@ -9,9 +9,9 @@ from cohortlens.analytics.analysis import Context, Progress
 from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.result import Provenance, Request, Result
-from cohortlens.data import filters, subgroups
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.store import subgroups
 
 VERSION = metadata.version("cohortlens")
 MAX_SEED = 2**31 - 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cohortlens.data.genomics.genes import DRIVERS
+from cohortlens.data.cohort.genomics.genes import DRIVERS
 from cohortlens.data.variables import Variable
 
 LUNG_GENES = tuple(

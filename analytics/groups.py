@@ -12,8 +12,7 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.sample import Sample
-from cohortlens.data import filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import CLINICAL_BLOCKS
 

@@ -7,9 +7,9 @@ from typing import Any
 from cohortlens.analytics import engine, wording
 from cohortlens.analytics.analysis import Context, Progress
 from cohortlens.analytics.result import Request
-from cohortlens.data import filters, workspace
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import workspace
 from cohortlens.data.variables import CLINICAL_BLOCKS
 
 KIND = "model"

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cohortlens.analytics.choices import Choices, variables
+from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError
-from cohortlens.data.filters import split_list
 
 
 @dataclass(frozen=True)

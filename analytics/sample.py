@@ -12,8 +12,7 @@ from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.options import DelayedEntryOptions, EndpointOptions
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.data import endpoints, filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, endpoints, filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Endpoint
 

@@ -21,7 +21,8 @@ from benchmarks.timing import report, seconds
 from cohortlens.callbacks import view
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import datasets, loading, storage, workspace
+from cohortlens.data import loading
+from cohortlens.data.store import datasets, storage, workspace
 from cohortlens.layouts.page import all_pages, tab_name
 
 _PEAK = """

@@ -16,7 +16,7 @@ import requests
 
 import cohortlens
 from benchmarks.cohorts import trial
-from cohortlens.data import datasets, workspace
+from cohortlens.data.store import datasets, workspace
 from tests.server.client import PageClient, words
 from tests.server.processes import acting_as, free_port, gunicorn
 

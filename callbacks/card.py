@@ -19,7 +19,7 @@ from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_json
 from cohortlens.callbacks.view import View
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 from cohortlens.layouts import card
 from cohortlens.layouts.page import Card, find_tab
 from cohortlens.layouts.widgets import go_button, message

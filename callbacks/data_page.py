@@ -14,10 +14,12 @@ import flask
 from cohortlens.analytics import cache
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for
-from cohortlens.data import audit, datasets, editing, examples, fetching, reviews, uploads, workspace
+from cohortlens.data import examples, fetching
 from cohortlens.data.errors import InputError
 from cohortlens.data.recipe import Recipe, as_recipe
-from cohortlens.data.reviews import Review
+from cohortlens.data.review import editing, reviews, uploads
+from cohortlens.data.review.reviews import Review
+from cohortlens.data.store import audit, datasets, workspace
 from cohortlens.layouts.data_page.tables import LEFT_OUT
 from cohortlens.layouts.shell import OPENING_VIEW
 from cohortlens.layouts.widgets import is_shared_server

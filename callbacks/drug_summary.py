@@ -8,8 +8,8 @@ from dash import Input, Output, State, html, no_update
 from cohortlens.analytics.chat import ChatService
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import result_for
-from cohortlens.data import audit
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import audit
 from cohortlens.layouts import drug_summary
 
 ANALYSIS = "drug-explain"

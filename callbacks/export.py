@@ -23,8 +23,8 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.callbacks.results import deck_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_download, as_json, posted
-from cohortlens.data import audit, workspace
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import audit, workspace
 from cohortlens.layouts.card import TABLE_PREFIX
 
 _MOST_LABELS, _MOST_COLOURS = 40, 12

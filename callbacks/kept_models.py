@@ -8,8 +8,8 @@ from dash import ALL, Input, State, ctx, set_props
 from cohortlens.analytics import kept_models
 from cohortlens.analytics.result import Request
 from cohortlens.callbacks.results import cohort_for
-from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import workspace
 
 
 def register(app: dash.Dash) -> None:

@@ -8,8 +8,10 @@ from dash import ALL, ClientsideFunction, Input, Output, State, ctx, html, set_p
 from cohortlens.analytics import choices
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.callbacks.view import View
-from cohortlens.data import datasets, examples, filters, subgroups, workspace
+from cohortlens.data import examples
+from cohortlens.data.cohort import filters
 from cohortlens.data.errors import CohortLensError, InputError
+from cohortlens.data.store import datasets, subgroups, workspace
 from cohortlens.layouts import rail
 from cohortlens.layouts.widgets import is_shared_server
 

@@ -7,9 +7,10 @@ from cohortlens.analytics import engine
 from cohortlens.analytics.decks import store
 from cohortlens.analytics.decks.deck import Deck
 from cohortlens.analytics.result import Request, Result
-from cohortlens.data import audit, datasets, examples, workspace
+from cohortlens.data import examples
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import audit, datasets, workspace
 
 
 def cohort_for(dataset: str | None) -> Cohort:

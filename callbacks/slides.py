@@ -18,9 +18,9 @@ from cohortlens.analytics.export import saved_template, slide_layout
 from cohortlens.callbacks.export import Export, Order, for_screen
 from cohortlens.callbacks.results import cohort_for, deck_for
 from cohortlens.callbacks.routes import add_route, as_download, as_json, posted
-from cohortlens.data import audit, datasets, workspace
 from cohortlens.data.errors import InputError
-from cohortlens.data.workspace import Item
+from cohortlens.data.store import audit, datasets, workspace
+from cohortlens.data.store.workspace import Item
 
 
 class Asked(BaseModel):

@@ -10,7 +10,7 @@ import flask
 from werkzeug.wrappers import Response
 
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import audit, workspace
+from cohortlens.data.store import audit, workspace
 
 HEALTH_PATH = "health"
 # The page can load from and talk to this server alone.

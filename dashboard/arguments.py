@@ -7,8 +7,8 @@ from cohortlens.analytics import analysis
 from cohortlens.analytics.options import OptionField, Options
 from cohortlens.analytics.result import Request
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError
-from cohortlens.data.filters import split_list
 from cohortlens.data.loading import load
 
 

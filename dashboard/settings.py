@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from cohortlens.data import workspace
+from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError
-from cohortlens.data.filters import split_list
+from cohortlens.data.store import workspace
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MIN_TOKEN_LENGTH = 20

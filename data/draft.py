@@ -12,6 +12,7 @@ import polars as pl
 
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Finding
 from cohortlens.data.variables import Endpoint, Variable
 
 _CELLS_AT_ONCE = 500_000
@@ -27,6 +28,7 @@ class Draft:
     endpoints: dict[str, Endpoint] = field(default_factory=dict)
     records: dict[str, pl.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     # For the review step: what each table was taken to be, and columns that may be one variable.
     tables: dict[str, str] = field(default_factory=dict)
     suggested_pairs: dict[str, str] = field(default_factory=dict)
@@ -43,6 +45,7 @@ class Draft:
             dict(cohort.endpoints),
             dict(cohort.records),
             [*cohort.notes],
+            [*cohort.findings],
         )
 
     def add(self, variable: Variable, values: pl.Series) -> None:
@@ -78,7 +81,14 @@ class Draft:
         if self.ids.is_empty():
             raise InputError(f"{name} has a header and no patients.")
         notes = tuple(dict.fromkeys(self.notes))
-        return replace(self.view(), name=name, fingerprint=self._fingerprint(details), notes=notes, **details)
+        return replace(
+            self.view(),
+            name=name,
+            fingerprint=self._fingerprint(details),
+            notes=notes,
+            findings=tuple(self.findings),
+            **details,
+        )
 
     def _fingerprint(self, details: dict[str, Any]) -> str:
         meanings = [details.get("simulated", False), *self.endpoints.values(), *self.variables.values()]

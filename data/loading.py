@@ -8,11 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from cohortlens.data import assembly, datasets, examples, names
-from cohortlens.data.cohort import Cohort
+from cohortlens.data import examples, files
+from cohortlens.data.cohort import Cohort, assembly
 from cohortlens.data.errors import InputError
-from cohortlens.data.readers import excel, files, grid
+from cohortlens.data.meaning import names
+from cohortlens.data.readers import excel, grid
 from cohortlens.data.recipe import Recipe, RecipeLike, as_recipe
+from cohortlens.data.store import datasets
 from cohortlens.data.table import Table
 
 Source = str | os.PathLike[str]

@@ -6,6 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from cohortlens.data.findings import Finding
+
 # What one row is. "auto" leaves that to be worked out from the columns.
 Shape = Literal["auto", "patients", "variants", "fusions", "matrix", "timeline", "coverage", "panel"]
 
@@ -24,5 +26,6 @@ class Table:
     # The order that the file gives to a coded column's levels.
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     # What the file says of itself: "separator", "study", "block".
     hints: Mapping[str, str] = field(default_factory=dict)

@@ -3,8 +3,8 @@
 from dash import dcc, html
 
 from cohortlens.analytics import kept_models
-from cohortlens.data import workspace
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.store import workspace
 from cohortlens.layouts.page import Values
 from cohortlens.layouts.widgets import go_button, is_shared_server, naming_menu
 

@@ -7,10 +7,10 @@ import numpy as np
 from dash import dcc, html
 
 from cohortlens.analytics import choices, wording
-from cohortlens.data import filters, subgroups, workspace
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import CohortLensError
-from cohortlens.data.workspace import Item
+from cohortlens.data.store import subgroups, workspace
+from cohortlens.data.store.workspace import Item
 from cohortlens.layouts.controls import picker
 from cohortlens.layouts.widgets import go_button, labelled
 

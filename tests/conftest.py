@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -14,7 +14,8 @@ from cohortlens.analytics import analysis, code
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.cli import main
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import datasets, filters
+from cohortlens.data.cohort import filters
+from cohortlens.data.store import datasets
 from cohortlens.layouts.page import Card, find_tab
 from tests.server.client import PageClient, words
 

@@ -22,10 +22,10 @@ from cohortlens.analytics.modelling.verdict import Verdict
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.analytics.sample import Sample, SurvivalSample
-from cohortlens.data import audit
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import CohortLensError, NotEstimable
+from cohortlens.data.store import audit
+from cohortlens.data.values.units import DAYS_IN
 
 
 def _kept_names(_cohort: Cohort, _options: Mapping[str, Any]) -> dict[str, str]:

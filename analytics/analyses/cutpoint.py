@@ -24,7 +24,7 @@ from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.analytics.time_to_event.comparison import Until
 from cohortlens.analytics.time_to_event.defaults import usual_marker
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 

@@ -10,10 +10,11 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, text
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.data import cells, profile, quality
-from cohortlens.data.cohort import Cohort
-from cohortlens.data.endpoints import event_counts, follow_up
+from cohortlens.data.checks import quality
+from cohortlens.data.cohort import Cohort, profile
+from cohortlens.data.cohort.endpoints import event_counts, follow_up
 from cohortlens.data.errors import InputError
+from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Endpoint, Variable
 
 _MOST_BARS = 20

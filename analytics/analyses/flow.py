@@ -7,8 +7,7 @@ from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures.flow import Step, flow_diagram
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.result import Result
-from cohortlens.data import filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 
 
 def compute(context: Context, _: Options) -> Result:

@@ -11,8 +11,7 @@ from cohortlens.analytics.figures import distributions
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.result import Result
-from cohortlens.data import filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 

@@ -16,10 +16,10 @@ from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.modelling.horizon import choose_horizon, default_horizon
 from cohortlens.analytics.modelling.options import OutcomeOptions
 from cohortlens.analytics.modelling.outcome import SeveralClasses, read_outcome
-from cohortlens.data import cells
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
+from cohortlens.data.values import cells
+from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import Endpoint, Variable
 
 _THREE_YEARS = 3 * DAYS_IN["years"]

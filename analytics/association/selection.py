@@ -15,8 +15,8 @@ from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.options import EndpointOptions
 from cohortlens.analytics.sample import Sample, choose_endpoint
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.screens.screen import ROW_NOUN, Screen
 from cohortlens.data.errors import InputError, NotEstimable
-from cohortlens.data.screens.screen import ROW_NOUN, Screen
 from cohortlens.data.variables import CLINICAL_BLOCKS, Endpoint, Variable
 
 Item = Variable | Endpoint

@@ -16,7 +16,7 @@ from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 

@@ -12,8 +12,7 @@ from cohortlens.analytics.export import documents, restyle
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Request, Result
-from cohortlens.data import filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
 
 

@@ -7,8 +7,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.decks.deck import Step
 from cohortlens.analytics.decks.recipe import Side, SlideRecipe
 from cohortlens.analytics.result import Result
-from cohortlens.data import filters
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import GENOMIC_BLOCKS
 

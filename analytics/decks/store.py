@@ -6,9 +6,9 @@ from functools import partial
 from cohortlens.analytics.decks.capture import Captured
 from cohortlens.analytics.decks.deck import Deck, Slide
 from cohortlens.analytics.export.exhibit import Exhibit
-from cohortlens.data import workspace
 from cohortlens.data.errors import InputError
-from cohortlens.data.workspace import Item
+from cohortlens.data.store import workspace
+from cohortlens.data.store.workspace import Item
 
 KIND = "deck"
 EXHIBIT = "exhibit"

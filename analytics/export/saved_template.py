@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 
 if TYPE_CHECKING:
     from cohortlens.analytics.export.template import Template

@@ -9,7 +9,7 @@ from cohortlens.analytics.methods import leaks
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.sample import Sample, SurvivalSample
-from cohortlens.data import endpoints
+from cohortlens.data.cohort import endpoints
 from cohortlens.data.variables import Variable
 
 SEPARATES = 0.98

@@ -15,10 +15,10 @@ from cohortlens.analytics.modelling.horizon import choose_horizon
 from cohortlens.analytics.modelling.options import OutcomeOptions
 from cohortlens.analytics.sample import Sample, SurvivalSample, survival_sample
 from cohortlens.analytics.time_to_event.comparison import endpoint_name
-from cohortlens.data import cells, endpoints
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, endpoints
 from cohortlens.data.errors import InputError
-from cohortlens.data.levels import UNKNOWN
+from cohortlens.data.values import cells
+from cohortlens.data.values.levels import UNKNOWN
 from cohortlens.data.variables import Variable
 
 _RESPONSE = re.compile(r"[cp]r|(complete|partial) (response|remission)")

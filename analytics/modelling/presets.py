@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from cohortlens.data import filters, names
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, filters
+from cohortlens.data.meaning import names
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 Preset = dict[str, Any]

@@ -23,9 +23,10 @@ from cohortlens.analytics.modelling.leaks import as_recorded, find_leaks, leak_n
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.outcome import Outcome, read_outcome
 from cohortlens.analytics.sample import Sample
-from cohortlens.data import cells, endpoints, names
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, endpoints
 from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.meaning import names
+from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 FEWEST_PATIENTS = 20

@@ -11,9 +11,9 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.screens.pairs import Pairs
+from cohortlens.data.cohort.screens import columns
+from cohortlens.data.cohort.screens.screen import Screen, Units
 from cohortlens.data.errors import InputError
-from cohortlens.data.screens import columns
-from cohortlens.data.screens.screen import Screen, Units
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 # The rank correlations from which a column is the response again: for a pair's, and for a line's or drug's.

@@ -12,7 +12,7 @@ from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.shapley import Contributions
 from cohortlens.analytics.screens.model import DRUG, LIKE_DRUGS, LINE, OWN_TERMS, Fit
 from cohortlens.analytics.screens.validation import Study, Validation
-from cohortlens.data.screens.screen import ROW_NOUN
+from cohortlens.data.cohort.screens.screen import ROW_NOUN
 from cohortlens.data.variables import Variable
 
 COVERAGE = 0.95

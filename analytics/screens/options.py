@@ -8,8 +8,8 @@ from pydantic import Field
 from cohortlens.analytics.choices import Choices
 from cohortlens.analytics.options import Control, Options
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.screens import columns
-from cohortlens.data.screens.screen import Screen
+from cohortlens.data.cohort.screens import columns
+from cohortlens.data.cohort.screens.screen import Screen
 
 
 def responses(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:

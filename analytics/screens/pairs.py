@@ -12,8 +12,8 @@ from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.sample import Sample
 from cohortlens.analytics.screens.options import ScreenOptions
+from cohortlens.data.cohort.screens.screen import Screen, Units
 from cohortlens.data.errors import InputError
-from cohortlens.data.screens.screen import Screen, Units
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 

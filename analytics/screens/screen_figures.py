@@ -15,7 +15,7 @@ from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfa
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods.arrays import Ints, evenly_spaced
 from cohortlens.analytics.screens.pairs import Pairs
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 from cohortlens.data.variables import Variable
 
 HEATMAP_DRUGS, HEATMAP_LINES = 30, 80

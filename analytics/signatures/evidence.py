@@ -23,8 +23,8 @@ from cohortlens.analytics.signatures.pasted import Rival
 from cohortlens.analytics.signatures.study import Part, Study
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import ratio_columns
-from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.errors import InputError
+from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 FITTED, CHOSE, HELD_OUT = "used to fit", "helped to choose", "held out"

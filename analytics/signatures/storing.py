@@ -3,9 +3,9 @@
 import polars as pl
 
 from cohortlens.analytics.result import PATIENT, Result
-from cohortlens.data import datasets
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import datasets
 from cohortlens.data.variables import Variable
 
 DEFAULT_NAME = "Signature score"

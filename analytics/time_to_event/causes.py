@@ -13,10 +13,11 @@ from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
-from cohortlens.data import cells, endpoints
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, endpoints
 from cohortlens.data.errors import InputError, NotEstimable
-from cohortlens.data.levels import UNKNOWN
+from cohortlens.data.values import cells
+from cohortlens.data.values.levels import UNKNOWN
+from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import Endpoint
 
 MAX_CAUSES = 8
@@ -203,10 +204,10 @@ def _coded(statuses: pl.Series, found: list[str], censored: tuple[str, ...]) -> 
 
 def _from_endpoints(cohort: Cohort, first: Endpoint, death: Endpoint) -> Found:
     (time, event), (death_time, died) = (endpoints.follow_up(cohort, e) for e in (first, death))
-    if first.unit in endpoints.DAYS_IN and death.unit in endpoints.DAYS_IN:
-        death_time = death_time * endpoints.DAYS_IN[death.unit] / endpoints.DAYS_IN[first.unit]
+    if first.unit in DAYS_IN and death.unit in DAYS_IN:
+        death_time = death_time * DAYS_IN[death.unit] / DAYS_IN[first.unit]
     # Times in different units were rounded apart, so they match to half a day.
-    slack = 0.5 / endpoints.DAYS_IN.get(first.unit, np.inf) if first.unit != death.unit else 0
+    slack = 0.5 / DAYS_IN.get(first.unit, np.inf) if first.unit != death.unit else 0
     died_then = (died == 1) & (death_time <= time * (1 + 1e-6) + slack)
     rival = "Death" if death.name == "OS" else f"{death.name} event"
     if (died_then & (event == 1)).sum() > _NEARLY_ALL * (event == 1).sum():

@@ -19,7 +19,7 @@ from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.analytics.time_to_event.factors import Factor
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 
 MAX_SCANNED = 5000
 

@@ -20,9 +20,9 @@ from cohortlens.analytics.modelling.problem import MOST_CELLS
 from cohortlens.analytics.sample import Sample, SurvivalSample
 from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.analytics.treatment.scales import Scale, scale_of
-from cohortlens.data import names
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.meaning import names
 from cohortlens.data.variables import Variable
 
 FEWEST_PER_ARM = 20

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 
 

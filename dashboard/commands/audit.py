@@ -4,7 +4,7 @@ import argparse
 import json
 from datetime import UTC, datetime
 
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cohortlens.analytics import wording
-from cohortlens.data.backup import back_up
+from cohortlens.data.store.backup import back_up
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

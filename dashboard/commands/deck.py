@@ -9,8 +9,8 @@ from cohortlens.analytics.decks import recipe, replay
 from cohortlens.analytics.export import files
 from cohortlens.dashboard.arguments import add_filters, add_sources
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError
-from cohortlens.data.filters import split_list
 from cohortlens.data.loading import load
 from cohortlens.data.recipe import as_recipe
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cohortlens.analytics import cache, wording
-from cohortlens.data.backup import restore
+from cohortlens.data.store.backup import restore
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

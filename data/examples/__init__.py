@@ -10,8 +10,8 @@ from types import ModuleType
 
 import polars as pl
 
-from cohortlens.data.assembly import build
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.assembly import build
 from cohortlens.data.recipe import as_recipe
 
 

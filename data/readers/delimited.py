@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from cohortlens.data import limits, names
+from cohortlens.data import limits
+from cohortlens.data.cohort.genomics import variants
 from cohortlens.data.errors import InputError
-from cohortlens.data.genomics import variants
+from cohortlens.data.meaning import names
 from cohortlens.data.readers import grid
 from cohortlens.data.table import WIDE, Table
 

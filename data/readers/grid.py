@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cohortlens.data import names
 from cohortlens.data.errors import InputError
+from cohortlens.data.meaning import names
 from cohortlens.data.table import WIDE, Table
 
 Row = Sequence[str | None]

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from cohortlens.data import cells, names
 from cohortlens.data.errors import InputError
-from cohortlens.data.levels import UNKNOWN
+from cohortlens.data.meaning import names
 from cohortlens.data.readers import grid
 from cohortlens.data.table import Table
+from cohortlens.data.values import cells
+from cohortlens.data.values.levels import UNKNOWN
 
 READERS = {
     ".sas7bdat": "read_sas7bdat",

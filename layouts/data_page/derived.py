@@ -5,9 +5,9 @@ from typing import Any
 from dash import html
 
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.editing import LEVEL_FIELD
-from cohortlens.data.endpoints import DAYS_IN
 from cohortlens.data.recipe import Recipe
+from cohortlens.data.review.editing import LEVEL_FIELD
+from cohortlens.data.values.units import DAYS_IN
 from cohortlens.layouts.data_page.controls import (
     button,
     column_box,

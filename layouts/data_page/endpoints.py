@@ -4,10 +4,11 @@ from typing import Any
 
 from dash import html
 
-from cohortlens.data import cells
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.endpoints import DAYS_IN, event_counts
+from cohortlens.data.cohort.endpoints import event_counts
 from cohortlens.data.errors import InputError
+from cohortlens.data.values import cells
+from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import CLINICAL_BLOCKS, Endpoint
 from cohortlens.layouts.controls import LISTED_CHOICES
 from cohortlens.layouts.data_page.controls import (

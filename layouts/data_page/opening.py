@@ -5,9 +5,11 @@ from typing import Any
 from dash import html
 
 from cohortlens.analytics import wording
-from cohortlens.data import datasets, examples, limits, reviews, workspace
+from cohortlens.data import examples, limits
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.workspace import Item
+from cohortlens.data.review import reviews
+from cohortlens.data.store import datasets, workspace
+from cohortlens.data.store.workspace import Item
 from cohortlens.layouts.data_page.controls import button, does, field, form, section, text_box
 from cohortlens.layouts.widgets import go_button, is_shared_server
 

@@ -8,9 +8,10 @@ from dash import html
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.analyses.describe import contents
-from cohortlens.data import datasets, reviews
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.reviews import Review
+from cohortlens.data.review import reviews
+from cohortlens.data.review.reviews import Review
+from cohortlens.data.store import datasets
 from cohortlens.layouts.data_page import derived, endpoints, opening, tables, variables
 from cohortlens.layouts.data_page.controls import button, does, field, section, select, sets, text_box
 from cohortlens.layouts.page import Values

@@ -4,11 +4,11 @@ from typing import Any
 
 from dash import html
 
-from cohortlens.data import patients as patient_rows
-from cohortlens.data import samples
-from cohortlens.data.genomics import variants
+from cohortlens.data.cohort import patients as patient_rows
+from cohortlens.data.cohort import samples
+from cohortlens.data.cohort.genomics import variants
 from cohortlens.data.recipe import Recipe
-from cohortlens.data.reviews import Outcome
+from cohortlens.data.review.reviews import Outcome
 from cohortlens.data.table import Table
 from cohortlens.layouts.controls import LISTED_CHOICES
 from cohortlens.layouts.data_page.controls import button, does, field, form, section, select, sets

@@ -4,8 +4,7 @@ from typing import Any, get_args
 
 from dash import html
 
-from cohortlens.data import profile
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, profile
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.variables import CLINICAL_BLOCKS, Kind, Variable
 from cohortlens.layouts.data_page.controls import button, field, section, select, sets, shows, text_box

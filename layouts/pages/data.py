@@ -2,9 +2,9 @@
 
 from dash import html
 
-from cohortlens.data import reviews
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError
+from cohortlens.data.review import reviews
 from cohortlens.layouts.data_page import opening, review
 from cohortlens.layouts.data_page.controls import button, does
 from cohortlens.layouts.page import Card, Page, Panel, Values

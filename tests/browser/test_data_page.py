@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from cohortlens.data import datasets
+from cohortlens.data.store import datasets
 from tests.browser.uploading import accept, choose, upload
 from tests.reading.datahub import local_datahub
 

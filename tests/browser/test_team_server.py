@@ -9,7 +9,7 @@ import pytest
 import requests
 
 import cohortlens
-from cohortlens.data import datasets, subgroups, workspace
+from cohortlens.data.store import datasets, subgroups, workspace
 from tests.browser.driver import Dashboard
 from tests.server.client import PageClient, words
 from tests.server.processes import GUNICORN, ROOT, acting_as, free_port, gunicorn, running

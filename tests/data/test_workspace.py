@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from cohortlens import InputError
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

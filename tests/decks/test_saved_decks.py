@@ -19,7 +19,7 @@ from cohortlens.analytics.decks.deck import Deck, Slide, Step
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import datasets, workspace
+from cohortlens.data.store import datasets, workspace
 from tests.export.reading import everything_in, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -121,7 +121,7 @@ def test_two_tabs_lose_no_slide_and_no_text(server, ana):
 
 KILLED_WHILE_SAVING = """
 import os, signal, sys
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 with workspace.transaction() as database:
     database.execute("PRAGMA cache_size = 1")
     database.execute("UPDATE items SET body = ?", ["half written " * 100_000])

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import cohortlens
-from cohortlens.data.screens.screen import Screen
+from cohortlens.data.cohort.screens.screen import Screen
 from tests.drugs.screens import frames, load, write
 
 

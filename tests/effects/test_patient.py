@@ -8,7 +8,7 @@ import cohortlens
 from cohortlens import InputError
 from cohortlens.analytics.case.uncertainty import probability_limits
 from cohortlens.analytics.export import exhibit
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 from tests.effects.conftest import TIMED, run, simulate, trace
 
 

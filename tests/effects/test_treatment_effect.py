@@ -5,7 +5,7 @@ from scipy.special import expit
 
 import cohortlens
 from cohortlens import InputError, NotEstimable
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 from tests.effects.conftest import run, simulate, trace
 
 

@@ -6,7 +6,7 @@ import cohortlens
 from cohortlens.analytics import wording
 from cohortlens.analytics.groups import GroupOptions, split
 from cohortlens.analytics.sample import Sample
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 
 TRIAL = cohortlens.load("simulated-nsclc")
 

@@ -5,7 +5,7 @@ import pytest
 
 import cohortlens
 from cohortlens.dashboard.cli import main
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 
 OPTIONS = {"models": "cox", "folds": 2}
 

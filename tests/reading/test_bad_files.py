@@ -11,7 +11,8 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError
-from cohortlens.data import datasets, limits, loading
+from cohortlens.data import limits, loading
+from cohortlens.data.store import datasets
 from tests.reading.datahub import tarred
 
 TEXT = "patient_id,age,arm,seen,os_months,os_status\n" + "".join(

@@ -6,8 +6,8 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError
-from cohortlens.data import filters
-from cohortlens.data.endpoints import follow_up
+from cohortlens.data.cohort import filters
+from cohortlens.data.cohort.endpoints import follow_up
 
 YES, NO = "mutated", "no variant detected"
 SAMPLES = """patient_id,sample_id,sample_type

@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 
 import cohortlens
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 
 PATIENTS = pd.DataFrame({"id": [1.0, 2, 3, 4], "weight": [70.5, 81, 999, 64]})
 

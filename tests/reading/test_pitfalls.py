@@ -6,8 +6,8 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError
-from cohortlens.data import filters
-from cohortlens.data.endpoints import event_counts, follow_up, make_endpoint
+from cohortlens.data.cohort import filters
+from cohortlens.data.cohort.endpoints import event_counts, follow_up, make_endpoint
 
 TIMES = [3, 5, 8, 13, 21, 34]
 

@@ -3,7 +3,7 @@
 import pytest
 
 import cohortlens
-from cohortlens.data import filters
+from cohortlens.data.cohort import filters
 
 
 def count(cohort, *where):

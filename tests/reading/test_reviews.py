@@ -9,7 +9,9 @@ import pytest
 from cohortlens import InputError
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import datasets, limits, loading, reviews, workspace
+from cohortlens.data import limits, loading
+from cohortlens.data.review import reviews
+from cohortlens.data.store import datasets, workspace
 from cohortlens.data.variables import Variable
 from tests.server.client import PageClient, words
 

@@ -12,7 +12,7 @@ import xlsxwriter
 
 import cohortlens
 from cohortlens import InputError
-from cohortlens.data.endpoints import event_counts
+from cohortlens.data.cohort.endpoints import event_counts
 
 CLEAN = """patient_id;site;platelets;change;start_date;os_months;os_status
 001;Zürich;3147;-2.25;2019-02-27;24.5;Dead

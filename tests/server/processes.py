@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cohortlens.data import workspace
+from cohortlens.data.store import workspace
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -5,7 +5,7 @@ import pytest
 
 import cohortlens
 from cohortlens.dashboard.cli import main
-from cohortlens.data import datasets, subgroups, workspace
+from cohortlens.data.store import datasets, subgroups, workspace
 
 
 @pytest.fixture

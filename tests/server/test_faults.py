@@ -9,12 +9,14 @@ import pytest
 
 import cohortlens
 from cohortlens.analytics.decks import store
-from cohortlens.data import datasets, workspace
+from cohortlens.data.store import datasets, workspace
 
 PREAMBLE = """
 import contextlib, os, resource, signal, sys
 from cohortlens.analytics.decks import store
-from cohortlens.data import errors, loading, workspace
+from cohortlens.data import errors
+from cohortlens.data import loading
+from cohortlens.data.store import workspace
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)

@@ -10,7 +10,7 @@ from cohortlens.analytics import cache, engine, jobs, kept_models
 from cohortlens.analytics.result import Request
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import Settings
-from cohortlens.data import datasets, subgroups, workspace
+from cohortlens.data.store import datasets, subgroups, workspace
 from cohortlens.layouts.data_page.tables import LEFT_OUT
 from tests.server.client import PageClient
 from tests.server.processes import acting_as

@@ -17,8 +17,8 @@ from benchmarks.cohorts import calls, trial
 from cohortlens.analytics.decks import capture, pictures, store
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.methods.learners import all_learners
-from cohortlens.data import backup, datasets, subgroups, workspace
 from cohortlens.data.loading import load_and_save
+from cohortlens.data.store import backup, datasets, subgroups, workspace
 
 FOLDER = Path(__file__).parent
 RECIPE = {"derived": [{"make": "bins", "name": "age group", "of": "age", "cuts": [65]}]}

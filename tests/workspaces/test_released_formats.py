@@ -5,7 +5,7 @@ import json
 import pytest
 
 import cohortlens
-from cohortlens.data import backup, workspace
+from cohortlens.data.store import backup, workspace
 from tests.workspaces.freeze import FOLDER, contents
 
 

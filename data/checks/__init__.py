@@ -1,0 +1,1 @@
+"""Meanings against the data. A contradiction becomes a finding."""

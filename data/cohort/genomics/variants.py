@@ -1,0 +1,158 @@
+"""Tables with a row for each variant, as calls: sample, gene, kind, effect and change."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from cohortlens.data.errors import InputError
+from cohortlens.data.meaning import names
+from cohortlens.data.table import Table
+from cohortlens.data.values import cells
+
+CALLS = dict.fromkeys(("sample", "gene", "kind", "effect", "change"), pl.String)
+# The names that each field goes by, the most telling first.
+_FIELDS = {
+    field: spellings.split()
+    for field, spellings in {
+        "gene": "Hugo_Symbol gene gene_name gene_symbol symbol Gene.refGene",
+        "effect": "Variant_Classification effect consequence mutation_type variant_class "
+        "alteration_type variant_type",
+        "change": "HGVSp_Short Protein_Change protein_syntax amino_acid_change aa_change HGVSp "
+        "protein alteration variant mutation change",
+        "reference": "Reference_Allele reference_sequence ref",
+        "alternate": "Tumor_Seq_Allele2 alternate_sequence alt",
+        "result": "result Mutation_Status call mutated detected status",
+    }.items()
+}
+# The first that matches decides. "none" is a row that reports a test without a finding.
+_KINDS = {
+    "none": r"^(wt|wild[ -]?type|negative|not detected|none|no (mutation|variant).*)$",
+    "amplification": r"^amp(lification|lified)?$|copy number gain",
+    "deletion": r"^(loss|homdel|(deep|homozygous) deletion|copy number loss)$",
+    "fusion": r"fusion|rearrangement",
+}
+_EFFECTS = {
+    "inframe": r"in ?frame (del|ins|indel)|^in ?frame$|non ?frameshift",
+    "truncating": r"frame ?shift|nonsense|stop ?(gain|los)|nonstop|start (site|codon|lost)|trunc",
+    "missense": r"missense|non ?synonymous",
+    "splice": r"splic",
+    "silent": r"silent|synonymous|intron|utr|flank|igr|^rna$|intergenic|stream|non ?coding|stop retained",
+}
+_THREE_LETTERS = re.findall("...", "AlaArgAsnAspCysGlnGluGlyHisIleLeuLysMetPheProSerThrTrpTyrValTer")
+_ONE_LETTER = list("ARNDCQEGHILKMFPSTWYV*")
+_NOT_FOUND = ("0", "no", "false", "negative", "wt", "wildtype", "wild type", "wild-type", "not detected")
+
+
+def key_column(columns: Sequence[str]) -> str | None:
+    return names.sample_column(columns) or names.patient_column(columns)
+
+
+def gene_column(columns: Sequence[str]) -> str | None:
+    return names.find(columns, *_FIELDS["gene"])
+
+
+def holds_variants(columns: Sequence[str]) -> bool:
+    if len(columns) > 500 or not (gene_column(columns) and key_column(columns)):
+        return False
+    if any(re.search(r"\b(os|pfs|survival|time)\b", names.words(column)) for column in columns):
+        return bool(names.find(columns, "Variant_Classification"))
+    return len(columns) == 2 or any(
+        names.find(columns, *_FIELDS[field]) for field in _FIELDS if field != "gene"
+    )
+
+
+def columns_worth_reading(columns: Sequence[str]) -> list[str]:
+    """Of a MAF's hundred columns, the few that are used. Nothing for any other table."""
+    if "Tumor_Sample_Barcode" not in columns or not holds_variants(columns):
+        return []
+    used = [names.find(columns, *spellings) for spellings in _FIELDS.values()]
+    return [
+        column for column in columns if column in (*used, key_column(columns), names.patient_column(columns))
+    ]
+
+
+def mutation_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
+    """Every row is kept, as even a silent call shows that its sample was sequenced."""
+    if not gene_column(table.frame.columns):
+        raise InputError(f"{table.name} needs a gene column, such as Hugo_Symbol.")
+    gene, written = cells.text(_field(table, "gene")), _field(table, "effect")
+    meanings = {text: _effect(text) for text in written.drop_nulls().unique()}
+    effect, change = pl.DataFrame({"effect": written, "change": _field(table, "change")}).select(
+        pl.col("effect").replace_strict(meanings, default=None, return_dtype=pl.String),
+        pl.col("change").str.strip_chars().str.strip_prefix("p.").str.strip_chars("()"),
+    )
+    if change.head(1000).str.contains(r"[A-Z][a-z]{2}\d").any():
+        change = change.str.replace_many(_THREE_LETTERS, _ONE_LETTER)
+    if effect.has_nulls():
+        unclassed = effect.is_null().arg_true()
+        effect = effect.scatter(unclassed, _effect_of(change.gather(unclassed)))
+    # TERT's promoter mutations are the one non-coding change that is reported as a driver.
+    is_promoter = (gene == "TERT") & written.is_in(["5'Flank", "upstream_gene_variant"])
+    effect = effect.set(is_promoter.fill_null(False), "other")
+    result = _field(table, "result")
+    is_negative = result.is_in(
+        [text for text in result.drop_nulls().unique() if text.strip().lower() in _NOT_FOUND]
+    )
+    is_structural = effect.is_in(list(_KINDS)[1:])
+    return pl.select(
+        sample=samples,
+        gene=pl.when((effect != "none") & ~is_negative.fill_null(False) & (gene != "Unknown")).then(gene),
+        kind=pl.when(is_structural).then(effect).otherwise(pl.lit("mutation")),
+        effect=pl.when(~is_structural).then(effect),
+        change=pl.when(~change.is_in(["", ".", "NA"])).then(change),
+    )
+
+
+def lacks_indels(table: Table, calls: pl.DataFrame) -> bool:
+    """Whether a table large enough to hold insertions and deletions has single-base changes alone."""
+    if calls.height < 200 or (calls["effect"] == "inframe").any():
+        return False
+    alleles = [_field(table, "reference"), _field(table, "alternate")]
+    if all(allele.count() for allele in alleles):
+        return all(allele.is_in([*"ACGT"]).all() for allele in alleles)
+    return (
+        calls["change"].count() > calls.height / 2
+        and not calls["change"].str.contains("fs|del|ins|dup").any()
+    )
+
+
+def fusion_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
+    """A structural variant that joins two genes is a fusion of each. One inside a single gene is not."""
+    sites = [names.find(table.frame.columns, f"Site{site}_Hugo_Symbol") for site in (1, 2)]
+    if not (sites[0] and sites[1]):
+        raise InputError(f"{table.name} needs the columns Site1_Hugo_Symbol and Site2_Hugo_Symbol.")
+    first, second = cells.text(table.frame[sites[0]]), cells.text(table.frame[sites[1]])
+    return pl.concat(
+        pl.select(
+            sample=samples,
+            gene=pl.when(first != second).then(partner),
+            kind=pl.lit("fusion"),
+            effect=pl.lit(None, pl.String),
+            change=first + "::" + second,
+        )
+        for partner in (first, second)
+    )
+
+
+def _field(table: Table, field: str) -> pl.Series:
+    return names.column(table.frame, *_FIELDS[field])
+
+
+def _effect(written: str) -> str | None:
+    text = " ".join(re.findall(r"[a-z0-9]+", written.lower()))
+    return next((effect for effect, pattern in (_KINDS | _EFFECTS).items() if re.search(pattern, text)), None)
+
+
+def _effect_of(change: pl.Series) -> pl.Series:
+    """For rows with no class, what the protein change shows."""
+    lowered, is_substitution = change.str.to_lowercase(), change.str.contains(r"^[A-Z]\d+[A-Z]$")
+    signs = {kind: lowered.str.contains(pattern) for kind, pattern in _KINDS.items()} | {
+        "silent": change.str.ends_with("=") | (is_substitution & (change.str.head(1) == change.str.tail(1))),
+        "truncating": change.str.contains(r"fs|\*"),
+        "splice": lowered.str.contains("splice"),
+        "inframe": change.str.contains("del|ins|dup"),
+        "missense": is_substitution,
+    }
+    effects = (pl.when(sign).then(pl.lit(effect)) for effect, sign in signs.items())
+    return pl.select(pl.coalesce(*effects, pl.lit("other"))).to_series()

@@ -1,0 +1,1 @@
+"""Layouts with a specification, which state their own meaning."""

@@ -1,0 +1,1 @@
+"""Columns to concepts: ID, arm, stage, endpoint, timing and identifier."""

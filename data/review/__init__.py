@@ -1,0 +1,1 @@
+"""Sources on their way to being a dataset."""

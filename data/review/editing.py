@@ -1,0 +1,56 @@
+"""The changes that the review step makes to a recipe."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cohortlens.data.cohort.filters import split_list
+from cohortlens.data.errors import InputError
+from cohortlens.data.recipe import Recipe, as_recipe
+
+_LISTS = ("missing", "cuts", "genes", "changes")
+# Prefixes the form field that holds a level's new name.
+LEVEL_FIELD = "level:"
+
+
+def with_value(recipe: Recipe, path: Sequence[str], value: Any) -> Recipe:
+    """Set one choice, such as ("columns", "age", "unit"). An empty value leaves it to be inferred."""
+    written = recipe.as_dict()
+    if (path[-1], value) == ("role", "treatment"):
+        for fix in written.get("columns", {}).values():
+            if fix.get("role") == "treatment":
+                fix["role"] = "baseline"
+    section = written
+    for key in path[:-1]:
+        section = section.setdefault(key, {})
+    if isinstance(value, str):
+        value = split_list(value) if path[0] == "columns" and path[-1] in _LISTS else value.strip()
+    if value in ("", None):
+        section.pop(path[-1], None)
+    else:
+        section[path[-1]] = value
+    return as_recipe(written)
+
+
+def with_step(recipe: Recipe, form: Mapping[str, str]) -> Recipe:
+    """Add the derived variable that a filled-in form describes."""
+    step: dict[str, Any] = {}
+    for key, typed in form.items():
+        if not typed.strip():
+            continue
+        if key.startswith(LEVEL_FIELD):
+            step.setdefault("groups", {}).setdefault(typed.strip(), []).append(key.removeprefix(LEVEL_FIELD))
+        elif key in ("first", "second"):
+            step.setdefault("endpoints", []).append(typed)
+        else:
+            step[key] = split_list(typed) if key in _LISTS else typed.strip()
+    if step["make"] == "merge" and "groups" not in step:
+        raise InputError("Type the same new name beside the levels that belong together.")
+    if any(earlier.name == step.get("name") for earlier in recipe.derived):
+        raise InputError(f"{step['name']} is already derived. Give this one another name.")
+    written = recipe.as_dict()
+    return as_recipe(written | {"derived": [*written.get("derived", ()), step]})
+
+
+def without_step(recipe: Recipe, name: str) -> Recipe:
+    derived = tuple(step for step in recipe.derived if step.name != name)
+    return with_value(recipe, ["columns", name], None).model_copy(update={"derived": derived})

@@ -1,0 +1,211 @@
+"""Sources on their way to being a dataset: the uploaded files, and the choices made about them so far.
+
+Each review has a folder of its owner's, apart from what is saved, so a bad file changes nothing there.
+"""
+
+import hashlib
+import json
+import re
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from cohortlens.data import examples, loading
+from cohortlens.data.cohort import Cohort, assembly
+from cohortlens.data.draft import Draft
+from cohortlens.data.errors import InputError
+from cohortlens.data.loading import Reading
+from cohortlens.data.recipe import Recipe, as_recipe
+from cohortlens.data.store import datasets, workspace
+
+STALE_SECONDS = 24 * 3600
+_HELD_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Review:
+    id: str
+    name: str = ""
+    # Paths, examples and saved datasets, as `loading.read` takes them.
+    sources: tuple[str, ...] = ()
+    recipe: Recipe = field(default_factory=Recipe)
+    # The saved dataset that saving would replace, and its revision when the review began.
+    replaces: str | None = None
+    revision: int = 0
+
+    @property
+    def folder(self) -> Path:
+        return _own_folder() / self.id
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a recipe makes of the sources: a cohort and its draft, or the reason why it makes none."""
+
+    reading: Reading
+    cohort: Cohort | None = None
+    draft: Draft | None = None
+    problem: str = ""
+
+
+_held: dict[Path, tuple[Review, Outcome]] = {}
+_lock = threading.Lock()
+
+
+def start() -> Review:
+    remove_stale()
+    review = Review(secrets.token_hex(8))
+    review.folder.mkdir()
+    return store(review)
+
+
+def start_from(dataset: str) -> Review:
+    """Review an example or a saved dataset again. Only its owner replaces it; others save a copy."""
+    review = add_sources(start(), [dataset])
+    item = datasets.find(dataset)
+    if item and item.id == dataset and item.owner == workspace.current_user.get():
+        return store(replace(review, replaces=item.id, revision=item.revision))
+    return store(replace(review, name=f"{review.name} (copy)"))
+
+
+def find(review_id: object) -> Review | None:
+    """The current user's review with this ID."""
+    if not re.fullmatch(r"[0-9a-f]{16}", str(review_id)):
+        return None
+    try:
+        state = json.loads((_own_folder() / str(review_id) / "review.json").read_bytes())
+    except FileNotFoundError:
+        return None
+    return Review(**state | {"sources": tuple(state["sources"]), "recipe": as_recipe(state["recipe"])})
+
+
+def get(review_id: object) -> Review:
+    if review := find(review_id):
+        return review
+    raise InputError("This review was saved, cancelled or left for over a day. Open the files again.")
+
+
+def unfinished() -> list[Review]:
+    remove_stale()
+    return [r for folder in sorted(_own_folder().iterdir()) if (r := find(folder.name)) and r.sources]
+
+
+def store(review: Review) -> Review:
+    if not review.folder.is_dir():
+        raise InputError("This review was cancelled.")
+    written = review.folder / f"{secrets.token_hex(4)}.json"
+    written.write_text(json.dumps(asdict(review) | {"recipe": review.recipe.as_dict()}))
+    written.replace(review.folder / "review.json")
+    return review
+
+
+def add_sources(review: Review, sources: Sequence[str], recipe: Recipe | None = None) -> Review:
+    """Read further sources. If they cannot be read, the review stays as it was."""
+    together = (*review.sources, *sources)
+    with closed_if_empty(review):
+        reading = loading.read(*together)
+    chosen = recipe or (review.recipe if review.sources else reading.recipe)
+    review = replace(review, name=review.name or reading.name, sources=together, recipe=chosen)
+    made = _built(reading, chosen)
+    _hold(store(review), made)
+    return review
+
+
+@contextmanager
+def closed_if_empty(review: Review) -> Iterator[None]:
+    """A review whose first sources fail leaves nothing behind."""
+    try:
+        yield
+    except BaseException:
+        if not review.sources:
+            discard(review)
+        raise
+
+
+def outcome(review: Review) -> Outcome:
+    # A dataset that is no longer shared must not be read from memory either.
+    for source in review.sources:
+        if not Path(source).is_absolute() and source not in examples.names():
+            workspace.get(datasets.KIND, source)
+    earlier, held = _held.get(review.folder, (None, None))
+    if not (earlier and held and earlier.sources == review.sources):
+        return _hold(review, _built(loading.read(*review.sources), review.recipe))
+    return held if earlier.recipe == review.recipe else _hold(review, _built(held.reading, review.recipe))
+
+
+def choose(review: Review, recipe: Recipe, *, must_work: bool) -> Review:
+    """Take a new recipe. Choices about tables may pass through states that make no cohort yet."""
+    review = replace(review, recipe=recipe)
+    if (problem := outcome(review).problem) and must_work:
+        raise InputError(problem)
+    return store(review)
+
+
+def save(review: Review, *, as_copy: bool = False) -> Cohort:
+    made = outcome(review)
+    if made.cohort is None:
+        raise InputError(made.problem)
+    if review.replaces and not as_copy:
+        saved = datasets.revise(
+            review.replaces, review.revision, made.cohort, review.name, made.reading.tables, review.recipe
+        )
+    else:
+        name = datasets.free_name(review.name)
+        saved = datasets.save(made.cohort, name, tables=made.reading.tables, recipe=review.recipe)
+    discard(review)
+    return saved
+
+
+def discard(review: Review) -> None:
+    _remove(review.folder)
+
+
+def discard_those_of(dataset_id: str) -> None:
+    """When a dataset is deleted, anyone's review of it goes too, with its copy in memory."""
+    for state in workspace.private_folder("uploads").glob("*/*/review.json"):
+        with suppress(FileNotFoundError):
+            if dataset_id in json.loads(state.read_bytes())["sources"]:
+                _remove(state.parent)
+
+
+def remove_stale() -> None:
+    """Uploads and unpacked archives that a closed tab or a stopped server left behind."""
+    uploads, scratch = workspace.private_folder("uploads"), workspace.private_folder("scratch")
+    for folder in (*uploads.glob("*/*"), *scratch.iterdir()):
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > STALE_SECONDS:
+                _remove(folder)
+
+
+def _built(reading: Reading, recipe: Recipe) -> Outcome:
+    try:
+        return Outcome(reading, *assembly.build(reading.tables, recipe, reading.name, reading.simulated))
+    except InputError as error:
+        return Outcome(reading, problem=str(error))
+
+
+def _hold(review: Review, made: Outcome) -> Outcome:
+    with _lock:
+        _held.pop(review.folder, None)
+        _held[review.folder] = review, made
+        for folder in list(_held)[:-_HELD_AT_ONCE]:
+            del _held[folder]
+    return made
+
+
+def _remove(folder: Path) -> None:
+    with _lock:
+        _held.pop(folder, None)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _own_folder() -> Path:
+    owner = hashlib.sha256(workspace.current_user.get().encode()).hexdigest()[:32]
+    folder = workspace.private_folder("uploads") / owner
+    folder.mkdir(exist_ok=True)
+    return folder

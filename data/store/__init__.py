@@ -1,0 +1,1 @@
+"""What users keep: the workspace, datasets, subgroups, backups and the audit log."""

@@ -1,0 +1,1 @@
+"""Cells to typed columns: numbers, units, limits, dates and missing codes."""
