@@ -8,7 +8,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures.explanation import Explanation
 from cohortlens.analytics.methods import shapley
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.learners.boosting import BoostedTrees
 from cohortlens.analytics.methods.learners.forest import Forest
 from cohortlens.analytics.methods.learners.linear import LinearModel
@@ -128,4 +128,4 @@ def _followed_most(pipeline: Pipeline, values: Floats) -> Ints:
     strength = np.zeros(values.shape[1])
     covariances = np.abs((scores - scores.mean()) @ x) / np.maximum(np.linalg.norm(x, axis=0), 1e-12)
     np.maximum.at(strength, pipeline.encoder.owners, covariances)
-    return np.sort(np.argsort(-strength, kind="stable")[: MOST_SAMPLED_VARIABLES - 1])
+    return np.sort(ascending(-strength)[: MOST_SAMPLED_VARIABLES - 1])

@@ -95,7 +95,10 @@ def _number(value: float) -> str:
 
 def _outcome_rulers(problem: Problem, pipeline: Pipeline, totals: Floats, scores: Floats) -> list[Ruler]:
     def ruler(label: str, reading: Floats, marks: Floats, words: Callable[[float], str]) -> Ruler:
-        marks, order = marks[(marks >= reading.min()) & (marks <= reading.max())], np.argsort(reading)
+        marks, order = (
+            marks[(marks >= reading.min()) & (marks <= reading.max())],
+            np.argsort(reading, kind="stable"),
+        )
         points = np.interp(marks, reading[order], totals[order])
         return Ruler(label[0].upper() + label[1:], points.tolist(), [words(mark) for mark in marks], True)
 

@@ -268,4 +268,4 @@ def _apart(wanted: list[float], gap: float, top: float) -> list[float]:
     offsets = gap * np.arange(len(wanted))
     lowered = np.asarray(wanted)[order] - offsets
     pooled = (np.maximum.accumulate(lowered) + np.minimum.accumulate(lowered[::-1])[::-1]) / 2
-    return (np.clip(pooled, gap / 2, top - offsets[-1]) + offsets)[np.argsort(order)].tolist()
+    return (np.clip(pooled, gap / 2, top - offsets[-1]) + offsets)[np.argsort(order, kind="stable")].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.shapley import Contributions
 from cohortlens.data.variables import Variable
 
@@ -29,7 +29,7 @@ class Explanation:
     @property
     def ranking(self) -> Ints:
         """The variables, most important first."""
-        return np.argsort(-self.shares.importance, kind="stable")
+        return ascending(-self.shares.importance)
 
     def take(self, rows: Any) -> "Explanation":
         handles = np.asarray(self.handles)[rows].tolist() if len(self.handles) else ()
@@ -50,7 +50,7 @@ class Explanation:
 
     def row_table(self, row: int) -> pl.DataFrame:
         """One row's contributions, largest first."""
-        order = np.argsort(-np.abs(self.shares.values[row]), kind="stable")
+        order = ascending(-np.abs(self.shares.values[row]))
         return pl.DataFrame(
             {
                 "variable": [self.variables[column].label for column in order],

@@ -14,7 +14,7 @@ MOST_POINTS = 3000
 
 
 def scatter_figure(x: Floats, y: Floats, titles: tuple[str, str], subtitle: str, table: str) -> Figure:
-    drawn = np.argsort(x)[evenly_spaced(len(x), MOST_POINTS)]
+    drawn = np.argsort(x, kind="stable")[evenly_spaced(len(x), MOST_POINTS)]
     marker = {"color": theme.BLUE, "size": 6, "opacity": 0.45}
     traces: list[Spec] = [
         {"x": x[drawn], "y": y[drawn], "mode": "markers", "marker": marker, "hoverinfo": "x+y"}

@@ -10,7 +10,7 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.forest import ratio_axis
 from cohortlens.analytics.figures.lines import band, guide, line, note
-from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats, ascending
 from cohortlens.analytics.methods.cox import Estimates
 from cohortlens.analytics.methods.subgroup_effects import Profile, Scan
 
@@ -75,7 +75,7 @@ def scan_figure(
     ]
     size, ratio, outside = events * scan.share, np.clip(scan.estimates.hr, *_WIDEST), scan.corrected_p <= 0.05
     shown = np.zeros(len(size), bool)
-    order = np.argsort(-np.abs(scan.z))
+    order = ascending(-np.abs(scan.z))
     shown[order[: _MOST_DOTS // 2]] = shown[order[:: 2 * len(order) // _MOST_DOTS + 1]] = True
 
     def dots(name: str, members: Bools, colour: str, diameter: int) -> Spec:

@@ -58,7 +58,7 @@ def waterfall_figure(
     hover, and under the bars where there is room. `clicks` holds each bar's `customdata`, for `link`.
     """
     order = np.argsort(values if ascending else -values, kind="stable")
-    ranks = np.argsort(order) + 1
+    ranks = np.argsort(order, kind="stable") + 1
     drawn = order[evenly_spaced(len(values), MOST_BARS)]
     colouring = colouring or Colouring(np.zeros(len(values), np.int64), [""], [theme.BLUE])
     traces: list[Spec] = []

@@ -10,6 +10,15 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
+def ascending(scores: Floats) -> Ints:
+    """The order of computed scores. Those that agree to nine digits are tied, and keep their places.
+
+    Two genes with the same counts have the same score but for rounding, which differs among processors.
+    """
+    fraction, exponent = np.frexp(np.asarray(scores, float))
+    return np.argsort(np.ldexp(np.rint(fraction * 2**30), exponent - 30), kind="stable")
+
+
 def evenly_spaced(count: int, most: int) -> Ints:
     """Indexes of up to `most` of `count` items, the first and the last among them."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

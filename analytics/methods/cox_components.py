@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.compiled import kernel
 from cohortlens.analytics.methods.cox import risks, score_and_information
 from cohortlens.analytics.methods.risk_sets import RiskSets
@@ -17,7 +17,7 @@ def by_strength(sets: RiskSets, x: Floats) -> Ints:
     """The columns of a complete `x` from the largest Cox score statistic down, which takes no fit."""
     starts = range(0, x.shape[1], _COLUMNS_AT_ONCE)
     blocks = (cox.by_row(sets, x[:, first : first + _COLUMNS_AT_ONCE]) for first in starts)
-    return np.argsort(-np.concatenate([_score_tests(sets, block) for block in blocks]), kind="stable")
+    return ascending(-np.concatenate([_score_tests(sets, block) for block in blocks]))
 
 
 @kernel

@@ -11,7 +11,7 @@ def q_values(p: Floats) -> Floats:
     """As R's `p.adjust(p, "BH")`, in the shape of `p`. NaN stays NaN and does not count as a test."""
     flat = np.asarray(p, float).ravel()
     tested = np.flatnonzero(~np.isnan(flat))
-    largest_first = tested[np.argsort(-flat[tested])]
+    largest_first = tested[np.argsort(-flat[tested], kind="stable")]
     q = np.full(len(flat), np.nan)
     q[largest_first] = np.minimum.accumulate(
         flat[largest_first] * len(tested) / np.arange(len(tested), 0, -1)

@@ -10,7 +10,7 @@ from cohortlens.analytics.methods.maximise import Derivatives, maximise, standar
 
 def fit(time: Floats, cause: Ints, wanted: int, x: Floats) -> Fit:
     """`cause` is 0 for censoring. The sandwich variance allows for estimating the censoring weights."""
-    order = np.argsort(time)
+    order = np.argsort(time, kind="stable")
     columns, unscale = standardised(x.T[:, order].T)
     if not len(columns) or wanted not in cause:
         nothing = np.full(x.shape[1], np.nan)

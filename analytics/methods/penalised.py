@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from cohortlens.analytics.methods import cox, descent
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
 from cohortlens.analytics.methods.scaling import Scaler
@@ -224,7 +224,7 @@ class _Walk:
         """The members, the intercept, and the most urgent others, but never very many at once."""
         outside = np.flatnonzero(~members & (urgency > 1))
         joined = members.copy()
-        joined[outside[np.argsort(-urgency[outside])[: 64 + members.sum()]]] = joined[0] = True
+        joined[outside[ascending(-urgency[outside])[: 64 + members.sum()]]] = joined[0] = True
         return joined
 
     def _descend(self, chosen: Ints, penalties: Floats) -> tuple[Floats, Floats]:

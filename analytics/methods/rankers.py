@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.importance import impurity_drops
 from cohortlens.analytics.methods.learners import Settings, how_to_install
 from cohortlens.analytics.methods.learners.boosting import boost
@@ -36,7 +36,7 @@ class Ranker:
     def rank(self, x: Floats, target: Target, seed: int) -> Ints:
         """The columns that it has a use for, best first."""
         importance = self.importance(x, target, seed)
-        return np.argsort(-importance, kind="stable")[: np.count_nonzero(importance > 0)]
+        return ascending(-importance)[: np.count_nonzero(importance > 0)]
 
 
 def _lasso(x: Floats, target: Target, _: int) -> Floats:

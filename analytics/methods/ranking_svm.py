@@ -28,7 +28,7 @@ def ranking_path(
 
     def objective(beta: Floats, penalty: float) -> tuple[float, Floats]:
         risk = beta @ columns
-        loss, slope = _hinges(risk, np.argsort(risk), outlasting, sets.event)
+        loss, slope = _hinges(risk, np.argsort(risk, kind="stable"), outlasting, sets.event)
         size = float(beta @ beta)
         return loss / pairs + penalty * size / 2, columns @ slope / pairs + penalty * beta
 

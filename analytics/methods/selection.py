@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from cohortlens.analytics.methods import cox, shapley
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.learners.boosting import boost
 from cohortlens.analytics.methods.logistic import regress
@@ -70,7 +70,7 @@ def univariate_p(x: Floats, target: Target) -> Floats:
 
 def _jointly_significant(x: Floats, target: Target, level: float) -> Ints:
     events = target.event.sum() if target.task != "class" else min(target.event.sum(), (~target.event).sum())
-    columns = np.sort(np.argsort(univariate_p(x, target))[: max(events // EVENTS_PER_COLUMN, 1)])
+    columns = np.sort(ascending(univariate_p(x, target))[: max(events // EVENTS_PER_COLUMN, 1)])
     if target.task == "survival":
         return columns[cox.fit(risk_sets(target.y, target.event), x[:, columns]).p < level]
     fit = regress(x[:, columns], target)
@@ -79,5 +79,5 @@ def _jointly_significant(x: Floats, target: Target, level: float) -> Ints:
 
 def _top_by_shap(x: Floats, target: Target, count: int, seed: int) -> Ints:
     size = shapley.boosted(boost(x, target, Settings(seed), rounds=60).booster, x).importance
-    top = np.argsort(-size, kind="stable")[:count]
+    top = ascending(-size)[:count]
     return top[size[top] > 0]

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cohortlens.analytics.methods import cox, descent
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.risk_sets import RiskSets
 
 Direction = Literal["forward", "backward", "both"]
@@ -63,7 +63,7 @@ def _moves(sets: RiskSets, columns: Floats, state: _State, direction: Direction)
     wald = state.beta**2 / np.diag(covariance)
     score = _slope(sets, own, beta)[size:] ** 2 / variance
     gains = np.append(2 - wald if direction != "forward" else np.full(size, -np.inf), score - 2)
-    shortlist = np.argsort(-gains, kind="stable")[:_SHORTLIST]
+    shortlist = ascending(-gains)[:_SHORTLIST]
     reach = max(gains.max(initial=0), 0) - _SLACK * np.append(wald, score) - 1e-3
     moves = []
     for index in shortlist[gains[shortlist] > reach[shortlist]]:

@@ -6,6 +6,7 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
+from cohortlens.analytics.methods.arrays import ascending
 from cohortlens.analytics.methods.learners.neural import TabNet
 from cohortlens.analytics.modelling.training import Trained
 
@@ -24,11 +25,11 @@ def feature_masks(trained: Trained) -> tuple[dict[str, pl.DataFrame], dict[str, 
                 predicted.append(pipeline.predict(values))
     if sum(map(len, masks)) < len(_GROUPS):
         return {}, {}
-    by_risk = np.vstack(masks)[np.argsort(np.concatenate(predicted), kind="stable")]
+    by_risk = np.vstack(masks)[ascending(np.concatenate(predicted))]
     shares = np.column_stack(
         [part.mean(axis=0) for part in (by_risk, *np.array_split(by_risk, len(_GROUPS)))]
     )
-    order = np.argsort(-shares[:, 0], kind="stable")[: np.count_nonzero(shares[:, 0])]
+    order = ascending(-shares[:, 0])[: np.count_nonzero(shares[:, 0])]
     names, columns = [trained.problem.variables[index].label for index in order], ("All patients", *_GROUPS)
     top = shares[order[:_MOST_DRAWN]]
     figure = matrix_figure(

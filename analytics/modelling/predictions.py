@@ -135,7 +135,7 @@ def assess(trained: Trained) -> list[Assessment]:
         cohort: str, kind: Kind, parts: list[tuple[Fold, Ints]], times: Floats = times
     ) -> Assessment:
         own = np.concatenate([rows for _, rows in parts])
-        order = np.argsort(own)
+        order = np.argsort(own, kind="stable")
         folds = np.repeat(np.arange(len(parts)), [len(rows) for _, rows in parts])[order]
         forecasts = _forecasts(trained, parts, times, order)
         return Assessment(

@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.leaks import explained_by_levels
 from cohortlens.analytics.methods.target import Target, Task
 from cohortlens.analytics.modelling.features import (
@@ -214,7 +214,7 @@ def _strata(cohort: Cohort, target: Target, without: set[str]) -> list[tuple[str
     categories = (v for v in cohort.variables.values() if v.kind == "category" and v.name not in without)
     coded = [(v.label, cohort.codes(v.name)) for v in categories if v.block in ("clinical", "feature")]
     shares = [explained_by_levels(codes + 1, target.y) for _, codes in coded]
-    return [coded[index] for index in np.argsort(shares)[::-1][:2] if shares[index] > 0.3]
+    return [coded[index] for index in ascending(shares)[::-1][:2] if shares[index] > 0.3]
 
 
 def _lacking(values: Floats, cohorts: dict[str, Ints]) -> dict[str, Bools]:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from cohortlens.analytics.methods import two_way
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.false_discovery import q_values
 from cohortlens.analytics.methods.two_way import LowRank
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
@@ -147,7 +147,7 @@ def _telling_columns(
     distinct = np.sort(np.unique(x, axis=1, return_index=True)[1])
     p = two_way.shuffled_p(x[:, distinct], residuals, row, drug, problem.shape[1])
     passed = np.flatnonzero((q_values(p) < _FALSE_SHARE).any(axis=0) | (question == "pair"))
-    best = passed[np.argsort(p.min(axis=0)[passed], kind="stable")[:MOST_LINE_COLUMNS]]
+    best = passed[ascending(p.min(axis=0)[passed])[:MOST_LINE_COLUMNS]]
     return encoder.keeping(distinct[np.sort(best)])
 
 

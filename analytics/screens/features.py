@@ -148,7 +148,7 @@ def _repeats_mean(whole: Screen, response: Variable, variable: Variable, unit: U
 def _is_cut_of(levels: Floats, means: Floats) -> bool:
     """Whether the levels do not overlap, with too many units in them for that to be luck."""
     sizes = np.unique(levels, return_counts=True)[1]
-    runs = 1 + np.count_nonzero(np.diff(levels[np.argsort(means)]))
+    runs = 1 + np.count_nonzero(np.diff(levels[np.argsort(means, kind="stable")]))
     luck = math.lgamma(len(sizes) + 1) + sum(math.lgamma(n + 1) for n in sizes) - math.lgamma(len(levels) + 1)
     return runs == len(sizes) and luck < math.log(1e-4)
 

@@ -63,7 +63,7 @@ def boxes(pairs: Pairs, variable: Variable, table: str) -> Figure | None:
         return None
     shown = np.sort(levels[np.argsort(-counts, kind="stable")[:MOST_BOXES]])
     if is_crowded := len(shown) > 8:
-        shown = shown[np.argsort([np.median(pairs.y[codes == level]) for level in shown])]
+        shown = shown[np.argsort([np.median(pairs.y[codes == level]) for level in shown], kind="stable")]
     place = np.full(len(variable.levels) + 1, -1)
     place[shown] = np.arange(len(shown))
     labels, kept = tuple(variable.levels[level] for level in shown), place[codes] >= 0

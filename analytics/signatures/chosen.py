@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.learners.linear import LinearModel
@@ -106,5 +106,5 @@ def _fit(context: Context, study: Study, combination: Combination) -> Fitted:
     for without, (_, own) in zip(left_out, refits, strict=True):
         unseen[without] += own / REPEATS
     stability = np.mean([own * weights > 0 for own, _ in refits], axis=0)
-    genes = signature.genes[np.argsort(-np.abs(weights[signature.genes]), kind="stable")]
+    genes = signature.genes[ascending(-np.abs(weights[signature.genes]))]
     return Fitted(genes, isinstance(signature.model, LinearModel), weights, stability, scores, unseen)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.performance import mean_score
@@ -150,7 +150,7 @@ class _Split:
             return means, [varying] * len(design.classes)
         np.copyto(x, means, where=missing)
         tests = (univariate_p(x, one[self.ranking])[varying] for one in design.classes)
-        return means, [np.sort(varying[np.argsort(p, kind="stable")[: design.candidates]]) for p in tests]
+        return means, [np.sort(varying[ascending(p)[: design.candidates]]) for p in tests]
 
 
 def _area(scores: Floats, classes: Sequence[Target]) -> Score:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, ascending
 from cohortlens.analytics.methods.contenders import could_be_best
 from cohortlens.analytics.signatures.search import Trial
 from cohortlens.analytics.signatures.study import Study
@@ -41,7 +41,7 @@ def merit(study: Study, trial: Trial, without: int | None = None) -> float:
 def ranking(study: Study, trials: Sequence[Trial], without: int | None = None) -> list[Trial]:
     """Ties keep the order of the combinations, in which the simpler come first."""
     merits = np.array([merit(study, trial, without) for trial in trials])
-    return [trials[index] for index in np.argsort(-merits, kind="stable")]
+    return [trials[index] for index in ascending(-merits)]
 
 
 def judge(study: Study, trials: Sequence[Trial]) -> Verdict:

@@ -78,7 +78,7 @@ def reference_group(groups: Groups, name: str | None, event: Bools) -> int:
 
 def holm(p: Floats) -> Floats:
     """P-values adjusted for being many, by Holm's method. NaN stays NaN, and is not counted."""
-    order = np.argsort(p)[: np.isfinite(p).sum()]
+    order = np.argsort(p, kind="stable")[: np.isfinite(p).sum()]
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)))
     return adjusted

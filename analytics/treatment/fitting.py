@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats, ascending
 from cohortlens.analytics.methods.effects.cross_fitting import CrossFit, cross_fit
 from cohortlens.analytics.methods.effects.propensity import (
     Propensity,
@@ -130,7 +130,7 @@ def _require_overlap(comparison: Comparison, encoder: Encoder, x: Floats, propen
     if share <= MOST_WITHOUT_COUNTERPARTS:
         return
     gaps = np.abs(standardised_differences(x, treated, np.full(len(x), 0.5))[0])
-    widest = [column for column in np.argsort(-gaps)[:3] if gaps[column] >= gaps.max() / 2]
+    widest = [column for column in ascending(-gaps)[:3] if gaps[column] >= gaps.max() / 2]
     culprits = dict.fromkeys(encoder.variables[encoder.owners[column]].label for column in widest)
     raise NotEstimable(
         f"The arms do not overlap: {wording.percent(lacking.mean())} of patients have almost nobody like "

@@ -110,7 +110,7 @@ def test_boosting_finds_a_mutation_among_thousands_and_its_inner_scores_stay_hon
             return Target.classes(risk + random.logistic(size=150) > 1)
         return Target.survival(random.exponential(np.exp(-risk)), np.full(150, True))
 
-    scores = fit("xgboost", x, target(4 * x[:, 2500])).score(x)
-    assert np.corrcoef(scores, x[:, 2500])[0, 1] > 0.8
-    noise = target(np.ones(150))
+    model, noise = fit("xgboost", x, target(4 * x[:, 2500])), target(np.ones(150))
+    new = (random.random((500, 3000)) < 0.3) * 1.0
+    assert np.corrcoef(model.score(new), new[:, 2500])[0, 1] > 0.8
     assert main_score(fit("xgboost", x, noise).out_of_sample, noise).value < 0.62

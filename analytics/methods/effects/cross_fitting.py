@@ -69,4 +69,4 @@ def cross_fit(
 def _folds(treated: Bools, count: int, seed: int) -> Ints:
     """Balanced by arm alone, so that a patient's outcome has no way to reach their own effect."""
     order = np.lexsort((np.random.default_rng(seed).random(len(treated)), treated))
-    return np.argsort(order) % count
+    return np.argsort(order, kind="stable") % count

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 
 _MOST_COLUMNS = 30
 _PAIRED_COLUMNS = 6
@@ -104,7 +104,7 @@ def strongest(x: Floats, residual: Floats, most: int, favour: Floats | None = No
     if x.shape[1] <= most:
         return np.arange(x.shape[1])
     z = residual @ x / np.maximum(spreads(x) * np.linalg.norm(residual), 1e-30)
-    return np.sort(np.argsort(-(z**2) / 2 - (0 if favour is None else np.log(favour)))[:most])
+    return np.sort(ascending(-(z**2) / 2 - (0 if favour is None else np.log(favour)))[:most])
 
 
 def fit_shrunken(
@@ -125,7 +125,7 @@ def fit_shrunken(
     np.maximum.at(
         evidence, owners, (shapes @ residual.astype(np.float32)) ** 2 / (information + prior.size**-2)
     )
-    sides = library.sides(np.argsort(-evidence / 2 - np.log(favour[library.columns]))[:_PAIRED_COLUMNS])
+    sides = library.sides(ascending(-evidence / 2 - np.log(favour[library.columns]))[:_PAIRED_COLUMNS])
     halves, half_owners = _halves(shapes, sides), np.tile(owners[sides], 2)
     first, second = np.nonzero(half_owners[:, None] < half_owners)
     inside = (halves * light @ halves.T)[first, second]

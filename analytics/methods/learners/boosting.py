@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings
 from cohortlens.analytics.methods.risk_sets import among, risk_sets
@@ -99,7 +99,7 @@ class _Run:
         )
         centred -= centred.mean(axis=0)
         spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", centred, centred), 1e-24))
-        return np.sort(np.argsort(-np.abs(pull @ centred) / spread)[:_MOST_COLUMNS])
+        return np.sort(ascending(-np.abs(pull @ centred) / spread)[:_MOST_COLUMNS])
 
     def _cox_derivatives(self, margins: Floats, _: Any) -> tuple[Floats, Floats]:
         eta, gradient, hessian = np.zeros((3, len(self.rows)))

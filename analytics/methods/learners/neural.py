@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings, how_to_install
 from cohortlens.analytics.methods.learners.linear import LinearModel, fit_penalised
@@ -65,9 +65,7 @@ def _inputs(scaler: Scaler, columns: Ints, x: Floats) -> Floats:
 def fit_tabnet(x: Floats, target: Target, settings: Settings) -> TabNet:
     """Among very many columns, each network reads those with the smallest univariate p in its own rows."""
     folds, scaler = balanced_folds(target, _NETWORKS, settings.seed), Scaler.fit(x)
-    ranked = (
-        np.argsort(univariate_p(x[folds != k], target[folds != k]), kind="stable") for k in range(_NETWORKS)
-    )
+    ranked = (ascending(univariate_p(x[folds != k], target[folds != k])) for k in range(_NETWORKS))
     columns = np.array([np.sort(order[:_MOST_FOR_TABNET]) for order in ranked])
     centre, spread = (target.mean, float(target.y.std()) or 1.0) if target.task == "number" else (0.0, 1.0)
     scaled = replace(target, y=(target.y - centre) / spread)
@@ -102,7 +100,7 @@ def _code(z: Floats, weights: tuple[Floats, ...]) -> Floats:
 
 def fit_autoencoded(x: Floats, target: Target, settings: Settings) -> Autoencoded:
     """The code is learnt without outcomes, from the columns that vary most."""
-    columns = np.sort(np.argsort(-x.var(axis=0), kind="stable")[:_MOST_FOR_AUTOENCODER])
+    columns = np.sort(ascending(-x.var(axis=0))[:_MOST_FOR_AUTOENCODER])
     scaler = Scaler.fit(x[:, columns])
     z = scaler(x[:, columns])
     weights = _denoising_encoder(z, min(_MOST_FEATURES, max(z.shape[1] // 2, 1)), settings.seed)
