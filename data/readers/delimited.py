@@ -12,10 +12,9 @@ import numpy as np
 import polars as pl
 
 from cohortlens.data import limits
-from cohortlens.data.cohort.genomics import variants
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names
-from cohortlens.data.readers import grid
+from cohortlens.data.readers import footers, grid, headers, maf
 from cohortlens.data.table import WIDE, Table
 
 _SEPARATORS = "\t;,|"
@@ -33,7 +32,7 @@ class _Layout:
     columns: list[str]
     # How many lines come before the first patient, the header included.
     lines_above: int
-    above_header: list[list[str]]
+    header: headers.Header
     first_rows: list[list[str]]
 
 
@@ -47,8 +46,8 @@ def read(content: bytes, file_name: str, name: str) -> Table:
         raise InputError(
             f"{file_name} is not a table: {error}. Look for a quote that is never closed."
         ) from error
-    table = grid.table(name, frame, grid.labels_above(layout.above_header, layout.columns))
-    return replace(table, notes=(*notes, *table.notes), hints={"separator": layout.separator})
+    table = grid.table(name, frame, layout.header, {"separator": layout.separator})
+    return replace(table, notes=(*notes, *table.notes))
 
 
 def utf8(content: bytes, file_name: str) -> bytes:
@@ -66,7 +65,7 @@ def utf8(content: bytes, file_name: str) -> bytes:
 
 def _layout(content: bytes, file_name: str) -> _Layout:
     stream, lines = io.BytesIO(content), list[str]()
-    while len(lines) < grid.ROWS_SEARCHED and (stream.tell() < _SAMPLE_BYTES or len(lines) < 8):
+    while len(lines) < headers.ROWS_SEARCHED and (stream.tell() < _SAMPLE_BYTES or len(lines) < 8):
         if not (line := stream.readline()):
             break
         limits.check_count(file_name, max(map(line.count, _SEPARATORS.encode())), limits.COLUMNS, "columns")
@@ -87,15 +86,16 @@ def _layout(content: bytes, file_name: str) -> _Layout:
     # Tab-separated files often hold quotes as plain characters.
     quoted = separator != "\t" or (b'"' in content and bool(re.search(rb'(?m)(^|\t)"[^\t]*"(\t|$)', content)))
     rows = list(_rows(iter(lines), separator, quoted))
-    top = grid.header_row([row for _, row in rows])
-    header, body = rows[top][1], [row for _, row in rows[top + 1 :] if any(row)]
+    top = headers.main_row([row for _, row in rows])
+    main, below = rows[top][1], [(line, row) for line, row in rows[top + 1 :] if any(row)]
+    body = [row for _, row in below]
     # R leaves the row names' column out of the header.
-    if body and all(len(row) == len(header) + 1 and row[-1] for row in body):
-        header = ["", *header]
-    lines_above = rows[top][0]
-    return _Layout(
-        separator, quoted, grid.column_names(header), lines_above, [row for _, row in rows[:top]], body
-    )
+    if body and all(len(row) == len(main) + 1 and row[-1] for row in body):
+        main = ["", *main]
+    header = headers.read([row for _, row in rows[:top]], main, body)
+    lines_above = below[header.rows_below - 1][0] if header.rows_below else rows[top][0]
+    columns = grid.column_names(header.cells)
+    return _Layout(separator, quoted, columns, lines_above, header, body[header.rows_below :])
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
@@ -118,7 +118,7 @@ def _read_regular(content: bytes, layout: _Layout) -> pl.DataFrame | None:
         return None
     if layout.quoted and b'"' in content and f'{layout.separator} "'.encode() in content:
         return None
-    kept = variants.columns_worth_reading(layout.columns)
+    kept = maf.columns_worth_reading(layout.columns)
     for schema, missing in _typings(layout):
         try:
             frame = pl.read_csv(
@@ -156,7 +156,7 @@ def _start(content: bytes, layout: _Layout) -> int:
 def _typings(layout: _Layout) -> Iterator[tuple[_Schema, set[str]]]:
     """Types and missing marks to try: text, which keeps 001, except for the numbers of a wide table."""
     as_text: _Schema = dict.fromkeys(layout.columns, pl.String)
-    if len(as_text) >= WIDE and not variants.columns_worth_reading(layout.columns):
+    if len(as_text) >= WIDE and not maf.columns_worth_reading(layout.columns):
         keys = (layout.columns[0], names.patient_column(layout.columns), names.sample_column(layout.columns))
         numbers: _Schema = {
             name: pl.Float64
@@ -172,9 +172,9 @@ def _typings(layout: _Layout) -> Iterator[tuple[_Schema, set[str]]]:
 def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.DataFrame, list[str]]:
     """Reads what is irregular but plain, and names the line of whatever is not."""
     rows: list[list[str | None]] = []
-    width, short, last = len(layout.columns), [], 0
+    width, short, long, last = len(layout.columns), [], [], 0
     body = content[_start(content, layout) :].decode()
-    kept = variants.columns_worth_reading(layout.columns) or layout.columns
+    kept = maf.columns_worth_reading(layout.columns) or layout.columns
     positions = [
         position for position, name in enumerate(layout.columns) if len(kept) == width or name in kept
     ]
@@ -186,10 +186,8 @@ def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.D
                 raise InputError(f"{place}: a quote opens here and never closes.")
             break
         if any(cell.strip() for cell in row[width:]):
-            raise InputError(
-                f"{place}: {len(row)} cells under a header of {width}. Put quotes around values that hold "
-                f"{layout.separator!r}."
-            )
+            long.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
+            row[width - 1] = layout.separator.join(row[width - 1 :])
         if len(row) < width and sum(map(bool, row)) > 1:
             short.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
         if any(row):
@@ -198,6 +196,11 @@ def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.D
     frame = pl.DataFrame(
         rows, schema={layout.columns[position]: pl.String for position in positions}, orient="row"
     )
+    # A remark under the table has as many cells as it likes.
+    footer = set(footers.rows(frame)) if short or long else set()
+    short, long = ([(place, row) for place, row in odd if row not in footer] for odd in (short, long))
+    if long:
+        raise InputError(f"{long[0][0]}. Put quotes around values that hold {layout.separator!r}.")
     if not short:
         return frame, []
     if len(short) == 1 and short[0][1] == len(rows) - 1:

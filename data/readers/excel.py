@@ -3,14 +3,13 @@
 import re
 import zipfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import fastexcel
 
 from cohortlens.data import limits
 from cohortlens.data.errors import InputError
-from cohortlens.data.readers import grid
+from cohortlens.data.readers import grid, headers, remarks
 from cohortlens.data.table import Table
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -24,9 +23,10 @@ def read(path: Path, sheets: Sequence[str]) -> list[Table]:
         wanted = {sheet.casefold() for sheet in sheets}
         chosen = [name for name in workbook.sheet_names if not wanted or name.casefold() in wanted]
         loaded = (workbook.load_sheet(name, header_row=None, dtypes="string") for name in chosen)
-        return [
+        tables = [
             _table(sheet) for sheet in loaded if sheet.height > 1 and (wanted or sheet.visible == "visible")
         ]
+        return tables if wanted else remarks.without_remarks(tables)
     except InputError:
         raise
     # Damage surfaces as errors of zip, zlib, XML and the reader itself.
@@ -44,11 +44,12 @@ def sheet_names(path: Path) -> list[str]:
 
 def _table(sheet: fastexcel.ExcelSheet) -> Table:
     cells = sheet.to_polars()
-    top = grid.header_row(cells.head(grid.ROWS_SEARCHED).rows())
-    frame = cells.slice(top + 1)
-    frame.columns = grid.column_names(cells.row(top))
-    table = grid.table(sheet.name, frame, grid.labels_above(cells.head(top).rows(), frame.columns))
-    return replace(table, hints={"sheet": sheet.name})
+    rows = cells.head(headers.ROWS_SEARCHED).rows()
+    top = headers.main_row(rows)
+    header = headers.read(rows[:top], rows[top], rows[top + 1 :])
+    frame = cells.slice(top + 1 + header.rows_below)
+    frame.columns = grid.column_names(header.cells)
+    return grid.table(sheet.name, frame, header, {"sheet": sheet.name})
 
 
 def _check_expansion(path: Path) -> None:

@@ -1,30 +1,18 @@
 """Tables with a row for each variant, as calls: sample, gene, kind, effect and change."""
 
 import re
-from collections.abc import Sequence
 
 import polars as pl
 
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names
+from cohortlens.data.readers.maf import FIELDS, gene_column, holds_variants, key_column
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
+__all__ = ["gene_column", "holds_variants", "key_column"]
+
 CALLS = dict.fromkeys(("sample", "gene", "kind", "effect", "change"), pl.String)
-# The names that each field goes by, the most telling first.
-_FIELDS = {
-    field: spellings.split()
-    for field, spellings in {
-        "gene": "Hugo_Symbol gene gene_name gene_symbol symbol Gene.refGene",
-        "effect": "Variant_Classification effect consequence mutation_type variant_class "
-        "alteration_type variant_type",
-        "change": "HGVSp_Short Protein_Change protein_syntax amino_acid_change aa_change HGVSp "
-        "protein alteration variant mutation change",
-        "reference": "Reference_Allele reference_sequence ref",
-        "alternate": "Tumor_Seq_Allele2 alternate_sequence alt",
-        "result": "result Mutation_Status call mutated detected status",
-    }.items()
-}
 # The first that matches decides. "none" is a row that reports a test without a finding.
 _KINDS = {
     "none": r"^(wt|wild[ -]?type|negative|not detected|none|no (mutation|variant).*)$",
@@ -42,34 +30,6 @@ _EFFECTS = {
 _THREE_LETTERS = re.findall("...", "AlaArgAsnAspCysGlnGluGlyHisIleLeuLysMetPheProSerThrTrpTyrValTer")
 _ONE_LETTER = list("ARNDCQEGHILKMFPSTWYV*")
 _NOT_FOUND = ("0", "no", "false", "negative", "wt", "wildtype", "wild type", "wild-type", "not detected")
-
-
-def key_column(columns: Sequence[str]) -> str | None:
-    return names.sample_column(columns) or names.patient_column(columns)
-
-
-def gene_column(columns: Sequence[str]) -> str | None:
-    return names.find(columns, *_FIELDS["gene"])
-
-
-def holds_variants(columns: Sequence[str]) -> bool:
-    if len(columns) > 500 or not (gene_column(columns) and key_column(columns)):
-        return False
-    if any(re.search(r"\b(os|pfs|survival|time)\b", names.words(column)) for column in columns):
-        return bool(names.find(columns, "Variant_Classification"))
-    return len(columns) == 2 or any(
-        names.find(columns, *_FIELDS[field]) for field in _FIELDS if field != "gene"
-    )
-
-
-def columns_worth_reading(columns: Sequence[str]) -> list[str]:
-    """Of a MAF's hundred columns, the few that are used. Nothing for any other table."""
-    if "Tumor_Sample_Barcode" not in columns or not holds_variants(columns):
-        return []
-    used = [names.find(columns, *spellings) for spellings in _FIELDS.values()]
-    return [
-        column for column in columns if column in (*used, key_column(columns), names.patient_column(columns))
-    ]
 
 
 def mutation_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
@@ -136,7 +96,7 @@ def fusion_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
 
 
 def _field(table: Table, field: str) -> pl.Series:
-    return names.column(table.frame, *_FIELDS[field])
+    return names.column(table.frame, *FIELDS[field])
 
 
 def _effect(written: str) -> str | None:

@@ -1,0 +1,49 @@
+"""The columns of a MAF, and of other tables with a row for each variant."""
+
+import re
+from collections.abc import Sequence
+
+from cohortlens.data.meaning import names
+
+# The names that each field goes by, the most telling first.
+FIELDS = {
+    field: spellings.split()
+    for field, spellings in {
+        "gene": "Hugo_Symbol gene gene_name gene_symbol symbol Gene.refGene",
+        "effect": "Variant_Classification effect consequence mutation_type variant_class "
+        "alteration_type variant_type",
+        "change": "HGVSp_Short Protein_Change protein_syntax amino_acid_change aa_change HGVSp "
+        "protein alteration variant mutation change",
+        "reference": "Reference_Allele reference_sequence ref",
+        "alternate": "Tumor_Seq_Allele2 alternate_sequence alt",
+        "result": "result Mutation_Status call mutated detected status",
+    }.items()
+}
+
+
+def key_column(columns: Sequence[str]) -> str | None:
+    return names.sample_column(columns) or names.patient_column(columns)
+
+
+def gene_column(columns: Sequence[str]) -> str | None:
+    return names.find(columns, *FIELDS["gene"])
+
+
+def holds_variants(columns: Sequence[str]) -> bool:
+    if len(columns) > 500 or not (gene_column(columns) and key_column(columns)):
+        return False
+    if any(re.search(r"\b(os|pfs|survival|time)\b", names.words(column)) for column in columns):
+        return bool(names.find(columns, "Variant_Classification"))
+    return len(columns) == 2 or any(
+        names.find(columns, *FIELDS[field]) for field in FIELDS if field != "gene"
+    )
+
+
+def columns_worth_reading(columns: Sequence[str]) -> list[str]:
+    """Of a MAF's hundred columns, the few that are used. Nothing for any other table."""
+    if "Tumor_Sample_Barcode" not in columns or not holds_variants(columns):
+        return []
+    used = [names.find(columns, *spellings) for spellings in FIELDS.values()]
+    return [
+        column for column in columns if column in (*used, key_column(columns), names.patient_column(columns))
+    ]

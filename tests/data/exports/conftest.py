@@ -1,0 +1,1 @@
+from tests.reading.conftest import datahub, read, write  # noqa: F401
