@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -16,7 +17,8 @@ from cohortlens.data.errors import CohortLensError, InputError
 USUAL_DEADLINE = 60.0
 ATTEMPTS = 3
 FIRST_PAUSE = 1.0
-MOST_REPLY_BYTES = 200_000
+# A reply can carry all of a model's thinking beside its answer.
+MOST_REPLY_BYTES = 2_000_000
 HOW_TO_SET_UP = (
     "To have a chat service reword it, set COHORTLENS_CHAT_URL, COHORTLENS_CHAT_MODEL and, "
     "if it needs one, COHORTLENS_CHAT_KEY before starting CohortLens."
@@ -27,12 +29,25 @@ _INSTRUCTION = (
     "and caveat as given, invent no results, and give no treatment advice."
 )
 _REFUSALS = {
+    400: "It did not accept the request. Check COHORTLENS_CHAT_MODEL.",
     401: "Check COHORTLENS_CHAT_KEY.",
     402: "The account has no balance left.",
     403: "Check COHORTLENS_CHAT_KEY.",
     404: "Check COHORTLENS_CHAT_URL and COHORTLENS_CHAT_MODEL.",
-    429: "It has too many requests; try again later.",
+    422: "It did not accept the request. Check COHORTLENS_CHAT_MODEL.",
+    429: "It has too many requests, or the account's quota is used up. Try again later.",
 }
+# With these a service says what is wrong. What it says of a refused key can quote part of it.
+_EXPLAINED = (400, 404, 422)
+# Why a reply stopped before its end, by its `finish_reason`.
+_STOPS = {
+    "length": "The model reached the service's length limit before it began its answer, as a long spell "
+    "of thinking can make it. Raise that limit, or choose another COHORTLENS_CHAT_MODEL.",
+    "content_filter": "The chat service's content filter withheld the reply.",
+    "insufficient_system_resource": "The chat service was too busy to finish. Try again later.",
+}
+# Some servers leave a model's thinking in its answer, with or without the opening tag.
+_THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 
 
 class ChatFailed(CohortLensError):
@@ -81,7 +96,8 @@ class ChatService:
         if prediction.provenance and prediction.provenance.simulated:
             facts += " The screen is simulated."
         messages = [{"role": "system", "content": _INSTRUCTION}, {"role": "user", "content": facts}]
-        request = {"model": self.model, "messages": messages, "max_tokens": 500, "stream": False}
+        # No token limit: services differ on its name, and thinking counts against it. The deadline bounds it.
+        request = {"model": self.model, "messages": messages, "stream": False}
         return json.dumps(request, ensure_ascii=False)
 
     def shown(self, body: str) -> str:
@@ -107,7 +123,10 @@ class ChatService:
         try:
             return reply.result(self.deadline)
         except TimeoutError:
-            raise ChatFailed(f"The chat service did not answer within {self.deadline:g} seconds.") from None
+            raise ChatFailed(
+                f"The chat service did not answer within {self.deadline:g} seconds. "
+                "For a slow model, raise COHORTLENS_CHAT_SECONDS."
+            ) from None
 
     def _with_retries(self, body: bytes, end: float) -> str:
         for attempt in range(ATTEMPTS):
@@ -120,7 +139,19 @@ class ChatService:
                 break
             time.sleep(pause)
         advice = _REFUSALS.get(status, "Try again later." if status >= 500 else _REFUSALS[404])
-        raise ChatFailed(f"The chat service answered with status {status}. {advice}")
+        said = self._complaint(content) if status in _EXPLAINED else ""
+        raise ChatFailed(f"The chat service answered with status {status}{said}. {advice}")
+
+    def _complaint(self, content: bytes) -> str:
+        """What the service says is wrong with the request, without the key."""
+        try:
+            reply = json.loads(content)
+            error = reply.get("error", reply)
+            words = _printable(error if isinstance(error, str) else error["message"])
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return ""
+        words = " ".join((words.replace(self.key, "…") if self.key else words).split())
+        return f" (“{words[:300]}”)" * bool(words)
 
     def _post(self, body: bytes, end: float) -> tuple[int, str, bytes]:
         """The status, Retry-After and the body. No redirect is followed, since the user never saw it."""
@@ -137,7 +168,9 @@ class ChatService:
                 stream=True,
             ) as response:
                 content = bytearray()
-                for chunk in response.iter_content(1024) if response.status_code == 200 else ():
+                for chunk in (
+                    response.iter_content(1024) if response.status_code in (200, *_EXPLAINED) else ()
+                ):
                     content += chunk
                     if time.monotonic() > end:
                         raise TimeoutError
@@ -167,9 +200,17 @@ def _is_plain_address(url: str) -> bool:
 def _reply_text(content: bytes) -> str:
     try:
         choice = json.loads(content)["choices"][0]
-        words = "".join(c for c in choice["message"]["content"].strip() if c.isprintable() or c.isspace())
+        message, stop = choice["message"], _STOPS.get(choice.get("finish_reason"))
+        answer = message.get("content") or message.get("refusal") or ""
+        if isinstance(answer, list):
+            answer = "".join(part["text"] for part in answer if part["type"] == "text")
+        words = _printable(_THINKING.sub("", answer))
     except (ValueError, LookupError, TypeError, AttributeError):
-        words = ""
+        raise ChatFailed("The reply was not that of a chat API. Check COHORTLENS_CHAT_URL.") from None
     if not words:
-        raise ChatFailed("The chat service's reply held no text. Check that the address is its chat API.")
-    return words + " [cut short]" * (choice.get("finish_reason") == "length")
+        raise ChatFailed(stop or "The model gave an empty answer. Try again, or choose another model.")
+    return words + " [cut short]" * bool(stop)
+
+
+def _printable(words: str) -> str:
+    return "".join(c for c in words if c.isprintable() or c.isspace()).strip()

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from cohortlens import InputError
+from cohortlens import InputError, Result
 from cohortlens.analytics import chat
 from cohortlens.analytics.chat import ChatFailed, ChatService
 from cohortlens.dashboard.cli import main
@@ -113,3 +113,38 @@ def test_the_deadline_holds_against_a_service_that_keeps_sending_blank_lines():
         with pytest.raises(ChatFailed, match="did not answer within"):
             ask(url, deadline=0.3)
         finished.set()
+
+
+def test_the_request_has_only_what_every_service_accepts():
+    prediction = Result(headline="A.", n=1, methods="", summary={"text": "B."})
+    assert set(json.loads(ChatService("", "m").body(prediction))) == {"model", "messages", "stream"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<think>Let me see.</think>\n\nA summary.",
+        "Let me see.</think>A summary.",
+        [{"type": "thinking", "thinking": []}, {"type": "text", "text": "A summary."}],
+    ],
+)
+def test_a_models_thinking_is_no_part_of_its_answer(content):
+    with mock_chat((200, completion(content))) as (url, _):
+        assert ask(url) == "A summary."
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ((200, completion("", "length")), "length limit"),
+        ((200, completion("<think>Let me", "length")), "length limit"),
+        ((200, completion(None, "content_filter")), "content filter"),
+        ((400, b'{"error": {"message": "No system role for secret"}}'), "No system role for …"),
+        ((422, b'{"message": "Unknown model"}'), "Unknown model"),
+    ],
+    ids=range(5),
+)
+def test_the_address_is_not_blamed_for_what_the_service_explains(reply, reason):
+    with mock_chat(reply) as (url, _), pytest.raises(ChatFailed, match=reason) as failure:
+        ask(url)
+    assert "CHAT_URL" not in str(failure.value)
