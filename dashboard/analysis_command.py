@@ -47,7 +47,7 @@ def run(name: str, arguments: argparse.Namespace) -> None:
     for path in arguments.out:
         from cohortlens.analytics.export.files import check
 
-        check(path)
+        check(path, inputs=[*arguments.sources, arguments.recipe, settings.get("template")])
     cohort = load_sources(arguments)
     with progress_bar(chosen.slow and sys.stderr.isatty()) as progress:
         result = engine.run(cohort, request, cache=not arguments.no_cache, progress=progress)

@@ -11,6 +11,7 @@ from pathlib import Path
 from cohortlens.analytics import analysis, cache, engine
 from cohortlens.analytics.result import Request
 from cohortlens.data import examples
+from cohortlens.data.store import workspace
 from cohortlens.layouts.page import Card, all_pages
 
 _FIRST_NEEDED = ("overview", "survival", "cox")
@@ -21,6 +22,9 @@ def start() -> None:
 
 
 def _warm_up() -> None:
+    # A workspace that cannot be used says so on the page.
+    with suppress(workspace.WorkspaceError):
+        workspace.remove_leftovers()
     _open(card for card in _cards() if card.analysis in _FIRST_NEEDED)
     # Compiling holds the GIL, so it happens in a process of its own, which leaves its work on disk.
     if not _stamp().exists():

@@ -5,7 +5,7 @@ import re
 from dash import dcc, html
 
 from cohortlens.analytics.modelling.problem import MOST_COHORTS
-from cohortlens.analytics.signatures.storing import DEFAULT_NAME
+from cohortlens.analytics.signatures.storing import free_score_name
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Values
 from cohortlens.layouts.widgets import naming_menu
@@ -31,11 +31,11 @@ def _opening_class(cohort: Cohort) -> Values:
     return {"outcome": chosen[0].name} if chosen else {}
 
 
-def _store_control(_cohort: Cohort, _values: Values) -> html.Div:
+def _store_control(cohort: Cohort, _values: Values) -> html.Div:
     return naming_menu(
         "Add score as a variable",
         "Variable name",
-        dcc.Input(DEFAULT_NAME, id="score-name", maxLength=60, autoComplete="off"),
+        dcc.Input(free_score_name(cohort), id="score-name", maxLength=60, autoComplete="off"),
         "Adds each patient's score to the dataset, and marks those used to fit it.",
         html.Button("Add", id="store-score", className="primary"),
     )

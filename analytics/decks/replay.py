@@ -41,7 +41,7 @@ class Replay:
 
     def save(self, path: files.FileName, template: files.FileName | None = None) -> None:
         """Write PowerPoint, PDF, or the recipe with its new findings. The extension picks the format."""
-        kind = files.check(path, FORMATS)
+        kind = files.check(path, FORMATS, [template])
         if kind == "toml":
             files.replace_file(Path(path), self._recipe_for(Path(path).absolute().parent).as_text().encode())
             return

@@ -3,7 +3,8 @@
 import os
 import secrets
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from cohortlens.analytics.export.page import Document
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Result
 from cohortlens.data.errors import InputError
+from cohortlens.data.files import SUFFIXES as TABLE_SUFFIXES
 
 if TYPE_CHECKING:
     from cohortlens.analytics.export.template import Template
@@ -21,7 +23,8 @@ _OTHER_SPELLINGS = {"tif": "tiff", "htm": "html"}
 
 
 def save(result: Result, path: FileName, **settings: Any) -> None:
-    kind, chosen = check(path), ExportSettings.parse(settings)
+    chosen = ExportSettings.parse(settings)
+    kind = check(path, inputs=[*(result.provenance.sources if result.provenance else ()), chosen.template])
     write(documents.of_result(result, kind, chosen, template_at(chosen.template)), path)
 
 
@@ -39,15 +42,30 @@ def save_panels(panels: Sequence[Result | tuple[Result, str]], path: FileName, *
     write(documents.of_exhibits(shown, kind, ExportSettings.parse(settings)), path)
 
 
-def check(path: FileName, formats: Sequence[str] = documents.FORMATS) -> str:
-    """The format of a file that is about to be written. It can be asked before any work is done."""
+def check(
+    path: FileName, formats: Sequence[str] = documents.FORMATS, inputs: Iterable[FileName | None] = ()
+) -> str:
+    """The format of a file that is about to be made from `inputs`. It can be asked before any work."""
     path = Path(path)
     kind = _OTHER_SPELLINGS.get(path.suffix[1:].lower(), path.suffix[1:].lower())
     if kind not in formats:
         raise InputError(f"The name {path.name} must end in one of .{', .'.join(formats)}.")
     if not path.absolute().parent.is_dir():
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+    if any(_is_read_from(path, source) for source in inputs if source):
+        raise InputError(f"{path} is one of the inputs, and would be overwritten. Choose another name.")
     return kind
+
+
+def _is_read_from(path: Path, source: FileName) -> bool:
+    """Whether it is that file under any name, or a table in that folder."""
+    folders = path.resolve().parents if path.suffix.lower() in TABLE_SUFFIXES and path.exists() else ()
+    for place in (path, *folders):
+        # A source may also be the name of an example or a saved dataset.
+        with suppress(OSError, ValueError, RuntimeError):
+            if place.samefile(Path(source).expanduser()):
+                return True
+    return False
 
 
 def template_at(path: FileName | None) -> "Template | None":

@@ -11,6 +11,8 @@ from cohortlens.analytics import tables
 from cohortlens.data.errors import InputError
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
+_MAX_CHARACTERS = 32_767
+_CUT = "… [too long for Excel: export as CSV for the whole text]"
 _FORMULA = r"^\s*[=+\-@]"
 # A number, or a lone sign as in "ER +", computes nothing.
 _HARMLESS = r"^([+-]+|[+-]?[\d.,]+([eE][+-]?\d+)?%?)$"
@@ -48,8 +50,15 @@ def as_workbook(sheets: Mapping[str, pl.DataFrame], about: Iterable[tuple[str, s
 def _sheet(workbook: Any, name: str) -> Any:
     sheet = workbook.add_worksheet(name)
     # Otherwise text such as "{=1+1}" would be written as an array formula.
-    sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+    sheet.add_write_handler(str, _write_text)
     return sheet
+
+
+def _write_text(sheet: Any, row: int, column: int, words: str, *style: Any) -> Any:
+    """XlsxWriter gives up on a row or column at a cell that is too long. Excel counts UTF-16 units."""
+    if len(words) > _MAX_CHARACTERS // 2 and len(units := words.encode("utf-16-le")) > 2 * _MAX_CHARACTERS:
+        words = units[: 2 * (_MAX_CHARACTERS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+    return sheet.write_string(row, column, words, *style)
 
 
 def _fill(sheet: Any, table: pl.DataFrame, bold: Any) -> None:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -67,13 +68,35 @@ class _Kernel:
             if self._dispatcher is None:
                 usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
                 try:
-                    compiler = numba.njit(
-                        cache=True, nogil=True, error_model="numpy", fastmath=self._fastmath
-                    )
-                    self._dispatcher = compiler(self._function)
+                    compiler = numba.njit(nogil=True, error_model="numpy", fastmath=self._fastmath)
+                    dispatcher = compiler(self._function)
+                    dispatcher._cache = _mending_cache()(self._function)
+                    self._dispatcher = dispatcher
                 finally:
                     numba.config.CACHE_DIR = usual_folder
         return self._dispatcher
+
+
+@cache
+def _mending_cache() -> type:
+    """numba's own cache raises on a damaged file or a full disk, where compiling again would do."""
+    from numba.core.caching import FunctionCache
+
+    class MendingCache(FunctionCache):
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            try:
+                return super().load_overload(signature, context)
+            # Unpickling a damaged file can raise anything.
+            except Exception:
+                with suppress(OSError):
+                    self.flush()
+                return None
+
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(signature, compiled)
+
+    return MendingCache
 
 
 @cache

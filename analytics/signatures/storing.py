@@ -1,5 +1,7 @@
 """Storing a signature's score as a variable of its dataset."""
 
+from itertools import chain, count
+
 import polars as pl
 
 from cohortlens.analytics.result import PATIENT, Result
@@ -11,6 +13,11 @@ from cohortlens.data.variables import Variable
 DEFAULT_NAME = "Signature score"
 
 
+def free_score_name(cohort: Cohort) -> str:
+    numbered = (f"{DEFAULT_NAME} {number}" for number in count(2))
+    return next(name for name in chain([DEFAULT_NAME], numbered) if name not in cohort.variables)
+
+
 def add_signature_score(cohort: Cohort, result: Result, name: str = DEFAULT_NAME) -> Cohort:
     """The saved dataset with the score of a `signature` result. An unsaved cohort is saved first.
 
@@ -20,10 +27,7 @@ def add_signature_score(cohort: Cohort, result: Result, name: str = DEFAULT_NAME
     source, name = result.provenance, name.strip()
     if not source or source.request.analysis != "signature" or source.fingerprint != cohort.fingerprint:
         raise InputError("A score comes from the result of `signature` on this same cohort.")
-    if not name:
-        raise InputError("The score needs a name.")
-    if name in cohort.variables and not _is_saved(cohort):
-        raise InputError(f"{cohort.name} already has a column {name}. Choose another name.")
+    datasets.check_score_name(cohort, name)
     saved = (
         cohort
         if _is_saved(cohort)

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     for path in arguments.out:
-        files.check(path, replay.FORMATS)
+        files.check(path, replay.FORMATS, [arguments.template, arguments.recipe])
     files.template_at(arguments.template)
     built = replay.deck(
         arguments.deck,

@@ -8,6 +8,7 @@ from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.storing import add_signature_score
 from cohortlens.dashboard.analysis_command import progress_bar
 from cohortlens.dashboard.arguments import add_options, add_selection, add_sources, load_sources, request_for
+from cohortlens.data.store import datasets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     cohort, request = load_sources(arguments), request_for("signature", arguments)
+    datasets.check_score_name(cohort, arguments.name.strip())
     with progress_bar(sys.stderr.isatty()) as progress:
         result = engine.run(cohort, request, progress=progress)
     saved = add_signature_score(cohort, result, arguments.name)

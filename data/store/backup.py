@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
+import warnings
 import zipfile
 import zlib
 from contextlib import closing
@@ -20,6 +21,7 @@ def back_up(path: Path) -> int:
     if path.exists():
         raise InputError(f"{path} exists. Choose another name, so that no backup is overwritten.")
     try:
+        workspace.remove_leftovers()
         with tempfile.TemporaryDirectory(dir=workspace.private_folder("unfinished")) as scratch:
             count = _snapshot(Path(scratch))
             _zip(Path(scratch), path)
@@ -57,18 +59,25 @@ def restore(path: Path) -> tuple[int, Path | None]:
 def _snapshot(target: Path) -> int:
     # Saved files never change, so links to them hold the moment and the lock is brief.
     with workspace.transaction() as database:
-        folders = [row["files"] for row in database.execute("SELECT files FROM items")]
+        rows = database.execute("SELECT kind, name, owner, files FROM items").fetchall()
         (target / DATABASE_NAME).write_bytes(database.serialize())
-        for folder in filter(None, folders):
-            shutil.copytree(
-                workspace.private_folder("saved") / folder, target / folder, copy_function=os.link
+        for kind, name, owner, files in (row for row in rows if row["files"]):
+            if (folder := workspace.private_folder("saved") / files).is_dir():
+                shutil.copytree(folder, target / files, copy_function=os.link)
+                continue
+            # The item stays listed, so that a restore keeps what was saved under it.
+            (target / files).mkdir()
+            warnings.warn(
+                f"The files of the {kind} “{name}” (owner: {owner}) are missing from {folder}, so the "
+                "backup lacks them. Everything else is in it.",
+                stacklevel=3,
             )
-    return len(folders)
+    return len(rows)
 
 
 def _zip(folder: Path, path: Path) -> None:
     # A temporary file is private, and an interrupted backup never has a finished one's name.
-    handle, unfinished = tempfile.mkstemp(dir=path.parent, suffix=".unfinished")
+    handle, unfinished = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".unfinished")
     try:
         with os.fdopen(handle, "wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

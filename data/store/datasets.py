@@ -93,12 +93,19 @@ def add_score(
         block="score",
         levels=FITTED,
     )
-    for name in (variable.name, marker.name):
-        if name in cohort.frame.columns and name not in item.body["added"]:
-            raise InputError(f"{cohort.name} already has a column {name}. Choose another name.")
+    check_score_name(cohort, variable.name)
     marks = pl.Series(FITTED).gather(ids.is_in(fitted.implode()).cast(pl.UInt32))
-    added = list(dict.fromkeys([*item.body["added"], variable.name, marker.name]))
+    added = [*item.body["added"], variable.name, marker.name]
     return _rewrite(item, _with_variables(cohort, ids, {score: values, marker: marks}), {"added": added})
+
+
+def check_score_name(cohort: Cohort, name: str) -> None:
+    """A score replaces nothing, and variables are looked up in any case."""
+    if not name:
+        raise InputError("The score needs a name.")
+    wanted = {name.casefold(), f"{name} fitted".casefold()}
+    if taken := next((column for column in cohort.frame.columns if column.casefold() in wanted), None):
+        raise InputError(f"{cohort.name} already has a column {taken}. Choose another name.")
 
 
 def delete(dataset_id: str) -> None:

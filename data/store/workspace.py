@@ -77,7 +77,7 @@ def create(
 ) -> Item:
     """Save a new item for the current user, all or nothing. `files` fills the item's folder."""
     item_id = secrets.token_hex(6)
-    with _written(files) as folder, transaction() as database:
+    with _saving(files) as (database, folder):
         database.execute(
             "INSERT INTO items (id, kind, name, owner, parent, body, files, changed)"
             " VALUES (?,?,?,?,?,?,?,?)",
@@ -111,15 +111,13 @@ def update(
     files: WriteFiles | None = None,
 ) -> Item:
     """Apply `change` to the latest body under a lock, so that two tabs never overwrite each other."""
-    with _written(files) as folder, transaction() as database:
+    with _saving(files) as (database, folder):
         before = _owned(database, kind, item_id)
         database.execute(
             "UPDATE items SET body = ?, name = ?, files = coalesce(?, files), revision = revision + 1,"
             " changed = ? WHERE id = ?",
             (json.dumps(change(before.body)), name or before.name, folder, time.time(), item_id),
         )
-    if folder and before.folder:
-        shutil.rmtree(before.folder, ignore_errors=True)
     return get(kind, item_id)
 
 
@@ -141,11 +139,21 @@ def delete(kind: str, item_id: str) -> None:
     """Remove an item for good, with the items whose parent it is and all their files."""
     with transaction() as database:
         _owned(database, kind, item_id, trashed_too=True)
-        rows = database.execute("DELETE FROM items WHERE id = ?1 OR parent = ?1 RETURNING *", (item_id,))
-        removed = [_item(row) for row in rows]
-    for item in removed:
-        if item.folder:
-            shutil.rmtree(item.folder, ignore_errors=True)
+        database.execute("DELETE FROM items WHERE id = ?1 OR parent = ?1", (item_id,))
+    remove_leftovers()
+
+
+def remove_leftovers() -> None:
+    """Remove the folders that no item names: those replaced or deleted, and those of a killed process."""
+    # A folder enters `saved` only under this lock, along with its row.
+    with transaction() as database:
+        named = {row["files"] for row in database.execute("SELECT files FROM items")}
+        leftovers = [folder for folder in _saved_folders() if folder.name not in named]
+    for folder in private_folder("unfinished").iterdir():
+        with suppress(FileNotFoundError):
+            leftovers += [folder] * (time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS)
+    for folder in leftovers:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def audit(action: str, subject: str, quiet_seconds: float = 0) -> None:
@@ -190,7 +198,7 @@ def _connection() -> Iterator[sqlite3.Connection]:
                     f"A newer CohortLens wrote the workspace in {home()}. Upgrade to open it."
                 )
             if version == 0:
-                database.executescript(_SCHEMA)
+                _start(database)
             yield database
     except (sqlite3.DatabaseError, OSError) as error:
         raise WorkspaceError(
@@ -198,38 +206,50 @@ def _connection() -> Iterator[sqlite3.Connection]:
         ) from error
 
 
+def _start(database: sqlite3.Connection) -> None:
+    """A new database beside saved files would make leftovers of them all."""
+    if _saved_folders() and not database.execute("PRAGMA user_version").fetchone()[0]:
+        raise WorkspaceError(
+            f"The workspace's index, {database_path()}, is missing or empty. Restore a backup, or move "
+            "that folder elsewhere to start afresh."
+        )
+    database.executescript(_SCHEMA)
+
+
+def _saved_folders() -> list[Path]:
+    return [path for path in private_folder("saved").glob("[0-9a-f]" * 16) if path.is_dir()]
+
+
 @contextmanager
-def _written(files: WriteFiles | None) -> Iterator[str | None]:
-    """Write files to a fresh folder, which counts only once a committed row points to it."""
+def _saving(files: WriteFiles | None) -> Iterator[tuple[sqlite3.Connection, str | None]]:
+    """A transaction, and the name of a fresh folder of files, which counts once a committed row has it."""
     if files is None:
-        yield None
+        with transaction() as database:
+            yield database, None
         return
-    name = secrets.token_hex(8)
-    folder = home() / "unfinished" / name
+    folder = home() / "unfinished" / secrets.token_hex(8)
     try:
-        try:
-            _remove_abandoned()
-            folder.mkdir()
-            files(folder)
-            for path in filter(Path.is_file, folder.rglob("*")):
-                with path.open("r+b") as written:
-                    os.fsync(written.fileno())
-            folder = folder.rename(private_folder("saved") / name)
-        # polars reports a full disk as an error of its own.
-        except (OSError, ComputeError) as error:
-            raise WorkspaceError(f"Saving failed ({error}). What was saved before is unchanged.") from error
-        yield name
-    except BaseException:
+        _write(files, folder)
+        with transaction() as database:
+            folder.rename(private_folder("saved") / folder.name)
+            yield database, folder.name
+    finally:
         shutil.rmtree(folder, ignore_errors=True)
-        raise
+        with suppress(WorkspaceError, OSError):
+            remove_leftovers()
 
 
-def _remove_abandoned() -> None:
-    """A process that was killed while it saved leaves patient data that no item points to."""
-    for folder in private_folder("unfinished").iterdir():
-        with suppress(FileNotFoundError):
-            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(folder)
+def _write(files: WriteFiles, folder: Path) -> None:
+    try:
+        private_folder("unfinished")
+        folder.mkdir()
+        files(folder)
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("r+b") as written:
+                os.fsync(written.fileno())
+    # polars reports a full disk as an error of its own.
+    except (OSError, ComputeError) as error:
+        raise WorkspaceError(f"Saving failed ({error}). What was saved before is unchanged.") from error
 
 
 def _visible(database: sqlite3.Connection, kind: str, item_id: str, trashed_too: bool = False) -> Item:

@@ -178,8 +178,9 @@ def test_a_stored_score_marks_who_it_was_fitted_on_and_outlives_a_review(empty_h
         (None, None),
         (0.5, "used to fit"),
     ]
-    with pytest.raises(InputError, match="already has a column age"):
-        datasets.add_score(dataset, Variable("age", "Age", "number"), ids, values, fitted=ids)
+    for name in ("age", "risk", "RISK"):
+        with pytest.raises(InputError, match=f"already has a column {name.lower()}"):
+            datasets.add_score(dataset, Variable(name, name, "number"), ids, values, fitted=ids)
 
 
 def test_a_saved_dataset_is_the_cohort_that_was_read(empty_home, write):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -55,3 +56,14 @@ def test_a_backup_never_overwrites_another(backup):
     before = backup.read_bytes()
     assert main(["backup", str(backup)]) == 2
     assert backup.read_bytes() == before
+
+
+@pytest.mark.filterwarnings("always:The files of")
+def test_a_lost_folder_is_named_and_everything_else_is_backed_up(backup, tmp_path, capsys):
+    datasets.save(cohortlens.load("gbsg2"), "Lost")
+    shutil.rmtree(datasets.find("Lost").folder)
+    assert main(["backup", str(tmp_path / "next.zip")]) == 0
+    assert "dataset “Lost”" in capsys.readouterr().err
+    assert main(["restore", str(tmp_path / "next.zip")]) == 0
+    assert len(cohortlens.load("Trial")) == 228
+    assert {item.name for item in datasets.saved()} == {"Trial", "Lost"}

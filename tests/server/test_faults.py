@@ -9,6 +9,7 @@ import pytest
 
 import cohortlens
 from cohortlens.analytics.decks import store
+from cohortlens.analytics.methods import compiled
 from cohortlens.data.store import datasets, workspace
 
 PREAMBLE = """
@@ -65,3 +66,27 @@ def test_what_was_saved_before_is_whole_and_saving_works_again(empty_home, save,
         os.utime(abandoned, (0, 0))
     assert len(datasets.save(cohortlens.load("gbsg2"))) == 686
     assert list(workspace.private_folder("unfinished").iterdir()) == []
+    folders = {path for path in workspace.private_folder("saved").iterdir() if path.is_dir()}
+    assert folders == {item.folder for item in datasets.saved()}
+
+
+def test_a_lost_index_costs_no_files(empty_home):
+    folder = workspace.get(datasets.KIND, datasets.save(cohortlens.load("lung")).dataset_id).folder
+    workspace.database_path().write_bytes(b"")
+    with pytest.raises(workspace.WorkspaceError, match="Restore a backup"):
+        datasets.save(cohortlens.load("gbsg2"))
+    assert any(folder.iterdir())
+
+
+def test_a_truncated_kernel_is_compiled_again_and_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiled, "KERNEL_FOLDER", tmp_path)
+    assert compiled.kernel(doubled)(2) == 4
+    for pattern in ("*.nbc", "*.nbi"):
+        (file,) = tmp_path.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:40])
+        assert compiled.kernel(doubled)(2) == 4
+        assert file.stat().st_size > 40
+
+
+def doubled(number):
+    return 2 * number
