@@ -2,22 +2,21 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, TypeVar
 
 import numpy as np
 
-from cohortlens.analytics import choices
+from cohortlens.analytics import choices, cuts
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.options import Control, Options
 from cohortlens.analytics.sample import Sample
 from cohortlens.data.cohort import Cohort, filters
-from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.errors import NotEstimable
 from cohortlens.data.variables import CLINICAL_BLOCKS
 
 MAX_GROUPS = 12
-_QUANTILES = {"median": 2, "tertiles": 3, "quartiles": 4}
 SampleType = TypeVar("SampleType", bound=Sample)
 
 
@@ -57,6 +56,8 @@ class Groups:
     # The filter that picks each group; empty for all patients.
     filters: tuple[str, ...]
     ordered: bool = False
+    # Whether the first group is the control arm, which stays the reference whatever its events.
+    has_control: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -87,7 +88,8 @@ def split(sample: SampleType, options: GroupOptions) -> tuple[SampleType, Groups
     splits = [_by_variable(sample.cohort, variable.name, options.cut) for variable in variables]
     title = " and ".join(variable.label for variable in variables)
     ordered = len(variables) == 1 and (variables[0].ordered or variables[0].kind == "number")
-    return sample, _present(title, _crossed(splits), ordered)
+    has_control = variables == [sample.cohort.treatment] and bool((splits[0].codes == 0).any())
+    return sample, replace(_present(title, _crossed(splits), ordered), has_control=has_control)
 
 
 def _by_variable(cohort: Cohort, name: str, cut: tuple[str, ...]) -> _Split:
@@ -100,19 +102,9 @@ def _by_variable(cohort: Cohort, name: str, cut: tuple[str, ...]) -> _Split:
             cohort.codes(name), labels, [filters.condition(name, "=", level) for level in variable.levels]
         )
     values = cohort.numbers(name)
-    points = _cut_points(values, cut or ("median",))
-    labels, rules = [], []
-    for low, high in itertools.pairwise([None, *points, None]):
-        bounds = [(sign, value) for sign, value in ((">=", low), ("<", high)) if value is not None]
-        rules.append(" AND ".join(filters.condition(name, sign, value) for sign, value in bounds))
-        words = (
-            f"< {high:.6g}"
-            if low is None
-            else f"≥ {low:.6g}"
-            if high is None
-            else f"{low:.6g} to < {high:.6g}"
-        )
-        labels.append(f"{variable.label} {words}")
+    points = cuts.points(values, cut or ("median",))
+    words, rules = cuts.ranges(name, points)
+    labels = [f"{variable.label} {own}" for own in words]
     return _Split(np.searchsorted(points, values, side="right"), labels, rules)
 
 
@@ -127,25 +119,6 @@ def _says_little(level: str) -> bool:
         "high",
         "low",
     )
-
-
-def _cut_points(values: Floats, cut: tuple[str, ...]) -> list[float]:
-    if parts := _QUANTILES.get(cut[0].casefold()):
-        # A cut at the minimum would leave nobody below it, so such a cut moves up to the next value.
-        above = values[values > values.min()]
-        points = np.maximum(
-            np.quantile(values, np.arange(1, parts) / parts), above.min() if above.size else -np.inf
-        )
-        return sorted({float(f"{point:.12g}") for point in points})
-    try:
-        typed = sorted({float(point) for point in cut})
-    except ValueError:
-        typed = [math.nan]
-    if not np.isfinite(typed).all():
-        raise InputError(
-            f"Cut at median, tertiles, quartiles or numbers such as 50,65, not '{','.join(cut)}'."
-        )
-    return typed
 
 
 def _crossed(splits: list[_Split]) -> _Split:

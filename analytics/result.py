@@ -55,6 +55,8 @@ class Result:
     headline: str
     n: int
     methods: str
+    # Whether the headline says that chance does not explain what it reports; None where it tests nothing.
+    claims_finding: bool | None = None
     summary: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)

@@ -106,8 +106,9 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
         fit = _estimable(fitting.result(), sample)
         checking = pool.submit(proportionality, sets, design.x, fit, overall.result())
         found, eta = ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
-        agreement, survival = concordance_in(sets, eta), adjusted.cox_survival(sets, eta, strata)
-        curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, strata)
+        since = overall.result().since
+        agreement, survival = concordance_in(sets, eta), adjusted.cox_survival(sets, eta, strata, since)
+        curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, since, strata)
     check, alone = checking.result(), [block.result() for block in univariable]
     gain = 2 * (fit.log_likelihood - cox.log_likelihood(sets, np.zeros(len(sample))))
     summary = _summary(sample, fit) | {
@@ -159,6 +160,11 @@ def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> 
         raise InputError("A parametric model has no strata. Make them covariates, or use the Cox model.")
     fits, name = parametric.fit_each(sample, design), parametric.NAMES[options.model]
     fit, converged = fits[options.model], [fit for fit in fits.values() if fit.converged]
+    if not fit.converged:
+        raise NotEstimable(
+            f"The {name} model is not estimable: the times of the events vary too little, or the covariates "
+            "determine them exactly. Check the follow-up times, or use the Cox model."
+        )
     _estimable(fit, sample)
     found = ratios.blocks(design, fit, sample.event)
     agreement = concordance(sample.time, sample.event, -design.fitted(fit.coefficients), entry=sample.entry)
@@ -173,9 +179,9 @@ def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> 
         "forest": _forest(found, sample, options, "adjusted", "Time ratio"),
         "fit": parametric.fit_figure(sample, design, converged),
     }
-    curves = adjusted.adjusted_curves(
-        sample, design, fit, adjusted.parametric_survival(fit), options.curves_by
-    )
+    since = kaplan_meier.start(sample.time, sample.event, sample.entry)
+    survival = adjusted.parametric_survival(fit, since)
+    curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, since)
     return sample.result(
         headline=_headline(sample, design, found, tables, f"{name} time ratio"),
         methods=f"{name} accelerated failure time "

@@ -6,13 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, cuts, wording
 from cohortlens.analytics.analysis import Analysis, Context
-from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.curves import survival_figure
 from cohortlens.analytics.figures.cuts import search_figure
 from cohortlens.analytics.figures.figure import Figure
-from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.groups import GroupOptions, Groups, split
 from cohortlens.analytics.methods import best_cut, cox, kaplan_meier
 from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 from cohortlens.analytics.methods.compiled import in_threads
@@ -24,7 +23,6 @@ from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.analytics.time_to_event.comparison import Until
 from cohortlens.analytics.time_to_event.defaults import usual_marker
-from cohortlens.data.cohort import filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
@@ -65,7 +63,7 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     values = sample.cohort.numbers(name)
     comparison.require_events(sample, FEWEST_EVENTS)
     order = np.argsort(values, kind="stable")
-    marker, time, event = values[order], sample.time[order], sample.event[order]
+    marker, time, event = cuts.candidates(values[order]), sample.time[order], sample.event[order]
     rank = np.unique(time, return_inverse=True)[1]
     found = best_cut.search(marker, rank, event, options.smallest_group)
     if found is None:
@@ -73,8 +71,8 @@ def compute(context: Context, options: CutpointOptions) -> Result:
             f"No cut of {variable.label} can be tested with {wording.percent(options.smallest_group)} of "
             "these patients on each side. Lower the smallest group, or choose a marker with more values."
         )
-    cuts, sets = marker[found.below - 1], risk_sets(time, event)
-    cut = float(cuts[found.best])
+    tried, sets = marker[found.below], risk_sets(time, event)
+    cut = cuts.shortened(float(tried[found.best]), values)
     # In a registry, each resample judges a different part of its undrawn patients.
     stride = 1 + len(time) // _MOST_JUDGED
 
@@ -85,14 +83,18 @@ def compute(context: Context, options: CutpointOptions) -> Result:
         again = best_cut.search(marker[drawn], rank[drawn], event[drawn], options.smallest_group)
         if again is None:
             return np.nan, np.nan
-        own_cut = marker[drawn[again.below[again.best] - 1]]
+        own_cut = marker[drawn[again.below[again.best]]]
         undrawn = np.zeros(len(time), bool)
         start = random.integers(stride)
         undrawn[start::stride] = counts[start::stride] == 0
-        held_out = (
-            cox.fit(among(sets, undrawn), marker > own_cut).coefficients[0] if undrawn.any() else np.nan
-        )
-        return own_cut, np.sign(again.z[again.best]) * held_out
+        if not undrawn.any():
+            return np.nan, np.nan
+        fit = cox.fit(among(sets, undrawn), marker >= own_cut)
+        log_ratio = fit.coefficients[0]
+        # Where the fit stopped on its way to infinity is no estimate, but it does lie beyond all others.
+        if log_ratio and np.isnan(fit.beta[0]):
+            log_ratio *= np.inf
+        return own_cut, np.sign(again.z[again.best]) * log_ratio
 
     permutations = options.permutations or (
         9999 if len(time) <= 1000 else 1999 if len(time) <= 10_000 else 499
@@ -106,33 +108,37 @@ def compute(context: Context, options: CutpointOptions) -> Result:
         len(time),
         lambda count, random: np.array([resample(random) for _ in range(count)]),
     )
-    spread, held_out = resampled[np.isfinite(resampled[:, 1])].T
+    spread, held_out = resampled[~np.isnan(resampled[:, 1])].T
     if len(spread) < resamples / 2:
         raise NotEstimable(
             f"{variable.label} has too few values for a cut to survive resampling. Group by it instead."
         )
-    apparent = cox.fit(sets, marker > cut)
+    apparent = cox.fit(sets, marker >= cut)
+    typical = np.sign(found.z[found.best]) * np.quantile(held_out, 0.5, method="lower")
+    low, high = np.quantile(spread, (0.025, 0.975), method="nearest").tolist()
     exceeded = int((maxima >= found.statistic - 1e-9).sum())
     summary: dict[str, Any] = {
         "marker": variable.name,
         "cut": cut,
-        "cut_low": float(np.quantile(spread, 0.025, method="nearest")),
-        "cut_high": float(np.quantile(spread, 0.975, method="nearest")),
+        "highest_below": float(values[values < cut].max()),
+        "cut_low": cuts.shortened(low, values),
+        "cut_high": cuts.shortened(high, values),
         "statistic": found.statistic,
         "corrected_p": (exceeded + 1) / (permutations + 1),
         "lausen_schumacher_p": best_cut.lausen_schumacher_p(found.statistic, options.smallest_group),
-        "cuts_tried": len(cuts),
+        "cuts_tried": len(tried),
         "apparent_hr": apparent.hr[0],
-        "held_out_hr": float(np.exp(np.sign(found.z[found.best]) * np.median(held_out))),
+        "held_out_hr": float(np.exp(typical)) if np.isfinite(typical) else np.nan,
     }
     p = f"corrected {wording.p_phrase(summary['corrected_p'])}"
     p = p if exceeded else p.replace("=", "≤")
-    groups = _groups(variable, values, cut)
+    groups = split(sample, GroupOptions(by=(name,), cut=(cuts.written(cut),)))[1]
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
-    listed = np.union1d(evenly_spaced(len(cuts), _MOST_ROWS), [found.best])
+    listed = np.union1d(evenly_spaced(len(tried), _MOST_ROWS), [found.best])
     return sample.result(
         headline=_headline(sample, variable, summary, p),
-        methods=f"Maximally selected log-rank statistic over {wording.count(len(cuts), 'cut')} that leave "
+        claims_finding=summary["corrected_p"] <= 0.05,
+        methods=f"Maximally selected log-rank statistic over {wording.count(len(tried), 'cut')} that leave "
         f"at least {wording.percent(options.smallest_group)} of patients on each side, with a p-value from "
         f"{permutations:,} permutations. The cut's 95% range comes from {resamples:,} bootstrap resamples; "
         "the held-out hazard ratio is the median, over resamples, of the Cox estimate at the resample's "
@@ -142,13 +148,14 @@ def compute(context: Context, options: CutpointOptions) -> Result:
             "groups": comparison.group_table(groups, curves),
             "best_cut": frame([summary]),
             "cuts": frame(
-                {"cut": cuts[listed], "n_low": found.below[listed], "statistic": np.abs(found.z)[listed]}
+                {"cut": tried[listed], "n_low": found.below[listed], "statistic": np.abs(found.z)[listed]}
             ),
         },
         figures={
             "search": search_figure(
-                cuts,
+                tried,
                 np.abs(found.z),
+                cuts.written(cut),
                 float(np.quantile(maxima, 0.95, method="higher")),
                 spread,
                 variable.axis_title,
@@ -176,16 +183,6 @@ def _in_chunks(
     return np.concatenate(in_threads(chunk, range(0, total, size)))
 
 
-def _groups(variable: Variable, values: Floats, cut: float) -> Groups:
-    return Groups(
-        variable.label,
-        (values > cut).astype(np.int64),
-        tuple(f"{variable.label} {sign} {cut:.6g}" for sign in "≤>"),
-        theme.PALETTE[:2],
-        tuple(filters.condition(variable.name, sign, cut) for sign in ("<=", ">")),
-    )
-
-
 def _curves(
     sample: SurvivalSample,
     curves: list[kaplan_meier.Curve],
@@ -210,15 +207,15 @@ def _curves(
 
 
 def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any], p: str) -> str:
-    endpoint, cut = comparison.endpoint_name(sample), f"{summary['cut']:.6g}"
+    endpoint, cut = comparison.endpoint_name(sample), cuts.written(summary["cut"])
     if summary["corrected_p"] > 0.05:
         return (
-            f"No cut of {variable.label} separates {endpoint} more than chance would: the best, above {cut}, "
+            f"No cut of {variable.label} separates {endpoint} more than chance would: the best, ≥ {cut}, "
             f"has {p}."
         )
     return (
-        f"{variable.label} best separates {endpoint} above {cut} (95% of resamples: "
-        f"{summary['cut_low']:.4g} to {summary['cut_high']:.4g}), {p}; held-out HR "
+        f"{variable.label} best separates {endpoint} at ≥ {cut} (95% of resamples: "
+        f"{cuts.written(summary['cut_low'])} to {cuts.written(summary['cut_high'])}), {p}; held-out HR "
         f"{wording.number(summary['held_out_hr'], 2)} for high against low."
     )
 

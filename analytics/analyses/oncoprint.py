@@ -29,6 +29,7 @@ from cohortlens.data.variables import Variable
 
 USUAL_GENES, MOST_GENES = 15, 50
 MOST_COLUMNS = 1500
+_SIGNS = {"co-occurrence": 1, "exclusivity": -1}
 _EFFECT_COLOURS = (theme.INK, "#e69f00", "#8c510a", theme.GREEN, "#cc79a7")
 _EFFECT_NAMES = ("Truncating", "Splice", "In-frame", "Missense", "Other mutation")
 _TRACK_COLOURS = "#88ccee #cc6677 #ddcc77 #117733 #332288 #aa4499 #44aa99 #999933 #882255".split()  # noqa: SIM905
@@ -81,15 +82,19 @@ def compute(context: Context, options: OncoprintOptions) -> Result:
     tables = {"frequencies": _frequencies(found)}
     figures = {"oncoprint": _oncoprint(found, tables["frequencies"], tracks, bool(options.by))}
     if len(genes) > 1:
-        tables["co_occurrence"] = _co_occurrence(found, context.seed)
+        tables["co_occurrence"] = _co_occurrence(cohort, found)
         figures["co-occurrence"] = _co_occurrence_figure(found.genes, tables["co_occurrence"])
     profiled = found.profiled.any(axis=0)
     summary = {"profiled": int(profiled.sum()), "altered": int((found.altered.any(axis=0) & profiled).sum())}
+    tested = tables["co_occurrence"].drop_nulls("q") if len(genes) > 1 else None
+    pairs = [] if tested is None else tested.filter(pl.col("q") < Q_LIMIT).to_dicts()
     return Sample(cohort).result(
-        headline=_headline(tables, summary),
+        headline=_headline(tables["frequencies"], summary, pairs),
+        claims_finding=None if tested is None else bool(pairs),
         methods="A gene's frequency counts any alteration among the patients sequenced for it (or, without "
-        "mutation calls, assayed for it). Pairs were compared by Fisher's exact test among the patients "
-        "profiled for both, with Benjamini and Hochberg's q.",
+        "mutation calls, assayed for it). Pairs were compared among the patients profiled for both, by an "
+        "exact Mantel–Haenszel test within strata of the number of altered genes, with Benjamini and "
+        "Hochberg's q.",
         summary=summary,
         tables=tables,
         figures=figures,
@@ -158,21 +163,20 @@ def _oncoprint(
     return oncoprint_figure(found.genes, shares, layers, drawn, table="frequencies", caption=caption)
 
 
-def _co_occurrence(found: Alterations, seed: int) -> pl.DataFrame:
+def _co_occurrence(cohort: Cohort, found: Alterations) -> pl.DataFrame:
     first, second = np.triu_indices(len(found.genes), 1)
-    states = (np.array([~found.altered, found.altered]) & found.profiled).astype(np.float32)
-    counts = np.tensordot(states, states, (2, 2)).astype(np.int64)
-    tables = counts[:, first, :, second]
-    p, ratio = contingency.fisher(tables, seed)[0], contingency.odds_ratio(tables)
+    pairs = alterations.pairs_given_burden(cohort, found.altered, found.profiled)
+    tables, p = pairs.tables, pairs.p
     names = pl.Series(found.genes)
     cells = {"both": (1, 1), "first_only": (1, 0), "second_only": (0, 1), "neither": (0, 0)}
     tendency = np.select(
-        [ratio > 1, ratio < 1, ratio == 1], ["co-occurrence", "exclusivity", "none"], "not testable"
+        [np.isnan(p), pairs.sign > 0, pairs.sign < 0], ["not testable", *_SIGNS], default="none"
     )
     table = frame(
         {"first": names.gather(first), "second": names.gather(second)}
         | {name: tables[:, row, column] for name, (row, column) in cells.items()}
-        | {"odds_ratio": ratio, "p": p, "q": q_values(p), "tendency": tendency}
+        | {"expected_both": pairs.expected, "odds_ratio": contingency.odds_ratio(tables)}
+        | {"p": p, "q": q_values(p), "tendency": tendency}
     )
     return table.sort("p", nulls_last=True, maintain_order=True)
 
@@ -184,11 +188,11 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
         at = genes.index(row["second"]), genes.index(row["first"])
         hover[at] = f"<b>{text(row['first'])} × {text(row['second'])}</b><br>{row['tendency']}"
         if row["p"] is not None:
-            values[at] = -np.log10(row["p"]) * np.sign(row["odds_ratio"] - 1)
+            values[at] = -np.log10(row["p"]) * _SIGNS.get(row["tendency"], 0)
             marks[at] = "•" * (row["q"] < Q_LIMIT)
             evidence = f"{wording.p_phrase(row['p'])}, {wording.p_phrase(row['q'], 'q')}"
             hover[at] += (
-                f"<br>{row['both']:,} with both; odds ratio {wording.number(row['odds_ratio'], None, '∞')}"
+                f"<br>{row['both']:,} with both; burden alone gives {wording.number(row['expected_both'])}"
                 f"<br>{text(evidence)}"
             )
     ticks = {-4.0: "Exclusive", -2.0: "0.01", 0.0: "1", 2.0: "0.01", 4.0: "Together"}
@@ -199,27 +203,26 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
         Scale("p-value", -4, 4, theme.DIVERGING, ticks, absent="not testable"),
         title="Co-occurrence",
         table="co_occurrence",
-        caption="Red pairs occur together more often than by chance, and blue less. A dot marks q < 0.05.",
+        caption="Red pairs occur together more often than the tumors' burdens explain, and blue less. "
+        "A dot marks q < 0.05.",
     )
 
 
-def _headline(tables: dict[str, pl.DataFrame], summary: dict[str, int]) -> str:
-    leading = tables["frequencies"].drop_nulls("percent").head(3).select("gene", "percent").rows()
+def _headline(frequencies: pl.DataFrame, summary: dict[str, int], pairs: list[dict[str, Any]]) -> str:
+    leading = frequencies.drop_nulls("percent").head(3).select("gene", "percent").rows()
     commonest = wording.listing(f"{gene} ({percent:.0f}%)" for gene, percent in leading)
     words = (
         f"{summary['altered']:,} of {wording.count(summary['profiled'], 'profiled patient')} had an "
         f"alteration, most often in {commonest}."
     )
-    if (
-        "co_occurrence" in tables
-        and (best := tables["co_occurrence"].row(0, named=True))["q"]
-        and best["q"] < Q_LIMIT
-    ):
-        tendency = "occur together" if best["odds_ratio"] > 1 else "exclude each other"
-        words += (
-            f" {best['first']} and {best['second']} tend to {tendency} ({wording.p_phrase(best['q'], 'q')})."
-        )
-    return words
+    if not pairs:
+        return words
+    best = pairs[0]
+    tendency = "occur together" if _SIGNS[best["tendency"]] > 0 else "exclude each other"
+    return (
+        f"{words} Allowing for each tumor's burden, {best['first']} and {best['second']} tend to {tendency} "
+        f"({wording.p_phrase(best['q'], 'q')})."
+    )
 
 
 def _notes(found: Alterations, absent: list[str], unprofiled: int) -> list[str]:
@@ -233,10 +236,6 @@ def _notes(found: Alterations, absent: list[str], unprofiled: int) -> list[str]:
         notes.append(
             f"Copy number or fusions were not assayed in {wording.count(partly, 'profiled patient')}, "
             "so the frequencies can miss those alterations."
-        )
-    if len(found.genes) > 1:
-        notes.append(
-            "Tumours with many mutations make any two genes co-occur; the test does not allow for that."
         )
     return notes
 

@@ -71,9 +71,13 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
         "medians": dict(tables["groups"].select("group", "median").rows()),
         "median_follow_up": kaplan_meier.median_follow_up(sample.time, sample.event, sample.entry),
         "rmst_horizon": horizon,
+        "curves_start": curves[0].since,
         "unit": sample.endpoint.unit,
     }
     notes = [comparison.small_group_caution(groups, sample.event), *_follow_up_notes(sample, summary, common)]
+    if late := comparison.late_start(sample, curves[0].since):
+        early = wording.count(int((sample.event & (sample.time <= curves[0].since)).sum()), "earlier event")
+        notes.append(f"{late} They leave out {early}, which tests and hazard ratios include.")
     statistics = ""
     if len(groups) > 1:
         more_tables, more_summary = _compare(sample, groups, tables["groups"], options)
@@ -93,6 +97,7 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
     )
     return sample.result(
         headline=_headline(sample, groups, tables["groups"], summary, statistics),
+        claims_finding=summary["logrank_p"] < 0.05 if statistics else None,
         methods=_methods(sample, groups, options, horizon),
         summary=summary,
         tables=tables,
@@ -208,6 +213,10 @@ def _headline(
     sample: SurvivalSample, groups: Groups, table: pl.DataFrame, summary: dict[str, Any], statistics: str
 ) -> str:
     subject = f"Median {comparison.endpoint_name(sample)}"
+    if since := summary["curves_start"]:
+        subject += (
+            f", of patients event-free at {wording.number(since)} {sample.endpoint.unit}".rstrip() + ","
+        )
     rows = table.to_dicts()
 
     def median(row: dict[str, Any]) -> str:

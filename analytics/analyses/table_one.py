@@ -16,6 +16,7 @@ from cohortlens.analytics.association.testing import NAMES, FamilyOption
 from cohortlens.analytics.groups import GroupOptions, Groups, split
 from cohortlens.analytics.methods import contingency, group_tests
 from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import Sample
@@ -25,7 +26,6 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable
 
 MOST_VARIABLES = 200
-IMBALANCE = 0.1
 # Em spaces, which neither a browser nor a slide collapses.
 _INDENT = "\u2003"
 _VALUES = {
@@ -91,6 +91,7 @@ def compute(context: Context, options: TableOneOptions) -> Result:
             "missing": np.isnan(columns.values).sum(axis=1),
             "test": [NAMES[used] for used in found["used"]],
             "p": found["p"],
+            "q": q_values(found["p"]),
             "smd": [own.smd for own in described],
         }
     )
@@ -98,7 +99,9 @@ def compute(context: Context, options: TableOneOptions) -> Result:
         "values": pl.DataFrame([row for own in described for row in own.values], _VALUES).fill_nan(None)
     }
     tables |= {"tests": tests} if len(groups) > 1 else {}
-    headline, methods = _headline(sample, groups, tests), _methods(groups, found["used"].tolist())
+    differing = tests.filter(pl.col("q") < Q_LIMIT).sort("p", "variable")["variable"]
+    headline = _headline(sample, groups, tests["q"].count(), [cohort.variable(v).label for v in differing])
+    methods = _methods(groups, found["used"].tolist())
     if response := cohort.variable(options.response) if options.response else find_response(cohort):
         tables["response"], words = response_table(sample.cohort, response, groups, context.seed)
         lines += _response_lines(sample.cohort, response, groups, tables["response"])
@@ -108,6 +111,7 @@ def compute(context: Context, options: TableOneOptions) -> Result:
         )
     return sample.result(
         headline=headline,
+        claims_finding=bool(len(differing)) if tests["q"].count() else None,
         methods=methods,
         summary={"groups": dict(zip(groups.labels, np.bincount(groups.codes).tolist(), strict=True))},
         tables={"characteristics": _printed(lines, groups)} | tables,
@@ -236,14 +240,14 @@ def _printed(lines: list[list[str]], groups: Groups) -> pl.DataFrame:
     return pl.DataFrame([(line + [""] * len(names))[: len(names)] for line in lines], names, orient="row")
 
 
-def _headline(sample: Sample, groups: Groups, tests: pl.DataFrame) -> str:
+def _headline(sample: Sample, groups: Groups, tested: int, differing: list[str]) -> str:
+    """By q, since small groups have large standardized differences by chance alone."""
     patients = wording.count(len(sample), sample.cohort.row_noun)
-    if len(groups) == 1 or not tests["smd"].count():
+    if not tested:
         return f"Characteristics of {patients}."
-    return (
-        f"Among {patients}, {(tests['smd'] > IMBALANCE).sum()} of "
-        f"{wording.count(tests.height, 'characteristic')} differed by {groups.title} (SMD > {IMBALANCE})."
-    )
+    share = f"{len(differing) or 'none'} of {wording.count(tested, 'characteristic')}"
+    named = f": {wording.listing(differing, 4)}" if differing else ""
+    return f"Among {patients}, {share} differed by {groups.title} at q < {Q_LIMIT}{named}."
 
 
 def _methods(groups: Groups, used: list[int]) -> str:
@@ -251,8 +255,9 @@ def _methods(groups: Groups, used: list[int]) -> str:
     if len(groups) == 1:
         return words
     return (
-        f"{words} Tests: {tests_in_words(used)}; p-values are not adjusted. "
-        f"SMD is the {'largest ' * (len(groups) > 2)}standardised mean difference between two groups, "
+        f"{words} Tests: {tests_in_words(used)}. The table's p-values are not adjusted; the count of "
+        "differences uses Benjamini and Hochberg's q. "
+        f"SMD is the {'largest ' * (len(groups) > 2)}standardized mean difference between two groups, "
         "by Yang and Dalton's method for categories."
     )
 

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.familiar import LUNG_GENES, worth_showing
+from cohortlens.analytics.methods import co_occurrence
 from cohortlens.analytics.methods.arrays import Bools, Ints
+from cohortlens.analytics.pooling import study_codes
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
@@ -45,6 +47,18 @@ def gene_variables(cohort: Cohort) -> dict[str, dict[str, Variable]]:
             gene, kind = (gene, kind) if kind in KINDS else (variable.name, "mutation")
             genes.setdefault(gene, {})[kind] = variable
     return genes
+
+
+def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_occurrence.Pairs:
+    """From genes by patients. A tumor's burden is the number of its altered genes, drawn or not."""
+    burden, recorded = np.zeros(len(cohort), np.int64), set[str]()
+    if (calls := cohort.records.get("alterations")) is not None:
+        counts, recorded = calls.group_by("patient").agg(pl.n_unique("gene")), set(calls["gene"].unique())
+        burden += cohort.ids.replace_strict(counts["patient"], counts["gene"], default=0).to_numpy()
+    for gene, kinds in gene_variables(cohort).items():
+        if gene not in recorded:
+            burden += (cohort.matrix([variable.name for variable in kinds.values()]) == 1).any(axis=1)
+    return co_occurrence.given_burden(altered, profiled, burden, study_codes(cohort))
 
 
 def most_altered(cohort: Cohort, count: int) -> list[str]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortlens.analytics.association import selection, testing
 from cohortlens.analytics.association.testing import Columns, Family, Used
+from cohortlens.analytics.magnitudes import checked_matrix
 from cohortlens.analytics.methods import contingency, cox, group_tests
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.normal import chi_square_p
@@ -63,7 +64,7 @@ def design(cohort: Cohort, names: Sequence[str]) -> Floats:
     """Patients by the columns of complete covariates."""
     variables = list(dict.fromkeys(map(cohort.variable, names)))
     parts = [
-        cohort.numbers(v.name)[:, None]
+        checked_matrix(cohort, [v.name])
         if v.kind == "number"
         else indicators(cohort.codes(v.name), len(v.levels))
         for v in variables

@@ -11,6 +11,7 @@ from cohortlens.analytics import choices
 from cohortlens.analytics.association.testing import Columns
 from cohortlens.analytics.familiar import LUNG_GENES, first_table, worth_showing
 from cohortlens.analytics.groups import GroupOptions, split
+from cohortlens.analytics.magnitudes import checked_matrix
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.options import EndpointOptions
 from cohortlens.analytics.sample import Sample, choose_endpoint
@@ -100,7 +101,7 @@ def variables_only(cohort: Cohort, names: Iterable[str]) -> tuple[Cohort, list[V
 
 def columns_of(cohort: Cohort, variables: Sequence[Variable]) -> Columns:
     levels = np.array([max(len(v.levels), 1) if v.kind == "category" else 0 for v in variables], np.int64)
-    values = np.ascontiguousarray(cohort.matrix([v.name for v in variables]).T)
+    values = np.ascontiguousarray(checked_matrix(cohort, [v.name for v in variables]).T)
     return Columns(values, levels, np.array([v.ordered for v in variables], bool))
 
 

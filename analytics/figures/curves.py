@@ -33,6 +33,8 @@ class Steps:
     censored: Bools | None = None
     at_risk: Callable[[Floats], Ints] | None = None
     start: float = 1.0
+    # The time at which it starts.
+    since: float = 0.0
 
 
 def kaplan_meier_figure(
@@ -56,8 +58,9 @@ def survival_figure(
     """The same from fitted curves. Bands show for up to three groups, unless `bands` says otherwise."""
     banded = len(curves) <= 3 if bands is None else bands
     steps = [
-        Steps(c.time, c.survival, c.band if banded else None, (c.censored > 0) & censor_marks, c.at_risk_at)
+        Steps(c.time, c.survival, c.band if banded else None, marked, c.at_risk_at, since=c.since)
         for c in curves
+        for marked in [(c.censored > 0) & (c.time >= c.since) & censor_marks]
     ]
     reading = ["Shading is the pointwise 95% interval."] * banded + ["Ticks are censored."] * censor_marks
     return step_figure(steps, groups, **{"caption": " ".join(reading), **settings})
@@ -157,7 +160,7 @@ def _curve_traces(curve: Steps, end: float, top: float, label: str, colour: str,
     shown = np.searchsorted(curve.time, end, side="right")
     changes = np.flatnonzero(np.diff(curve.value[:shown], prepend=curve.start))
     rows = _thinned(changes, curve.time, end, MAX_STEPS)
-    x = np.concatenate([[0], curve.time[rows], [min(end, curve.time[-1])]])
+    x = np.concatenate([[curve.since], curve.time[rows], [max(curve.since, min(end, curve.time[-1]))]])
 
     def heights(values: Floats) -> Floats:
         found = np.append(curve.start, values[rows])

@@ -11,19 +11,21 @@ _MOST_POINTS = 500
 _MOST_BARS = 40
 
 
-def search_figure(cuts: Floats, statistic: Floats, threshold: float, resampled: Floats, title: str) -> Figure:
-    """`threshold` is what the best cut of a marker without effect passes one time in twenty."""
+def search_figure(
+    cuts: Floats, statistic: Floats, written: str, threshold: float, resampled: Floats, title: str
+) -> Figure:
+    """`written` is the best cut. That of a marker without effect passes `threshold` one time in twenty."""
     best = int(statistic.argmax())
     shown = np.union1d(evenly_spaced(len(cuts), _MOST_POINTS), [best])
     span = np.append(cuts, resampled)
     margin = 0.03 * (np.ptp(span) or 1)
     ends = np.array([span.min() - margin, span.max() + margin])
-    hover = "Cut above %{x:,.4~r}: statistic %{y:.2f}"
+    hover = "Cut at ≥ %{x:,.4~r}: statistic %{y:.2f}"
     peak = {
         "name": "best cut",
         "x": [float(cuts[best])],
         "y": [float(statistic[best])],
-        "text": [f"Best cut: above {cuts[best]:.6g}"],
+        "text": [f"Best cut: ≥ {written}"],
         "mode": "markers+text",
         "textposition": "top right" if cuts[best] < ends.mean() else "top left",
         "marker": {"color": theme.ORANGE, "size": 10},

@@ -11,6 +11,7 @@ from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.normal import Z_95
 
 _TOLERANCE = 1.5e-8
+ENOUGH_AT_RISK = 10
 
 
 class Interval(NamedTuple):
@@ -31,6 +32,8 @@ class Curve:
     censored: Ints
     survival: Floats
     sorted_entry: Floats | None = None
+    # If above zero, the curve is of patients who are event-free at this time, as with R's `start.time`.
+    since: float = 0.0
 
     @property
     def n(self) -> int:
@@ -76,7 +79,7 @@ class Curve:
 
     def restricted_mean(self, horizon: float) -> tuple[float, float]:
         """The area under the curve up to `horizon`, and its standard error; NaN beyond follow-up."""
-        if horizon > self.known_until:
+        if not self.since <= horizon <= self.known_until:
             return np.nan, np.nan
         steps = np.searchsorted(self.time, horizon, side="right")
         widths = np.diff(np.concatenate([[0], self.time[:steps], [horizon]]))
@@ -87,13 +90,17 @@ class Curve:
     @property
     def _greenwood_terms(self) -> Floats:
         survivors = (self.at_risk - self.events).astype(float)
-        return self.events / (self.at_risk * np.where(survivors > 0, survivors, np.inf))
+        return (
+            self.events
+            * _counts(self.time, self.since)
+            / (self.at_risk * np.where(survivors > 0, survivors, np.inf))
+        )
 
     def read(self, values: Floats, times: ArrayLike, start: float = 1.0) -> Floats:
-        """A curve that steps at the same times as this one; NaN beyond follow-up."""
+        """A curve that steps at the same times as this one; NaN outside follow-up."""
         times = np.asarray(times)
         found = np.append(start, values)[np.searchsorted(self.time, times, side="right")]
-        return np.where(times > self.known_until, np.nan, found)
+        return np.where((times > self.known_until) | (times < self.since), np.nan, found)
 
     def halfway(self, values: Floats | None = None) -> float:
         """The median alone, of the curve or of one of its limits."""
@@ -105,8 +112,8 @@ class Curve:
         return float(self.time[reached[0]] + self.time[below[0] if below.size else -1]) / 2
 
 
-def fit(time: Floats, event: Bools, entry: Floats | None = None) -> Curve:
-    """The curve of one or more patients, each at risk over (entry, time].
+def fit(time: Floats, event: Bools, entry: Floats | None = None, since: float | None = None) -> Curve:
+    """The curve of one or more patients, each at risk over (entry, time], from `since` or its own start.
 
     For censoring weights, use `fit(time, ~event).before(t)`.
     """
@@ -117,13 +124,38 @@ def fit(time: Floats, event: Bools, entry: Floats | None = None) -> Curve:
     sorted_entry = None if entry is None else np.sort(entry)
     entered = len(time) if sorted_entry is None else np.searchsorted(sorted_entry, times)
     at_risk = entered - (np.cumsum(leaving) - leaving)
-    return Curve(times, at_risk, events, leaving - events, np.cumprod(1 - events / at_risk), sorted_entry)
+    since = start(time, event, entry) if since is None else since
+    survival = np.cumprod(1 - events * _counts(times, since) / at_risk)
+    return Curve(times, at_risk, events, leaving - events, survival, sorted_entry, since)
+
+
+def start(time: Floats, event: Bools, entry: Floats | None) -> float:
+    """When enough patients have entered, or zero if no event comes before that.
+
+    An event among the first few to enter would pull down the whole curve after it. Enough is ten, or half
+    of the most that are ever at risk.
+    """
+    if entry is None:
+        return 0.0
+    entries, exits = np.sort(entry), np.sort(time)
+    after_entry = np.searchsorted(entries, entries, "right") - np.searchsorted(exits, entries, "right")
+    enough = min(ENOUGH_AT_RISK, after_entry.max() / 2)
+    early = time[event & (time <= entries[after_entry.argmax()])]
+    thin = early[np.searchsorted(entries, early) - np.searchsorted(exits, early) < enough]
+    return float(entries[(entries >= thin.max()) & (after_entry >= enough)][0]) if thin.size else 0.0
+
+
+def _counts(times: Floats, since: float) -> Bools:
+    """Whether an event at each time lowers the curve."""
+    return (times > since) | (not since)
 
 
 def by_group(time: Floats, event: Bools, codes: Ints, entry: Floats | None = None) -> list[Curve]:
-    """A curve for each of the codes 0, 1, …, all of which must have patients."""
+    """A curve for each of the codes 0, 1, …, all of which must have patients. They start together."""
     members = (np.flatnonzero(codes == code) for code in range(codes.max() + 1))
-    return [fit(time[rows], event[rows], None if entry is None else entry[rows]) for rows in members]
+    groups = [(time[rows], event[rows], None if entry is None else entry[rows]) for rows in members]
+    since = max(start(*group) for group in groups)
+    return [fit(*group, since) for group in groups]
 
 
 def median_follow_up(time: Floats, event: Bools, entry: Floats | None = None) -> float:

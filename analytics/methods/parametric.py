@@ -11,6 +11,8 @@ from cohortlens.analytics.methods.cox import Fit
 from cohortlens.analytics.methods.maximise import Derivatives, maximise, standardised
 
 Distribution = Literal["weibull", "exponential", "log-normal", "log-logistic"]
+# Where the model can fit every event's time exactly, the scale falls until rounding stops it.
+_SMALLEST_SCALE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def fit(
     start = np.append(np.log(time.sum() / events), np.zeros(size - 1 + free))
     estimate, log_likelihood, covariance, finite = maximise(derivatives, start)
     coefficients, spread = unscale @ estimate[1:size], unscale @ covariance[1:size, 1:size] @ unscale.T
-    converged = bool(finite[size:].all())
+    scale = float(np.exp(estimate[size])) if free else 1.0
+    converged = bool(finite[size:].all()) and scale > _SMALLEST_SCALE
     estimable = (unscale @ finite[1:size] > 0) & converged
     return ParametricFit(
         beta=np.where(estimable, coefficients, np.nan),
@@ -76,7 +79,7 @@ def fit(
         log_likelihood=float(log_likelihood),
         distribution=distribution,
         intercept=float(estimate[0] - x.mean(axis=0) @ coefficients),
-        scale=float(np.exp(estimate[size])) if free else 1.0,
+        scale=scale,
         converged=converged,
     )
 

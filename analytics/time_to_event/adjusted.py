@@ -16,7 +16,7 @@ from cohortlens.analytics.methods.rank_tests import stratum_rows
 from cohortlens.analytics.methods.risk_sets import RiskSets
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.analytics.tables import frame
-from cohortlens.analytics.time_to_event.comparison import plain_groups, round_times
+from cohortlens.analytics.time_to_event.comparison import late_start, plain_groups, round_times
 from cohortlens.analytics.time_to_event.terms import Covariate, Design
 from cohortlens.data.errors import InputError
 
@@ -26,8 +26,8 @@ _BINS = 400
 _MOST_TIMES = 300
 
 
-def cox_survival(sets: RiskSets, eta: Floats, strata: Ints | None) -> MeanSurvival:
-    """`eta` is the fitted linear predictor."""
+def cox_survival(sets: RiskSets, eta: Floats, strata: Ints | None, since: float) -> MeanSurvival:
+    """`eta` is the fitted linear predictor. Survival is of patients who are event-free at `since`."""
     centre = np.median(eta)
     baselines = cox.stratum_hazards(sets, np.clip(eta - centre, -200, 200))
     members = stratum_rows(strata)
@@ -36,16 +36,18 @@ def cox_survival(sets: RiskSets, eta: Floats, strata: Ints | None) -> MeanSurviv
         total = np.zeros(len(times))
         for baseline, rows in zip(baselines, members, strict=True):
             values, counts = _binned(np.clip(predictor[rows] - centre, -200, 200))
-            total += np.exp(-np.outer(baseline.at(times), np.exp(values))) @ counts
+            hazard = baseline.at(times) - (baseline.at(since) if since else 0)
+            total += np.exp(-np.outer(hazard, np.exp(values))) @ counts
         return total / len(predictor)
 
     return mean_survival
 
 
-def parametric_survival(fit: ParametricFit) -> MeanSurvival:
+def parametric_survival(fit: ParametricFit, since: float) -> MeanSurvival:
     def mean_survival(times: Floats, predictor: Floats) -> Floats:
         values, counts = _binned(predictor)
-        return fit.survival(times, values) @ counts / len(predictor)
+        reached = np.maximum(fit.survival(np.array([since]), values), 1e-300) if since else 1
+        return fit.survival(times, values) / reached @ counts / len(predictor)
 
     return mean_survival
 
@@ -56,6 +58,7 @@ def adjusted_curves(
     fit: cox.Fit,
     mean_survival: MeanSurvival,
     name: str | None,
+    since: float,
     strata: Ints | None = None,
 ) -> tuple[dict[str, pl.DataFrame], dict[str, Figure]]:
     """The table and the figure, for the named covariate or else the first category that can be drawn."""
@@ -67,15 +70,16 @@ def adjusted_curves(
     reported = round_times(sample, end)
     event_times = np.unique(sample.time[sample.event & (sample.time <= end)])
     times = event_times if len(event_times) <= _MOST_TIMES else np.linspace(0, end, _MOST_TIMES)[1:]
-    times = np.unique(np.concatenate([times, reported, [end]]))
+    times = np.unique(np.maximum(np.concatenate([times, reported, [end]]), since))
     curves, rows = [], []
     for code, value in enumerate(values):
         survival = mean_survival(times, design.predictor(fit.coefficients, covariate, value))
         # A group's curve says nothing past its own follow-up.
         own_end = end if covariate.is_number else min(end, sample.time[groups.codes == code].max())
         shown = max(1, np.searchsorted(times, own_end, side="right"))
-        curves.append(Steps(times[:shown], survival[:shown]))
-        known = np.where(reported <= own_end, survival[np.searchsorted(times, reported)], np.nan)
+        curves.append(Steps(times[:shown], survival[:shown], since=since))
+        followed = (since <= reported) & (reported <= own_end)
+        known = np.where(followed, survival[np.searchsorted(times, reported)], np.nan)
         rows += [(groups.labels[code], *pair) for pair in zip(reported, known, strict=True)]
     figure = step_figure(
         curves,
@@ -85,7 +89,7 @@ def adjusted_curves(
         title="Adjusted curves",
         table="adjusted_survival",
         caption=f"The model's mean survival for all these patients, were each given this value of "
-        f"{covariate.variable.label} and nothing else changed.",
+        f"{covariate.variable.label} and nothing else changed. {late_start(sample, since)}".strip(),
     )
     table = frame([dict(zip(("group", "time", "survival"), row, strict=True)) for row in rows])
     return {"adjusted_survival": table}, {"adjusted_curves": figure}

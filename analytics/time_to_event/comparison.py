@@ -59,6 +59,16 @@ def endpoint_name(sample: SurvivalSample) -> str:
     return name + (f" from the landmark at {sample.landmark:g}" if sample.landmark else "")
 
 
+def late_start(sample: SurvivalSample, since: float) -> str:
+    """Why curves start at `since`, if that is not zero."""
+    if not since:
+        return ""
+    return (
+        f"Curves start at {wording.number(since)} {sample.endpoint.unit}".rstrip()
+        + ", when enough patients are at risk, and describe those who are event-free then."
+    )
+
+
 def same_follow_up(options: EndpointOptions, *others: str) -> dict[str, Any]:
     """The options that a link must carry for the next analysis to count time in the same way."""
     carried = {*DelayedEntryOptions.model_fields, *others}

@@ -45,9 +45,13 @@ def fit_table(fits: list[ParametricFit]) -> pl.DataFrame:
 
 def fit_figure(sample: SurvivalSample, design: Design, fits: list[ParametricFit]) -> Figure:
     observed = kaplan_meier.fit(sample.time, sample.event, sample.entry)
-    times = np.linspace(0, sample.time.max(), 500)[1:]
-    curves = [Steps(observed.time, observed.survival, observed.band)]
-    curves += [Steps(times, parametric_survival(fit)(times, design.x @ fit.coefficients)) for fit in fits]
+    since = observed.since
+    times = np.linspace(since, sample.time.max(), 500)[1:]
+    curves = [Steps(observed.time, observed.survival, observed.band, since=since)]
+    curves += [
+        Steps(times, parametric_survival(fit, since)(times, design.x @ fit.coefficients), since=since)
+        for fit in fits
+    ]
     return step_figure(
         curves,
         plain_groups("", ["Kaplan–Meier", *(NAMES[fit.distribution] for fit in fits)]),

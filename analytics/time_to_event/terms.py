@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics import wording
+from cohortlens.analytics.magnitudes import checked_matrix
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.analytics.time_to_event.comparison import reference_level
@@ -212,7 +213,7 @@ def _reference(cohort: Cohort, text: str) -> tuple[str, str]:
 
 
 def _covariate(sample: SurvivalSample, variable: Variable, reference: str | None) -> Covariate:
-    values = sample.cohort.matrix([variable.name])[:, 0]
+    values = checked_matrix(sample.cohort, [variable.name])[:, 0]
     if variable.kind == "number":
         if reference is not None:
             raise InputError(f"{variable.label} is a number, so it has no reference level.")

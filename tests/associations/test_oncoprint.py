@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from cohortlens import InputError, NotEstimable
 from cohortlens.analytics.analyses import oncoprint
 from cohortlens.analytics.familiar import LUNG_GENES
+from cohortlens.analytics.methods.co_occurrence import given_burden
+from cohortlens.analytics.methods.false_discovery import q_values
 from tests.associations.helpers import run, traces
 
 MUTATIONS = ("Truncating", "Splice", "In-frame", "Missense", "Other mutation")
@@ -51,11 +53,54 @@ def test_exclusivity_is_tested_among_those_profiled_for_both(nsclc):
     counts = stats.contingency.crosstab(kras[kras >= 0], egfr[kras >= 0]).count
     row = result.tables["co_occurrence"].row(0, named=True)
     assert [row[name] for name in ("neither", "second_only", "first_only", "both")] == counts.ravel().tolist()
-    assert (row["tendency"], row["p"]) == (
-        "exclusivity",
-        pytest.approx(stats.fisher_exact(counts).pvalue, rel=1e-6, abs=0),
-    )
+    assert (row["tendency"], row["q"] < 1e-9) == ("exclusivity", True)
     assert traces(result.figures["co-occurrence"], "cells")[0]["marker"]["color"][2] == "#2166ac"
+
+
+def tumors(seed, size=500, genes=60):
+    """Genes that are independent once a tumor's burden is known, though not all follow it equally."""
+    random = np.random.default_rng(seed)
+    log_odds = (
+        random.normal(0, 1.2, size) * random.normal(1, 0.3, (genes, 1)) + np.linspace(-1, -4, genes)[:, None]
+    )
+    return random.random(log_odds.shape) < special.expit(log_odds)
+
+
+def among(altered, drawn):
+    return given_burden(altered[:drawn], np.ones_like(altered[:drawn]), altered.sum(axis=0), 0 * altered[0])
+
+
+@pytest.mark.parametrize("genes", [8, 60])
+def test_burden_alone_makes_no_pairs_where_fishers_test_finds_many(genes):
+    found = [among(tumors(seed, genes=genes), 8) for seed in range(20)]
+    assert sum((q_values(pairs.p) < 0.05).any() for pairs in found) <= 2
+    assert np.mean([stats.fisher_exact(table).pvalue < 0.05 for table in found[0].tables]) > 0.3
+
+
+@pytest.mark.parametrize("size", [500, 20_000])
+def test_planted_pairs_are_found_beside_the_burden(size):
+    altered = tumors(0, size)
+    altered[1] |= altered[0] & (np.arange(size) % 2 == 0)
+    altered[2] &= ~altered[0]
+    pairs = among(altered, 3)
+    assert pairs.sign[:2].tolist() == [1, -1]
+    assert (pairs.p[:2] < 1e-4).all()
+
+
+def test_the_tail_areas_within_one_burden_are_hypergeometric():
+    # Six tumors with both genes, two with each alone, and ten with neither.
+    altered = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [6, 2, 2, 10], axis=1) == 1
+    everyone, one_study = np.ones_like(altered), np.zeros(20, int)
+    together = given_burden(altered, everyone, np.full(20, 4), one_study)
+    null = stats.nchypergeom_fisher(20, 8, 8, 3 / 4)
+    assert (together.p[0], together.expected[0]) == pytest.approx((2 * null.sf(5), null.mean()))
+    altered[1] = ~altered[1]
+    apart = given_burden(altered, everyone, 3 + altered.sum(axis=0), one_study)
+    assert apart.p[0] == pytest.approx(2 * stats.fisher_exact([[2, 6], [10, 2]], "less").pvalue)
+
+
+def test_oak_s_genes_do_not_occur_together_beyond_their_burden(oak):
+    assert run("oncoprint", oak).claims_finding is False
 
 
 def test_a_large_cohort_is_thinned_in_the_drawing_alone(nsclc, monkeypatch):

@@ -108,3 +108,14 @@ def test_a_patient_in_two_compared_subgroups_is_left_out_and_counted(gbsg2):
     result = run("table-one", gbsg2, subgroups=["Young: age <= 50", "Old: age >= 50"], variables="tsize")
     assert list(result.left_out.values()) == [(gbsg2.numbers("age") == 50).sum()]
     assert sum(result.summary["groups"].values()) == result.n
+
+
+def test_table_one_counts_the_differences_that_chance_does_not_explain():
+    random = np.random.default_rng(0)
+    site = random.choice(list("ABCDE"), 200)
+    noise = {f"lab{index}": random.normal(size=200) for index in range(6)}
+    result = run(
+        "table-one", cohort_of(site=site, age=random.normal(60 + 9 * (site == "A"), 8), **noise), by="site"
+    )
+    assert result.tables["tests"]["smd"].min() > 0.1
+    assert "1 of 7 characteristics differed by site at q < 0.05: age" in result.headline.lower()

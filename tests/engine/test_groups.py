@@ -63,3 +63,19 @@ def test_a_variable_measured_later_needs_a_landmark(use):
 )
 def test_a_p_value_is_never_zero_nor_rounded_across_the_threshold(p, text):
     assert wording.p_value(p) == text
+
+
+@pytest.mark.parametrize(
+    ("values", "words", "upper"),
+    [
+        ([0, *[np.nextafter(1, 0)] * 3, 1, 5], "x ≥ 1", 2),
+        ([50, 70, *[np.nextafter(89, 90)] * 3], "x ≥ 89", 3),
+        ([0, 1 / 3, 2 / 3, 1, 4 / 3], "x ≥ 0.666666", 3),
+        ([1e7, 1e7 + 1, 1e7 + 2.5, 1e7 + 3, 1e7 + 4], "x ≥ 10000002", 3),
+    ],
+)
+def test_a_median_is_written_so_that_typing_it_makes_the_same_groups(values, words, upper):
+    cohort = cohortlens.from_frame(pl.DataFrame({"x": np.tile(np.array(values, float), 5)}))
+    _, found = grouped(cohort, by="x")
+    assert (found.labels[1], found.codes.sum()) == (words, 5 * upper)
+    assert (grouped(cohort, by="x", cut=words.split()[-1])[1].codes == found.codes).all()

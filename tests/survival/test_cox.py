@@ -259,3 +259,27 @@ def test_a_covariate_that_a_filter_has_fixed_is_neither_counted_as_adjusted_for_
         trace["text"] for r in (filtered, without) for trace in r.figures["forest"].traces if "text" in trace
     ]
     assert labels[: len(labels) // 2] == labels[len(labels) // 2 :]
+
+
+@pytest.mark.parametrize("model", ["weibull", "log-normal", "log-logistic"])
+def test_a_parametric_model_of_one_shared_time_is_not_estimable(model):
+    random = np.random.default_rng(0)
+    cohort = followed(np.full(160, 12), random.random(160) < 0.8, x=random.normal(size=160))
+    with pytest.raises(cohortlens.NotEstimable, match="vary too little"):
+        run("cox", cohort, covariates="x", model=model)
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+@pytest.mark.parametrize(
+    ("analysis", "options"),
+    [
+        ("cox", {"covariates": "x"}),
+        ("screen", {}),
+        ("pair", {"variables": "x"}),
+        ("table-one", {"variables": "x"}),
+    ],
+)
+def test_a_number_whose_square_no_float_holds_is_named(analysis, options, scale):
+    cohort = followed(np.arange(1, 51), x=scale * np.sin(np.arange(50)))
+    with pytest.raises(cohortlens.NotEstimable, match="largest value of x"):
+        run(analysis, cohort, **options)

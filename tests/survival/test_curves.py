@@ -26,6 +26,31 @@ def test_patients_are_not_at_risk_before_they_enter():
     assert curve.at_risk_at([1, 6]).tolist() == [1, 3]
 
 
+def test_curves_start_where_enough_patients_have_entered():
+    # One patient dies alone; twenty enter at 1, 2, …, 20 and die at 31, 32, …, 50.
+    entry, time = np.arange(21.0), np.append(0.5, np.arange(31.0, 51))
+    cohort = followed(time, joined=entry, size=np.sin(entry))
+    result = run("survival", cohort, entry="joined", times=[5, 35], horizon=31)
+    assert (result.summary["curves_start"], result.summary["medians"]["All patients"]) == (10, 40.5)
+    assert column(result, "at", "survival") == close([None, 0.75])
+    assert "event-free at 10.0 months" in result.headline
+    assert traces(result.figures["curves"], "All patients")[0]["x"][0] == 10
+    for model in ("cox", "weibull"):
+        adjusted = run("cox", cohort, entry="joined", covariates="size", model=model).figures[
+            "adjusted_curves"
+        ]
+        lines = [trace for trace in adjusted.traces if trace.get("mode") == "lines"]
+        assert {line["x"][0] for line in lines} == {10}
+        assert min(line["y"][1] for line in lines) > 90
+
+
+def test_the_curves_of_groups_start_together():
+    entry = np.append(np.arange(21.0), np.zeros(20))
+    time, late = np.concatenate([[0.5], np.arange(31.0, 51), np.arange(2.0, 42, 2)]), np.arange(41) < 21
+    early, _ = kaplan_meier.by_group(time, time > 0, late.astype(int), entry)
+    assert (early.since, float(early.at(12))) == (10, close(14 / 15))
+
+
 def test_a_median_on_a_level_stretch_is_its_middle():
     assert run("survival", followed([1, 2, 3, 4])).summary["medians"] == {"All patients": 2.5}
 

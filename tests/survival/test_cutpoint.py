@@ -16,7 +16,7 @@ def marked(seed, effect, size=300):
 
 def test_the_best_cut_with_ties_agrees_with_maxstat(tied, r):
     summary = run("cutpoint", tied, **QUICK | {"marker": "progrec", "smallest_group": 0.2}).summary
-    fields = ("cut", "statistic", "lausen_schumacher_p", "cuts_tried")
+    fields = ("highest_below", "statistic", "lausen_schumacher_p", "cuts_tried")
     assert [summary[field] for field in fields] == close([*r["best_cut"].values()])
 
 
@@ -57,8 +57,40 @@ def test_the_figures_draw_the_search_and_the_groups_that_the_cut_makes():
     assert (peak["x"], peak["y"]) == ([cut], [max(line["y"])])
     assert 2.5 < traces(search, "threshold")[0]["y"][0] < 3.4
     assert sum(bars["y"]) == close(100)
-    [high] = traces(result.figures["curves"], f"marker > {cut:g}")
+    [high] = traces(result.figures["curves"], f"marker ≥ {cut:g}")
     assert run("survival", cohort, where=high["meta"]["link"]["where"]).n == column(result, "groups", "n")[1]
+
+
+LIMITS = [0, np.nextafter(1, 0), 1, 5, 40, 89, np.nextafter(89, 90)]
+
+
+@pytest.mark.parametrize(
+    ("values", "step", "written"),
+    [
+        (np.arange(12.0), 7, "7"),
+        (1 + np.arange(12) / 3e7, 1 + 7 / 3e7, "1.00000023"),
+        (np.arange(12) / 3, 7 / 3, "2.33333"),
+        # "<1" and ">89" stay on their side of a cut at the limit, and are never cuts themselves.
+        (LIMITS, 1, "1"),
+        (LIMITS, LIMITS[1], "1"),
+        (LIMITS, LIMITS[-1], "89"),
+    ],
+)
+def test_the_best_cut_as_written_makes_the_same_groups_in_the_curves(values, step, written):
+    marker = np.tile(values, 60)
+    cohort = followed(*simulate(np.random.default_rng(0), 2.0 * (marker >= step)), marker=marker)
+    best = run("cutpoint", cohort, **QUICK)
+    assert f"at ≥ {written} (" in best.headline
+    curves = run("survival", cohort, by="marker", cut=written)
+    assert best.tables["groups"].equals(curves.tables["groups"].select(best.tables["groups"].columns))
+    assert column(best, "groups", "n")[1] == (marker >= float(written)).sum()
+
+
+def test_a_marker_that_ranks_the_deaths_perfectly_has_no_hazard_ratio():
+    time = np.arange(1.0, 161)
+    summary = run("cutpoint", followed(time, marker=-time), **QUICK).summary
+    assert np.isnan([summary["held_out_hr"], summary["apparent_hr"]]).all()
+    assert summary["corrected_p"] == 1 / 200
 
 
 def test_a_marker_that_nearly_all_patients_share_cannot_be_cut():

@@ -77,7 +77,8 @@ def test_oak_s_subgroup_with_high_tumour_burden_agrees(reference, oak):
 def test_oak_s_best_cut_agrees_with_maxstat(reference, oak):
     expected = reference["oak"]["os_best_btmb_cut"]
     summary = run("cutpoint", oak, endpoint="OS", marker="btmb", permutations=999, resamples=20).summary
-    for field in ("cut", "statistic", "lausen_schumacher_p"):
+    assert summary["highest_below"] == expected["cut"]
+    for field in ("statistic", "lausen_schumacher_p"):
         assert summary[field] == close(expected[field])
 
 
