@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from cohortlens.analytics import analyses, cache
+from cohortlens.analytics import analyses, cache, identity
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.result import Result
 from cohortlens.data.cohort import Cohort
@@ -19,7 +19,10 @@ Progress = Callable[[float, str, Result | None], None]
 
 @dataclass(frozen=True)
 class Context:
-    """`cohort` is the subgroup that the filters kept, and is never empty unless the analysis allows it."""
+    """`cohort` is the subgroup that the filters kept, and is never empty unless the analysis allows it.
+
+    Its patients come in the order of their keys, not the file's.
+    """
 
     cohort: Cohort
     filters: tuple[str, ...] = ()
@@ -27,6 +30,9 @@ class Context:
     use_cache: bool = False
     on_progress: Progress | None = field(default=None, repr=False)
     store: cache.Store = field(default=cache.ON_DISK, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cohort", identity.in_key_order(self.cohort))
 
     def progress(self, fraction: float, message: str, so_far: Result | None = None) -> None:
         """Report from any thread, between chunks of work. It raises once the job has been cancelled."""

@@ -4,11 +4,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 from importlib import metadata
 
+import polars as pl
+
 from cohortlens.analytics import analysis, blas, wording
 from cohortlens.analytics.analysis import Context, Progress
 from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
-from cohortlens.analytics.result import Provenance, Request, Result
+from cohortlens.analytics.result import PATIENT, Provenance, Request, Result
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.store import subgroups
@@ -38,7 +40,8 @@ def run(
 
     def compute() -> Result:
         with blas.one_thread() if chosen.slow else nullcontext():
-            return chosen.compute(context, options)
+            result = chosen.compute(context, options)
+        return replace(result, tables={name: _in_file_order(t, cohort) for name, t in result.tables.items()})
 
     result = context.cached([request.analysis, request.options], compute) if chosen.cacheable else compute()
     return _stamped(result, cohort, request, chosen.title, options)
@@ -62,6 +65,13 @@ def _options(cohort: Cohort, request: Request) -> Options:
             update={"subgroups": tuple(subgroups.spell_out(cohort, name) for name in named)}
         )
     return options
+
+
+def _in_file_order(table: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
+    if PATIENT not in table.columns:
+        return table
+    place = table[PATIENT].cast(pl.String).replace_strict(cohort.ids, cohort.positions, default=None)
+    return table.sort(place, nulls_last=True, maintain_order=True)
 
 
 def _stamped(result: Result, cohort: Cohort, request: Request, title: str, options: Options) -> Result:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import identity, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.choices import Disabled
 from cohortlens.analytics.figures import theme
@@ -100,6 +100,7 @@ def compute(context: Context, options: RankOptions) -> Result:
         raise NotEstimable("No feature varies among these patients. Choose others (--features).")
     design = Design(
         replace(encoder, fills=np.full(len(encoder), np.nan))(values),
+        identity.keys(sample.cohort),
         classes,
         rankers,
         list(dict.fromkeys(options.classifiers or CLASSIFIERS)),

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import numpy as np
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, identity, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.performance import Style
-from cohortlens.analytics.methods.arrays import Floats
-from cohortlens.analytics.methods.folds import balanced_folds, splits
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.folds import keyed_folds, splits
 from cohortlens.analytics.methods.performance import classification
 from cohortlens.analytics.methods.roc import Score, auc, roc_curve
 from cohortlens.analytics.methods.target import Target
@@ -79,7 +79,7 @@ def compute(context: Context, options: RocOptions) -> Result:
             [
                 {"marker": label, "scored": kind, "measure": name, **share._asdict()}
                 for label, own in zip(labels, values, strict=True)
-                for kind, called in _calls(own, binary, context.seed).items()
+                for kind, called in _calls(own, binary, identity.keys(sample.cohort), context.seed).items()
                 for name, share in classification(called, binary).items()
             ]
         ),
@@ -132,10 +132,10 @@ def _cut(variable: Variable, values: Floats, lower: bool, binary: Target) -> str
     return f"{'≤' if lower else '≥'} {sign * threshold:.5g} {variable.unit}".strip()
 
 
-def _calls(values: Floats, binary: Target, seed: int) -> dict[str, np.ndarray]:
+def _calls(values: Floats, binary: Target, keys: Ints, seed: int) -> dict[str, np.ndarray]:
     """A cut that was picked in the patients it then classifies flatters the marker, so both are given."""
     known, held_out = np.flatnonzero(binary.weight), np.zeros(len(values), bool)
-    for train, test in splits(balanced_folds(binary[known], 10, seed)):
+    for train, test in splits(keyed_folds(keys[known], 10, seed, binary.event[known])):
         threshold = roc_curve(values[known[train]], binary[known[train]]).youden_threshold
         held_out[known[test]] = values[known[test]] >= threshold
     return {"cross-validated": held_out, "training": values >= roc_curve(values, binary).youden_threshold}

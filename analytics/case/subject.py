@@ -39,7 +39,9 @@ def find_subject(cohort: Cohort, patient: str | None, values: Sequence[str]) -> 
     if patient and values:
         raise InputError("Give either a patient of the cohort (--patient) or a new one's values (--values).")
     if not values:
-        return Subject(cohort, choices.find_patient(cohort, patient) if patient else 0)
+        return Subject(
+            cohort, choices.find_patient(cohort, patient) if patient else int(cohort.positions.argmin())
+        )
     typed: dict[str, float] = {}
     for entry in values:
         variable, value = _read(cohort, entry)

@@ -3,13 +3,47 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
-from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.arrays import Bools, Ints
 from cohortlens.analytics.methods.target import Target
 
 
+def scrambled(keys: Ints) -> Ints:
+    """SplitMix64's mixing of unsigned 64-bit numbers. Unlike a library's hash, it never changes."""
+    mixed = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed ^ mixed >> np.uint64(31)
+
+
+def text_keys(texts: pl.Series) -> Ints:
+    """A 64-bit key for each text, which rests on that text alone."""
+    encoded, keys = texts.cast(pl.Binary).to_numpy().astype(bytes), np.zeros(len(texts), np.uint64)
+    words = -(-encoded.itemsize // 8)
+    for word in encoded.astype(f"S{8 * words}").view("<u8").reshape(len(texts), words).T:
+        keys = np.where(word == 0, keys, scrambled(keys ^ word))
+    return keys
+
+
+def keyed_folds(keys: Ints, count: int, seed: int, strata: Ints | Bools | None = None) -> Ints:
+    """Each patient's fold, drawn from their own key, so that other patients' coming and going leaves it.
+
+    A stratum, such as the events, that would leave some fold under half its share is cut into equal parts
+    in the order of the same draws. An added patient then moves at most one other across each boundary.
+    """
+    draws = scrambled(keys.astype(np.uint64) ^ scrambled(np.array([seed])))
+    folds = (draws >> np.uint64(32)).astype(np.int64) * count >> 32
+    strata = np.zeros(len(keys), bool) if strata is None else strata
+    for stratum in np.unique(strata):
+        rows = np.flatnonzero(strata == stratum)
+        if 2 * count * np.bincount(folds[rows], minlength=count).min() <= len(rows):
+            folds[rows[np.argsort(draws[rows], kind="stable")]] = np.arange(len(rows)) * count // len(rows)
+    return folds
+
+
 def balanced_folds(target: Target, count: int, seed: int) -> Ints:
-    """Each patient's fold. Folds get like shares of each class, or of early and late events and censorings.
+    """Folds for tuning within one fit. They get like shares of each class, or of early and late events.
 
     Patients are ranked by outcome, and each run of `count` neighbours is dealt out in a random order.
     """
@@ -21,10 +55,10 @@ def balanced_folds(target: Target, count: int, seed: int) -> Ints:
     return folds
 
 
-def grouped_folds(groups: Ints, count: int, seed: int) -> Ints:
-    """Each row's fold, where the rows of one group, such as a cell line, must stay together."""
-    distinct, index = np.unique(groups, return_inverse=True)
-    return (np.random.default_rng(seed).permutation(len(distinct)) % count)[index]
+def grouped_folds(keys: Ints, count: int, seed: int) -> Ints:
+    """Each row's fold, where the rows of one key, such as a cell line's, must stay together."""
+    distinct, index = np.unique(keys, return_inverse=True)
+    return keyed_folds(distinct, count, seed)[index]
 
 
 def splits(folds: Ints) -> Iterator[tuple[Ints, Ints]]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from cohortlens.analytics import identity
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
@@ -38,6 +39,8 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
         and variable.block not in ("variant", "score")
         and variable.name not in without
     ]
+    # By name, since forests draw columns by their place.
+    candidates.sort(key=identity.by_name)
     step = _CELLS_AT_ONCE // max(len(cohort), 1) + 1
     parts = (candidates[first : first + step] for first in range(0, len(candidates), step))
     return [variable for part in parts for variable in _informative(cohort, part)]

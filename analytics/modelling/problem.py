@@ -214,7 +214,7 @@ def _strata(cohort: Cohort, target: Target, without: set[str]) -> list[tuple[str
     categories = (v for v in cohort.variables.values() if v.kind == "category" and v.name not in without)
     coded = [(v.label, cohort.codes(v.name)) for v in categories if v.block in ("clinical", "feature")]
     shares = [explained_by_levels(codes + 1, target.y) for _, codes in coded]
-    return [coded[index] for index in ascending(shares)[::-1][:2] if shares[index] > 0.3]
+    return [coded[index] for index in ascending(-np.array(shares))[:2] if shares[index] > 0.3]
 
 
 def _lacking(values: Floats, cohorts: dict[str, Ints]) -> dict[str, Bools]:

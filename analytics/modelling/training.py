@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cohortlens.analytics import identity
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.methods.compiled import in_threads
-from cohortlens.analytics.methods.folds import balanced_folds, splits
+from cohortlens.analytics.methods.folds import keyed_folds, splits
 from cohortlens.analytics.methods.learners import Learner, Settings, find_learner
 from cohortlens.analytics.methods.selection import Rules, Selection, select
 from cohortlens.analytics.methods.target import Target, Task
@@ -101,13 +102,13 @@ def _learners(problem: Problem, options: TrainingOptions) -> list[Learner]:
 
 def _divisions(problem: Problem, options: TrainingOptions, seed: int) -> list[list[tuple[Ints, Ints]]]:
     rows = problem.training_rows
-    target = problem.target[rows]
+    target, keys = problem.target[rows], identity.keys(problem.sample.cohort)[rows]
     if options.validation == "hold-out":
-        held = balanced_folds(target, 20, seed) < round(20 * options.test_share)
+        held = keyed_folds(keys, 20, seed, target.event) < round(20 * options.test_share)
         return [[(rows[~held], rows[held])]]
     repeats = range(options.repeats if options.validation == "repeated" else 1)
     count = options.folds or _usual_folds(target)
-    dealt = (balanced_folds(target, count, seed + repeat) for repeat in repeats)
+    dealt = (keyed_folds(keys, count, seed + repeat, target.event) for repeat in repeats)
     return [[(rows[train], rows[test]) for train, test in splits(folds)] for folds in dealt]
 
 

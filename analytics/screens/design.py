@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.false_discovery import q_values
+from cohortlens.analytics.methods.folds import scrambled, text_keys
 from cohortlens.analytics.methods.two_way import LowRank
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.screens.features import Features
@@ -36,6 +38,8 @@ class Problem:
     drug: Ints
     y: Floats
     compounds: Ints
+    line_keys: Ints
+    compound_keys: Ints
     line_variables: list[Variable]
     line_values: Floats
     drug_variables: list[Variable]
@@ -49,11 +53,15 @@ class Problem:
         named = pairs.of_drugs("target") if is_used else [None] * len(pairs.drugs)
         listed = [{word.strip().casefold() for word in re.split("[,;]", text or "")} - {""} for text in named]
         every = sorted(set().union(*listed))
+        compounds = pairs.screen.compounds[pairs.drugs.first]
+        names = pairs.screen.cohort.variable(pairs.screen.columns["drug"]).levels
         return cls(
             pairs.lines.index,
             pairs.drugs.index,
             pairs.y,
-            pairs.screen.compounds[pairs.drugs.first],
+            compounds,
+            text_keys(pl.Series(pairs.lines.labels)),
+            text_keys(pl.Series([*names, ""]))[compounds],
             features.of_lines,
             pairs.by_unit(features.of_lines, pairs.lines),
             features.of_drugs,
@@ -69,6 +77,11 @@ class Problem:
         """What must stay in one fold. A drug's second ID or release goes with its first."""
         compound = self.compounds[self.drug]
         return {"line": self.line, "drug": compound, "pair": compound * self.shape[0] + self.line}[question]
+
+    def keys(self, question: Question) -> Ints:
+        """The same groups by keys of their names, which other lines and drugs do not shift."""
+        line, compound = self.line_keys[self.line], self.compound_keys[self.drug]
+        return {"line": line, "drug": compound, "pair": line ^ scrambled(compound)}[question]
 
 
 @dataclass(frozen=True)

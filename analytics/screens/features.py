@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import identity, wording
 from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.screens.pairs import Pairs
@@ -79,7 +79,7 @@ def sort_columns(pairs: Pairs, named: Sequence[str] = ()) -> Features:
     allowed = {variable.name for variable in whole.descriptions}
     results = {whole.columns.get(role) for role in columns.RESPONSES}
     features = Features([], [], [])
-    for variable in whole.cohort.variables.values():
+    for variable in sorted(whole.cohort.variables.values(), key=identity.by_name):
         is_suspect = variable.name in results or variable.role == "after_baseline"
         if (
             variable == pairs.response

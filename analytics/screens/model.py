@@ -88,7 +88,7 @@ def fit(
     rng = np.random.default_rng(seed)
     parts = [
         (rows[a], rows[b])
-        for a, b in folds.splits(folds.grouped_folds(problem.groups(question)[rows], INNER_FOLDS, seed))
+        for a, b in folds.splits(folds.grouped_folds(problem.keys(question)[rows], INNER_FOLDS, seed))
     ]
     penalties = _chosen_penalties(problem, *parts[0]) if question == "pair" else (design.USUAL_PENALTY,)
     inner = [_inner(problem, question, penalties, *part, rng) for part in parts]

@@ -134,7 +134,7 @@ def validate(
     seed: int,
     report: Report = lambda _: None,
 ) -> Validation:
-    fold = folds.grouped_folds(problem.groups(question), count, seed)
+    fold = folds.grouped_folds(problem.keys(question), count, seed)
     parts, steps = list(folds.splits(fold)), itertools.count()
 
     def between() -> None:

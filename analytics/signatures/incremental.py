@@ -10,7 +10,7 @@ import numpy as np
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.compiled import in_threads
-from cohortlens.analytics.methods.folds import balanced_folds, splits
+from cohortlens.analytics.methods.folds import keyed_folds, splits
 from cohortlens.analytics.methods.performance import mean_score
 from cohortlens.analytics.methods.quick_classifiers import classify
 from cohortlens.analytics.methods.rankers import RANKERS
@@ -32,6 +32,7 @@ Without = tuple[int, ...]
 class Design:
     # NaN where missing.
     x: Floats
+    patient_keys: Ints
     # The positive class against the rest, or each of several classes against the rest.
     classes: Sequence[Target]
     rankers: Sequence[str]
@@ -168,7 +169,7 @@ def _plan(design: Design) -> tuple[list[Without], list[list[Without]]]:
 
 
 def select_incrementally(context: Context, design: Design) -> Curves:
-    dealt = balanced_folds(Target.numbers(design.codes.astype(float)), design.folds, design.seed)
+    dealt = keyed_folds(design.patient_keys, design.folds, design.seed, design.codes)
     members, (outer, inner) = [held for _, held in splits(dealt)], _plan(design)
     left_out = dict.fromkeys([(), *outer, *itertools.chain(*inner)])
     parts = {without: _Split(design, [members[fold] for fold in without]) for without in left_out}

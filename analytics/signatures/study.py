@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import identity, wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.concordance import concordance_in
-from cohortlens.analytics.methods.folds import balanced_folds, splits
+from cohortlens.analytics.methods.folds import keyed_folds, splits
 from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.risk_sets import RiskSets, risk_sets
 from cohortlens.analytics.methods.roc import Score
@@ -175,7 +175,7 @@ def prepare(context: Context, options: SearchOptions) -> Study:
     z = standardised(encoder, problem.values, sources)
     cohorts = {name: rows for name, rows in cohorts.items() if name not in thin}
     key = options.model_dump(mode="json", include=set(SearchOptions.model_fields) - {"picked", "families"})
-    parts = _parts(cohorts, target, options, context.seed)
+    parts = _parts(cohorts, target, identity.keys(sample.cohort), options, context.seed)
     return Study(problem, sample, encoder, z, cohorts, sources, parts, options.candidates, context.seed, key)
 
 
@@ -212,7 +212,9 @@ def _can_judge(target: Target) -> bool:
     return (target.event & (target.y < target.y.max())).sum() >= FEWEST_JUDGING_EVENTS
 
 
-def _parts(cohorts: dict[str, Ints], target: Target, options: SearchOptions, seed: int) -> tuple[Part, ...]:
+def _parts(
+    cohorts: dict[str, Ints], target: Target, keys: Ints, options: SearchOptions, seed: int
+) -> tuple[Part, ...]:
     """Two or more other cohorts choose for each other; otherwise folds of the training cohort choose.
 
     Unless the user fixed the training cohort, it too judges a search: that of the others alone.
@@ -233,7 +235,7 @@ def _parts(cohorts: dict[str, Ints], target: Target, options: SearchOptions, see
             *validating,
             part(title, training, is_fold=False, chooses=False, judges=True, stand_in=second),
         )
-    dealt = splits(balanced_folds(target[training], options.folds, seed))
+    dealt = splits(keyed_folds(keys[training], options.folds, seed, target.event[training]))
     folds = [
         part(f"Fold {number}", training[held], is_fold=True, chooses=True, judges=not others)
         for number, (_, held) in enumerate(dealt, 1)

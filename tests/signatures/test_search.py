@@ -82,13 +82,16 @@ def test_the_heatmap_draws_the_tables_numbers_and_marks_the_contenders(full):
 )
 def test_a_judges_outcomes_change_neither_the_choice_for_it_nor_its_scores(sizes, judge_index, monkeypatch):
     frame, options = studies(sizes), {"split_by": "study"} if len(sizes) > 1 else {}
-    # Folds are dealt by outcome, so they are pinned here.
+    # Small folds are balanced by outcome, so they are pinned here.
     monkeypatch.setattr(
-        "cohortlens.analytics.signatures.study.balanced_folds", lambda t, k, _: np.arange(len(t)) % k
+        "cohortlens.analytics.signatures.study.keyed_folds", lambda keys, k, *_: np.arange(len(keys)) % k
     )
     study, before = judged(frame, **options)
     rows = study.judging[judge_index].rows
-    _, after = judged(outcomes_shuffled(frame, 1, np.isin(np.arange(len(frame)), rows)), **options)
+    _, after = judged(
+        outcomes_shuffled(frame, 1, np.isin(np.arange(len(frame)), study.sample.cohort.positions[rows])),
+        **options,
+    )
     assert after.choices[judge_index].name == before.choices[judge_index].name
     assert after.held_out[rows].tolist() == before.held_out[rows].tolist()
     assert study.judging[judge_index].concordance(before.held_out).value > 0.5
