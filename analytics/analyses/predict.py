@@ -102,8 +102,6 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
         ),
         inspection.nothing_chosen(trained),
     ]
-    if not verdict.beats_chance and verdict.score().limits(-np.inf)[0] > problem.outcome.measure.chance:
-        notes.append("The interval clears chance, but by no more than cross-validated noise often does.")
     if external and verdict.beats_chance and not Verdict([held_out]).beats_chance:
         notes.append(f"It did no better than chance within {seen.cohort}, so the external score may be luck.")
     if len(trained.labels) > 1:
@@ -173,6 +171,10 @@ def _methods(trained: Trained, options: PredictOptions) -> str:
         "Imputation, encoding, selection, tuning and thresholds used training patients only.",
         intervals[problem.task],
     ]
+    if len(trained.folds) > 1:
+        sentences.append(
+            "Cross-validated standard errors were widened by √2, since the folds share patients."
+        )
     if problem.horizon:
         sentences.append(
             f"Status at {problem.outcome.horizon_text} had inverse probability of censoring weights."

@@ -69,7 +69,7 @@ def prognosis(
     show = wording.number if problem.task == "number" else _chance
     limits = f"95% CI {show(found.low)} to {show(found.high)}"
     headline = f"Predicted {what}: {show(found.value)} ({limits}; cohort {show(usual)})"
-    is_useful = clears_chance(score, problem.outcome, "cross-validated")
+    is_useful = clears_chance(score, problem.outcome)
     headline += "." if is_useful else ", but the model does no better than chance."
     explanation = explain_patient(problem, pipeline, values[0], context.seed)
     result = Result(
@@ -97,7 +97,7 @@ def _held_out(trained: Trained) -> tuple[Floats, Score]:
     predicted, folds = np.empty(len(problem.values)), np.empty(len(problem.values), np.int64)
     for index, fold in enumerate(trained.folds):
         predicted[fold.test], folds[fold.test] = fold.pipeline().predict(problem.values[fold.test]), index
-    return predicted, main_score(predicted, problem.target, folds)
+    return predicted, main_score(predicted, problem.target, folds).widened()
 
 
 def _survival(

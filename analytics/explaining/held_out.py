@@ -77,7 +77,7 @@ class HeldOut:
                 whole
                 if np.array_equal(each, intact)
                 else mean_score([main_score(one, target, folds) for one in each])
-            )
+            ).widened(len(self.parts) > 1)
             for each in shuffled
         ]
 

@@ -92,7 +92,10 @@ class Report:
             explanation.importance_table().select(pl.lit(name).alias("cohort"), pl.all())
             for name, explanation in ordered.items()
         ).drop(["cohort"] * (len(ordered) == 1))
-        self.tables["shap"] = pl.concat(self._by_patient(one, shown.ranking) for one in ordered.values())
+        self.tables["shap"] = pl.concat(
+            self._by_patient(one, shown.ranking).insert_column(1, pl.lit(name).alias("cohort"))
+            for name, one in ordered.items()
+        ).drop(["cohort"] * (len(ordered) == 1))
 
     def add_patient(self, shown: Explanation) -> dict[str, float]:
         """Returns that patient's numbers."""

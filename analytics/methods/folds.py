@@ -26,18 +26,21 @@ def text_keys(texts: pl.Series) -> Ints:
     return keys
 
 
-def keyed_folds(keys: Ints, count: int, seed: int, strata: Ints | Bools | None = None) -> Ints:
+def keyed_folds(
+    keys: Ints, count: int, seed: int, strata: Ints | Bools | None = None, even: bool = False
+) -> Ints:
     """Each patient's fold, drawn from their own key, so that other patients' coming and going leaves it.
 
     A stratum, such as the events, that would leave some fold under half its share is cut into equal parts
-    in the order of the same draws. An added patient then moves at most one other across each boundary.
+    in the order of the same draws, as all are if `even`. An added patient then moves at most one other
+    across each boundary.
     """
     draws = scrambled(keys.astype(np.uint64) ^ scrambled(np.array([seed])))
     folds = (draws >> np.uint64(32)).astype(np.int64) * count >> 32
     strata = np.zeros(len(keys), bool) if strata is None else strata
     for stratum in np.unique(strata):
         rows = np.flatnonzero(strata == stratum)
-        if 2 * count * np.bincount(folds[rows], minlength=count).min() <= len(rows):
+        if even or 2 * count * np.bincount(folds[rows], minlength=count).min() <= len(rows):
             folds[rows[np.argsort(draws[rows], kind="stable")]] = np.arange(len(rows)) * count // len(rows)
     return folds
 
@@ -59,6 +62,15 @@ def grouped_folds(keys: Ints, count: int, seed: int) -> Ints:
     """Each row's fold, where the rows of one key, such as a cell line's, must stay together."""
     distinct, index = np.unique(keys, return_inverse=True)
     return keyed_folds(distinct, count, seed)[index]
+
+
+def widening(cross_validated: bool) -> float:
+    """The factor on the standard error of a held-out score.
+
+    In cross-validation two patients' luck counts twice, as each trains the model that scores the other. With
+    no signal that doubles the variance, and the plain interval would clear chance about one time in ten.
+    """
+    return 2**0.5 if cross_validated else 1.0
 
 
 def splits(folds: Ints) -> Iterator[tuple[Ints, Ints]]:

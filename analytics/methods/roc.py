@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.folds import widening
 from cohortlens.analytics.methods.normal import Z_95, normal_p
 from cohortlens.analytics.methods.target import Target
 
@@ -25,6 +26,9 @@ class Score(NamedTuple):
     def limits(self, least: float = 0.0, most: float = 1.0) -> tuple[float, float]:
         low, high = np.clip([self.value - Z_95 * self.se, self.value + Z_95 * self.se], least, most)
         return float(low), float(high)
+
+    def widened(self, cross_validated: bool = True) -> "Score":
+        return Score(self.value, widening(cross_validated) * self.influence)
 
     def minus(self, other: "Score") -> "Score":
         """The paired difference from another score on the same patients."""

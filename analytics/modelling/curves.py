@@ -85,7 +85,8 @@ class Curves:
         ]
         caption = "The diagonal is chance. Brackets hold DeLong's 95% interval."
         if self.one.kind == "cross-validated":
-            caption += " The curves pool the folds, and the AUC compares patients within a fold."
+            caption += " It is widened for cross-validation. The curves pool the folds, and the AUC compares"
+            caption += " patients within a fold."
         if self.one.repeats:
             caption += " The curves are the first repeat's, and each AUC is the mean of all repeats."
         return roc_figure("ROC", lines, self.heading, "measures", caption)

@@ -106,9 +106,14 @@ class Assessment:
             return dict.fromkeys(self.forecasts, Score(np.nan, np.full(len(target), np.nan)))
         runs = (self, *self.repeats)
         return {
-            name: mean_score([measure(run.forecasts[name].predicted, target, run.folds) for run in runs])
+            name: self.widened(
+                mean_score([measure(run.forecasts[name].predicted, target, run.folds) for run in runs])
+            )
             for name in self.forecasts
         }
+
+    def widened(self, score: Score) -> Score:
+        return score.widened(self.kind == "cross-validated")
 
 
 def can_be_judged(target: Target) -> bool:

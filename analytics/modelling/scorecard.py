@@ -167,7 +167,7 @@ def over_time_table(one: Assessment, labels: Labels) -> pl.DataFrame:
         rows += [
             _about(one, labels[model])
             | {"time": time}
-            | with_limits("auc", auc(forecast.predicted, status, one.folds))
+            | with_limits("auc", one.widened(auc(forecast.predicted, status, one.folds)))
             | {
                 "brier": performance.brier(1 - forecast.survival[:, step], status),
                 "no_model_brier": status.mean * (1 - status.mean),

@@ -104,7 +104,7 @@ def _divisions(problem: Problem, options: TrainingOptions, seed: int) -> list[li
     rows = problem.training_rows
     target, keys = problem.target[rows], identity.keys(problem.sample.cohort)[rows]
     if options.validation == "hold-out":
-        held = keyed_folds(keys, 20, seed, target.event) < round(20 * options.test_share)
+        held = keyed_folds(keys, 20, seed, target.event, even=True) < round(20 * options.test_share)
         return [[(rows[~held], rows[held])]]
     repeats = range(options.repeats if options.validation == "repeated" else 1)
     count = options.folds or _usual_folds(target)

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.methods.normal import Z_95
 from cohortlens.analytics.methods.roc import Score
 from cohortlens.analytics.modelling.outcome import Outcome
-from cohortlens.analytics.modelling.predictions import BASELINE, Assessment, Kind
+from cohortlens.analytics.modelling.predictions import BASELINE, Assessment
 from cohortlens.analytics.modelling.scorecard import measures_of, with_limits
 
 
@@ -39,7 +38,7 @@ class Verdict:
         return self.clears_chance()
 
     def clears_chance(self, model: str | None = None) -> bool:
-        return clears_chance(self.score(model), self.grounds[0].outcome, self.grounds[0].kind)
+        return clears_chance(self.score(model), self.grounds[0].outcome)
 
     @property
     def gain(self) -> Score | None:
@@ -95,10 +94,10 @@ def sentence(
     figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)}"
     figure += f" (95% CI {wording.interval(low, high)})"
     if baseline is None:
-        better = "better" if clears_chance(score, outcome, kind) else "no better"
+        better = "better" if clears_chance(score, outcome) else "no better"
         return f"{opening} {better} than chance: {figure}."
     simple, gain = wording.number(baseline.value, 2), score.minus(baseline)
-    if not clears_chance(score, outcome, kind):
+    if not clears_chance(score, outcome):
         return f"{opening} no better than chance: {figure}; the clinical baseline scored {simple}."
     least, most = gain.limits(-np.inf)
     better = "better" if least > 0 else "worse" if most < 0 else "no better"
@@ -106,10 +105,6 @@ def sentence(
     return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {test}."
 
 
-def clears_chance(score: Score, outcome: Outcome, kind: Kind) -> bool:
-    """In cross-validation, two patients' luck counts twice, as each trains the model that scores the other.
-
-    With no signal that doubles the variance, and the plain interval clears chance about one time in ten.
-    """
-    margin = Z_95 * score.se * (np.sqrt(2) if kind == "cross-validated" else 1)
-    return bool(score.value - margin > outcome.measure.chance)
+def clears_chance(score: Score, outcome: Outcome) -> bool:
+    """By the interval that is shown."""
+    return score.limits(-np.inf)[0] > outcome.measure.chance

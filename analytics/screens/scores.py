@@ -49,7 +49,7 @@ class Scores:
             r_squared(self.predictions["baseline"], target)
         )
         clusters = self.problem.groups("drug" if self.validation.question == "drug" else "line")
-        return Score(gain.value, np.bincount(clusters, gain.influence).astype(float))
+        return Score(gain.value, np.bincount(clusters, gain.influence).astype(float)).widened()
 
     def table(self) -> pl.DataFrame:
         question = self.validation.question

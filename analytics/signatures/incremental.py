@@ -17,7 +17,6 @@ from cohortlens.analytics.methods.rankers import RANKERS
 from cohortlens.analytics.methods.roc import Score, auc
 from cohortlens.analytics.methods.selection import univariate_p
 from cohortlens.analytics.methods.target import Target
-from cohortlens.analytics.signatures.study import MUTUAL_WIDENING
 
 SIZES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)
 # Kernel machines and neighbours cost the square of this.
@@ -207,7 +206,7 @@ def select_incrementally(context: Context, design: Design) -> Curves:
         np.array([areas(without, without.index(fold)) for fold, without in enumerate(outer)]),
         choices,
         chosen,
-        Score(float(np.mean(chosen)), MUTUAL_WIDENING * influence),
+        Score(float(np.mean(chosen)), influence).widened(),
     )
 
 

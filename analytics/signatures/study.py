@@ -11,7 +11,7 @@ from cohortlens.analytics import identity, wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.concordance import concordance_in
-from cohortlens.analytics.methods.folds import keyed_folds, splits
+from cohortlens.analytics.methods.folds import keyed_folds, splits, widening
 from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.risk_sets import RiskSets, risk_sets
 from cohortlens.analytics.methods.roc import Score
@@ -31,8 +31,6 @@ FEWEST_TRAINING_EVENTS = 20
 FEWEST_JUDGING_EVENTS = 3
 # Past so many events, and so many for each candidate, more patients hardly improve a fit.
 ENOUGH_EVENTS, ENOUGH_PER_CANDIDATE = 3000, 50
-# Parts that each trained the fit that scores the other err together, which on noise doubles the variance.
-MUTUAL_WIDENING = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -106,12 +104,17 @@ class Study:
         return Score(value, influence)
 
     @property
+    def is_cross_validated(self) -> bool:
+        """Whether some judging parts each trained the fit that scores the other."""
+        return self.nested or self.parts[-1].stand_in is not None
+
+    @property
     def widening(self) -> float:
         """The factor on standard errors that span the judging parts."""
-        return MUTUAL_WIDENING if self.nested or self.parts[-1].stand_in is not None else 1.0
+        return widening(self.is_cross_validated)
 
     def widened(self, score: Score) -> Score:
-        return Score(score.value, self.widening * score.influence)
+        return score.widened(self.is_cross_validated)
 
     def choosers(self, without: int | None = None) -> list[int]:
         """The parts that choose the winner, or that choose for the search that one part judges."""

@@ -59,7 +59,7 @@ def test_a_typed_egfr_mutation_ranks_the_egfr_drugs_first_and_not_the_potent_one
     ranked = result.tables["ranked_drugs"]
     assert set(ranked["pathway"].head(4)) == {"EGFR signaling"}
     assert ranked.sort("predicted")["pathway"][0] == "Mitosis"
-    assert set(result.summary["top_features"][:3]) - {"Drug", "Pathway"} == {"EGFR"}
+    assert result.summary["top_features"][:2] == ["Drug", "EGFR"]
     assert all(
         words in result.summary["text"] for words in ("target EGFR", "EGFR signaling", "more sensitive")
     )

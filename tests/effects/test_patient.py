@@ -28,7 +28,8 @@ def test_a_members_own_outcome_reaches_neither_their_prediction_nor_their_effect
     from cohortlens.analytics.modelling.training import train
 
     trained = train(Context(marker_cohort), TrainingOptions(models=("cox",), **TIMED))
-    held_out = trained.fold_without(4).pipeline().survival(trained.problem.values[[4]], np.array([18.0]))
+    row = trained.problem.sample.cohort.positions.tolist().index(4)
+    held_out = trained.fold_without(row).pipeline().survival(trained.problem.values[[row]], np.array([18.0]))
     assert fifth.summary["prediction"] == pytest.approx(held_out[0, 0])
     assert fifth.summary["effect"] == pytest.approx(
         run("treatment-effect", marker_cohort).tables["patients"]["effect"][4], abs=1e-5
@@ -36,11 +37,14 @@ def test_a_members_own_outcome_reaches_neither_their_prediction_nor_their_effect
     problem = trained.problem
     died_at_once = replace(
         problem.target,
-        y=np.where(np.arange(900) == 4, 0.001, problem.target.y),
-        event=problem.target.event | (np.arange(900) == 4),
+        y=np.where(np.arange(900) == row, 0.001, problem.target.y),
+        event=problem.target.event | (np.arange(900) == row),
     )
     before, after = (
-        [one.predict(problem.values[[4]])[0] for one in refits(Context(marker_cohort), own, "cox", 4, None)]
+        [
+            one.predict(problem.values[[row]])[0]
+            for one in refits(Context(marker_cohort), own, "cox", row, None)
+        ]
         for own in (problem, replace(problem, target=died_at_once))
     )
     assert (len(before), before) == (HALVINGS, after)

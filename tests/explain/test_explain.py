@@ -93,7 +93,7 @@ def test_each_cohort_has_its_own_beeswarm_and_bars(frame):
         "Beeswarm: <i>away",
         "Beeswarm: home",
     ]
-    away = result.tables["shap"].head(100)["SHAP marker"].abs().mean()
+    away = result.tables["shap"].filter(cohort="<i>away")["SHAP marker"].abs().mean()
     bar = result.figures["bar"].traces[0]
     assert (bar["name"], bar["x"][0]) == ("&lt;i&gt;away", pytest.approx(away))
 

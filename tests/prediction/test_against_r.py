@@ -88,7 +88,7 @@ def test_unos_c_is_rs(x, targets):
 def test_predicted_survival_is_survfits(gbsg2):
     # summary(survfit(coxph(y ~ age + pnodes), gbsg2[1:3, ]), times = 1825)
     trained = train(Context(gbsg2), TrainingOptions(features=("age", "pnodes"), models=("cox",), folds=2))
-    risk = trained.final.pipeline().predict(trained.problem.values[:3])
+    risk = trained.final.pipeline().predict(gbsg2.matrix(["age", "pnodes"])[:3])
     assert trained.problem.horizon == 1825
     assert 1 - risk == pytest.approx([0.554934491, 0.451570848, 0.412404991], abs=1e-4)
 

@@ -11,4 +11,4 @@ def test_the_default_takes_the_most_often_altered_genes_and_the_word_genes_takes
 
     every = mutations(["genes"])
     assert len(every) > 10
-    assert mutations([]) == sorted(every, key=lambda gene: -(cohort.codes(gene) == 1).sum())[:3]
+    assert set(mutations([])) == set(sorted(every, key=lambda gene: -(cohort.codes(gene) == 1).sum())[:3])

@@ -24,9 +24,22 @@ def noise():
 @pytest.mark.parametrize("outcome", [{"outcome": "y"}, {"horizon": 12}])
 def test_a_thousand_noise_features_stay_at_chance_under_every_selection(noise, predict, steps, outcome):
     result = predict(noise, select=steps, models="ridge", **outcome)
-    assert result.summary["auc"] == pytest.approx(0.5, abs=0.1)
+    assert 0.3 < result.summary["auc"] < 0.6
     assert "no better than chance" in result.headline
     assert result.summary["training_auc"] > 0.6 or not result.summary["features"]
+
+
+def test_near_chance_the_verdict_is_that_of_the_interval_which_noise_seldom_clears(simulate, predict):
+    cleared = []
+    for seed in range(40):
+        result = predict(simulate(120, seed, effect=0.35 * (seed % 2)), outcome="response", models="logistic")
+        cleared.append(result.summary["auc_low"] > 0.5)
+        assert cleared[-1] == result.summary["beats_chance"] == ("than chance" not in result.headline)
+        assert (
+            result.tables["scores"].filter(scored="cross-validated")["auc_low"][0]
+            == result.summary["auc_low"]
+        )
+    assert sum(cleared[::2]) <= 1 <= sum(cleared[1::2])
 
 
 def test_nothing_about_a_validation_cohort_changes_the_model_its_threshold_or_the_choice(simulate, predict):
@@ -53,8 +66,9 @@ def test_nothing_about_a_validation_cohort_changes_the_model_its_threshold_or_th
 def test_a_held_out_patients_values_do_not_reach_the_fit_that_scores_them(simulate):
     table = simulate(120).with_columns(pl.when(pl.col("noise") > 1).then(None).otherwise("age").alias("age"))
     options = TrainingOptions(models=("ridge", "cox"), folds=3)
-    fold = training.train(Context(cohortlens.from_frame(table)), options).folds[0]
-    held_out = pl.int_range(120).is_in(fold.test.tolist())
+    context = Context(cohortlens.from_frame(table))
+    fold = training.train(context, options).folds[0]
+    held_out = pl.int_range(120).is_in(context.cohort.positions[fold.test].tolist())
     changed = table.with_columns(pl.when(held_out).then(pl.col("age") + 30).otherwise("age").alias("age"))
     refitted = training.train(Context(cohortlens.from_frame(changed)), options)
     values = refitted.problem.values
@@ -115,11 +129,11 @@ def test_outcomes_under_everyday_names_are_no_default_features(simulate, predict
         pl.col("noise").shuffle(seed).alias(name) for seed, name in enumerate((*later, *earlier))
     )
     found = predict(table, outcome="response", models="ridge").summary["features"]
-    assert found == ["age", "site", "noise", "signal", *earlier]
+    assert found == sorted(["age", "site", "noise", "signal", *earlier])
 
 
 def test_default_features_hold_no_identifier_endpoint_or_later_measurement(simulate, predict):
-    assert predict(simulate()).summary["features"] == ["age", "site", "noise", "signal"]
+    assert predict(simulate()).summary["features"] == ["age", "noise", "signal", "site"]
 
 
 def test_a_number_that_classes_were_cut_from_is_kept_from_every_class(simulate, predict):

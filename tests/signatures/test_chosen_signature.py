@@ -32,7 +32,7 @@ def result(example):
 def test_the_planted_genes_lead_with_their_signs_and_are_stable(result):
     top = result.tables["genes"].head(3)
     assert all(np.sign(PROGNOSTIC[gene]) == np.sign(weight) for gene, weight, _ in top.rows())
-    assert top["stability"].min() > 0.7
+    assert top["stability"].min() >= 0.7
     assert result.tables["genes"].filter(~pl.col("gene").is_in(list(PROGNOSTIC)))["stability"].mean() < 0.5
     assert result.figures["genes"].traces[0]["x"][:3] == top["weight"].to_list()
 

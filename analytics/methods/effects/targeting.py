@@ -6,11 +6,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.folds import widening
 from cohortlens.analytics.methods.kaplan_meier import Interval
 from cohortlens.analytics.methods.normal import Z_95
 
-# Each fold's ranking was learnt from the other folds' outcomes, which can double a contrast's variance.
-_CROSS_FOLD = 2**0.5
 _SHARES = np.arange(1, 21) / 20
 
 
@@ -55,7 +54,7 @@ def targeting(scores: Floats, places: Floats) -> Targeting:
     above = np.cumsum(squares)
     variance = above * (1 / tops - 1 / size) ** 2 + (above[-1] - above) / size**2
     weights = np.cumsum(1 / tops[::-1])[::-1] - 1
-    reach = Z_95 * _CROSS_FOLD
+    reach = Z_95 * widening(cross_validated=True)
     area, margin = float(gain.mean()), reach * float(np.sqrt(weights**2 @ squares)) / size
     at = np.maximum(np.round(_SHARES * size).astype(int), 1) - 1
     return Targeting(
