@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.methods.arrays import Ints
-from cohortlens.analytics.methods.folds import scrambled, text_keys
+from cohortlens.analytics.methods.folds import scrambled
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
@@ -28,6 +28,15 @@ def keys(cohort: Cohort) -> Ints:
 def in_key_order(cohort: Cohort) -> Cohort:
     """The same patients. `positions` still gives their rows in the file."""
     return cohort.subset(np.argsort(_of_whole(cohort)[1][cohort.positions], kind="stable"))
+
+
+def text_keys(texts: pl.Series) -> Ints:
+    """A 64-bit key for each text, which rests on that text alone."""
+    encoded, keys = texts.cast(pl.Binary).to_numpy().astype(bytes), np.zeros(len(texts), np.uint64)
+    words = -(-encoded.itemsize // 8)
+    for word in encoded.astype(f"S{8 * words}").view("<u8").reshape(len(texts), words).T:
+        keys = np.where(word == 0, keys, scrambled(keys ^ word))
+    return keys
 
 
 def by_name(variable: Variable) -> tuple[bool, str]:

@@ -14,7 +14,7 @@ import cohortlens
 from cohortlens.analytics import analysis, identity
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import ascending
-from cohortlens.analytics.methods.folds import keyed_folds, text_keys
+from cohortlens.analytics.methods.folds import keyed_folds
 from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.training import train
 from cohortlens.analytics.result import PATIENT
@@ -88,7 +88,7 @@ def test_added_patients_and_longer_follow_up_leave_the_others_in_their_folds(wit
 
 
 def test_a_few_events_are_spread_over_all_the_folds():
-    keys, event = text_keys(pl.Series([f"P{n}" for n in range(200)])), np.arange(200) < 10
+    keys, event = identity.text_keys(pl.Series([f"P{n}" for n in range(200)])), np.arange(200) < 10
     dealt = [keyed_folds(keys, 5, seed, event) for seed in range(50)]
     assert all(np.bincount(folds[event], minlength=5).tolist() == [2] * 5 for folds in dealt)
     assert np.mean(np.array(dealt[1:]) == dealt[0]) == pytest.approx(0.2, abs=0.03)
@@ -96,8 +96,8 @@ def test_a_few_events_are_spread_over_all_the_folds():
 
 def test_a_key_rests_on_its_own_text_alone():
     texts = ["1", "01", "é", "TCGA-05-4244", "TCGA-05-4245", "a much longer identifier than the rest"]
-    together = text_keys(pl.Series(texts)).tolist()
-    assert together == [text_keys(pl.Series([text]))[0] for text in texts]
+    together = identity.text_keys(pl.Series(texts)).tolist()
+    assert together == [identity.text_keys(pl.Series([text]))[0] for text in texts]
     assert len(set(together)) == len(texts)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from cohortlens.analytics.methods.arrays import Bools, Ints
 from cohortlens.analytics.methods.target import Target
@@ -15,15 +14,6 @@ def scrambled(keys: Ints) -> Ints:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
     return mixed ^ mixed >> np.uint64(31)
-
-
-def text_keys(texts: pl.Series) -> Ints:
-    """A 64-bit key for each text, which rests on that text alone."""
-    encoded, keys = texts.cast(pl.Binary).to_numpy().astype(bytes), np.zeros(len(texts), np.uint64)
-    words = -(-encoded.itemsize // 8)
-    for word in encoded.astype(f"S{8 * words}").view("<u8").reshape(len(texts), words).T:
-        keys = np.where(word == 0, keys, scrambled(keys ^ word))
-    return keys
 
 
 def keyed_folds(

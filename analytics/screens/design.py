@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from cohortlens.analytics.identity import text_keys
 from cohortlens.analytics.methods import two_way
 from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.false_discovery import q_values
-from cohortlens.analytics.methods.folds import scrambled, text_keys
+from cohortlens.analytics.methods.folds import scrambled
 from cohortlens.analytics.methods.two_way import LowRank
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.screens.features import Features

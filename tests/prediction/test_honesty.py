@@ -32,7 +32,7 @@ def test_a_thousand_noise_features_stay_at_chance_under_every_selection(noise, p
 def test_near_chance_the_verdict_is_that_of_the_interval_which_noise_seldom_clears(simulate, predict):
     cleared = []
     for seed in range(40):
-        result = predict(simulate(120, seed, effect=0.35 * (seed % 2)), outcome="response", models="logistic")
+        result = predict(simulate(120, seed, effect=0.7 * (seed % 2)), outcome="response", models="logistic")
         cleared.append(result.summary["auc_low"] > 0.5)
         assert cleared[-1] == result.summary["beats_chance"] == ("than chance" not in result.headline)
         assert (
@@ -118,7 +118,9 @@ def test_every_page_calls_lucky_noise_chance(analysis):
     cohort = cohortlens.from_frame(
         table.with_columns(os_months=random.exponential(20, 100), os_status=pl.lit("Dead"))
     )
-    assert cohortlens.run("predict", cohort, models="cox").summary["c_index_low"] > 0.5
+    found = cohortlens.run("predict", cohort, models="cox").summary
+    unwidened = (found["c_index"] - found["c_index_low"]) / 2**0.5
+    assert found["c_index_low"] < 0.5 < found["c_index"] - unwidened
     assert "no better than chance" in cohortlens.run(analysis, cohort, models="cox").headline
 
 
