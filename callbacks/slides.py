@@ -19,7 +19,7 @@ from cohortlens.callbacks.export import Export, Order, for_screen
 from cohortlens.callbacks.results import cohort_for, deck_for
 from cohortlens.callbacks.routes import add_route, as_download, as_json, posted
 from cohortlens.data.errors import InputError
-from cohortlens.data.store import audit, datasets, workspace
+from cohortlens.data.store import audit, workspace
 from cohortlens.data.store.workspace import Item
 
 
@@ -159,8 +159,7 @@ def download_recipe() -> flask.Response:
     if not store.is_own(item):
         raise InputError("A recipe names patients and datasets, so only the deck's owner can download it.")
     written, pictures_named = recipe.of_deck(store.read(item), store.exhibit)
-    if saved := next((one for one in datasets.saved() if (one.id,) == written.sources), None):
-        written.review, written.sheets = saved.body["recipe"], tuple(saved.body.get("sheets", ()))
+    written.adopt_review()
     audit.record("export recipe", item.id)
     if pictures_named:
         return as_download(recipe.bundled(written, pictures_named), item.name, "zip")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from cohortlens.analytics import analysis, choices, tables
-from cohortlens.analytics.decks.deck import Panel, Step
+from cohortlens.analytics.decks import numbers
+from cohortlens.analytics.decks.deck import ABOUT_ONE_PATIENT, Panel, Step
 from cohortlens.analytics.export import documents, restyle
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.settings import ExportSettings
@@ -52,6 +53,7 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
             checksum=_checksum(result, plain),
         )
         kept = _without_identifiers(styled, cohort)
+        kept = kept.model_copy(update={"numbers": numbers.of_exhibit(result, plain)})
         captured.append(Captured(kept, step, (patient,) if patient and step.is_about_one else kept.patients))
     return captured
 
@@ -83,7 +85,7 @@ def _with_identifiers(cohort: Cohort, request: Request) -> dict[str, Any]:
     for name, value in request.options.items():
         if fields[name].control.choices is choices.patients and value:
             options[name] = cohort.ids[choices.find_patient(cohort, value)]
-    if request.analysis == "patient" and not {"patient", "values"} & set(options):
+    if request.analysis in ABOUT_ONE_PATIENT and not {"patient", "values"} & set(options):
         options["patient"] = filters.apply(cohort, request.filters).ids[0]
     return options
 

@@ -11,6 +11,7 @@ from cohortlens.analytics.export.slide_layout import Content
 from cohortlens.data.errors import InputError
 
 MAX_SLIDES = 300
+ABOUT_ONE_PATIENT = ("patient", "kept-patient")
 # Finds the exhibit that a panel names.
 Exhibits = Callable[[str], Exhibit]
 
@@ -41,7 +42,7 @@ class Step(BaseModel):
     @property
     def is_about_one(self) -> bool:
         """Of an explained model's figures, only these follow the chosen patient."""
-        return self.analysis == "patient" or (
+        return self.analysis in ABOUT_ONE_PATIENT or (
             self.analysis == "explain" and self.figure in ("waterfall", "force")
         )
 

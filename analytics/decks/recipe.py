@@ -11,7 +11,9 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cohortlens.analytics.decks.deck import MAX_SLIDES, Deck, Exhibits, Panel, Step
+from cohortlens.analytics.export.exhibit import Numbers
 from cohortlens.data.errors import InputError
+from cohortlens.data.store import datasets
 
 _HEADER = "Replay this deck with: cohortlens deck THIS_FILE [SOURCE...] --out deck.pptx"
 
@@ -20,6 +22,7 @@ class Side(Step):
     """An analysis, or the path of a picture from the recipe's folder."""
 
     picture: str = ""
+    numbers: Numbers = Field(default_factory=dict)
 
 
 class SlideRecipe(Side):
@@ -43,6 +46,19 @@ class DeckRecipe(BaseModel):
     # The choices made in the dataset's review, which apply to new files too.
     review: dict[str, Any] = {}
     slide: list[SlideRecipe] = Field(min_length=1, max_length=MAX_SLIDES)
+
+    def use(self, sources: tuple[str, ...], sheets: tuple[str, ...]) -> None:
+        """Turn to other data. A sheet that is asked for anew is read, though the review left it out."""
+        if sheets != self.sheets and "skip_tables" in self.review:
+            asked = set(map(str.casefold, sheets))
+            skipped = [name for name in self.review["skip_tables"] if str(name).casefold() not in asked]
+            self.review = self.review | {"skip_tables": skipped}
+        self.sources, self.sheets = sources, sheets
+
+    def adopt_review(self) -> None:
+        """Take the choices of the saved dataset that is the source, so that they apply to new files."""
+        if saved := next((one for one in datasets.saved() if (one.id,) == self.sources), None):
+            self.review, self.sheets = saved.body["recipe"], tuple(saved.body.get("sheets", ()))
 
     def as_text(self) -> str:
         written = self.model_dump(mode="json", exclude_defaults=True)
@@ -81,6 +97,7 @@ def of_deck(deck: Deck, exhibits: Exhibits) -> tuple[DeckRecipe, dict[str, bytes
             return {"picture": name}
         is_usual = (panel.step.sources, panel.step.sheets) == (sources, sheets)
         written = panel.step.model_dump(exclude={"sources", "sheets"} if is_usual else None)
+        written["numbers"] = exhibits(panel.exhibit).numbers
         return written | {"case": panel.cases.get(panel.step.options.get("patient", ""))}
 
     slides = []

@@ -8,17 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from cohortlens.analytics import engine, wording
-from cohortlens.analytics.decks import capture, pictures, standard
+from cohortlens.analytics.decks import capture, numbers, pictures, standard
 from cohortlens.analytics.decks import recipe as recipes
 from cohortlens.analytics.decks.capture import Captured
 from cohortlens.analytics.decks.deck import Deck, Slide, Step
 from cohortlens.analytics.decks.recipe import DeckRecipe, Side, SlideRecipe
 from cohortlens.analytics.export import documents, files
-from cohortlens.analytics.export.exhibit import Exhibit
+from cohortlens.analytics.export.exhibit import Exhibit, Numbers
 from cohortlens.analytics.result import Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError
 from cohortlens.data.loading import load
+from cohortlens.data.readers.excel import SUFFIXES as WORKBOOK_SUFFIXES
+from cohortlens.data.recipe import RecipeLike
 
 FORMATS = ("pptx", "pdf", "toml")
 STANDARD = ("summary", "board")
@@ -105,16 +107,12 @@ def deck(
     if identifiers is not None:
         written.identifiers = identifiers
     if cohort is not None:
-        written.sources = tuple(str(_from(Path.cwd(), name)) for name in cohort.sources)
-        written.sheets = cohort.sheets
+        written.use(tuple(str(_from(Path.cwd(), name)) for name in cohort.sources), cohort.sheets)
+        written.adopt_review()
 
     @memoised
     def opened(sources: tuple[str, ...], sheets: tuple[str, ...], is_usual: bool) -> Cohort:
-        found = [_from(folder, name) for name in sources]
-        # A saved dataset or an example has been read and reviewed already.
-        if not any(isinstance(source, Path) for source in found):
-            return load(*found)
-        return load(*found, sheets=sheets, recipe=written.review if is_usual else None)
+        return _load(folder, sources, sheets, written.review if is_usual else None)
 
     if cohort is None and any(side.analysis and not side.sources for s in written.slide for side in s.sides):
         cohort = opened(written.sources, written.sheets, True)
@@ -128,6 +126,32 @@ def deck(
         return capture.of_step(data, side, run(data, side))
 
     return _built(Replay(written, folder, Deck(identifiers=written.identifiers)), make)
+
+
+def new_data(recipe: Path, sources: Sequence[str], sheets: Sequence[str], review: RecipeLike) -> Cohort:
+    """What is given wins, and the recipe supplies the rest. A saved dataset keeps its own review."""
+    written = recipes.read(recipe)
+    folder, sources = (Path.cwd(), sources) if sources else (recipe.absolute().parent, written.sources)
+    if not _are_files(folder, sources):
+        if sheets:
+            raise InputError(
+                "A saved dataset or an example has its own sheets. Give --sheet with a workbook."
+            )
+        return load(*sources, recipe=review)
+    has_workbook = any(Path(source).suffix.lower() in WORKBOOK_SUFFIXES for source in sources)
+    written.use(tuple(sources), tuple(sheets) or written.sheets * has_workbook)
+    return _load(folder, written.sources, written.sheets, review or written.review)
+
+
+def _load(folder: Path, sources: Sequence[str], sheets: Sequence[str], review: RecipeLike) -> Cohort:
+    # A saved dataset or an example has been read and reviewed already.
+    if not _are_files(folder, sources):
+        return load(*sources)
+    return load(*(_from(folder, name) for name in sources), sheets=sheets, recipe=review)
+
+
+def _are_files(folder: Path, sources: Sequence[str]) -> bool:
+    return any(isinstance(_from(folder, name), Path) for name in sources)
 
 
 def _standard_recipe(steps: list[Step], run: Callable[[Step], Result]) -> DeckRecipe:
@@ -171,7 +195,8 @@ def _add(replay: Replay, number: int, written: SlideRecipe, made: list[Captured]
         replay.exhibits[key := f"{number}-{index}"] = one.exhibit
         slide.panels.append(one.panel(key))
         if one.step:
-            changes += _changes(side, one.step)
+            changes += _changes(side, one.step, one.exhibit.numbers)
+            side.numbers = one.exhibit.numbers
             for name in ("where", "finding", "n", "checksum"):
                 setattr(side, name, getattr(one.step, name))
     if changes and (written.title or written.text or written.notes):
@@ -181,20 +206,22 @@ def _add(replay: Replay, number: int, written: SlideRecipe, made: list[Captured]
     replay.deck.add(slide)
 
 
-def _changes(before: Step, now: Step) -> list[str]:
+def _changes(before: Side, now: Step, printed: Numbers) -> list[str]:
     changes = []
     if before.n not in (None, now.n):
         changes.append(f"n was {before.n:,} and is {now.n:,}.")
     if before.finding not in ("", now.finding):
         changes += [f"Was: {before.finding}", f"Now: {now.finding}"]
-    if not changes and before.checksum not in ("", now.checksum):
-        changes.append("The title is the same, but numbers in the figure or table differ.")
-    return changes
+    listed = numbers.changes(before.numbers, printed, changes) if before.numbers else []
+    if not listed and before.checksum not in ("", now.checksum):
+        listed = ["Numbers in the figure or table differ, but the recipe does not hold the earlier ones."]
+    return changes + listed
 
 
 def _from(folder: Path, name: str) -> Path | str:
     """A file in a folder, or else the name of an example or a saved dataset."""
-    return folder / name if os.path.exists(folder / name) else name  # noqa: PTH110
+    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    return path if os.path.exists(path) else name  # noqa: PTH110
 
 
 def _picture(path: Path) -> Exhibit:

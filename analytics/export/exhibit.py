@@ -19,6 +19,8 @@ _PATIENT_HEADING = tables.heading(PATIENT)
 # Other notes go to the speaker's notes, but this one stays in sight.
 _FOR_RESEARCH = "For research use only"
 _ABOUT_THE_POINTER = re.compile(r"(?:^|(?<=\. ))(?:Click|Drag|Hover)\b.*?\.(?: |$)")
+# Printed values, by row and column.
+Numbers = dict[str, dict[str, str]]
 
 
 class Exhibit(BaseModel):
@@ -42,6 +44,8 @@ class Exhibit(BaseModel):
     # A result's finding is about its first figure, so any other is shown under its own name.
     secondary: bool = False
     analysis_title: str = ""
+    # Set when it is added to a deck, for the deck's recipe.
+    numbers: Numbers = {}
 
     @property
     def slide_title(self) -> str:

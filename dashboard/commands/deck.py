@@ -5,13 +5,11 @@ import json
 from pathlib import Path
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.decks import recipe, replay
+from cohortlens.analytics.decks import replay
 from cohortlens.analytics.export import files
-from cohortlens.dashboard.arguments import add_filters, add_sources
+from cohortlens.dashboard.arguments import add_filters, add_sources, load_sources
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.filters import split_list
-from cohortlens.data.errors import InputError
-from cohortlens.data.loading import load
 from cohortlens.data.recipe import as_recipe
 
 
@@ -60,17 +58,10 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _cohort(arguments: argparse.Namespace) -> Cohort | None:
-    """New data are read with the recipe's sheets and review choices, unless others are given."""
-    if not arguments.sources:
-        if arguments.sheet or arguments.recipe:
-            raise InputError("--sheet and --recipe say how to read a SOURCE. Give the SOURCE too.")
-        return None
-    sheets, review = arguments.sheet, arguments.recipe
-    if arguments.deck not in replay.STANDARD:
-        written = recipe.read(Path(arguments.deck))
-        has_workbook = any(Path(source).suffix.lower().startswith(".xls") for source in arguments.sources)
-        sheets, review = sheets or (written.sheets if has_workbook else ()), review or written.review or None
-    return load(*arguments.sources, sheets=sheets, recipe=review)
+    if arguments.deck in replay.STANDARD:
+        return load_sources(arguments) if arguments.sources else None
+    given = (arguments.sources, arguments.sheet, arguments.recipe)
+    return replay.new_data(Path(arguments.deck), *given) if any(given) else None
 
 
 def _as_text(built: replay.Replay) -> str:

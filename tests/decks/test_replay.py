@@ -4,12 +4,15 @@ import json
 
 import polars as pl
 import pytest
+import xlsxwriter
 from PIL import Image
 
 import cohortlens
 from cohortlens.analytics.decks import recipe
 from cohortlens.analytics.decks.replay import deck
 from cohortlens.dashboard.cli import main
+from cohortlens.data.loading import load_and_save
+from cohortlens.data.store import datasets
 from tests.export.reading import everything_in, texts
 
 RECIPE = """
@@ -89,7 +92,7 @@ def test_new_data_list_what_changed_and_what_could_not_be_rebuilt(last_month, tm
 def test_numbers_that_change_under_the_same_finding_are_listed(last_month):
     swapped = patients(40).with_columns(arm=pl.col("arm").replace("Other", "Drug"))
     built = deck(last_month, cohortlens.from_frame(swapped))
-    assert built.changes[4] == ["The title is the same, but numbers in the figure or table differ."]
+    assert built.changes[4][0] == "arm: Summary Control 3, Drug 4 and Other 3 → Control 3 and Drug 7"
     assert built.failures == {}, "a group that has gone needs no new label"
 
 
@@ -148,3 +151,52 @@ def test_a_wrong_recipe_says_where_and_writes_nothing(text, reason, tmp_path, ca
     assert main(["deck", str(tmp_path / "deck.toml"), "--out", str(tmp_path / "a.pptx")]) == 2
     assert reason in capsys.readouterr().err
     assert not (tmp_path / "a.pptx").exists()
+
+
+@pytest.fixture
+def two_trials(tmp_path, empty_home):
+    """A workbook whose sheets are saved as two datasets, and the recipe of a deck on the first."""
+    with xlsxwriter.Workbook(tmp_path / "trials.xlsx") as workbook:
+        patients(40).write_excel(workbook, "First")
+        patients(24).with_columns(patient_id="X" + pl.col("patient_id")).write_excel(workbook, "Second")
+    for name, other in (("First", "Second"), ("Second", "First")):
+        saved = load_and_save(tmp_path / "trials.xlsx", recipe={"skip_tables": [other]})
+        datasets.rename(saved.dataset_id, name)
+    (tmp_path / "deck.toml").write_text("[[slide]]\nanalysis = 'table-one'\noptions = { by = 'site' }")
+    deck(tmp_path / "deck.toml", cohortlens.load("First")).save(tmp_path / "deck.toml")
+    assert recipe.read(tmp_path / "deck.toml").review == {"skip_tables": ["Second"]}
+    return tmp_path / "deck.toml"
+
+
+@pytest.mark.parametrize("data", [["Second"], ["trials.xlsx", "--sheet", "Second"]])
+def test_a_replay_reads_the_data_that_were_asked_for_and_so_does_the_next(
+    two_trials, data, capsys, monkeypatch
+):
+    monkeypatch.chdir(two_trials.parent)
+    (slide,) = replayed(capsys, two_trials, *data, "--out", "next.toml")
+    assert slide["changes"][0] == "n was 40 and is 24."
+    for again in ([], ["trials.xlsx"]):
+        assert replayed(capsys, "next.toml", *again)[0]["changes"] == []
+
+
+def test_a_sheet_is_chosen_in_the_recipes_own_workbook_but_not_in_a_saved_dataset(two_trials, capsys):
+    assert main(["deck", str(two_trials), "--sheet", "Second"]) == 2
+    assert "has its own sheets" in capsys.readouterr().err
+    replayed(capsys, two_trials, two_trials.with_name("trials.xlsx"), "--out", two_trials)
+    assert replayed(capsys, two_trials, "--sheet", "Second")[0]["changes"][0] == "n was 40 and is 24."
+
+
+def test_every_changed_number_is_listed_with_its_row_and_column(last_month):
+    later = patients(40).with_columns(months=pl.col("months") + 2 * (pl.col("arm") == "Drug"))
+    changes = deck(last_month, cohortlens.from_frame(later)).changes[2]
+    assert any(line.startswith("Drug: Median 20.5 → 22.5;") for line in changes)
+    assert any("at risk: Drug" in line for line in changes)
+    assert not any(line.startswith("Control") for line in changes)
+
+
+def test_a_recipe_holds_no_patients_rows(tmp_path):
+    (tmp_path / "deck.toml").write_text("[[slide]]\nanalysis = 'patient-list'")
+    deck(tmp_path / "deck.toml", cohortlens.from_frame(patients(5))).save(tmp_path / "deck.toml")
+    assert "MRN" not in (tmp_path / "deck.toml").read_text()
+    other = patients(5).with_columns(site=pl.lit("Hull"))
+    assert "differ" in deck(tmp_path / "deck.toml", cohortlens.from_frame(other)).changes[1][0]
