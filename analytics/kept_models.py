@@ -1,16 +1,24 @@
 """Models kept in the workspace under a name. In Python this is `cohortlens.models`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
 
 from cohortlens.analytics import engine, wording
 from cohortlens.analytics.analysis import Context, Progress
-from cohortlens.analytics.result import Request
+from cohortlens.analytics.result import PATIENT, Request, Result
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
-from cohortlens.data.store import workspace
+from cohortlens.data.store import audit, workspace
 from cohortlens.data.variables import CLINICAL_BLOCKS
+
+# Modeling is imported on first use, since every command imports this file.
+if TYPE_CHECKING:
+    from cohortlens.analytics.modelling.kept import KeptModel
+    from cohortlens.analytics.modelling.problem import Problem
 
 KIND = "model"
 LONGEST_NAME = 60
@@ -20,16 +28,33 @@ def keep(
     name: str, cohort: Cohort, /, *, where: str | Sequence[str] = (), seed: int = 0, **options: Any
 ) -> str:
     """Keep the final model of `predict` with these options, and give its held-out result in words."""
-    rules = (where,) if isinstance(where, str) else tuple(where)
-    return keep_request(name, cohort, Request(analysis="predict", filters=rules, options=options, seed=seed))
+    return keep_request(name, cohort, _request("predict", where, seed, options))
+
+
+def keep_signature(
+    name: str, cohort: Cohort, /, *, where: str | Sequence[str] = (), seed: int = 0, **options: Any
+) -> str:
+    """The same for the signature that `signature` chooses."""
+    return keep_request(name, cohort, _request("signature", where, seed, options))
+
+
+def score(name: str, values: Mapping[str, object], /, **options: Any) -> Result:
+    """One patient by a kept model, from values such as `{"age": 64}`. The options are `kept-patient`'s."""
+    typed = [f"{variable}={'' if value is None else value}" for variable, value in values.items()]
+    return score_request(_request("kept-patient", (), 0, options | {"model": name, "values": typed}))
+
+
+def score_request(request: Request) -> Result:
+    """A typed-in patient needs no cohort."""
+    if not request.options.get("values"):
+        raise InputError("Give the patient's values, such as age=64, or a SOURCE that has the patient.")
+    nobody = Cohort("Typed-in values", "", pl.DataFrame({PATIENT: [""]}), PATIENT, {})
+    return engine.run(nobody, request)
 
 
 def keep_request(name: str, cohort: Cohort, request: Request, progress: Progress | None = None) -> str:
     """A request that has just been answered is not fitted again."""
-    from cohortlens.analytics.analyses.predict import PredictOptions
     from cohortlens.analytics.modelling import portable
-    from cohortlens.analytics.modelling.kept import KeptModel
-    from cohortlens.analytics.modelling.training import train
 
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or "/" in name or not name.isprintable():
@@ -40,9 +65,8 @@ def keep_request(name: str, cohort: Cohort, request: Request, progress: Progress
     context = Context(
         filters.apply(cohort, request.filters), request.filters, request.seed, cohort.rows is None
     )
-    trained = train(context, PredictOptions.parse(request.options))
-    kept, cohorts = KeptModel.of(trained), list(trained.problem.cohorts)
-    patients = wording.count(len(trained.problem.training_rows), "patient")
+    kept, problem = (_signature if request.analysis == "signature" else _model)(context, request)
+    cohorts, patients = list(problem.cohorts), wording.count(len(problem.training_rows), "patient")
     source = [*result.footer.split(" · ")[:-1], *cohorts[: len(cohorts) > 1], patients]
     body = {
         "model": kept.label,
@@ -54,6 +78,47 @@ def keep_request(name: str, cohort: Cohort, request: Request, progress: Progress
     }
     workspace.create(KIND, name, body, files=partial(portable.write, kept))
     return result.headline
+
+
+def opened(name: str) -> tuple["KeptModel", workspace.Body]:
+    """The model, and the words that describe it."""
+    from cohortlens.analytics.modelling.kept import KeptModel
+
+    item = find(name)
+    assert item.folder
+    audit.record_opening(item.id)
+    return KeptModel.read(item.folder), item.body
+
+
+def _request(analysis: str, where: str | Sequence[str], seed: int, options: dict[str, Any]) -> Request:
+    rules = (where,) if isinstance(where, str) else tuple(where)
+    return Request(analysis=analysis, filters=rules, options=options, seed=seed)
+
+
+def _model(context: Context, request: Request) -> tuple["KeptModel", "Problem"]:
+    from cohortlens.analytics.analyses.predict import PredictOptions
+    from cohortlens.analytics.modelling.kept import KeptModel
+    from cohortlens.analytics.modelling.training import train
+
+    options = PredictOptions.parse(request.options)
+    trained = train(context, options)
+    problem, final = trained.problem, trained.final
+    baseline = final.baseline if problem.baseline_variables else None
+    kept = KeptModel.of(trained.labels[final.chosen], problem, final.pipeline(), baseline)
+    return replace(kept, threshold=options.threshold, risk_groups=options.risk_groups), problem
+
+
+def _signature(context: Context, request: Request) -> tuple["KeptModel", "Problem"]:
+    from cohortlens.analytics.modelling.kept import KeptModel
+    from cohortlens.analytics.signatures.chosen import choose
+    from cohortlens.analytics.signatures.keeping import as_pipeline
+    from cohortlens.analytics.signatures.options import SignatureOptions
+    from cohortlens.analytics.signatures.study import prepare
+
+    options = SignatureOptions.parse(request.options)
+    chosen = choose(context, prepare(context, options), options)
+    problem = chosen.study.problem
+    return KeptModel.of(f"{chosen.name} signature", problem, as_pipeline(chosen)), problem
 
 
 def by_name() -> dict[str, workspace.Item]:

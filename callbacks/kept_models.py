@@ -32,7 +32,7 @@ def keep_model(
 ) -> None:
     if not (clicks or submits):
         return
-    if not request or request.get("analysis") != "predict":
+    if not request or request.get("analysis") not in ("predict", "signature"):
         raise InputError("Wait for the model to finish, and then keep it.")
     name = (name or "").strip()
     kept_models.keep_request(name, cohort_for(request.get("dataset")), Request(**request))

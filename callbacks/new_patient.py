@@ -11,6 +11,7 @@ def register(app: dash.Dash) -> None:
         Input({"typed": ALL}, "n_submit"),
         State({"typed": ALL}, "value"),
         State({"typed": ALL}, "id"),
+        State({"sequenced": ALL}, "value"),
         prevent_initial_call=True,
     )
     app.clientside_callback(

@@ -5,12 +5,11 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import polars as pl
 
-from cohortlens.analytics import analysis, engine, tables
-from cohortlens.analytics.analysis import Analysis, Progress
+from cohortlens.analytics import analysis, engine, kept_models, tables
+from cohortlens.analytics.analysis import Progress
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Result
 from cohortlens.dashboard.arguments import (
@@ -25,15 +24,15 @@ from cohortlens.dashboard.arguments import (
 PRINTED_ROWS = 30
 
 
-def add_arguments(parser: argparse.ArgumentParser, chosen: Analysis[Any]) -> None:
-    add_sources(parser)
+def add_arguments(parser: argparse.ArgumentParser, name: str) -> None:
+    add_sources(parser, required=name != "kept-patient")
     add_selection(parser)
     parser.add_argument("--no-cache", action="store_true", help="Compute afresh, and store nothing.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object, at full precision.")
     parser.add_argument(
         "--out", metavar="FILE", action="append", default=[], help="Write a file in its extension's format."
     )
-    add_options(parser, "analysis", chosen.options)
+    add_options(parser, "analysis", analysis.find(name).options)
     add_options(parser, "export", ExportSettings)
 
 
@@ -48,9 +47,12 @@ def run(name: str, arguments: argparse.Namespace) -> None:
         from cohortlens.analytics.export.files import check
 
         check(path, inputs=[*arguments.sources, arguments.recipe, settings.get("template")])
-    cohort = load_sources(arguments)
-    with progress_bar(chosen.slow and sys.stderr.isatty()) as progress:
-        result = engine.run(cohort, request, cache=not arguments.no_cache, progress=progress)
+    if arguments.sources:
+        cohort = load_sources(arguments)
+        with progress_bar(chosen.slow and sys.stderr.isatty()) as progress:
+            result = engine.run(cohort, request, cache=not arguments.no_cache, progress=progress)
+    else:
+        result = kept_models.score_request(request)
     for path in arguments.out:
         result.save(path, **settings)
     print(json.dumps(result.to_dict(), allow_nan=False) if arguments.json else _as_text(result))

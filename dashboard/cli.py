@@ -50,7 +50,7 @@ def _dispatch(words: list[str]) -> None:
     if name in analysis.names():
         chosen = analysis.find(name)
         parser = Parser(name, chosen.purpose)
-        analysis_command.add_arguments(parser, chosen)
+        analysis_command.add_arguments(parser, name)
         run = partial(analysis_command.run, name)
     else:
         if name not in _command_names():
@@ -70,11 +70,11 @@ def _refuse_misspelt(word: str) -> None:
 
 
 def _command_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
 
 
 def _command(name: str) -> ModuleType:
-    return importlib.import_module(f"{commands.__name__}.{name}")
+    return importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}")
 
 
 def _overview() -> str:

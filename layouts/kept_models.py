@@ -9,12 +9,23 @@ from cohortlens.layouts.page import Values
 from cohortlens.layouts.widgets import go_button, is_shared_server, naming_menu
 
 
-def keep_control(_cohort: Cohort, _values: Values) -> html.Div:
+def opening_model(cohort: Cohort) -> Values:
+    """The latest kept model whose clinical variables this cohort has."""
+    present = {name.casefold() for name in cohort.variables}
+    suited = (
+        name
+        for name, item in kept_models.by_name().items()
+        if {variable.casefold() for variable in item.body["needs"]} <= present
+    )
+    return {"model": name} if (name := next(suited, None)) else {}
+
+
+def keep_control(_cohort: Cohort, _values: Values, noun: str = "model") -> html.Div:
     return naming_menu(
-        "Keep this model",
+        f"Keep this {noun}",
         "Model name",
         dcc.Input(id="model-name", maxLength=kept_models.LONGEST_NAME, autoComplete="off"),
-        "Keeps the final model of the result below, to apply to other patients.",
+        f"Keeps the final {noun} of the result below, to apply to other patients.",
         html.Button("Keep", id="keep-model", className="primary"),
     )
 
@@ -23,7 +34,12 @@ def manage_control(_cohort: Cohort, values: Values) -> html.Div:
     item = kept_models.by_name().get(str(values.get("model")))
     if item is None:
         return html.Div(go_button("Train a model", {"tab": "predict"}, "link"))
-    buttons: list = [go_button("Open a new file to apply it to", {"tab": "data"}, "link")]
+    buttons: list = [
+        go_button("Open a new file to apply it to", {"tab": "data"}, "link"),
+        go_button(
+            "Score one patient", {"tab": "kept-patient", "options": {"model": values["model"]}}, "link"
+        ),
+    ]
     if item.owner == workspace.current_user.get():
         if is_shared_server():
             buttons.append(html.Button("Unshare" if item.shared else "Share", id={"share-model": item.id}))

@@ -5,23 +5,46 @@ from typing import Any
 import numpy as np
 from dash import dcc, html
 
+from cohortlens.analytics import kept_models
 from cohortlens.analytics.case.profile import characteristics
 from cohortlens.analytics.modelling.features import MOST_LEVELS
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.errors import InputError
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, NOT_PROFILED, Variable
 from cohortlens.layouts.page import Values
 from cohortlens.layouts.widgets import go_button, labelled, menu
 
 _MOST_CLINICAL = 40
 _MOST_GENES = 16
+_MOST_INPUTS = 250
 
 
 def new_patient_form(cohort: Cohort, options: Values) -> html.Div:
-    entries = [entry for entry in options.get("values") or () if isinstance(entry, str)]
     named = [cohort.variables[name] for name in options.get("features") or () if name in cohort.variables]
-    offered = dict.fromkeys([*characteristics(cohort)[:_MOST_CLINICAL], *named, *_commonest_genes(cohort)])
+    return _form([*characteristics(cohort)[:_MOST_CLINICAL], *named, *_commonest_genes(cohort)], options)
+
+
+def kept_patient_form(_cohort: Cohort, options: Values) -> html.Div:
+    """Asks for what the model uses, whatever the open cohort holds."""
+    try:
+        needs = kept_models.opened(str(options.get("model")))[0].model.needs
+    except InputError:
+        return html.Div(go_button("Train a model", {"tab": "predict"}, "link"))
+    switches = []
+    if any(variable.missing_label == NOT_PROFILED for variable in needs):
+        label: list[Any] = [{"label": "Sequenced: genes left blank have no alteration", "value": "on"}]
+        switch = dcc.Checklist(label, ["on"] * bool(options.get("sequenced")), id={"sequenced": 0})
+        switches.append(html.Div(switch, className="field switch"))
+    clinical_first = sorted(needs, key=lambda variable: variable.block not in CLINICAL_BLOCKS)
+    return _form(clinical_first[:_MOST_INPUTS], options, *switches)
+
+
+def _form(variables: list[Variable], options: Values, *more: Any) -> html.Div:
+    entries = [entry for entry in options.get("values") or () if isinstance(entry, str)]
+    offered = [variable for variable in dict.fromkeys(variables) if len(variable.levels) <= MOST_LEVELS]
     form = [
-        html.Div([_field(v, entries) for v in offered if len(v.levels) <= MOST_LEVELS], className="fields"),
+        html.Div([_field(variable, entries) for variable in offered], className="fields"),
+        *more,
         html.Div(
             [
                 html.Button("Predict", id="predict-new-patient", className="primary"),

@@ -7,6 +7,7 @@ from dash import dcc, html
 from cohortlens.analytics.modelling.problem import MOST_COHORTS
 from cohortlens.analytics.signatures.storing import free_score_name
 from cohortlens.data.cohort import Cohort
+from cohortlens.layouts.kept_models import keep_control
 from cohortlens.layouts.page import Card, Values
 from cohortlens.layouts.widgets import naming_menu
 
@@ -31,14 +32,15 @@ def _opening_class(cohort: Cohort) -> Values:
     return {"outcome": chosen[0].name} if chosen else {}
 
 
-def _store_control(cohort: Cohort, _values: Values) -> html.Div:
-    return naming_menu(
+def _store_controls(cohort: Cohort, values: Values) -> html.Div:
+    score = naming_menu(
         "Add score as a variable",
         "Variable name",
         dcc.Input(free_score_name(cohort), id="score-name", maxLength=60, autoComplete="off"),
         "Adds each patient's score to the dataset, and marks those used to fit it.",
         html.Button("Add", id="store-score", className="primary"),
     )
+    return html.Div([keep_control(cohort, values, "signature"), score], className="row")
 
 
 CARDS = (
@@ -54,7 +56,7 @@ CARDS = (
         "Chosen signature",
         main=("split_by", "combination", "compare"),
         opening=_opening_cohorts,
-        extra=_store_control,
+        extra=_store_controls,
         shares="signature",
     ),
     Card("rank-features", "Rank features", main=("outcome", "features", "rankers"), opening=_opening_class),

@@ -1,6 +1,5 @@
 """Apply a kept model to other patients, and judge it where their outcome is known."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any
@@ -12,31 +11,23 @@ from cohortlens.analytics import choices, kept_models, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures.scores import spread_figure
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.modelling.judging import RISK_GROUPS, JudgingOptions, judge
+from cohortlens.analytics.modelling import scoring
+from cohortlens.analytics.modelling.inputs import inputs_in
+from cohortlens.analytics.modelling.judging import judge
 from cohortlens.analytics.modelling.kept import KeptModel
 from cohortlens.analytics.modelling.options import OutcomeOptions
-from cohortlens.analytics.modelling.outcome import Outcome, read_outcome
+from cohortlens.analytics.modelling.outcome import read_outcome
 from cohortlens.analytics.modelling.predictions import BASELINE, Assessment, Forecast, times_to_judge
-from cohortlens.analytics.modelling.scorecard import called_positive
 from cohortlens.analytics.modelling.verdict import Verdict
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.analytics.sample import Sample, SurvivalSample
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, NotEstimable
-from cohortlens.data.store import audit
 from cohortlens.data.values.units import DAYS_IN
 
 
-def _kept_names(_cohort: Cohort, _options: Mapping[str, Any]) -> dict[str, str]:
-    return {name: name for name in kept_models.names()}
-
-
-class ApplyOptions(JudgingOptions):
-    model: Annotated[
-        str | None,
-        Control("Kept model", "Its name. Without one, the kept models are listed.", _kept_names, "choose"),
-    ] = None
+class ApplyOptions(scoring.KeptOptions):
     outcome: Annotated[
         str | None,
         Control(
@@ -50,36 +41,37 @@ class ApplyOptions(JudgingOptions):
 
 def compute(context: Context, options: ApplyOptions) -> Result:
     if not options.model:
-        return _listing(context.cohort)
-    item = kept_models.find(options.model)
-    assert item.folder
-    audit.record_opening(item.id)
-    kept = KeptModel.read(item.folder)
-    values, notes = kept.model.values_in(context.cohort)
-    measured = np.isfinite(values).sum(axis=1) >= min(kept.model.pipeline.used.size, 1)
-    sample, values = (
+        return scoring.listing(context.cohort)
+    kept, about = kept_models.opened(options.model)
+    inputs, cuts = inputs_in(context.cohort, kept.model), options.cuts(kept)
+    measured = np.isfinite(inputs.values).sum(axis=1) >= min(len(kept.model.needs), 1)
+    sample, inputs = (
         Sample(context.cohort).keep(measured, "none of the features was measured"),
-        values[measured],
+        inputs[measured],
     )
-    forecast, seen = (
-        Forecast.by(kept.model.pipeline, values, np.empty(0)),
-        kept.trained_on(sample.cohort, values),
-    )
-    what = _predicted_words(kept.outcome)
-    notes = [f"{kept.label}, trained on {item.body['trained_on']}. {item.body['validation']}", *notes]
+    values, table = inputs.values, scoring.predictions(kept, inputs, cuts)
+    predicted, seen = table["predicted"].to_numpy(), kept.trained_on(sample.cohort, values)
+    what = scoring.predicted_words(kept.outcome)
+    notes = [f"{kept.label}, trained on {about['trained_on']}. {about['validation']}", *inputs.notes()]
+    unclassed = 0 if kept.outcome.task == "number" else int((~inputs.can_be_classed).sum())
+    if unclassed:
+        notes.append(
+            f"The predictions give no class to {wording.count(unclassed, 'patient')}: "
+            f"{scoring.WHY_NO_CLASS}. Any judging of the model still counts them."
+        )
     if seen.any():
         notes.append(
             f"{wording.count(int(seen.sum()), 'patient')} trained the model, and no score counts them."
         )
     patients = wording.count(len(sample), "patient")
-    median = float(np.median(forecast.predicted))
+    median = float(np.median(predicted))
     typical = wording.number(median) if kept.outcome.task == "number" else wording.percent(median)
     limits = None if kept.outcome.task == "number" else (0, 1)
     fields: dict[str, Any] = {
         "headline": f"{options.model} gave {patients} a median {what} of {typical}.",
-        "summary": {"median_prediction": median, "in_training": int(seen.sum())},
-        "tables": {"predictions": _predictions(sample, kept, forecast, seen, options)},
-        "figures": {"predictions": spread_figure(forecast.predicted, what[0].upper() + what[1:], limits)},
+        "summary": {"median_prediction": median, "in_training": int(seen.sum()), "without_class": unclassed},
+        "tables": {"predictions": table.select(sample.cohort.ids.alias(PATIENT), pl.all(), in_training=seen)},
+        "figures": {"predictions": spread_figure(predicted, what[0].upper() + what[1:], limits)},
     }
     try:
         judged, one = _assessment(replace(context, cohort=sample.cohort), kept, values, seen, options)
@@ -90,7 +82,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     else:
         verdict = Verdict([one])
         tables, figures = judge(
-            [one], one, {"kept": options.model, BASELINE: "Clinical baseline"}, judged, options
+            [one], one, {"kept": options.model, BASELINE: "Clinical baseline"}, judged, cuts
         )
         notes.append(
             f"The score rests on {wording.count(len(judged), 'new patient')} whose outcome is known."
@@ -101,43 +93,8 @@ def compute(context: Context, options: ApplyOptions) -> Result:
             "tables": fields["tables"] | tables,
             "figures": figures | fields["figures"],
         }
-    methods = f"A kept model was applied with nothing refitted. It was made by: {item.body['methods']}"
+    methods = f"A kept model was applied with nothing refitted. It was made by: {about['methods']}"
     return sample.result(methods=methods, notes=notes, **fields)
-
-
-def _listing(cohort: Cohort) -> Result:
-    columns = ("model", "predicts", "trained_on")
-    rows = [(name, *(item.body[key] for key in columns)) for name, item in kept_models.by_name().items()]
-    headline = (
-        f"{wording.count(len(rows), 'model is', 'models are')} kept. Choose one to apply to these patients."
-    )
-    return Result(
-        headline=headline if rows else "No model is kept yet. Train one and keep it under a name.",
-        n=len(cohort),
-        methods="Nothing was predicted.",
-        tables={
-            "kept_models": pl.DataFrame(rows, dict.fromkeys(("name", *columns), pl.String), orient="row")
-        },
-    )
-
-
-def _predicted_words(outcome: Outcome) -> str:
-    if outcome.horizon is not None:
-        return f"predicted risk of an event by {outcome.horizon_text}"
-    return f"predicted {'' if outcome.task == 'number' else 'probability of '}{outcome.title}"
-
-
-def _predictions(
-    sample: Sample, kept: KeptModel, forecast: Forecast, seen: Bools, options: ApplyOptions
-) -> pl.DataFrame:
-    columns: dict[str, Any] = {PATIENT: sample.cohort.ids, "predicted": forecast.predicted}
-    if kept.outcome.task != "number":
-        columns["called_positive"] = called_positive(forecast, options.threshold)
-    if kept.endpoint:
-        columns["risk_group"] = np.array(list(RISK_GROUPS[options.risk_groups]))[
-            forecast.risk_group(options.risk_groups)
-        ]
-    return pl.DataFrame(columns | {"in_training": seen})
 
 
 def _assessment(
@@ -165,7 +122,7 @@ def _assessment(
     if kept.baseline:
         with suppress(CohortLensError):
             forecasts[BASELINE] = Forecast.by(
-                kept.baseline.pipeline, kept.baseline.values_in(sample.cohort)[0], times
+                kept.baseline.pipeline, inputs_in(sample.cohort, kept.baseline).values, times
             )
     one = Assessment("", "external", rows, outcome, target, times, forecasts)
     if not np.isfinite(one.scores[one.main].value):

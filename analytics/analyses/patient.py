@@ -13,7 +13,7 @@ from cohortlens.analytics.case.each_arm import under_each_arm
 from cohortlens.analytics.case.profile import profile
 from cohortlens.analytics.case.prognosis import Prognosis, prognosis
 from cohortlens.analytics.case.similar import most_prognostic, similar_patients
-from cohortlens.analytics.case.subject import Subject, beyond_training, find_subject
+from cohortlens.analytics.case.subject import RESEARCH_ONLY, Subject, beyond_training, find_subject
 from cohortlens.analytics.case.timeline import timeline
 from cohortlens.analytics.modelling.options import (
     OutcomeOptions,
@@ -28,7 +28,6 @@ from cohortlens.analytics.treatment.options import ComparisonOptions, DesignOpti
 from cohortlens.data.errors import InputError, NotEstimable
 
 Part = TypeVar("Part")
-RESEARCH_ONLY = "For research use only. These estimates are not validated for the care of a patient."
 
 
 class PatientOptions(DesignOptions, OutcomeOptions):

@@ -12,6 +12,8 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable
 
+RESEARCH_ONLY = "For research use only. These estimates are not validated for the care of a patient."
+
 
 @dataclass(frozen=True)
 class Subject:

@@ -5,22 +5,25 @@ import operator
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from cohortlens.analytics import wording
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.modelling import portable
 from cohortlens.analytics.modelling.encoding import Encoder
-from cohortlens.analytics.modelling.features import names_the_study, values_of
+from cohortlens.analytics.modelling.features import names_the_study
 from cohortlens.analytics.modelling.outcome import Outcome
 from cohortlens.analytics.modelling.pipeline import Hazard, Pipeline
-from cohortlens.analytics.modelling.training import Trained
+from cohortlens.analytics.modelling.problem import Problem
+from cohortlens.analytics.modelling.soundness import is_sound
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.errors import InputError
-from cohortlens.data.variables import GENOMIC_BLOCKS, Endpoint, Variable
+from cohortlens.data.variables import Endpoint, Variable
+
+_REFERENCE_PATIENTS = 100
+_MIDDLES = np.linspace(0.05, 0.95, 10)
 
 
 @dataclass(frozen=True)
@@ -30,65 +33,45 @@ class Predictor:
     pipeline: Pipeline
     least: Floats
     most: Floats
+    # The middle of each tenth of the training values, by `needs`. The first kept models have none.
+    tenths: Floats | None = None
 
     @classmethod
-    def of(cls, pipeline: Pipeline, training_values: Floats) -> "Predictor":
-        return cls(pipeline, np.fmin.reduce(training_values), np.fmax.reduce(training_values))
+    def of(cls, pipeline: Pipeline, values: Floats) -> "Predictor":
+        """`values` are those of the training patients."""
+        ranked = np.sort(values[:, pipeline.used], axis=0)
+        places = np.outer(_MIDDLES, np.isfinite(ranked).sum(axis=0)).astype(np.int64)
+        tenths = np.take_along_axis(ranked, places, axis=0)
+        return cls(pipeline, np.fmin.reduce(values), np.fmax.reduce(values), tenths)
 
-    @property
+    @cached_property
     def needs(self) -> list[Variable]:
         return [self.pipeline.encoder.variables[index] for index in self.pipeline.used]
 
-    def values_in(self, cohort: Cohort) -> tuple[Floats, list[str]]:
-        """The pipeline's input, and notes on where this cohort departs from the training patients."""
-        encoder = self.pipeline.encoder
-        present = {name.casefold() for name in cohort.variables}
-        # New patients come from another study than those that were pooled, and count as their average.
-        absent = [v for v in self.needs if v.name.casefold() not in present and not names_the_study(v)]
-        profiled = {variable.block for variable in cohort.variables.values()} & set(GENOMIC_BLOCKS)
-        if lacking := [variable.name for variable in absent if variable.block not in profiled]:
-            raise InputError(
-                f"The model needs {wording.listing(lacking)}, which this cohort lacks. "
-                "Give the columns those names, or train a model without them."
-            )
-        notes = [f"{wording.listing(v.name for v in absent)} counted as not profiled here."] if absent else []
-        values = np.full((len(cohort), len(encoder.variables)), np.nan)
-        for index, variable in zip(self.pipeline.used, self.needs, strict=True):
-            if variable.name.casefold() in present:
-                values[:, index] = values_of(cohort, [variable])[:, 0]
-                notes.append(self._departure(cohort, index, values[:, index]))
-        return values, list(filter(None, notes))
+    @cached_property
+    def reference_patients(self) -> Floats:
+        """Made-up patients, in whom each variable on its own is distributed as in training."""
+        encoder, random = self.pipeline.encoder, np.random.default_rng(0)
+        values = np.full((_REFERENCE_PATIENTS, len(encoder.variables)), np.nan)
+        ranks = (np.arange(_REFERENCE_PATIENTS) + 0.5) / _REFERENCE_PATIENTS
+        for place, (index, variable) in enumerate(zip(self.pipeline.used, self.needs, strict=True)):
+            own, least = encoder.owners == index, self.least[index]
+            if variable.kind == "category":
+                levels = np.append(encoder.levels[own], least)
+                ordered = levels[np.searchsorted(np.cumsum(encoder.fills[own]), ranks)]
+            elif self.tenths is None:
+                ordered = np.interp(
+                    (2 * ranks - 1) ** 3, [-1, 0, 1], [least, *encoder.fills[own], self.most[index]]
+                )
+            else:
+                ordered = np.interp(ranks, _MIDDLES, self.tenths[:, place])
+            values[:, index] = np.nan if names_the_study(variable) else random.permutation(ordered)
+        return values
 
-    def _departure(self, cohort: Cohort, index: int, column: Floats) -> str:
-        encoder = self.pipeline.encoder
-        variable, least, most = encoder.variables[index], self.least[index], self.most[index]
-        given = cohort.column(variable.name)
-        if variable.kind == "number":
-            known = column[~np.isnan(column)]
-            span = f"{wording.number(least)} to {wording.number(most)} {variable.unit}".strip()
-            if known.size and not 2 * least - most <= np.median(known) <= 2 * most - least:
-                raise InputError(
-                    f"{variable.name} is typically {wording.number(float(np.median(known)))} here, "
-                    f"and ran from {span} in training. Check its unit."
-                )
-            outside = int(((known < least) | (known > most)).sum())
-            if outside <= 0.05 * len(known):
-                return ""
-            return f"{variable.label} is outside the training range of {span} in {outside:,} of the patients."
-        strange = given.filter(given.is_not_null().to_numpy() & np.isnan(column))
-        if len(strange):
-            listed = wording.listing(map(str, strange.unique(maintain_order=True)), 4)
-            if len(strange) > 0.2 * len(given) and not names_the_study(variable):
-                raise InputError(
-                    f"{variable.name} has the values {listed} here, and {wording.listing(variable.levels)} "
-                    "in training. Recode them to match, or filter those patients out."
-                )
-        untrained = len(strange) + int(
-            np.isin(column, encoder.unseen[encoder.unseen[:, 0] == index, 1]).sum()
-        )
-        if not untrained:
-            return ""
-        return f"{variable.label} counted as missing for {untrained:,} with a level that training lacked."
+    @property
+    def is_sound(self) -> bool:
+        shape = (len(self.pipeline.encoder.variables),)
+        return np.shape(self.least) == np.shape(self.most) == shape and is_sound(self.pipeline)
 
 
 @dataclass(frozen=True)
@@ -102,30 +85,38 @@ class KeptModel:
     # Keyed digests by which training patients are known again. No identifier is kept.
     key: bytes
     digests: Ints
+    # As the user chose them. Without a threshold, Youden's holds.
+    threshold: float | None = None
+    risk_groups: int = 2
 
     @classmethod
-    def of(cls, trained: Trained) -> "KeptModel":
-        problem, final, rows = trained.problem, trained.final, trained.problem.training_rows
-        sample, key = problem.sample, secrets.token_bytes(16)
-        model = Predictor.of(final.pipeline(), problem.values[rows])
-        baseline = Predictor.of(final.baseline, problem.baseline_values[rows])
-        values = problem.values[rows][:, model.pipeline.used]
-        digests = _digests(key, sample.cohort.subset(rows), values, problem.outcome)
+    def of(
+        cls, label: str, problem: Problem, pipeline: Pipeline, baseline: Pipeline | None = None
+    ) -> "KeptModel":
+        sample, rows, key = problem.sample, problem.training_rows, secrets.token_bytes(16)
+        values = problem.values[rows]
+        digests = _digests(key, sample.cohort.subset(rows), values[:, pipeline.used], problem.outcome)
         timed = sample if isinstance(sample, SurvivalSample) else None
         return cls(
-            trained.labels[final.chosen],
+            label,
             problem.outcome,
             timed.endpoint if timed else None,
             timed.landmark if timed else None,
-            model,
-            baseline if problem.baseline_variables else None,
+            Predictor.of(pipeline, values),
+            Predictor.of(baseline, problem.baseline_values[rows]) if baseline else None,
             key,
             np.sort(digests),
         )
 
     @classmethod
     def read(cls, folder: Path) -> "KeptModel":
-        return portable.read(folder, cls, Predictor, Pipeline, Hazard, Encoder, Outcome, Endpoint, Variable)
+        own = (cls, Predictor, Pipeline, Hazard, Encoder, Outcome, Endpoint, Variable)
+        return portable.read(folder, own, lambda kept: kept.is_sound)
+
+    @property
+    def is_sound(self) -> bool:
+        predictors = filter(None, [self.model, self.baseline])
+        return self.digests.ndim == 2 and len(self.digests) == 3 and all(one.is_sound for one in predictors)
 
     def trained_on(self, cohort: Cohort, values: Floats) -> Bools:
         """An identifier alone is not enough, since two studies both number their patients from 1."""

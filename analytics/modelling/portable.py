@@ -1,9 +1,11 @@
 """Fitted models as JSON and NumPy arrays. Reading them back runs no code that the files choose."""
 
 import dataclasses
+import hashlib
 import json
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -33,11 +35,13 @@ def write(value: Any, folder: Path) -> None:
             return list(map(described, item))
         return item.item() if isinstance(item, np.generic) else item
 
-    (folder / _DESCRIPTION).write_text(json.dumps({"format": FORMAT, "value": described(value)}), "utf-8")
+    description = {"format": FORMAT, "value": described(value)}
     np.savez_compressed(folder / _ARRAYS, allow_pickle=False, **arrays)
+    description["checksum"] = _checksum(description["value"], folder)
+    (folder / _DESCRIPTION).write_text(json.dumps(description), "utf-8")
 
 
-def read(folder: Path, *own: type) -> Any:
+def read(folder: Path, own: Iterable[type], is_sound: Callable[[Any], bool]) -> Any:
     """Only the dataclasses of the methods, and those in `own`, are ever built."""
     classes = {_name(kind): kind for kind in (*_method_classes(), *own)}
 
@@ -52,15 +56,23 @@ def read(folder: Path, *own: type) -> Any:
 
     try:
         description = json.loads((folder / _DESCRIPTION).read_text("utf-8"))
-        with (folder / _ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            value = built(description["value"]) if description["format"] == FORMAT else None
-    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-        raise InputError(
-            "This kept model's files are damaged. Restore a backup, or train it again."
-        ) from error
-    if value is None:
-        raise InputError("A newer CohortLens kept this model. Upgrade to use it.")
-    return value
+        if description["format"] > FORMAT:
+            raise InputError("A newer CohortLens kept this model. Upgrade to use it.")
+        # The first kept models have no checksum.
+        if description.get("checksum") in (None, _checksum(description["value"], folder)):
+            with (folder / _ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                value = built(description["value"])
+            if is_sound(value):
+                return value
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile, zlib.error):
+        pass
+    raise InputError("This kept model's files are damaged. Restore a backup, or train it again.")
+
+
+def _checksum(described: Any, folder: Path) -> str:
+    return hashlib.sha256(json.dumps(described).encode() + (folder / _ARRAYS).read_bytes()).hexdigest()
 
 
 def _name(kind: type) -> str:

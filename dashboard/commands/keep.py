@@ -14,15 +14,15 @@ from cohortlens.dashboard.arguments import (
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, kind: str = "predict") -> None:
     parser.add_argument("name", metavar="NAME", help="What to give to `cohortlens apply --model`.")
     add_sources(parser)
     add_selection(parser)
-    add_options(parser, "analysis", analysis.find("predict").options)
+    add_options(parser, "analysis", analysis.find(kind).options)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    request = request_for("predict", arguments)
+def run(arguments: argparse.Namespace, kind: str = "predict") -> None:
+    request = request_for(kind, arguments)
     with progress_bar(sys.stderr.isatty()) as progress:
         finding = kept_models.keep_request(arguments.name, load_sources(arguments), request, progress)
     print(f"{finding}\nKept as {arguments.name.strip()}.")

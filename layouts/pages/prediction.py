@@ -2,11 +2,10 @@
 
 import re
 
-from cohortlens.analytics import kept_models
 from cohortlens.analytics.modelling.presets import presets
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import signatures
-from cohortlens.layouts.kept_models import keep_control, manage_control
+from cohortlens.layouts.kept_models import keep_control, manage_control, opening_model
 from cohortlens.layouts.page import Card, Page, Values
 
 _MARKER = re.compile(r"(?i)tmb|burden|pd.?l1|score|nodes|size")
@@ -31,17 +30,6 @@ def _opening_marker(cohort: Cohort) -> Values:
     others = [v for v in numbers if v.name not in outcome.values()]
     likeliest = min(others, key=lambda v: not _MARKER.search(v.label + v.name), default=None)
     return outcome | ({"markers": [likeliest.name]} if likeliest else {})
-
-
-def _opening_model(cohort: Cohort) -> Values:
-    """The latest kept model whose clinical variables this cohort has."""
-    present = {name.casefold() for name in cohort.variables}
-    suited = (
-        n
-        for n, item in kept_models.by_name().items()
-        if {v.casefold() for v in item.body["needs"]} <= present
-    )
-    return {"model": name} if (name := next(suited, None)) else {}
 
 
 def _lacks(cohort: Cohort) -> str | None:
@@ -71,7 +59,7 @@ PAGE = Page(
             shares="model",
         ),
         Card("roc", "Single marker", main=("outcome", "markers", "horizon"), opening=_opening_marker),
-        Card("apply", "Kept models", main=("model", "outcome"), opening=_opening_model, extra=manage_control),
+        Card("apply", "Kept models", main=("model", "outcome"), opening=opening_model, extra=manage_control),
         *signatures.CARDS,
     ),
     lacks=_lacks,
