@@ -1,8 +1,11 @@
 """Downloads a public study from cBioPortal's datahub. Only the study's ID is sent."""
 
+import gzip
 import os
 import re
+import tarfile
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from cohortlens.data import limits
 from cohortlens.data.errors import InputError
 
 DATAHUB = "https://datahub.assets.cbioportal.org"
+_POINTER = b"version https://git-lfs"
 # Bytes so far, and in all if the server says.
 Progress = Callable[[int, int | None], None]
 
@@ -41,6 +45,7 @@ def fetch(study_id: str, folder: Path, progress: Progress) -> Path:
                     partial.write(chunk)
                     limits.check_size(target.name, partial.tell(), limits.ARCHIVE_BYTES)
                     progress(partial.tell(), total)
+            _check_study(Path(scratch, target.name), hub)
             return Path(scratch, target.name).replace(target)
     except requests.RequestException as error:
         cause = (
@@ -53,3 +58,25 @@ def fetch(study_id: str, folder: Path, progress: Progress) -> Path:
         ) from error
     except OSError as error:
         raise InputError(f"{target} could not be written: {error.strerror}.") from error
+
+
+def _check_study(archive: Path, hub: str) -> None:
+    """A proxy's sign-in page, and a mirror's Git LFS pointer, come with status 200 too."""
+    try:
+        with tarfile.open(archive) as study:
+            for member in study:
+                is_clinical = Path(member.name).name.startswith("data_clinical")
+                if (
+                    is_clinical
+                    and (file := study.extractfile(member) if member.isfile() else None)
+                    and file.read(len(_POINTER)) == _POINTER
+                ):
+                    raise InputError(
+                        f"{archive.name} from {hub} holds Git LFS pointers in place of its data."
+                    )
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        with archive.open("rb") as file:
+            start = file.read(100).lstrip()
+        sent = "a Git LFS pointer" if start.startswith(_POINTER) else "a damaged or incomplete file"
+        sent = "a web page, perhaps your network's sign-in page," if start.startswith(b"<") else sent
+        raise InputError(f"{hub} sent {sent} in place of {archive.name}. Nothing was saved.") from error

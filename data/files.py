@@ -1,24 +1,32 @@
 """Chooses the reader for a file, a folder or an archive."""
 
+import bz2
 import gzip
+import lzma
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
 from cohortlens.data import limits
 from cohortlens.data.errors import InputError
-from cohortlens.data.exports import cbioportal
-from cohortlens.data.readers import archives, delimited, excel, grid, statistical
+from cohortlens.data.exports import cbioportal, ctrp, gdc_cart
+from cohortlens.data.readers import archives, delimited, excel, geo, grid, r_objects, statistical
 from cohortlens.data.store import workspace
 from cohortlens.data.table import Table
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".maf", ".gct")
 _PARQUET = (".parquet", ".pq")
 _PANDAS_INDEX = "__index_level_0__"
-SUFFIXES = (*_TEXT, ".gz", *_PARQUET, *excel.SUFFIXES, *statistical.READERS)
+SUFFIXES = (*_TEXT, ".gz", *_PARQUET, *excel.SUFFIXES, *statistical.READERS, *r_objects.SUFFIXES)
+_COMPRESSIONS: dict[bytes, Callable[[Path], IO[bytes] | gzip.GzipFile]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
 def read(path: Path, sheets: Sequence[str] = ()) -> list[Table]:
@@ -35,7 +43,7 @@ def read(path: Path, sheets: Sequence[str] = ()) -> list[Table]:
                 return _read_folder(folder, sheets)
         if path.suffix.lower() in excel.SUFFIXES:
             return excel.read(path, sheets)
-        return [_read_table(path)]
+        return [gdc_cart.of_one_sample(table) for table in _read_file(path)]
     except OSError as error:
         raise InputError(f"{path.name} could not be opened: {error.strerror or error}.") from error
 
@@ -50,9 +58,10 @@ def stem(path: Path) -> str:
 
 def _read_folder(folder: Path, sheets: Sequence[str]) -> list[Table]:
     if cbioportal.is_study(folder):
-        return cbioportal.read(folder, _read_table)
+        return cbioportal.read(folder, lambda path: _read_file(path)[0])
     entries = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$", "__MACOSX"))]
-    files = [path for path in entries if path.is_file() and path.name.lower().endswith(SUFFIXES)]
+    files = ctrp.files_in(folder) or [*entries, *gdc_cart.files_in(folder)]
+    files = [path for path in files if path.is_file() and path.name.lower().endswith(SUFFIXES)]
     files = [path for path in files if not path.name.lower().startswith(("readme", "license", "manifest"))]
     inner = [path for path in entries if path.is_dir() and not path.is_symlink()]
     if not files and len(inner) == 1:
@@ -61,34 +70,42 @@ def _read_folder(folder: Path, sheets: Sequence[str]) -> list[Table]:
         raise InputError(
             f"{folder.name} holds no table and no cBioPortal study. Choose the folder that has the files."
         )
-    return [
-        table
-        for path in files
-        if not path.name.lower().endswith(archives.SUFFIXES)
-        for table in read(path, sheets)
-    ]
+    files = [path for path in files if not path.name.lower().endswith(archives.SUFFIXES)]
+    return gdc_cart.gathered([table for path in files for table in read(path, sheets)])
 
 
-def _read_table(path: Path) -> Table:
+def _read_file(path: Path) -> list[Table]:
     limits.check_size(path.name, path.stat().st_size, limits.FILE_BYTES)
-    if path.suffix.lower() in statistical.READERS:
-        return statistical.read(path)
-    if path.suffix.lower() in _PARQUET:
-        return _read_parquet(path)
-    return delimited.read(
-        _unzipped(path) if path.suffix.lower() == ".gz" else path.read_bytes(), path.name, stem(path)
-    )
+    suffix = path.suffix.lower()
+    if suffix in statistical.READERS:
+        return [statistical.read(path)]
+    if suffix == statistical.CATALOG:
+        return []
+    if suffix in _PARQUET:
+        return [_read_parquet(path)]
+    content = _content(path)
+    if suffix in r_objects.SUFFIXES:
+        return r_objects.read(content, path.name, stem(path))
+    if geo.is_series_matrix(content):
+        return geo.read(content, path.name, stem(path))
+    return [delimited.read(content, path.name, stem(path))]
 
 
-def _unzipped(path: Path) -> bytes:
+def _content(path: Path) -> bytes:
+    """The file's bytes, decompressed if they are compressed, as R's always are."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    opener = next((opener for mark, opener in _COMPRESSIONS.items() if start.startswith(mark)), None)
+    if not opener:
+        return path.read_bytes()
     chunks, size = [], 0
     try:
-        with gzip.open(path) as stream:
+        with opener(path) as stream:
             while chunk := stream.read(2**24):
                 size += len(chunk)
                 limits.check_size(f"{path.name}, unpacked,", size, limits.FILE_BYTES)
                 chunks.append(chunk)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
         raise InputError(f"{path.name} could not be unpacked ({error}). It may be cut short.") from error
     return b"".join(chunks)
 

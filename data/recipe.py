@@ -115,7 +115,12 @@ class Recipe(_Frozen):
     matrices: dict[str, Measure] = {}
     silent_variants: bool = False
     # For a variant table that lists only findings: patients who are absent from it were profiled too.
-    all_profiled: bool = False
+    # None is unanswered.
+    all_profiled: bool | None = None
+    # Whether calls that failed the caller's FILTER count.
+    filtered_variants: bool = False
+    # In ADaM: only the subjects that ITTFL marks, or all.
+    population: Literal["itt", "all"] = "itt"
     day_first: bool | None = None
     columns: dict[str, Correction] = {}
     endpoints: dict[str, EndpointChoice] = {}

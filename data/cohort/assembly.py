@@ -14,7 +14,7 @@ from cohortlens.data.cohort.samples import Samples, as_patients
 from cohortlens.data.cohort.screens import drug_screen, pairs, screen
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
-from cohortlens.data.exports import layouts
+from cohortlens.data.exports import ctrp, layouts
 from cohortlens.data.meaning import clinical, names, outcomes
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
@@ -32,6 +32,7 @@ def build(
         raise InputError("Every table is left out. Include at least one.")
     if not any(table.frame.height for table in used):
         raise InputError(f"{used[0].name} has a header and no patients.")
+    used = ctrp.joined(used)
     if any(map(pairs.holds_responses, used)):
         draft, row_noun = drug_screen.build(used, recipe), screen.ROW_NOUN
     else:

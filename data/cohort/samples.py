@@ -92,7 +92,9 @@ def as_patients(ids: pl.Series) -> pl.Series:
 def types_in(frame: pl.DataFrame) -> pl.Series:
     """Each row's "primary", "metastasis" or "normal", where a column says."""
     written = names.column(frame, "sample_type", "tissue_type", "tumor_type", "specimen_type")
-    return written.str.to_lowercase().str.extract("(metasta|normal|primary)").replace("metasta", "metastasis")
+    return (
+        written.str.to_lowercase().str.extract(r"(metasta|\bnormal|primary)").replace("metasta", "metastasis")
+    )
 
 
 def _barcode_patient(key: pl.Expr) -> pl.Expr:

@@ -5,18 +5,73 @@ from dataclasses import replace
 
 import polars as pl
 
+from cohortlens.data.exports.hints import with_hint
+from cohortlens.data.findings import Choice, Finding
 from cohortlens.data.meaning import names
-from cohortlens.data.recipe import Correction
+from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 from cohortlens.data.values.units import unit_in_name
 
 # With one parameter these have one value for each subject, and would pass for baseline variables.
-_ABOUT_THE_EVENT = re.compile(r"(?i)(PAR(AM|CAT)|AVAL|CNS|EVNT|SRC|AVISIT|ANL\d).*|A(EN)?D(T[FM]?|Y)|ASEQ")
+_ABOUT_THE_EVENT = re.compile(
+    r"(?i)(PAR(AM|CAT|QUAL|QTYPE)|AEVAL|AVAL|CNS|EVNT|SRC|AVISIT|ANL\d).*|A(EN)?D(T[FM]?|Y)|ASEQ"
+)
+# ADSL's variables of death, the end of treatment or study, exposure, later periods and completion.
+_AFTER_BASELINE = re.compile(
+    r"(?i)(DTH|LDDTH|EO[STP]|DC[STP]|DCDECOD|DCREAS|LSTALV|TRT?(\d\d)?(E(DT|TM)|DUR)|AP\d\dE|RF[XPC]?ENDT|"
+    r"(TRT|TR|AP)(0[2-9]|[1-9]\d)[PAS]|TRTSEQA|TSEQA|FRVDT|NCTX|NEWCTDT|PDDT).*|"
+    r"(COMP\w*|PPROT|DISCON|DSRAE|EFF|EVAL)F[LN]|CUMDOSE|AVGDD"
+)
+# These tell apart two readings of one parameter, as by the investigator and by central review.
+_QUALIFIERS = ("PARQUAL", "AEVAL", "PARCAT1", "PARCAT2")
 
 
-def reshape(tables: list[Table]) -> list[Table]:
-    return [part for table in tables for part in _split(table)]
+def reshape(tables: list[Table], recipe: Recipe) -> list[Table]:
+    parts = [
+        part
+        for table in (_intended(tables) if recipe.population == "itt" else tables)
+        for part in _split(table)
+    ]
+    return [
+        with_hint(part, "after_baseline", filter(_AFTER_BASELINE.fullmatch, part.frame.columns))
+        if _subject(part) and "endpoint" not in part.hints
+        else part
+        for part in parts
+    ]
+
+
+def _subject(table: Table) -> str | None:
+    return names.find(table.frame.columns[:200], "USUBJID")
+
+
+def _is_flagged(frame: pl.DataFrame, flag: str) -> pl.Series:
+    return names.column(frame, flag).str.strip_chars().str.to_uppercase().is_in(["Y", "YES"]).fill_null(False)
+
+
+def _intended(tables: list[Table]) -> list[Table]:
+    """Without the subjects outside the intention-to-treat population, such as screen failures."""
+    outside, flagged = set[str](), None
+    for table in tables:
+        if (subject := _subject(table)) and (is_in := _is_flagged(table.frame, "ITTFL")).any():
+            subjects = cells.text(table.frame[subject])
+            outside |= set(subjects.filter(~is_in).drop_nulls()) - set(subjects.filter(is_in))
+            flagged = flagged or table
+    if not outside:
+        return tables
+    text = f"Subjects whom ITTFL does not mark as intention-to-treat were left out ({len(outside):,})."
+    every = Choice(f"Keep these {len(outside):,} subjects", {"population": "all"})
+    finding = Finding("patients", text, choices=(every,))
+    return [
+        replace(
+            table,
+            frame=table.frame.filter(~cells.text(table.frame[subject]).is_in(outside).fill_null(False)),
+            findings=table.findings + (finding,) * (table is flagged),
+        )
+        if (subject := _subject(table))
+        else table
+        for table in tables
+    ]
 
 
 def _split(table: Table) -> list[Table]:
@@ -26,15 +81,26 @@ def _split(table: Table) -> list[Table]:
     if not (subject and code and value and censor):
         return [table]
     frame = pl.DataFrame([_one_spelling(column) if column.name != subject else column for column in frame])
-    if flag := names.find(frame.columns, "ANL01FL"):
-        is_analysed = pl.col(flag).cast(pl.String).eq_missing("Y")
-        frame = frame.filter(is_analysed | ~is_analysed.any().over(subject, code))
+    frame = _qualified(frame.drop_nulls(code), subject, code)
+    is_analysed = _is_flagged(frame, "ANL01FL")
+    everyone = frame[subject].n_unique()
+    frame, findings = (
+        frame.filter(is_analysed | ~frame[code].is_in(frame[code].filter(is_analysed).unique().implode())),
+        table.findings,
+    )
+    if left_out := everyone - frame[subject].n_unique():
+        findings += (
+            Finding(
+                "patients",
+                f"Subjects of {table.name} with no row that ANL01FL marks have no endpoint ({left_out:,}).",
+            ),
+        )
     parts = []
-    for (parameter,), rows in frame.drop_nulls(code).group_by(code, maintain_order=True):
+    for (parameter,), rows in frame.group_by(code, maintain_order=True):
         label = _first(rows, "PARAM") or str(parameter)
         unit = unit_in_name(_first(rows, "AVALU") or label) or _unit_from_dates(rows, value)
         time, status = str(parameter), f"{parameter}.CNSR"
-        label = names.label_and_unit(label)[0]
+        label = ", ".join(filter(None, (names.label_and_unit(label)[0], rows["PARQUAL "][0])))
         labels = {time: f"{label} ({unit})" if unit else label, status: f"{label}: censored"}
         columns = rows.select(subject, pl.col(value).alias(time), pl.col(censor).alias(status))
         parts.append(
@@ -44,7 +110,21 @@ def _split(table: Table) -> list[Table]:
     varying = frame.group_by(subject).agg(pl.all().n_unique()).drop(subject).max()
     steady = [c.name for c in varying if c.item() == 1 and not _ABOUT_THE_EVENT.fullmatch(c.name)]
     subjects = frame.select(subject, *steady).unique(maintain_order=True)
-    return [replace(table, frame=subjects, shape="patients", hints={"supplement": "yes"}), *parts]
+    hints = {"supplement": "yes"}
+    return [replace(table, frame=subjects, shape="patients", hints=hints, findings=findings), *parts]
+
+
+def _qualified(frame: pl.DataFrame, subject: str, code: str) -> pl.DataFrame:
+    """Where a subject has a parameter under two qualifiers, each is a parameter of its own."""
+    said = pl.lit(None, pl.String)
+    for name in filter(None, (names.find(frame.columns, name) for name in _QUALIFIERS)):
+        is_split = (pl.col(name).n_unique().over(subject, code) > 1).any().over(code)
+        if frame.select(is_split.any()).item():
+            said = pl.when(pl.lit(frame.select(is_split).to_series())).then(pl.col(name).cast(pl.String))
+            break
+    suffix = said.str.to_uppercase().str.replace_all(r"\W+", "_").str.strip_chars("_")
+    named = pl.concat_str(code, suffix, separator="_", ignore_nulls=True)
+    return frame.with_columns(named.alias(code), said.str.to_lowercase().alias("PARQUAL "))
 
 
 def _one_spelling(column: pl.Series) -> pl.Series:

@@ -1,81 +1,207 @@
 """A cBioPortal study folder: clinical files, calls, matrices, case lists and gene panels."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names
-from cohortlens.data.readers import delimited
+from cohortlens.data.readers import archives, delimited
 from cohortlens.data.table import Shape, Table
 
-_CLINICAL = ("data_clinical_patient*", "data_clinical_sample*", "data_clinical.*", "data_bcr_clinical_data_*")
-# Of each kind, the first pattern that matches is read: studies hold several versions of one measurement.
-_MOLECULAR: tuple[tuple[Shape, str, tuple[str, ...]], ...] = (
-    ("variants", "", ("data_mutations.*", "data_mutations_extended.*")),
-    ("fusions", "", ("data_sv.*", "data_structural_variants.*")),
-    ("matrix", "copy_number", ("data_cna.*", "data_CNA.*")),
-    ("matrix", "expression", ("data_mrna*all_samples.*", "data_mrna*", "data_expression*", "data_RNA_Seq*")),
-)
-_ASSAYS = {
-    "mutation": ("cases_sequenced.txt", "mutations"),
-    "copy_number": ("cases_cna.txt", "cna"),
-    "fusion": ("cases_sv.txt", "structural_variants"),
-}
 ReadFile = Callable[[Path], Table]
+Settings = dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """A kind of data file. Its meta file names it, and a study without those has the usual names."""
+
+    shape: Shape
+    alteration_types: tuple[str, ...]
+    datatypes: tuple[str, ...]
+    patterns: tuple[str, ...]
+    # For an assay: the ending of its case list's stable_id, that list's category, and its usual profile IDs.
+    case_list: tuple[str, str] = ("", "")
+    profiles: tuple[str, ...] = ()
+
+
+_CLINICAL = _Kind(
+    "patients",
+    ("CLINICAL",),
+    ("PATIENT_ATTRIBUTES", "SAMPLE_ATTRIBUTES"),
+    ("data_clinical_patient*", "data_clinical_sample*", "data_clinical.*", "data_bcr_clinical_data_*"),
+)
+_TIMELINE = _Kind("timeline", ("CLINICAL",), ("TIMELINE",), ("data_timeline*",))
+_PANEL_MATRIX = _Kind("coverage", ("GENE_PANEL_MATRIX",), ("GENE_PANEL_MATRIX",), ("data_gene*matrix*",))
+# Of each, the first file is read: studies hold several versions of one measurement.
+_MOLECULAR = {
+    "mutation": _Kind(
+        "variants",
+        ("MUTATION_EXTENDED",),
+        ("MAF",),
+        ("data_mutations.*", "data_mutations_extended.*"),
+        ("sequenced", "all_cases_with_mutation_data"),
+        ("mutations",),
+    ),
+    "fusion": _Kind(
+        "fusions",
+        ("STRUCTURAL_VARIANT", "FUSION"),
+        ("SV", "FUSION"),
+        ("data_sv.*", "data_structural_variants.*", "data_fusions.*"),
+        ("sv", "all_cases_with_sv_data"),
+        ("structural_variants",),
+    ),
+    "copy_number": _Kind(
+        "matrix",
+        ("COPY_NUMBER_ALTERATION",),
+        ("DISCRETE", "DISCRETE_LONG"),
+        ("data_cna.*", "data_CNA.*"),
+        ("cna", "all_cases_with_cna_data"),
+        ("cna", "gistic", "cna_rae", "cna_consensus"),
+    ),
+    "expression": _Kind(
+        "matrix",
+        ("MRNA_EXPRESSION",),
+        ("CONTINUOUS", "Z-SCORE"),
+        ("data_mrna*all_samples.*", "data_mrna*", "data_expression*", "data_RNA_Seq*"),
+    ),
+}
+_LONG = ("Hugo_Symbol", "Sample_Id", "Value")
 
 
 def is_study(folder: Path) -> bool:
-    return any(any(folder.glob(pattern)) for pattern in _CLINICAL)
+    return bool(_files(folder, _CLINICAL, _described(folder)))
 
 
 def read(folder: Path, read_file: ReadFile) -> list[Table]:
+    described = _described(folder)
     study = _settings(folder / "meta_study.txt").get("cancer_study_identifier") or folder.name
-    used = [path for pattern in _CLINICAL for path in sorted(folder.glob(pattern))]
-    tables = [replace(read_file(path), shape="patients") for path in used]
-    for path in sorted(folder.glob("data_timeline*")):
-        used.append(path)
-        tables.append(replace(read_file(path), shape="timeline"))
-    for shape, block, patterns in _MOLECULAR:
-        if found := next((path for pattern in patterns for path in sorted(folder.glob(pattern))), None):
-            used.append(found)
-            tables.append(replace(read_file(found), shape=shape, hints={"block": block}))
-    tables += _coverage(folder, read_file) + _panels(folder)
-    if unread := [
-        path.name
-        for path in sorted(folder.glob("data_*"))
-        if path not in used and "gene_panel" not in path.name
-    ]:
+    read = {
+        path: replace(read_file(path), shape=kind.shape)
+        for kind in (_CLINICAL, _TIMELINE)
+        for path in _files(folder, kind, described)
+    }
+    assays = {}
+    for assay, kind in _MOLECULAR.items():
+        for path in _files(folder, kind, described)[:1]:
+            block = assay if kind.shape == "matrix" else ""
+            read[path] = replace(read_file(path), shape=kind.shape, hints={"block": block})
+            assays[assay] = (described.get(path, {}), read[path])
+    matrices = _files(folder, _PANEL_MATRIX, described)[:1]
+    matrix = read_file(matrices[0]).frame if matrices else pl.DataFrame()
+    tables = [*read.values(), *_coverage(folder, matrix, assays), *_panels(folder)]
+    others = sorted({*folder.glob("data_*"), *filter(Path.is_file, described)} - {*read, *matrices})
+    if unread := [path.name for path in others if "gene_panel" not in path.name]:
         note = f"These files of {study} were not read: {names.listed(unread)}. "
         note += "Add one as a further source to use it."
         tables[0] = replace(tables[0], notes=(*tables[0].notes, note))
     return [replace(table, hints={**table.hints, "study": study}) for table in tables]
 
 
-def _coverage(folder: Path, read_file: ReadFile) -> list[Table]:
+def reshape(tables: list[Table]) -> list[Table]:
+    return [_widened(table, tables) if _is_long(table) else table for table in tables]
+
+
+def _is_long(table: Table) -> bool:
+    columns = table.frame.columns[:20]
+    is_ours = table.hints.get("block") == "copy_number" or "Entrez_Gene_Id" in columns
+    return is_ours and all(names.find(columns, name) for name in _LONG)
+
+
+def _widened(table: Table, tables: list[Table]) -> Table:
+    """DISCRETE_LONG copy number may list only what is altered. The case list says who else was profiled."""
+    rows = pl.DataFrame({name: names.column(table.frame, name) for name in _LONG}).drop_nulls(_LONG[:2])
+    rows = rows.unique(maintain_order=True).with_columns(pl.col("Value").fill_null("NA"))
+    if rows.select(_LONG[:2]).is_duplicated().any():
+        raise InputError(f"{table.name} has more than one value for a sample and gene. Keep one of each.")
+    wide = rows.pivot("Sample_Id", index="Hugo_Symbol")
+    if not rows["Value"].is_in(["-2", "-1.5", "-1", "0", "1", "2", "NA"]).all():
+        return replace(table, frame=wide, shape="matrix")
+    lists = [
+        t.frame for t in tables if t.shape == "coverage" and t.hints.get("study") == table.hints.get("study")
+    ]
+    listed = {s for frame in lists for s in frame.filter(assay="copy_number")["sample"]} - set(wide.columns)
+    wide = wide.fill_null("0").with_columns(pl.lit("0").alias(sample) for sample in sorted(listed))
+    return replace(table, frame=wide, shape="matrix", hints={**table.hints, "block": "copy_number"})
+
+
+def _described(folder: Path) -> dict[Path, Settings]:
+    """Each data file that a meta file names, with that file's settings."""
+    metas = [
+        _settings(path)
+        for path in sorted(folder.glob("*meta*.txt"))
+        if path.is_file() and path.stat().st_size < 2**16
+    ]
+    return {
+        folder.joinpath(*archives.parts_inside(meta["data_filename"], folder.name)): meta
+        for meta in metas
+        if meta.get("data_filename")
+    }
+
+
+def _files(folder: Path, kind: _Kind, described: dict[Path, Settings]) -> list[Path]:
+    named = [
+        path
+        for datatype in kind.datatypes
+        for path, meta in described.items()
+        if meta.get("datatype") == datatype
+        and meta.get("genetic_alteration_type", kind.alteration_types[0]) in kind.alteration_types
+        and "mirna" not in meta.get("stable_id", "")
+    ]
+    usual = [path for pattern in kind.patterns for path in sorted(folder.glob(pattern))]
+    # The usual names come in the order of preference, and one that no meta file claims comes last.
+    ranked = [path for path in usual if path in named or kind is _CLINICAL] + named + usual
+    return [path for path in dict.fromkeys(ranked) if path.is_file()]
+
+
+def _coverage(folder: Path, matrix: pl.DataFrame, assays: dict[str, tuple[Settings, Table]]) -> list[Table]:
     """Which samples each assay was run on, and with which panel."""
-    matrix_file = next(iter(sorted(folder.glob("data_gene*matrix*"))), None)
-    matrix = read_file(matrix_file).frame if matrix_file else pl.DataFrame()
+    lists = {path: _settings(path) for path in sorted(folder.glob("case_lists/[!.]*"))}
     sample = names.sample_column(matrix.columns)
     rows: list[tuple[str, str, str | None]] = []
-    for assay, (case_list, column) in _ASSAYS.items():
-        has_panels = sample and column in matrix.columns
-        panels = (
-            dict(matrix.select(sample, column).filter(pl.col(column) != "NA").rows()) if has_panels else {}
+    for assay in ("mutation", "copy_number", "fusion"):
+        kind, (meta, table) = _MOLECULAR[assay], assays.get(assay, ({}, None))
+        column = next(
+            (name for name in (meta.get("stable_id"), *kind.profiles) if name in matrix.columns), None
         )
-        samples = _settings(folder / "case_lists" / case_list).get("case_list_ids", "").split()
+        panels = (
+            dict(matrix.select(sample, column).filter(pl.col(column) != "NA").rows())
+            if sample and column
+            else {}
+        )
+        samples = _case_list(lists, *kind.case_list)
         if assay == "fusion":
             # Some studies list only the samples in which a structural variant was found.
             samples += list(panels) or [row[0] for row in rows if row[1] == "mutation"]
-        rows += [(name, assay, panels.get(name)) for name in dict.fromkeys(samples or panels)]
+        if table and meta.get("gene_panel") and not (samples or panels):
+            key = names.sample_column(table.frame.columns)
+            samples = table.frame[key].drop_nulls().to_list() if key else table.frame.columns
+        rows += [
+            (name, assay, panels.get(name, meta.get("gene_panel")))
+            for name in dict.fromkeys(samples or panels)
+        ]
     frame = pl.DataFrame(rows, schema=dict.fromkeys(("sample", "assay", "panel"), pl.String), orient="row")
     return [Table("case lists", frame, "coverage")] if rows else []
 
 
+def _case_list(lists: dict[Path, Settings], ending: str, category: str) -> list[str]:
+    def rank(path: Path) -> tuple[bool, ...]:
+        stable_id = lists[path].get("stable_id", "")
+        study = lists[path].get("cancer_study_identifier") or stable_id.removesuffix(f"_{ending}")
+        is_named = not stable_id and path.name == f"cases_{ending}.txt"
+        return stable_id == f"{study}_{ending}", lists[path].get("case_list_category") == category, is_named
+
+    best = max(lists, key=rank, default=None)
+    return lists[best].get("case_list_ids", "").split() if best and any(rank(best)) else []
+
+
 def _panels(folder: Path) -> list[Table]:
+    paths = {*folder.rglob("*panel*.txt"), *folder.glob("*panel*/*.txt")}
     described = [
-        _settings(path) for path in sorted(folder.rglob("*gene_panel*.txt")) if "matrix" not in path.name
+        _settings(path) for path in sorted(paths) if "matrix" not in path.name and path.name[0] != "."
     ]
     rows = [
         (panel.get("stable_id"), gene) for panel in described for gene in panel.get("gene_list", "").split()
@@ -87,6 +213,7 @@ def _panels(folder: Path) -> list[Table]:
     )
 
 
-def _settings(path: Path) -> dict[str, str]:
-    lines = delimited.utf8(path.read_bytes(), path.name).decode().splitlines() if path.is_file() else []
+def _settings(path: Path) -> Settings:
+    is_text = path.is_file() and path.stat().st_size and not path.name.startswith(".")
+    lines = delimited.utf8(path.read_bytes(), path.name).decode().splitlines() if is_text else []
     return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}

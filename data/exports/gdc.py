@@ -1,73 +1,119 @@
-"""The GDC's clinical.tsv, which has a row for each treatment of each case."""
+"""The GDC's clinical archive: clinical.tsv, with a row for each treatment of a case, and its companions."""
 
 from dataclasses import replace
 
 import polars as pl
 
+from cohortlens.data.exports import cases
+from cohortlens.data.exports.hints import with_hint
 from cohortlens.data.table import Table
-from cohortlens.data.values import cells
 
-_CASE = "case_submitter_id"
-_TIMES = ("days_to_death", "days_to_last_follow_up")
+CASE = "case_submitter_id"
+_LAYOUT = cases.Layout(CASE, ("days_to_death",), ("days_to_last_follow_up", "days_to_follow_up"))
 _MOST_COLUMNS = 2000
 
 
 def reshape(tables: list[Table]) -> list[Table]:
-    return [_one_row_per_case(table) for table in tables]
-
-
-def _one_row_per_case(table: Table) -> Table:
-    if table.frame.width > _MOST_COLUMNS:
-        return table
-    spelt = [name.lower().replace(" ", "_") for name in table.frame.columns]
-    columns = set(spelt)
-    if not (
-        {_CASE, "vital_status", "days_to_death"} <= columns
-        or {"cases.submitter_id", "demographic.vital_status"} <= columns
-    ):
-        return table
-    frame = _short_names(
-        pl.DataFrame({name: cells.text(column) for name, column in zip(spelt, table.frame, strict=True)})
-    )
-    frame = frame.with_columns(pl.all().replace(["not reported", "Not Reported"], [None]))
-    if "diagnosis_is_primary_disease" in frame.columns:
-        is_primary = pl.col("diagnosis_is_primary_disease").str.to_lowercase().eq_missing("true")
-        frame = frame.filter(is_primary | ~is_primary.any().over(_CASE))
-    cases = frame.unique(_CASE, keep="first", maintain_order=True)
-    varying = [
-        c.name for c in frame.group_by(_CASE).agg(pl.all().n_unique()).drop(_CASE).max() if c.item() > 1
+    ours = {table: tidy for table in tables if (tidy := _tidy(table))}
+    clinical = [table for table, tidy in ours.items() if _is_clinical(table) and CASE in tidy.frame.columns]
+    if not clinical:
+        return tables
+    companions = [
+        tidy for table, tidy in ours.items() if table not in clinical and CASE in tidy.frame.columns
     ]
-    about_treatment = [name for name in varying if "treatment" in name or "therap" in name]
-    cases = (
-        frame.drop(about_treatment).unique(maintain_order=True)
-        if len(about_treatment) == len(varying)
-        else cases.drop(about_treatment)
+    built = {table: _cases(ours[table], companions) for table in clinical}
+    others = [built.get(table, table) for table in tables if table in built or table not in ours]
+    return [
+        table if table in built.values() else _by_submitter_id(table, list(built.values()))
+        for table in others
+    ]
+
+
+def _spelt(table: Table) -> list[str]:
+    return [name.lower().replace(" ", "_") for name in table.frame.columns[:_MOST_COLUMNS]]
+
+
+def _is_clinical(table: Table) -> bool:
+    columns = set(_spelt(table))
+    return {CASE, "vital_status", "days_to_death"} <= columns or "demographic.vital_status" in columns
+
+
+def _tidy(table: Table) -> Table | None:
+    """A table of the archive, with short names and without empty columns. None for any other."""
+    spelt = _spelt(table)
+    is_ours = "cases.submitter_id" in spelt or {CASE, "case_id", "project_id"} <= set(spelt)
+    if table.frame.width > _MOST_COLUMNS or not (is_ours or (CASE in spelt and _is_clinical(table))):
+        return None
+    frame = cases.as_text(pl.DataFrame(dict(zip(spelt, table.frame, strict=True))))
+    frame = frame.with_columns(pl.all().replace(["not reported", "Not Reported"], [None]))
+    # Newer exports prefix each name with its entity, as in demographic.vital_status.
+    short: dict[str, pl.Series] = {}
+    for column in frame:
+        name = CASE if column.name == "cases.submitter_id" else column.name.rpartition(".")[2]
+        if column.count() and name != "submitter_id":
+            short.setdefault(name, column)
+    return replace(table, frame=pl.DataFrame(short))
+
+
+def _cases(table: Table, companions: list[Table]) -> Table:
+    frame = _one_row_per_case(table.frame)
+    note = f"{table.name} is a GDC export: {table.frame.height:,} rows describe {frame.height:,} cases."
+    table = replace(
+        table,
+        frame=frame,
+        shape="patients",
+        labels={"age_at_diagnosis": "Age at diagnosis (days)"},
+        notes=(*table.notes, f"{note} Empty columns were left out."),
+        hints={**table.hints, "patient": CASE},
+    )
+    table = cases.with_survival(table, _LAYOUT, [other.frame for other in companions])
+    for other in companions:
+        is_follow_up = "follow" in other.name.lower() or "days_to_follow_up" in other.frame.columns
+        details = replace(other, frame=other.frame.drop("days_to_follow_up", strict=False))
+        table = cases.with_details(table, details, CASE, is_follow_up)
+    columns = table.frame.columns
+    table = with_hint(
+        table, "identifiers", [c for c in columns if c.endswith("_id") and c not in (CASE, "project_id")]
+    )
+    return with_hint(table, "after_baseline", [name for name in columns if name.endswith(" given")])
+
+
+def _one_row_per_case(frame: pl.DataFrame) -> pl.DataFrame:
+    """A case's other cancers, recurrences and metastases are diagnoses too. The primary one counts."""
+    for name, primary in (("diagnosis_is_primary_disease", "true"), ("classification_of_tumor", "primary")):
+        if name in frame.columns:
+            is_primary = pl.col(name).str.to_lowercase().eq_missing(primary)
+            frame = frame.filter(is_primary | ~is_primary.any().over(CASE))
+    if frame[CASE].is_unique().all() and "treatment_type" not in frame.columns:
+        return frame
+    counts = frame.group_by(CASE).agg(pl.all().n_unique()).drop(CASE).max()
+    about_treatment = [
+        c.name for c in counts if c.item() > 1 and ("treatment" in c.name or "therap" in c.name)
+    ]
+    rest = frame.drop(about_treatment)
+    # Whatever else differs between a case's rows, such as a dose, is not the case's own.
+    steady = pl.exclude(CASE).drop_nulls()
+    kept = rest.group_by(CASE, maintain_order=True).agg(
+        pl.when(steady.n_unique() == 1).then(steady.first()).name.keep()
     )
     if {"treatment_type", "treatment_or_therapy"} <= set(frame.columns):
         given = frame.drop_nulls("treatment_type").pivot(
-            "treatment_type", index=_CASE, values="treatment_or_therapy", aggregate_function="max"
+            "treatment_type", index=CASE, values="treatment_or_therapy", aggregate_function="max"
         )
-        given.columns = [_CASE, *(f"{name.removesuffix(', NOS')} given" for name in given.columns[1:])]
-        cases = cases.join(given, on=_CASE, how="left", maintain_order="left")
-    # A death without its date has no survival time: the last follow-up would be too early.
-    death, last_seen = (pl.col(name) if name in cases.columns else pl.lit(None) for name in _TIMES)
-    died = pl.col("vital_status").str.to_lowercase() == "dead"
-    cases = cases.with_columns(OS_days=pl.when(died).then(death).otherwise(last_seen))
-    note = (
-        f"{table.name} is a GDC export: {table.frame.height:,} rows describe {cases.height:,} cases. "
-        "Survival runs to days_to_death for the dead and to days_to_last_follow_up for the living. "
-        "Empty columns were left out."
-    )
-    filled = [column for column in cases if column.count()]
-    labels = {"OS_days": "Overall survival (days)", "age_at_diagnosis": "Age at diagnosis (days)"}
-    return replace(
-        table, frame=pl.DataFrame(filled), shape="patients", labels=labels, notes=(*table.notes, note)
-    )
+        given.columns = [CASE, *(f"{name.removesuffix(', NOS')} given" for name in given.columns[1:])]
+        kept = kept.join(given, on=CASE, how="left", maintain_order="left")
+    return pl.DataFrame([column for column in kept if column.count()])
 
 
-def _short_names(frame: pl.DataFrame) -> pl.DataFrame:
-    """Newer exports prefix each name with its entity, as in demographic.vital_status."""
-    short: dict[str, str] = {}
-    for name in sorted(frame.columns, key=lambda name: not frame[name].count()):
-        short.setdefault(_CASE if name == "cases.submitter_id" else name.rpartition(".")[2], name)
-    return pl.DataFrame([frame[name].alias(new) for new, name in short.items() if new != "submitter_id"])
+def _by_submitter_id(table: Table, clinical: list[Table]) -> Table:
+    """A MAF names each case by its UUID, and outside TCGA its barcodes do not tell the case."""
+    if not {"case_id", "Tumor_Sample_Barcode"} <= set(table.frame.columns[:_MOST_COLUMNS]):
+        return table
+    known = {
+        uuid: case
+        for other in clinical
+        if "case_id" in other.frame.columns
+        for uuid, case in other.frame.select("case_id", CASE).drop_nulls().rows()
+    }
+    case = pl.col("case_id").replace_strict(known, default=None, return_dtype=pl.String)
+    return replace(table, frame=table.frame.with_columns(case))

@@ -1,9 +1,11 @@
 """Puts each table through the layouts that have a specification. Each leaves other tables as they are."""
 
-from cohortlens.data.exports import adam, gdc, redcap
+from cohortlens.data.exports import adam, annovar, biotab, cbioportal, gdc, gdc_cart, redcap, seer, xena
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 
 
 def reshape(tables: list[Table], recipe: Recipe) -> list[Table]:
-    return gdc.reshape(adam.reshape(redcap.reshape(tables)))
+    for layout in (redcap, biotab, gdc_cart, gdc, xena, annovar, cbioportal):
+        tables = layout.reshape(tables)
+    return adam.reshape(seer.reshape(tables, recipe), recipe)

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from cohortlens.data.exports import redcap_missing
 from cohortlens.data.meaning import names
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
 _DICTIONARY = {
     "name": ("Variable / Field Name", "field_name"),
+    "form": ("Form Name",),
     "type": ("Field Type",),
     "label": ("Field Label",),
     "choices": ("Choices, Calculations, OR Slider Labels", "select_choices_or_calculations"),
@@ -25,7 +27,7 @@ _FORM_STATUS = re.compile(r"(?i).+[_ ]complete|complete\?( \(\d+\))?")
 
 def reshape(tables: list[Table]) -> list[Table]:
     fields = [field for table in tables for field in _fields(table)]
-    return [_export(_labelled(table, fields)) for table in tables if not _fields(table)]
+    return [_export(_labelled(table, fields), fields) for table in tables if not _fields(table)]
 
 
 def _fields(table: Table) -> list[dict[str, str]]:
@@ -67,14 +69,20 @@ def _spelling(name: str) -> str:
     return name.casefold().replace(" ", "_")
 
 
-def _export(table: Table) -> Table:
+def _export(table: Table, fields: list[dict[str, str]]) -> Table:
     """Raw exports have redcap_event_name, and those with labels have Event Name."""
     columns = names.at_the_ends(table.frame.columns)
     is_raw = any(_spelling(name).startswith("redcap_") for name in columns)
+    has_boxes = any("___" in name for name in columns) and columns[-1].endswith("_complete")
     if not (
-        is_raw or "patient" in table.hints or "Complete?" in columns or names.find(columns[:1], "record_id")
+        is_raw
+        or has_boxes
+        or "patient" in table.hints
+        or "Complete?" in columns
+        or names.find(columns[:1], "record_id")
     ):
         return table
+    table = redcap_missing.blanked(table, fields)
     event, instance = (
         names.find(columns, f"redcap_{name}", name) for name in ("event_name", "repeat_instance")
     )

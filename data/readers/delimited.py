@@ -186,7 +186,9 @@ def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.D
                 raise InputError(f"{place}: a quote opens here and never closes.")
             break
         if any(cell.strip() for cell in row[width:]):
-            long.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
+            # ANNOVAR puts all of a VCF's columns under one last name.
+            if layout.columns[-1] != "Otherinfo":
+                long.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
             row[width - 1] = layout.separator.join(row[width - 1 :])
         if len(row) < width and sum(map(bool, row)) > 1:
             short.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))

@@ -1,8 +1,9 @@
 """Legends such as "0 = no, 1 = yes", and what they make of a column's codes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from cohortlens.data.meaning import names
 from cohortlens.data.readers.likeness import number
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
+from cohortlens.data.values.levels import UNKNOWN
 
 Legend = dict[str, str]
 _CODE = r"-?\d+(?:\.\d+)?|[^\W\d_]{1,4}"
@@ -101,12 +103,33 @@ def with_text(table: Table, texts: Mapping[str, str]) -> Table:
     return table
 
 
-def with_legends(table: Table, legends: Mapping[str, Legend]) -> Table:
+def with_value_labels(table: Table, labelled: Mapping[str, Mapping[Any, str]]) -> Table:
+    """Apply the value labels of a statistical package. A measurement may label only its missing codes."""
+    named, measured = {}, {}
+    for name, meanings in labelled.items():
+        legend = {str(code).removesuffix(".0"): " ".join(label.split()) for code, label in meanings.items()}
+        written = cells.codes(table.frame[name]).drop_nulls()
+        unlabelled = written.filter(~written.is_in(list(legend))).n_unique()
+        no_values = {code: label for code, label in legend.items() if _is_no_value(label)}
+        if table.frame[name].dtype == pl.String or unlabelled <= len(legend) - len(no_values):
+            named[name] = legend
+        else:
+            measured[name] = no_values
+    return with_legends(with_legends(table, named), measured, _is_no_value)
+
+
+def _is_no_value(label: str) -> bool:
+    return means_no_answer(label) or label.casefold() in UNKNOWN or "unknown" in label.casefold()
+
+
+def with_legends(
+    table: Table, legends: Mapping[str, Legend], is_missing: Callable[[str], bool] = means_no_answer
+) -> Table:
     """Codes become their meanings, in the legend's order. Those that mean no answer become missing."""
     columns, levels, findings = [], dict(table.levels), list(table.findings)
     for name, legend in legends.items():
         column, written = table.frame[name], cells.codes(table.frame[name])
-        answers = {code: label for code, label in legend.items() if not means_no_answer(label)}
+        answers = {code: label for code, label in legend.items() if not is_missing(label)}
         is_absent = written.is_in([code for code in legend if code not in answers]).fill_null(False)
         if is_absent.any():
             meant = (f"{code} ({legend[code]})" for code in written.filter(is_absent).unique().sort())

@@ -16,7 +16,10 @@ FIELDS = {
         "protein alteration variant mutation change",
         "reference": "Reference_Allele reference_sequence ref",
         "alternate": "Tumor_Seq_Allele2 alternate_sequence alt",
-        "result": "result Mutation_Status call mutated detected status",
+        "result": "result call mutated detected status",
+        "status": "Mutation_Status",
+        "validation": "Validation_Status",
+        "filter": "FILTER",
     }.items()
 }
 
@@ -35,13 +38,21 @@ def holds_variants(columns: Sequence[str]) -> bool:
     if any(re.search(r"\b(os|pfs|survival|time)\b", names.words(column)) for column in columns):
         return bool(names.find(columns, "Variant_Classification"))
     return len(columns) == 2 or any(
-        names.find(columns, *FIELDS[field]) for field in FIELDS if field != "gene"
+        names.find(columns, *FIELDS[field]) for field in FIELDS if field not in ("gene", "filter")
     )
+
+
+def annovar_model(columns: Sequence[str]) -> str | None:
+    """The gene model, such as refGene, of a table that ANNOVAR wrote and nobody has made a MAF of."""
+    if len(columns) > 1000 or "Variant_Classification" in columns:
+        return None
+    found = (re.fullmatch(r"ExonicFunc[._](\w+)", column) for column in columns)
+    return min((match[1] for match in found if match), key=lambda model: "ref" not in model, default=None)
 
 
 def columns_worth_reading(columns: Sequence[str]) -> list[str]:
     """Of a MAF's hundred columns, the few that are used. Nothing for any other table."""
-    if "Tumor_Sample_Barcode" not in columns or not holds_variants(columns):
+    if "Tumor_Sample_Barcode" not in columns or not holds_variants(columns) or annovar_model(columns):
         return []
     used = [names.find(columns, *spellings) for spellings in FIELDS.values()]
     return [

@@ -1,18 +1,14 @@
 """SAS, SPSS and Stata files, with their variable and value labels."""
 
 import mmap
-import re
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
-from cohortlens.data.readers import grid
+from cohortlens.data.readers import grid, legends
 from cohortlens.data.table import Table
-from cohortlens.data.values import cells
-from cohortlens.data.values.levels import UNKNOWN
 
 READERS = {
     ".sas7bdat": "read_sas7bdat",
@@ -22,7 +18,7 @@ READERS = {
     ".dta": "read_dta",
 }
 _XPORT_RECORD = 80
-_NO_ANSWER = re.compile(r"\b(unknown|missing|refused|declined|no answer|n/a|(don.?t|do not) know)\b")
+CATALOG = ".sas7bcat"
 
 
 def read(path: Path) -> Table:
@@ -31,6 +27,13 @@ def read(path: Path) -> Table:
     suffix = path.suffix.lower()
     try:
         frame, details = getattr(pyreadstat, READERS[suffix])(str(path), output_format="polars")
+        value_labels = dict(details.variable_value_labels)
+        # SAS keeps value labels in a catalog beside its tables.
+        for catalog in sorted(path.parent.glob(f"*{CATALOG}")) if suffix == ".sas7bdat" else ():
+            formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
+            value_labels |= {
+                c: formats[name] for c, name in details.variable_to_label.items() if name in formats
+            }
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} holds text that is not UTF-8. Export it again in UTF-8.") from error
     except Exception as error:
@@ -47,28 +50,8 @@ def read(path: Path) -> Table:
             if kind == "float" and frame[c].dtype.is_float()
         }
     )
-    levels, notes = {}, []
-    for name, meanings in details.variable_value_labels.items():
-        coded = {
-            str(code).removesuffix(".0"): " ".join(meaning.split()) for code, meaning in meanings.items()
-        }
-        codes = cells.text(frame[name])
-        unknown = [code for code, meaning in coded.items() if _means_unknown(meaning.casefold())]
-        unlabelled = codes.filter(~codes.is_in(list(coded))).n_unique()
-        if frame[name].dtype == pl.String or unlabelled <= len(coded) - len(unknown):
-            frame = frame.with_columns(codes.replace(coded))
-            levels[name] = tuple(coded.values())
-        elif (is_unknown := codes.is_in(unknown).fill_null(False)).any():
-            frame = frame.with_columns(frame[name].set(is_unknown, None))
-            labelled = names.listed(f"{code} ({coded[code]})" for code in unknown)
-            notes.append(f"In {name}, these codes count as missing: {labelled}.")
-    table = grid.from_frame(frame, path.stem)
     labels = {name: label for name, label in details.column_names_to_labels.items() if label}
-    return replace(table, labels=labels, levels=levels, notes=tuple(notes))
-
-
-def _means_unknown(label: str) -> bool:
-    return label in UNKNOWN or bool(_NO_ANSWER.search(label))
+    return legends.with_value_labels(replace(grid.from_frame(frame, path.stem), labels=labels), value_labels)
 
 
 def _ends_inside_a_row(path: Path, row_bytes: int) -> bool:

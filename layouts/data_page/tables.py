@@ -78,7 +78,8 @@ def patients(made: Outcome, recipe: Recipe) -> html.Section | None:
         fields.append(field("Silent and non-coding calls", silent, sets("silent_variants")))
         if "coverage" not in read_as.values():
             absent = select(
-                {"": "were not profiled", "true": "have no variant"}, "true" * recipe.all_profiled
+                {"false": "were not profiled", "true": "have no variant"},
+                "true" if recipe.all_profiled else "false",
             )
             fields.append(field("Patients without any call", absent, sets("all_profiled")))
     return section("Patients", html.Div(fields, className="settings"))

@@ -211,10 +211,7 @@ def test_two_cohorts_with_their_own_kinds_of_calls_count_as_one_study(write):
         write("copies.csv", "gene,east0,east1\nCDKN2B,-2,0\n"),
     )
     assert cohort.name == "east and west"
-    assert (
-        "No list says who was sequenced, so patients without any call (55) count as not profiled."
-        in cohort.notes
-    )
+    assert any("55 of 60 patients have none" in finding.text for finding in cohort.findings)
     pairs = cohortlens.run("associations", cohort, cache=False).tables["pairs"]
     assert {"study", "project"} & {*pairs["first"], *pairs["second"]} == {"study"}
     east = filters.apply(cohort, ["study = east"])

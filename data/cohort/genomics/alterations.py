@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cohortlens.data import limits
-from cohortlens.data.cohort.genomics import coverage, genes, placing, variants
+from cohortlens.data.cohort.genomics import absent, coverage, genes, placing, variants
 from cohortlens.data.cohort.genomics.matrices import Matrix, add_measurements
 from cohortlens.data.cohort.samples import Samples
 from cohortlens.data.draft import Draft
+from cohortlens.data.findings import Choice, Finding
 from cohortlens.data.meaning import names
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
@@ -55,6 +56,8 @@ class Genes:
         self.measurements: list[tuple[Matrix, pl.DataFrame]] = []
         # The kinds of call that came without a list of who was tested.
         self.unlisted: set[str] = set()
+        # Those of them so sparse that a tested patient may well have no call.
+        self.sparse: set[str] = set()
 
     def add_calls(self, sources: Sequence[tuple[Table, pl.DataFrame]]) -> None:
         if not sources:
@@ -67,7 +70,16 @@ class Genes:
                     f"{table.name} has no insertions or deletions, so a gene that is altered only in that "
                     f"way reads as “{NO_VARIANT}”."
                 )
-        calls = self._with_sound_symbols(pl.concat([calls for _, calls in sources]))
+            if table.shape == "fusions" and len(lone := variants.lone_sites(table, calls)):
+                text = (
+                    f"Structural variants that name only one gene are not counted as fusions ({len(lone):,})."
+                )
+                self.draft.findings.append(
+                    Finding("sequenced", text, tuple(lone.unique().sort() + " fusion"))
+                )
+            if self.recipe.all_profiled is None and absent.may_be_negative(calls):
+                self.sparse.update(calls["kind"].unique())
+        calls = self._with_sound_symbols(self._accepted(pl.concat([calls for _, calls in sources])))
         panel_of = self.coverage.drop_nulls("panel").unique("sample", keep="first").select("sample", "panel")
         on_panels = (
             (calls if panel_of.height else calls.clear()).select("sample", "gene").join(panel_of, on="sample")
@@ -120,16 +132,25 @@ class Genes:
     def finish(self) -> None:
         calls = pl.concat(self.calls, how="diagonal")
         displaced = {name: self.draft.free_name(name, "gene") for name in self.draft.variables}
+        doubted, most_absent = list[str](), 0
         for kind, findings in self.findings.items():
-            if findings:
-                self._add_genes(kind, finding := _pooled(findings))
-                if kind == "mutation":
-                    self._add_changes(finding, calls.filter(pl.col("kind") == kind))
-                if kind in self.unlisted and (absent := np.sum(~finding.profiled.any(axis=0))):
-                    self.draft.notes.append(
-                        f"No list says who was sequenced, so patients without any call ({absent:,}) count as "
-                        "not profiled."
-                    )
+            if not findings:
+                continue
+            before = len(self.draft.variables)
+            self._add_genes(kind, finding := _pooled(findings))
+            if kind == "mutation":
+                self._add_changes(finding, calls.filter(pl.col("kind") == kind))
+            without = int(np.sum(~finding.profiled.any(axis=0))) if kind in self.unlisted else 0
+            if without and kind in self.sparse:
+                doubted += list(self.draft.variables)[before:]
+                most_absent = most_absent or without
+            elif without:
+                self.draft.notes.append(
+                    f"No list says who was sequenced, so patients without any call ({without:,}) count as "
+                    "not profiled."
+                )
+        if doubted:
+            self.draft.findings.append(absent.question(self.draft, doubted, most_absent))
         add_measurements(self.draft, self.measurements)
         if any(self.findings.values()):
             patients = self.draft.ids.gather(calls["row"]).alias("patient")
@@ -139,6 +160,25 @@ class Genes:
             present = {KINDS[kind][0] for kind, findings in self.findings.items() if findings}
             if lacking := [noun for block, noun in nouns.items() if block not in present]:
                 self.draft.notes.append(f"The sources have no calls of {' or '.join(lacking)}.")
+
+    def _accepted(self, calls: pl.DataFrame) -> pl.DataFrame:
+        """A rejected call loses its gene, and still shows that its sample was sequenced."""
+        if rejected := (calls["is_rejected"] & ~calls["is_negative"]).sum():
+            text = (
+                f"Calls whose status is None, LOH, Wildtype, Invalid or Redacted are left out ({rejected:,})."
+            )
+            self.draft.findings.append(Finding("sequenced", text))
+        failed = calls["is_filtered"] & calls["gene"].is_not_null()
+        if self.recipe.filtered_variants or not failed.any():
+            return calls
+        keep = Choice(f"Count these {failed.sum():,} calls too", {"filtered_variants": True})
+        affected = tuple(calls["gene"].filter(failed).unique().sort())
+        self.draft.findings.append(
+            Finding(
+                "sequenced", "Calls that failed the caller's FILTER are left out.", affected, choices=(keep,)
+            )
+        )
+        return calls.with_columns(gene=pl.when(~failed).then("gene"))
 
     def _with_sound_symbols(self, calls: pl.DataFrame) -> pl.DataFrame:
         """One gene under two names is merged. Names that a spreadsheet made dates of are dropped."""

@@ -22,13 +22,18 @@ _KINDS = {
 }
 _EFFECTS = {
     "inframe": r"in ?frame (del|ins|indel)|^in ?frame$|non ?frameshift",
-    "truncating": r"frame ?shift|nonsense|stop ?(gain|los)|nonstop|start (site|codon|lost)|trunc",
+    "truncating": r"frame ?shift|nonsense|stop ?(gain|los)|nonstop|start ?(site|codon|los)|trunc",
     "missense": r"missense|non ?synonymous",
-    "splice": r"splic",
-    "silent": r"silent|synonymous|intron|utr|flank|igr|^rna$|intergenic|stream|non ?coding|stop retained",
+    "splice": r"^(?!ncrna).*splic",
+    "silent": r"silent|synonymous|intron|utr|flank|igr|^rna$|^ncrna|intergenic|stream|non ?coding|"
+    r"stop retained",
 }
 _THREE_LETTERS = re.findall("...", "AlaArgAsnAspCysGlnGluGlyHisIleLeuLysMetPheProSerThrTrpTyrValTer")
 _ONE_LETTER = list("ARNDCQEGHILKMFPSTWYV*")
+# cBioPortal loads no call with these, in Mutation_Status and in Validation_Status.
+_NO_CALL, _INVALID = ("none", "loh"), ("invalid", "redacted")
+# MC3's two tags mark the sample's DNA as amplified, and say nothing against the call.
+_PASSED = {"pass", "", ".", "na", "wga", "native_wga_mix"}
 _NOT_FOUND = ("0", "no", "false", "negative", "wt", "wildtype", "wild type", "wild-type", "not detected")
 
 
@@ -50,18 +55,39 @@ def mutation_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
     # TERT's promoter mutations are the one non-coding change that is reported as a driver.
     is_promoter = (gene == "TERT") & written.is_in(["5'Flank", "upstream_gene_variant"])
     effect = effect.set(is_promoter.fill_null(False), "other")
-    result = _field(table, "result")
-    is_negative = result.is_in(
-        [text for text in result.drop_nulls().unique() if text.strip().lower() in _NOT_FOUND]
+    is_negative = _is_one_of(_field(table, "result"), _NOT_FOUND) | (effect == "none")
+    status = _field(table, "status")
+    is_rejected = _is_one_of(status, _NO_CALL + _NOT_FOUND) | _is_one_of(
+        _field(table, "validation"), _INVALID
     )
     is_structural = effect.is_in(list(_KINDS)[1:])
     return pl.select(
         sample=samples,
-        gene=pl.when((effect != "none") & ~is_negative.fill_null(False) & (gene != "Unknown")).then(gene),
+        gene=pl.when(~is_negative & ~is_rejected & (gene != "Unknown")).then(gene),
         kind=pl.when(is_structural).then(effect).otherwise(pl.lit("mutation")),
         effect=pl.when(~is_structural).then(effect),
         change=pl.when(~change.is_in(["", ".", "NA"])).then(change),
+        # Outside a MAF, a status such as "wildtype" reports a test without a finding.
+        is_negative=is_negative
+        | (is_rejected & (not names.find(table.frame.columns, "Variant_Classification"))),
+        is_rejected=is_rejected,
+        is_filtered=_failed(_field(table, "filter")),
     )
+
+
+def _is_one_of(written: pl.Series, meanings: tuple[str, ...]) -> pl.Series:
+    found = [text for text in written.drop_nulls().unique() if text.strip().lower() in meanings]
+    return written.is_in(found).fill_null(False)
+
+
+def _failed(filters: pl.Series) -> pl.Series:
+    """Where no call passes, the column is not a caller's."""
+    written = filters.drop_nulls().unique().to_list()
+    failed = [
+        text for text in written if not _PASSED.issuperset(re.split(r"\s*[;,]\s*", text.strip().lower()))
+    ]
+    is_a_callers = len(failed) < len(written) or filters.has_nulls()
+    return filters.is_in(failed).fill_null(False) & is_a_callers
 
 
 def lacks_indels(table: Table, calls: pl.DataFrame) -> bool:
@@ -79,20 +105,34 @@ def lacks_indels(table: Table, calls: pl.DataFrame) -> bool:
 
 def fusion_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
     """A structural variant that joins two genes is a fusion of each. One inside a single gene is not."""
-    sites = [names.find(table.frame.columns, f"Site{site}_Hugo_Symbol") for site in (1, 2)]
-    if not (sites[0] and sites[1]):
-        raise InputError(f"{table.name} needs the columns Site1_Hugo_Symbol and Site2_Hugo_Symbol.")
-    first, second = cells.text(table.frame[sites[0]]), cells.text(table.frame[sites[1]])
-    return pl.concat(
-        pl.select(
-            sample=samples,
-            gene=pl.when(first != second).then(partner),
-            kind=pl.lit("fusion"),
-            effect=pl.lit(None, pl.String),
-            change=first + "::" + second,
-        )
-        for partner in (first, second)
+    first, second = (cells.text(names.column(table.frame, f"Site{site}_Hugo_Symbol")) for site in (1, 2))
+    if names.find(table.frame.columns, "Fusion") and not first.count():
+        # cBioPortal's older layout has a row for each partner.
+        gene, change = cells.text(_field(table, "gene")), names.column(table.frame, "Fusion")
+        joins = ~change.str.contains("(?i)intragenic").fill_null(False)
+        return _fusions(samples, pl.when(joins).then(gene), change)
+    if not names.find(table.frame.columns, "Site1_Hugo_Symbol", "Site2_Hugo_Symbol"):
+        raise InputError(f"{table.name} needs the column Site1_Hugo_Symbol or Site2_Hugo_Symbol.")
+    is_named = names.column(table.frame, "Class").str.contains("(?i)fusion") & (
+        first.is_null() | second.is_null()
     )
+    joins = (first != second).fill_null(False) | is_named.fill_null(False)
+    return pl.concat(
+        _fusions(samples, pl.when(joins).then(partner), first + "::" + second) for partner in (first, second)
+    )
+
+
+def _fusions(samples: pl.Series, gene: pl.Expr, change: pl.Series) -> pl.DataFrame:
+    effect = pl.lit(None, pl.String)
+    calls = pl.select(sample=samples, gene=gene, kind=pl.lit("fusion"), effect=effect, change=change)
+    return calls.with_columns(is_negative=False, is_rejected=False, is_filtered=False)
+
+
+def lone_sites(table: Table, calls: pl.DataFrame) -> pl.Series:
+    """The gene of each structural variant that names only one, and was not counted as a fusion."""
+    first, second = (cells.text(names.column(table.frame, f"Site{site}_Hugo_Symbol")) for site in (1, 2))
+    counted = calls["gene"].head(len(first)).is_not_null() | calls["gene"].tail(len(first)).is_not_null()
+    return first.fill_null(second).filter((first.is_null() != second.is_null()) & ~counted)
 
 
 def _field(table: Table, field: str) -> pl.Series:

@@ -8,24 +8,29 @@ from cohortlens.data.meaning import names
 ROLES: dict[str, tuple[str, str]] = {
     "line": (
         "Cell line",
-        "cell line name, cell line, line name, ccle name, model name, line, cell, cell name, sample name",
+        "cell line name, cell line, line name, ccle name, ccl name, model name, line, cell, cell name, "
+        "sample name",
     ),
     "line_id": (
         "Line ID",
-        "cosmic id, cosmic identifier, depmap id, sanger model id, model id, cell line id, line id, cell id",
+        "cosmic id, cosmic identifier, depmap id, sanger model id, model id, cell line id, line id, "
+        "cell id, master ccl id",
     ),
     "drug": ("Drug", "drug name, drug, compound name, compound, cpd name, agent, inhibitor"),
-    "drug_id": ("Drug ID", "drug id, compound id, broad id, cpd id"),
+    "drug_id": ("Drug ID", "drug id, master cpd id, compound id, broad id, cpd id"),
     "release": ("Release", "dataset version, dataset, release, screen id"),
     "tissue": (
         "Histology",
         "tcga desc, tcga classification, cancer type (matching tcga label), histology, cancer type, "
-        "tissue, lineage, tissue factor",
+        "tissue, lineage, tissue factor, ccle primary site",
     ),
     "msi": ("Microsatellite status", "microsatellite instability status (msi), msi, msi factor"),
     "pathway": ("Pathway", "target pathway, pathway name, pathway, moa"),
-    "target": ("Target", "putative target, target, targets, drug target"),
-    "top_dose": ("Top dose", "max conc, max conc micromolar, max concentration, max dose, top dose"),
+    "target": ("Target", "putative target, target, targets, drug target, gene symbol of protein target"),
+    "top_dose": (
+        "Top dose",
+        "max conc, max conc micromolar, max concentration, max dose, top dose, top test conc umol",
+    ),
     "low_dose": ("Lowest dose", "min conc, min conc micromolar, min concentration, min dose"),
     "ln_ic50": ("LN_IC50", "ln ic50, ln ic50 um, ic50, ic50 um, ic50 µm"),
     "auc": ("AUC", "auc, area under curve"),

@@ -35,7 +35,7 @@ def test_a_number_labelled_as_unknown_is_missing(tmp_path, kind):
     getattr(pyreadstat, f"write_{kind}")(PATIENTS, path, variable_value_labels={"weight": {999: "Unknown"}})
     cohort = cohortlens.load(path)
     assert cohort.column("weight").to_list() == [70.5, 81, None, 64]
-    assert "999 (Unknown)" in cohort.notes[0]
+    assert "999 (Unknown)" in cohort.findings[0].text
 
 
 @pytest.mark.parametrize("kind", ["dta", "parquet"])

@@ -1,0 +1,55 @@
+"""TCGA's Biotab files: three header rows, a patient file, and files of follow-up, drugs and radiation."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from cohortlens.data.exports import cases
+from cohortlens.data.exports.hints import with_hint
+from cohortlens.data.table import Table
+
+_PATIENT = "bcr_patient_barcode"
+_LAYOUT = cases.Layout(
+    _PATIENT,
+    ("death_days_to", "days_to_death"),
+    ("last_contact_days_to", "days_to_last_followup", "days_to_last_known_alive"),
+)
+
+
+def reshape(tables: list[Table]) -> list[Table]:
+    tidy = {table: body for table in tables if (body := _below_its_header(table))}
+    patients = [table for table in tidy if {_PATIENT, "gender"} <= set(table.frame.columns)]
+    if not patients:
+        return [tidy.get(table, table) for table in tables]
+    companions = [
+        body for table, body in tidy.items() if table not in patients and _PATIENT in body.frame.columns
+    ]
+    return [
+        _patients(tidy[table], companions) if table in patients else table
+        for table in tables
+        if table in patients or table not in tidy
+    ]
+
+
+def _below_its_header(table: Table) -> Table | None:
+    """Under the names come their older forms, and then each one's common data element."""
+    first = (
+        table.frame[:2, 0].cast(pl.String) if table.frame.width and table.frame.height else pl.Series([""])
+    )
+    if (found := first.str.starts_with("CDE_ID:").arg_true()).is_empty():
+        return None
+    return replace(table, frame=cases.as_text(table.frame.slice(found[0] + 1)), shape="patients")
+
+
+def _patients(table: Table, companions: list[Table]) -> Table:
+    follow_ups = [other.frame for other in companions if "vital_status" in other.frame.columns]
+    table = cases.with_survival(
+        replace(table, hints={**table.hints, "patient": _PATIENT}), _LAYOUT, follow_ups
+    )
+    for other in companions:
+        details = other.frame.drop(*_LAYOUT.death, *_LAYOUT.contact, strict=False)
+        table = cases.with_details(table, replace(other, frame=details), _PATIENT, is_later=True)
+    numbers = [
+        c for c in table.frame.columns if c.endswith(("_uuid", "_barcode", "patient_id")) and c != _PATIENT
+    ]
+    return with_hint(table, "identifiers", numbers)

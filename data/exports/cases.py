@@ -1,0 +1,92 @@
+"""What TCGA's and the GDC's downloads share: several tables about each case, and survival in days."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from cohortlens.data.exports.hints import with_hint
+from cohortlens.data.findings import Finding
+from cohortlens.data.meaning import names
+from cohortlens.data.table import Table
+from cohortlens.data.values import cells
+
+_LATER = (
+    "days_to_death death_days_to days_to_last last_contact last_known year_of_death cause_of_death "
+    "tumor_status cancer_status progression recurrence new_tumor treatment_outcome therapy_outcome "
+    "follow_up followup form_completion lost_to"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names of a download's columns: the case, days to death, and days to a contact."""
+
+    key: str
+    death: tuple[str, ...]
+    contact: tuple[str, ...]
+
+
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """Tidy text, without the columns that are empty."""
+    return pl.DataFrame([text for text in map(cells.text, frame) if text.count()])
+
+
+def with_survival(table: Table, layout: Layout, follow_ups: Sequence[pl.DataFrame] = ()) -> Table:
+    """Add OS_days. Any table may report a death, and the latest contact in any of them counts."""
+    frame, key = table.frame, layout.key
+    reports = pl.concat(_reports(part, layout) for part in (frame, *follow_ups))
+    latest = reports.group_by(key).agg(pl.all().max())
+    known = frame.select(key).join(latest, on=key, how="left", maintain_order="left")
+    died, death, contact = known["died"], known["death"], known["contact"]
+    later = [name for name in frame.columns if any(part in name for part in _LATER.split())]
+    table = with_hint(table, "after_baseline", later)
+    if not died.count():
+        return table
+    if (living := contact.filter(~died)).null_count() > len(living) / 2:
+        text = f"Most living patients of {table.name} have no time of last contact, so it gives no survival. "
+        finding = Finding("endpoint", text + "Add the follow-up file of the same download.")
+        return replace(table, findings=(*table.findings, finding))
+    # A death without its date has no survival time: the last follow-up would be too early.
+    frame = frame.with_columns(
+        vital_status=died.replace_strict({True: "Dead", False: "Alive"}, default=None),
+        OS_days=pl.when(died).then(death).when(~died).then(contact),
+    )
+    for spellings, days in ((layout.death, death), (layout.contact, contact)):
+        frame = frame.with_columns(days.alias(name) for name in spellings[:1] if name in frame.columns)
+    rule = "Survival runs to death, or for the living to the latest contact in any table of the download."
+    return replace(
+        table,
+        frame=frame,
+        labels={**table.labels, "OS_days": "Overall survival (days)"},
+        findings=(*table.findings, Finding("endpoint", rule, ("OS_days",))),
+    )
+
+
+def _reports(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    def days(spellings: tuple[str, ...]) -> pl.Expr:
+        return pl.max_horizontal(
+            pl.lit(names.column(frame, name)).cast(pl.Float64, strict=False) for name in spellings
+        )
+
+    status = names.column(frame, "vital_status").str.to_lowercase()
+    died = status.replace_strict({"dead": True, "alive": False}, default=None, return_dtype=pl.Boolean)
+    return frame.select(layout.key, died=died, death=days(layout.death), contact=days(layout.contact))
+
+
+def with_details(table: Table, other: Table, key: str, is_later: bool) -> Table:
+    """Add the new columns of another table that have one value for each case."""
+    new = [name for name in other.frame.columns if name not in table.frame.columns]
+    if not new or key not in other.frame.columns:
+        return table
+    grouped = other.frame.group_by(key)
+    steady = [
+        c.name for c in grouped.agg(pl.col(new).drop_nulls().n_unique()).drop(key).max() if c.item() <= 1
+    ]
+    details = grouped.agg(pl.col(steady).drop_nulls().first())
+    findings = table.findings
+    if varying := [name for name in new if name not in steady]:
+        text = f"These columns of {other.name} have several values for a case, and were left out: "
+        findings += (Finding("rows", f"{text}{names.listed(varying)}."),)
+    frame = table.frame.join(details, on=key, how="left", maintain_order="left")
+    return with_hint(replace(table, frame=frame, findings=findings), "after_baseline", steady * is_later)
