@@ -1,15 +1,23 @@
 """Pooled studies, whose patients are compared only with others of the same study."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics import choices
+from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.modelling.features import names_the_study
+from cohortlens.analytics.sample import Sample
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
+# Among the strata, this turns the default off.
+NO_STUDY = "none"
 _MOST_STUDIES = 60
 # The share of a comparison's variance that must lie within studies. A few misfiled patients give less.
 _LEAST_WITHIN = 0.05
+SampleType = TypeVar("SampleType", bound=Sample)
 
 
 def study_variable(cohort: Cohort) -> Variable | None:
@@ -29,3 +37,46 @@ def study_codes(cohort: Cohort) -> Ints:
     if study is None:
         return np.zeros(len(cohort), np.int64)
     return np.unique(cohort.codes(study.name), return_inverse=True)[1]
+
+
+def can_compare_within(study: Ints, compared: Floats) -> bool:
+    """Whether every contrast of these columns can be made within studies, as that of two study arms can."""
+    if not study.any():
+        return False
+    axes, lengths, _ = np.linalg.svd(compared - compared.mean(axis=0), full_matrices=False)
+    axes = axes[:, lengths > 1e-9 * lengths.max(initial=0)]
+    between = (
+        (np.arange(study.max() + 1)[:, None] == study) @ axes / np.sqrt(np.bincount(study).clip(1))[:, None]
+    )
+    return not axes.size or bool(np.linalg.norm(between, 2) ** 2 < 1 - _LEAST_WITHIN)
+
+
+def in_words(cohort: Cohort) -> str:
+    """What the methods of several tests add."""
+    study = study_variable(cohort)
+    return f" Tests against an endpoint were stratified by {study.label} where possible." if study else ""
+
+
+def strata_offered(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
+    unstratified = {NO_STUDY: "Not by study"} if study_variable(cohort) else {}
+    return unstratified | choices.variables("category")(cohort, options)
+
+
+def named(strata: Sequence[str]) -> list[str]:
+    """The variables among the option's values."""
+    return [name for name in strata if name != NO_STUDY]
+
+
+def stratify(
+    sample: SampleType, strata: Sequence[str], compared: Floats | None = None, used: Sequence[str] = ()
+) -> tuple[SampleType, tuple[str, ...]]:
+    """The chosen strata, and the study unless it is `used` otherwise or would leave nothing `compared`."""
+    cohort, chosen = sample.cohort, tuple(named(strata))
+    study = study_variable(cohort)
+    if study is None or NO_STUDY in strata or study in map(cohort.variable, (*chosen, *used)):
+        return sample, chosen
+    if compared is None or can_compare_within(study_codes(cohort), compared):
+        note = f"These patients are pooled, so they are compared only within each level of {study.label}."
+        return sample.noting(note), (*chosen, study.name)
+    note = f"This comparison is largely one between levels of {study.label}, and cannot allow for them."
+    return sample.noting(note), chosen

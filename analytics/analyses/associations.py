@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
-from cohortlens.analytics.association import selection, testing
+from cohortlens.analytics.association import alterations, selection, testing
 from cohortlens.analytics.association.matrix_view import (
     MEASURES,
     Measure,
@@ -64,15 +64,17 @@ class AssociationOptions(EndpointOptions):
 def compute(context: Context, options: AssociationOptions) -> Result:
     cohort, items = _chosen(context.cohort, options)
     sample, groups = split_into_panels(cohort, options.by)
-    panels, notes = [], []
-    for code, (label, rule) in enumerate(zip(groups.labels, groups.filters, strict=True)):
+    tested, notes = [], []
+    for code in range(len(groups)):
         members = sample.cohort.subset(groups.codes == code)
         found = _among_variables(context, members, items, options, (code, len(groups)))
         notes += _against_endpoints(context, members, groups, items, options, found)
-        q = np.full(found.shape, np.nan)
-        upper = np.triu_indices(len(items), 1)
-        q[upper] = q.T[upper] = q_values(found["p"][upper])
-        panels.append(Panel(label, rule, len(members), found, q))
+        tested.append(found)
+    # One family of tests, since the headline reports a finding in any panel.
+    first, second = np.triu_indices(len(items), 1)
+    q = np.full((len(groups), len(items), len(items)), np.nan)
+    q[:, first, second] = q[:, second, first] = q_values(np.array(tested)["p"][:, first, second])
+    panels = list(map(Panel, groups.labels, groups.filters, np.bincount(groups.codes).tolist(), tested, q))
     pairs = pl.concat(_pairs(items, panel) for panel in panels).sort(
         "p", nulls_last=True, maintain_order=True
     )
@@ -102,7 +104,8 @@ def compute(context: Context, options: AssociationOptions) -> Result:
     significant = int((pairs["q"] < Q_LIMIT).sum())
     return sample.result(
         headline=_headline(items, panels, pairs),
-        methods=_methods(panels, options),
+        claims_finding=significant > 0,
+        methods=_methods(panels, options) + pooling.in_words(sample.cohort) * isinstance(items[-1], Endpoint),
         summary={"variables": len(items), "tests": pairs["p"].count(), "significant": significant},
         tables={"pairs": pairs},
         figures={"matrix": figure},
@@ -145,6 +148,8 @@ def _among_variables(
         testing.all_pairs(columns, options.test, context.seed, rows, found)
 
     in_threads(step, range(0, len(variables), _ROWS_PER_STEP))
+    if options.test == "auto":
+        alterations.allow_for_burden(cohort, variables, found)
     return found
 
 
@@ -166,7 +171,10 @@ def _against_endpoints(
         try:
             followed = followed_in(context, cohort, groups, endpoint, options.landmark)
             columns = selection.columns_of(followed.cohort, [variables[i] for i in np.flatnonzero(allowed)])
-            own[allowed] = testing.against_endpoint(columns, followed.time, followed.event, context.seed)
+            study = pooling.study_codes(followed.cohort)
+            own[allowed] = testing.against_endpoint(
+                columns, followed.time, followed.event, study, context.seed
+            )
             notes += followed.notes
         except NotEstimable as error:
             own["used"] = Used.NO_FOLLOW_UP
@@ -225,7 +233,7 @@ def _methods(panels: Sequence[Panel], options: AssociationOptions) -> str:
     used = np.unique([panel.found["used"] for panel in panels]).tolist()
     return (
         f"Each pair was tested on the patients who have both values ({tests_in_words(used)}). "
-        f"q-values are Benjamini and Hochberg's{', within each panel' * (len(panels) > 1)}."
+        f"q-values are Benjamini and Hochberg's{', over all panels' * (len(panels) > 1)}."
         + (
             " In ANOVA of two categories, the response was the index of the level."
             if options.test == "anova"

@@ -7,24 +7,26 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.curves import Steps, step_figure
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.groups import GroupOptions, Groups, grouping_variables, split
-from cohortlens.analytics.methods import cox, fine_gray
+from cohortlens.analytics.methods import cox, few_events, fine_gray
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.incidence import Incidence, aalen_johansen, gray_test
+from cohortlens.analytics.methods.rank_tests import ChiSquare
+from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.options import Control
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison, terms
 from cohortlens.analytics.time_to_event.causes import CauseOptions, competing_sample, find_causes
-from cohortlens.analytics.time_to_event.comparison import Reference, TiesOption, Times, Until
+from cohortlens.analytics.time_to_event.comparison import Reference, Strata, TiesOption, Times, Until
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError
 
@@ -48,15 +50,20 @@ class CompetingOptions(GroupOptions, CauseOptions):
         tuple[str, ...],
         Control("Adjust for", "Variables that the hazard ratios allow for.", choices.variables(), "nothing"),
     ] = ()
+    strata: Strata = ()
     times: Times = ()
     ties: TiesOption = "efron"
     until: Until = None
 
 
 def compute(context: Context, options: CompetingOptions) -> Result:
-    uses = [*grouping_variables(context.cohort, options), *options.covariates]
-    sample, causes = competing_sample(context, options, uses)
-    sample, groups = split(sample.complete(options.covariates), options)
+    held = [*options.covariates, *pooling.named(options.strata)]
+    sample, causes = competing_sample(context, options, grouping_variables(context.cohort, options) + held)
+    sample, groups = split(sample.complete(held), options)
+    if len(groups) > 1:
+        compared = comparison.indicators(groups.codes, len(groups))
+        sample, in_use = pooling.stratify(sample, options.strata, compared)
+        options = options.model_copy(update={"strata": in_use})
     comparison.require_events(sample)
     if options.covariates and not groups.title:
         raise InputError("Adjusting needs groups to compare. Choose a variable to group by (--by).")
@@ -83,10 +90,14 @@ def compute(context: Context, options: CompetingOptions) -> Result:
     }
     gray = {}
     if len(groups) > 1:
-        tests = {label: gray_test(sample.time, cause, groups.codes, code) for code, label in labels.items()}
+        strata = comparison.strata_codes(sample.cohort, options.strata)
+        named = {
+            label: _test(sample, cause, groups, code, strata, context.seed) for code, label in labels.items()
+        }
+        tests = {label: test for label, (_, test) in named.items()}
         tables["gray"] = comparison.chi_square_table("cause", tests)
-        tables["hazard_ratios"] = _ratios(sample, cause, labels, groups, options)
-        gray = {label: f"Gray's test {wording.p_phrase(test.p)}" for label, test in tests.items()}
+        tables["hazard_ratios"] = _ratios(sample, cause, labels, groups, options, strata)
+        gray = {label: f"{name} {wording.p_phrase(test.p)}" for label, (name, test) in named.items()}
         summary["gray_p"] = {label: test.p for label, test in tests.items()}
     figures = {
         f"incidence_{code}": _figure(sample, curves[code], groups, label, gray.get(label, ""), options.until)
@@ -94,15 +105,34 @@ def compute(context: Context, options: CompetingOptions) -> Result:
     }
     if gray:
         figures["hazard_ratios"] = _forest(tables["hazard_ratios"], bool(options.covariates))
-    caution = comparison.small_group_caution(groups, cause == first)
+    notes = [comparison.small_group_caution(groups, cause == first)]
+    for code, label in labels.items():
+        if not options.reference and (moved := comparison.reference_group(groups, None, cause == code)):
+            events = int((cause[members[0]] == code).sum())
+            notes.append(
+                f"{label}: {comparison.moved_reference(groups.labels[0], events, groups.labels[moved])}"
+            )
     return sample.result(
         headline=_headline(sample, tables["incidence"], labels[first], gray.get(labels[first])),
+        claims_finding=summary["gray_p"][labels[first]] < 0.05 if gray else None,
         methods=_methods(sample, groups, options),
         summary=summary,
         tables=tables,
         figures=figures,
-        notes=[caution] if caution else [],
+        notes=filter(None, notes),
     )
+
+
+def _test(
+    sample: SurvivalSample, cause: Ints, groups: Groups, code: int, strata: Ints | None, seed: int
+) -> tuple[str, ChiSquare]:
+    test = gray_test(sample.time, cause, groups.codes, code, strata)
+    if not few_events.is_doubtful(test.p, np.bincount(groups.codes), (cause == code).sum()):
+        return "stratified " * (strata is not None) + "Gray's test", test
+    # For an incidence, those who had another cause stay among the patients without this one.
+    time = np.where(np.isin(cause, (0, code)), sample.time, sample.time.max())
+    again = few_events.recheck(risk_sets(time, cause == code, strata=strata), groups.codes, seed)
+    return again.name, ChiSquare(np.nan, test.df, again.p)
 
 
 def _incidence_table(
@@ -119,10 +149,19 @@ def _incidence_table(
 
 
 def _ratios(
-    sample: SurvivalSample, cause: Ints, labels: dict[int, str], groups: Groups, options: CompetingOptions
+    sample: SurvivalSample,
+    cause: Ints,
+    labels: dict[int, str],
+    groups: Groups,
+    options: CompetingOptions,
+    strata: Ints | None,
 ) -> pl.DataFrame:
     # The groups come last, so that one which the covariates already determine is the one not estimable.
     adjusters = terms.design(sample, options.covariates).x
+    if strata is not None:
+        if strata.max() >= terms.MAX_LEVELS:
+            raise InputError(f"Competing risks can have at most {terms.MAX_LEVELS} strata. Choose fewer.")
+        adjusters = np.hstack([comparison.indicators(strata, strata.max() + 1), adjusters])
 
     def for_cause(code: int) -> list[pl.DataFrame]:
         reference = comparison.reference_group(groups, options.reference, cause == code)
@@ -229,11 +268,15 @@ def _methods(sample: SurvivalSample, groups: Groups, options: CompetingOptions) 
     words = "Aalen–Johansen cumulative incidence, with log-log 95% intervals from Aalen's variance."
     if len(groups) == 1:
         return words
-    adjusters = wording.listing(sample.cohort.variable(name).label for name in options.covariates)
+    adjusters = wording.listing(
+        sample.cohort.variable(name).label for name in (*options.covariates, *options.strata)
+    )
     adjusted = f", both adjusted for {adjusters}" if adjusters else ""
+    strata = comparison.stratified_by(sample.cohort, options.strata)
     return (
-        f"{words} Groups were compared by Gray's test, and by Fine–Gray and cause-specific Cox models "
-        f"({options.ties.capitalize()}'s method for ties){adjusted}."
+        f"{words} Groups were compared by Gray's test{strata}, "
+        f"and by Fine–Gray and cause-specific Cox models ({options.ties.capitalize()}'s method for ties)"
+        f"{adjusted}. {few_events.METHODS}"
     )
 
 

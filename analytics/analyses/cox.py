@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures import residuals
 from cohortlens.analytics.figures.figure import Figure, link
-from cohortlens.analytics.methods import cox, kaplan_meier
+from cohortlens.analytics.methods import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.compiled import CORES
 from cohortlens.analytics.methods.concordance import concordance, concordance_in
 from cohortlens.analytics.methods.cox_diagnostics import Proportionality, proportionality
@@ -21,6 +21,7 @@ from cohortlens.analytics.methods.risk_sets import RiskSets
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
+from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import adjusted, comparison, parametric, ratios, terms
 from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption
 from cohortlens.analytics.time_to_event.defaults import usual_covariates
@@ -81,31 +82,42 @@ def compute(context: Context, options: CoxOptions) -> Result:
     names = [*options.covariates, *(name for pair in pairs for name in pair)]
     names = names or usual_covariates(cohort, without=[options.time, options.event, options.entry])
     # A stratum has no ratio of its own, but may still interact.
-    strata = {cohort.variable(name).name for name in options.strata}
+    strata = {cohort.variable(name).name for name in pooling.named(options.strata)}
     names = [name for name in names if cohort.variable(name).name not in strata]
     if not names:
         raise InputError("Choose at least one covariate (--covariates) that is not a stratum.")
-    used = [*names, *options.strata]
+    used = [*names, *pooling.named(options.strata)]
     sample = survival_sample(context, options, used).complete(used)
     if options.model != "cox":
         sample = sample.keep(sample.time > 0, "time of zero, which a parametric model cannot hold")
     comparison.require_events(sample)
     design = terms.design(sample, names, pairs, options.reference)
-    return _cox(sample, design, options) if options.model == "cox" else _parametric(sample, design, options)
+    first = design.x[:, design.terms[0].columns]
+    sample, in_use = pooling.stratify(sample, options.strata, first, used=names)
+    if options.model == "cox":
+        return _cox(sample, design, options, in_use, context.seed)
+    if strata:
+        raise InputError("A parametric model has no strata. Make them covariates, or use the Cox model.")
+    # Having no strata, it takes the study as a covariate.
+    sample = sample.complete(in_use)
+    return _parametric(sample, terms.design(sample, [*names, *in_use], pairs, options.reference), options)
 
 
-def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
-    strata = comparison.strata_codes(sample.cohort, options.strata)
+def _cox(
+    sample: SurvivalSample, design: Design, options: CoxOptions, strata_names: tuple[str, ...], seed: int
+) -> Result:
+    strata = comparison.strata_codes(sample.cohort, strata_names)
     sets = comparison.sets_of(sample, strata, options.ties)
     # The parts do not wait on each other, and their kernels release the GIL.
     with ThreadPoolExecutor(CORES) as pool:
         fitting = pool.submit(cox.fit, sets, design.x)
         overall = pool.submit(kaplan_meier.fit, sample.time, sample.event, sample.entry)
         singles = design.terms[: len(design.covariates)] if len(design.terms) > 1 else ()
-        univariable = [pool.submit(_alone, sample, sets, term) for term in singles]
+        univariable = [pool.submit(_alone, sample, sets, term, seed) for term in singles]
         fit = _estimable(fitting.result(), sample)
         checking = pool.submit(proportionality, sets, design.x, fit, overall.result())
-        found, eta = ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
+        by_wald, eta = ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
+        found = [ratios.with_few_events_rechecked(block, design, sets, seed) for block in by_wald]
         since = overall.result().since
         agreement, survival = concordance_in(sets, eta), adjusted.cox_survival(sets, eta, strata, since)
         curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, since, strata)
@@ -133,20 +145,29 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
         )
     if len(np.unique(check.scaled_time)) >= residuals.FEWEST_TIMES:
         figures["residuals"] = _residual_figure(sample, design, fit, check)
-    notes = _cautions(sample, design, fit, found)
+    notes = _cautions(sample, design, fit, found, options)
     if drifting := [term.label for term in design.terms if tests[term.label].p < 0.05]:
         notes.append(
             f"The hazard ratio changes over time for {wording.listing(drifting)} (p < 0.05; all covariates "
             f"together, {wording.p_phrase(summary['proportional_hazards_p'])}), so it is an average over "
             "follow-up. Stratifying by a category lifts the assumption for it."
         )
+    headline, p = _headline(sample, found, tables, "HR", strata_names)
+    sparse = any(
+        few_events.is_doubtful(0, np.bincount(c.values.astype(int)), sample.event.sum())
+        for c in design.covariates
+        if c.levels
+    )
     return sample.result(
-        headline=_headline(sample, design, found, tables, "HR"),
+        headline=headline,
+        claims_finding=p < 0.05,
         methods=f"Cox regression with {options.ties.capitalize()}'s method for ties"
         f"{'' if sample.entry is None else ' and delayed entry'}"
-        f"{comparison.stratified_by(sample.cohort, options.strata)}, on patients with every covariate; Wald "
+        f"{comparison.stratified_by(sample.cohort, strata_names)}, on patients with every covariate; Wald "
         "intervals and tests; Harrell's concordance; Grambsch and Therneau's test of proportional hazards; "
-        "adjusted curves by direct standardisation.",
+        f"adjusted curves by direct standardization.{_holm_words(tables)}"
+        + f" {few_events.METHODS}"
+        * sparse,
         summary=summary,
         tables=tables | curves[0],
         figures=figures | curves[1],
@@ -156,8 +177,6 @@ def _cox(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
 
 def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
     assert options.model != "cox"
-    if options.strata:
-        raise InputError("A parametric model has no strata. Make them covariates, or use the Cox model.")
     fits, name = parametric.fit_each(sample, design), parametric.NAMES[options.model]
     fit, converged = fits[options.model], [fit for fit in fits.values() if fit.converged]
     if not fit.converged:
@@ -182,11 +201,14 @@ def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> 
     since = kaplan_meier.start(sample.time, sample.event, sample.entry)
     survival = adjusted.parametric_survival(fit, since)
     curves = adjusted.adjusted_curves(sample, design, fit, survival, options.curves_by, since)
+    headline, p = _headline(sample, found, tables, f"{name} time ratio")
     return sample.result(
-        headline=_headline(sample, design, found, tables, f"{name} time ratio"),
+        headline=headline,
+        claims_finding=p < 0.05,
         methods=f"{name} accelerated failure time "
         f"model{'' if sample.entry is None else ' with delayed entry'}, by maximum likelihood on patients "
-        "with every covariate; Wald intervals and tests; adjusted curves by direct standardisation.",
+        "with every covariate; Wald intervals and tests; adjusted curves by direct standardization."
+        + _holm_words(tables),
         summary=summary | {"aic": fit.aic, "intercept": fit.intercept, "scale": fit.scale},
         tables=tables | curves[0],
         figures=figures | curves[1],
@@ -194,7 +216,7 @@ def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> 
             _counts(summary),
             "A time ratio above 1 means a longer time to the event. "
             f"The distribution that fits best by AIC is {tables['distributions']['distribution'][0]}.",
-            *_cautions(sample, design, fit, found),
+            *_cautions(sample, design, fit, found, options),
         ],
     )
 
@@ -210,9 +232,10 @@ def _estimable(fit: cox.Fit, sample: SurvivalSample) -> cox.Fit:
     return fit
 
 
-def _alone(sample: SurvivalSample, sets: RiskSets, term: Term) -> Block:
+def _alone(sample: SurvivalSample, sets: RiskSets, term: Term, seed: int) -> Block:
     design = Design((replace(term, columns=np.arange(len(term.columns))),), len(sample))
-    return ratios.blocks(design, cox.fit(sets, design.x), sample.event)[0]
+    [block] = ratios.blocks(design, cox.fit(sets, design.x), sample.event)
+    return ratios.with_few_events_rechecked(block, design, sets, seed)
 
 
 def _summary(sample: SurvivalSample, fit: cox.Fit) -> dict[str, Any]:
@@ -221,7 +244,15 @@ def _summary(sample: SurvivalSample, fit: cox.Fit) -> dict[str, Any]:
 
 def _interaction_table(design: Design, fit: cox.Fit) -> dict[str, pl.DataFrame]:
     tests = {term.label: fit.wald_test(term.columns) for term in design.terms if len(term.parts) == 2}
-    return {"interactions": comparison.chi_square_table("interaction", tests)} if tests else {}
+    if not tests:
+        return {}
+    holm = frame({"holm_p": comparison.holm(np.array([test.p for test in tests.values()]))})
+    return {"interactions": comparison.chi_square_table("interaction", tests).hstack(holm)}
+
+
+def _holm_words(tables: dict[str, pl.DataFrame]) -> str:
+    several = "interactions" in tables and tables["interactions"]["p"].count() > 1
+    return " The interactions' p-values were adjusted by Holm's method." * several
 
 
 def _forest(
@@ -233,13 +264,19 @@ def _forest(
         caption = "Each covariate alone, on the same patients as the adjusted model. "
     return ratios.ratio_forest(
         [block for block in found if len(block.covariate.levels) != 1],
-        link("survival", by=["$0"], **comparison.same_follow_up(options)),
+        link(
+            "survival",
+            ["$2"],
+            by=["$0"],
+            reference="$1",
+            **comparison.same_follow_up(options, "strata", "ties"),
+        ),
         measure=f"Adjusted {measure.lower()}" if adjusting else measure,
         label_heading=sample.endpoint.label,
         sides=("Lower hazard", "Higher hazard") if options.model == "cox" else ("Sooner", "Later"),
         title=table.capitalize() if len(found) > 1 else "Forest plot",
         table=table,
-        caption=f"{caption}Click a mark for its curves.",
+        caption=f"{caption}Click a mark for its unadjusted curves.",
     )
 
 
@@ -266,31 +303,45 @@ def _residual_figure(sample: SurvivalSample, design: Design, fit: cox.Fit, check
 
 
 def _headline(
-    sample: SurvivalSample, design: Design, found: list[Block], tables: dict[str, pl.DataFrame], ratio: str
-) -> str:
-    """About the first covariate, since the strongest of many would flatter itself."""
+    sample: SurvivalSample,
+    found: list[Block],
+    tables: dict[str, pl.DataFrame],
+    ratio: str,
+    strata: tuple[str, ...] = (),
+) -> tuple[str, float]:
+    """With its p. About the interactions, or else the first covariate: the strongest would flatter itself."""
     endpoint = comparison.endpoint_name(sample)
-    others = sum(bool(np.ptp(covariate.values)) for covariate in design.covariates) - 1
     if "interactions" in tables:
-        first = tables["interactions"].row(0, named=True)
-        if first["p"] is not None:
-            verdict = "there is evidence" if first["p"] < 0.05 else "there is no clear evidence"
-            return (
-                f"For {endpoint}, {verdict} of the interaction {first['interaction']} "
-                f"({wording.p_phrase(first['p'])})."
-            )
-    estimated = [(block, row) for block in found for row in block.rows if np.isfinite(row["p"])]
-    if not estimated:
-        return f"For {endpoint}, only parts of the interactions can be estimated."
-    block = estimated[0][0]
-    row = [row for own, row in estimated if own is block][-1]
+        return _interaction_headline(endpoint, tables["interactions"])
+    block, *others = (block for block in found if np.ptp(block.covariate.values))
+    compared = [row for row in block.rows if not row["reference"]]
+    row = ([row for row in compared if np.isfinite(row["p"])] or compared)[-1]
     reference = next((row["level"] for row in block.rows if row["reference"]), None)
     subject = block.label if reference is None else f"{block.label}, {row['level']} against {reference}"
-    adjustment = f", adjusted for {wording.count(others, 'other variable')}" if others else ""
-    return (
-        f"{subject}: {comparison.ratio_phrase(row, ratio)} for {endpoint}, "
-        f"{wording.p_phrase(row['p'])}{adjustment}."
-    )
+    words = f"{subject}: {comparison.ratio_phrase(row, ratio)} for {endpoint}"
+    words += f", {wording.p_phrase(row['p'])}" if np.isfinite(row["p"]) else ""
+    words += f", adjusted for {wording.count(len(others), 'other variable')}" if others else ""
+    return f"{words}{comparison.stratified_by(sample.cohort, strata)}.", row["p"]
+
+
+def _interaction_headline(endpoint: str, table: pl.DataFrame) -> tuple[str, float]:
+    tested = table.drop_nulls("p")
+    name = "p" if tested.height == 1 else "adjusted p"
+    parts = [
+        f"{verdict} of the interaction{'s' * (own.height > 1)} "
+        + wording.listing(
+            f"{label} ({wording.p_phrase(p, name)})"
+            for label, p in own.select("interaction", "holm_p").rows()
+        )
+        for verdict, own in (
+            ("there is evidence", tested.filter(pl.col("holm_p") < 0.05)),
+            ("there is no clear evidence", tested.filter(pl.col("holm_p") >= 0.05)),
+        )
+        if own.height
+    ]
+    if untested := wording.listing(table.filter(pl.col("p").is_null())["interaction"]):
+        parts.append(f"{untested} cannot be estimated")
+    return f"For {endpoint}, {'; '.join(parts)}.", min(tested["holm_p"], default=np.nan)
 
 
 def _counts(summary: dict[str, Any]) -> str:
@@ -301,9 +352,20 @@ def _counts(summary: dict[str, Any]) -> str:
     )
 
 
-def _cautions(sample: SurvivalSample, design: Design, fit: cox.Fit, found: list[Block]) -> list[str]:
+def _cautions(
+    sample: SurvivalSample, design: Design, fit: cox.Fit, found: list[Block], options: CoxOptions
+) -> list[str]:
     rows = [(f"{block.label} {row['level']}".strip(), row) for block in found for row in block.rows]
-    notes = []
+    chosen = dict(terms.chosen_reference(sample.cohort, text) for text in options.reference)
+    notes = [
+        comparison.moved_reference(
+            f"{c.variable.label} {c.variable.levels[c.levels[0]]}",
+            int(sample.event[c.values == c.levels[0]].sum()),
+            c.variable.levels[c.reference],
+        )
+        for c in design.covariates
+        if c.levels and c.reference != c.levels[0] and c.variable.name not in chosen
+    ]
     if unknown := [name for name, row in rows if np.isnan(row["hr"])]:
         notes.append(
             f"Not estimable, for lack of events or variation, or because other terms already hold the same "

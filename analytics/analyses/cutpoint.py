@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from cohortlens.analytics import choices, cuts, wording
+from cohortlens.analytics import choices, cuts, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures.curves import survival_figure
 from cohortlens.analytics.figures.cuts import search_figure
@@ -21,7 +21,7 @@ from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
-from cohortlens.analytics.time_to_event.comparison import Until
+from cohortlens.analytics.time_to_event.comparison import Strata, Until
 from cohortlens.analytics.time_to_event.defaults import usual_marker
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
@@ -51,6 +51,7 @@ class CutpointOptions(EndpointOptions):
         Control("Resamples", "For the cut's spread and the held-out hazard ratio.", placeholder="up to 500"),
         Field(ge=20, le=10_000),
     ] = None
+    strata: Strata = ()
     until: Until = None
 
 
@@ -59,19 +60,22 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     if name is None:
         raise InputError("Choose the marker to cut (--marker): a number measured at baseline.")
     variable = context.cohort.variable(name)
-    sample = survival_sample(context, options, [name]).complete([name])
+    used = [name, *pooling.named(options.strata)]
+    sample = survival_sample(context, options, used).complete(used)
     values = sample.cohort.numbers(name)
+    sample, in_use = pooling.stratify(sample, options.strata)
     comparison.require_events(sample, FEWEST_EVENTS)
     order = np.argsort(values, kind="stable")
     marker, time, event = cuts.candidates(values[order]), sample.time[order], sample.event[order]
     rank = np.unique(time, return_inverse=True)[1]
-    found = best_cut.search(marker, rank, event, options.smallest_group)
+    strata = comparison.strata_codes(sample.cohort.subset(order), in_use)
+    found = best_cut.search(marker, rank, event, options.smallest_group, strata)
     if found is None:
         raise NotEstimable(
             f"No cut of {variable.label} can be tested with {wording.percent(options.smallest_group)} of "
             "these patients on each side. Lower the smallest group, or choose a marker with more values."
         )
-    tried, sets = marker[found.below], risk_sets(time, event)
+    tried, sets = marker[found.below], risk_sets(time, event, strata=strata)
     cut = cuts.shortened(float(tried[found.best]), values)
     # In a registry, each resample judges a different part of its undrawn patients.
     stride = 1 + len(time) // _MOST_JUDGED
@@ -80,7 +84,8 @@ def compute(context: Context, options: CutpointOptions) -> Result:
         """Its best cut, and the undrawn patients' log ratio there, positive if their direction agrees."""
         counts = np.bincount(random.integers(len(time), size=len(time)), minlength=len(time))
         drawn = np.repeat(np.arange(len(time)), counts)
-        again = best_cut.search(marker[drawn], rank[drawn], event[drawn], options.smallest_group)
+        own = None if strata is None else strata[drawn]
+        again = best_cut.search(marker[drawn], rank[drawn], event[drawn], options.smallest_group, own)
         if again is None:
             return np.nan, np.nan
         own_cut = marker[drawn[again.below[again.best]]]
@@ -139,7 +144,8 @@ def compute(context: Context, options: CutpointOptions) -> Result:
         headline=_headline(sample, variable, summary, p),
         claims_finding=summary["corrected_p"] <= 0.05,
         methods=f"Maximally selected log-rank statistic over {wording.count(len(tried), 'cut')} that leave "
-        f"at least {wording.percent(options.smallest_group)} of patients on each side, with a p-value from "
+        f"at least {wording.percent(options.smallest_group)} of patients on each side"
+        f"{comparison.stratified_by(sample.cohort, in_use)}, with a p-value from "
         f"{permutations:,} permutations. The cut's 95% range comes from {resamples:,} bootstrap resamples; "
         "the held-out hazard ratio is the median, over resamples, of the Cox estimate at the resample's "
         "cut among patients not drawn.",

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.association import rates, selection
 from cohortlens.analytics.association.panels import (
@@ -24,6 +24,7 @@ from cohortlens.analytics.association.testing import NAMES, FamilyOption
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.figures.rates import Rate, rates_figure
 from cohortlens.analytics.groups import GroupOptions, Groups
+from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
@@ -35,6 +36,7 @@ from cohortlens.data.variables import Variable
 MOST_FACTORS = 200
 MOST_ROWS = 26
 _ALWAYS_SHOWN = 3
+_TEST = pl.struct("outcome", "panel", "variable")
 _SCHEMA = {
     **dict.fromkeys(("outcome", "panel", "variable", "label", "level"), pl.String),
     **dict.fromkeys(("index", "n", "events", "at_risk"), pl.Int64),
@@ -101,6 +103,7 @@ def compute(context: Context, options: FactorOptions) -> Result:
         for outcome in _outcomes(cohort, options)
     ]
     levels = [selection.levels_of(sample.cohort, factor, options.cut) for factor in factors]
+    study = pooling.study_codes(sample.cohort)
     rows, used, notes = [], set[int](), [note for outcome in outcomes for note in outcome.notes]
     for step, outcome in enumerate(outcomes):
         context.progress(step / len(outcomes), outcome.title)
@@ -118,8 +121,8 @@ def compute(context: Context, options: FactorOptions) -> Result:
                 f"{wording.listing(factor.label for factor in barred)}."
             )
         for code in range(len(panels)):
-            rows += _panel_rows(outcome, panels, code, own, options, context.seed, used)
-    table = pl.DataFrame(rows, _SCHEMA).fill_nan(None)
+            rows += _panel_rows(outcome, panels, code, own, study, options, context.seed, used)
+    table = _with_q(pl.DataFrame(rows, _SCHEMA).fill_nan(None))
     if not table["p"].count():
         raise NotEstimable(
             "No factor could be tested: the factors or the outcome do not vary. Widen the filters."
@@ -130,7 +133,9 @@ def compute(context: Context, options: FactorOptions) -> Result:
     findings = [_finding(table, outcome, panels) for outcome in tested]
     return sample.result(
         headline=" ".join(findings[:2]),
-        methods=_methods(outcomes, used, panels),
+        claims_finding=bool((table["q"] < Q_LIMIT).any()),
+        methods=_methods(outcomes, used)
+        + pooling.in_words(sample.cohort) * any(o.horizon > 0 for o in outcomes),
         summary={"horizons": {o.name: o.horizon for o in outcomes if o.horizon}, "factors": len(factors)},
         tables={"factors": table.drop(hidden), "significant": significant.drop(hidden)},
         figures={outcome.name: _figure(table, outcome, panels, options) for outcome in tested},
@@ -159,16 +164,18 @@ def _panel_rows(
     panels: Groups,
     code: int,
     factors: list[tuple[Variable, Levels]],
+    study: Ints,
     options: FactorOptions,
     seed: int,
     used: set[int],
 ) -> list[dict[str, Any]]:
     found = [
-        outcome.by_level(np.where(panels.codes == code, codes, -1), max(len(names), 1), options.test, seed)
+        outcome.by_level(
+            np.where(panels.codes == code, codes, -1), study, max(len(names), 1), options.test, seed
+        )
         for _, (codes, names) in factors
     ]
     used.update(int(test["used"]) for _, test in found)
-    q = q_values(np.array([test["p"] for _, test in found], float))
     return [
         {
             "outcome": outcome.title,
@@ -177,11 +184,20 @@ def _panel_rows(
             "label": factor.label,
         }
         | row
-        | {"index": row["level"], "level": names[row["level"]], "p": float(test["p"]), "q": own_q}
-        | {"stars": stars(own_q), "test": NAMES[test["used"]]}
-        for (factor, (_, names)), (rows, test), own_q in zip(factors, found, q.tolist(), strict=True)
+        | {"index": row["level"], "level": names[row["level"]], "p": float(test["p"])}
+        | {"test": NAMES[test["used"]]}
+        for (factor, (_, names)), (rows, test) in zip(factors, found, strict=True)
         for row in rows
     ]
+
+
+def _with_q(table: pl.DataFrame) -> pl.DataFrame:
+    """Over all outcomes and panels, since the headline reports a finding in any of them."""
+    first = table.select(_TEST.is_first_distinct()).to_series().to_numpy()
+    q = q_values(table["p"].to_numpy()[first])[np.cumsum(first) - 1]
+    return table.with_columns(
+        q=pl.Series(q, nan_to_null=True), stars=pl.Series(list(map(stars, q)), dtype=pl.String)
+    )
 
 
 def _finding(table: pl.DataFrame, outcome: Rated, panels: Groups) -> str:
@@ -205,9 +221,8 @@ def _figure(table: pl.DataFrame, outcome: Rated, panels: Groups, options: Factor
     drawn = wanted.filter((pl.col("rows").cum_sum() <= MOST_ROWS) | (pl.col("rank") == 0))
     shown = own.join(drawn.select("variable", "rank"), on="variable").sort("rank", "index")
     shown = shown.with_columns(row=pl.struct("rank", "index").rle_id())
-    cells = []
+    cells, tests = [], table.drop_nulls("p").select(_TEST.n_unique()).item()
     for label, rule in zip(panels.labels, panels.filters, strict=True):
-        tests = own.filter(panel=label).drop_nulls("p")["variable"].n_unique()
         rows = shown.filter(panel=label).with_columns(first=pl.col("rank").is_first_distinct())
         cells.append((label, [_rate(row, outcome, tests, rule) for row in rows.to_dicts()]))
     passed_on = options.model_dump(
@@ -248,7 +263,7 @@ def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str) -> Rate:
         evidence=evidence.strip() if row["first"] else "",
         significant=q < Q_LIMIT,
         hover=f"{row['level']}: {wording.percent(rate)}{interval}{at_risk}. Test: {row['test']}.",
-        click=[row["variable"], picked_from(tests, q, f"of {outcome.title}"), rule],
+        click=[row["variable"], picked_from(tests, q), rule],
     )
 
 
@@ -256,7 +271,7 @@ def _unknown_note(outcome: Rated) -> str:
     return f"{outcome.title} is not known for {wording.count(int((~outcome.known).sum()), 'patient')}."
 
 
-def _methods(outcomes: list[Rated], used: set[int], panels: Groups) -> str:
+def _methods(outcomes: list[Rated], used: set[int]) -> str:
     words = []
     if any(outcome.horizon for outcome in outcomes):
         words.append(
@@ -265,9 +280,8 @@ def _methods(outcomes: list[Rated], used: set[int], panels: Groups) -> str:
         )
     if not all(outcome.horizon for outcome in outcomes):
         words.append("A category's rate has an exact interval.")
-    scope = "each outcome and panel" if len(panels) > 1 else "each outcome"
     return " ".join(
-        [*words, f"Tests: {tests_in_words(used)}. q-values are Benjamini and Hochberg's, within {scope}."]
+        [*words, f"Tests: {tests_in_words(used)}. q-values are Benjamini and Hochberg's, over all the tests."]
     )
 
 

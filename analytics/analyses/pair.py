@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
-from cohortlens.analytics.association import selection, testing
+from cohortlens.analytics.association import alterations, selection, testing
 from cohortlens.analytics.association.selection import Item
 from cohortlens.analytics.association.testing import NAMES, FamilyOption, Findings, Used
 from cohortlens.analytics.figures import theme
@@ -62,6 +62,8 @@ def compute(context: Context, options: PairOptions) -> Result:
 def _two_variables(context: Context, sample: Sample, pair: list[Variable], options: PairOptions) -> Result:
     columns, found = selection.columns_of(sample.cohort, pair), testing.untested((2, 2), Used.CONSTANT)
     testing.all_pairs(columns, options.test, context.seed, np.arange(2), found)
+    if options.test == "auto":
+        alterations.allow_for_burden(sample.cohort, pair, found)
     statistics = _statistics(found[0, 1], pair, _EFFECTS[int((columns.levels == 0).sum())])
     if columns.levels.any():
         # Of two categories, the one with more levels goes along the axis.
@@ -97,7 +99,9 @@ def _over_time(
     sample = survival_sample(replace(context, cohort=cohort), options, [variable.name], endpoint)
     sample = sample.complete([variable.name])
     columns = selection.columns_of(sample.cohort, [variable])
-    found = testing.against_endpoint(columns, sample.time, sample.event, context.seed)[0]
+    study = pooling.study_codes(sample.cohort)
+    found = testing.against_endpoint(columns, sample.time, sample.event, study, context.seed)[0]
+    strata = testing.study_strata(columns.codes(0), study) if variable.levels else study
     statistics = _statistics(found, [variable, endpoint], "")
     groups = _groups_of(context, sample, variable, options)
     if variable.kind == "number" or len(groups) == 2:
@@ -106,7 +110,10 @@ def _over_time(
             if variable.kind == "number"
             else groups.codes == 1
         )
-        ratio = {k: v[0] for k, v in comparison.ratio_columns(cox.fit(comparison.sets_of(sample), x)).items()}
+        ratio = {
+            k: v[0]
+            for k, v in comparison.ratio_columns(cox.fit(comparison.sets_of(sample, strata), x)).items()
+        }
         name = "HR per SD" if variable.kind == "number" else f"HR for {groups.labels[1]}"
         statistics = f"{comparison.ratio_phrase(ratio, name)}; {statistics}"
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
@@ -121,6 +128,7 @@ def _over_time(
     }
     figure = kaplan_meier_figure(sample.time, sample.event, groups, table="groups", **titles)
     sample = sample.noting(
+        pooling.in_words(sample.cohort).strip(),
         "The test uses the number as it is; the cut serves only the curves." * (variable.kind == "number"),
         comparison.small_group_caution(groups, sample.event),
     )
@@ -207,6 +215,7 @@ def _result(
     summary = {"test": test, "p": p, "effect": float(found["effect"])}
     return sample.result(
         headline=f"{pair[0].label} {verdict} {pair[1].label}: {statistics}.",
+        claims_finding=p < 0.05,
         methods=f"The pair was tested on the patients who have both values ({test}).",
         summary=summary,
         tables=tables | {"test": frame([{"first": pair[0].name, "second": pair[1].name, **summary}])},

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.association import screening, selection
 from cohortlens.analytics.association.panels import picked_from, tests_in_words
@@ -17,11 +17,12 @@ from cohortlens.analytics.association.testing import NAMES, FamilyOption, Used
 from cohortlens.analytics.figures.figure import Figure, Spec, link
 from cohortlens.analytics.figures.volcano import volcano_figure
 from cohortlens.analytics.groups import GroupOptions, grouping_variables, split
+from cohortlens.analytics.methods import few_events
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.false_discovery import Q_LIMIT, q_values
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
-from cohortlens.analytics.sample import Sample, survival_sample
+from cohortlens.analytics.sample import Sample, SurvivalSample, survival_sample
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
@@ -74,7 +75,7 @@ class ScreenOptions(DelayedEntryOptions):
 def compute(context: Context, options: ScreenOptions) -> Result:
     cohort = context.cohort
     selection.check_independent(cohort)
-    held = [*options.adjust, *options.strata, *grouping_variables(cohort, options.grouping)]
+    held = [*options.adjust, *pooling.named(options.strata), *grouping_variables(cohort, options.grouping)]
     if options.variables:
         cohort, variables = selection.variables_only(cohort, options.variables)
     else:
@@ -94,20 +95,38 @@ def _against_endpoint(
 ) -> Result:
     if part := next((v for v in variables if v.role == "endpoint"), None):
         raise InputError(f"{part.name} is part of an endpoint, so it cannot be screened against one.")
-    held = [*options.adjust, *options.strata]
+    held = [*options.adjust, *pooling.named(options.strata)]
     later = [variable.name for variable in variables if not variable.known_at_baseline]
     sample = survival_sample(replace(context, cohort=cohort), options, held + later).complete(held)
     if not sample.event.any():
         raise NotEstimable(
             f"None of these patients has an event of {sample.endpoint.name}. Widen the filters."
         )
-    sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, options.strata))
+    # A study that was asked for by name is screened, and so cannot be a stratum.
+    asked = [variable.name for variable in variables if variable.name in options.variables]
+    sample, strata = pooling.stratify(sample, options.strata, used=[*options.adjust, *asked])
+    variables = [variable for variable in variables if variable.name not in strata]
+    sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, strata))
     adjusters = screening.design(sample.cohort, options.adjust)
     parts = _in_steps(
-        context, sample, variables, options, lambda c: screening.hazard_ratios(c, sets, adjusters)
+        context,
+        sample,
+        variables,
+        options,
+        lambda c: screening.hazard_ratios(c, sets, adjusters, context.seed),
     )
     table, _, notes = _ranked(parts, variables, options)
-    passed_on = options.model_dump(include=_ENDPOINT_OPTIONS | {"entry", "strata"}, exclude_defaults=True)
+    passed_on = options.model_dump(include=_ENDPOINT_OPTIONS | {"entry"}, exclude_defaults=True)
+    # A click opens the same model, and so the same p-value.
+    pooled = pooling.study_variable(sample.cohort)
+    passed_on |= {
+        "picked": "$1",
+        "strata": list(strata if not pooled or pooled.name in strata else (*strata, pooling.NO_STUDY)),
+    }
+    if options.adjust:
+        opens = link("cox", ["$2"], covariates=["$0", *options.adjust], reference=["$4"], **passed_on)
+    else:
+        opens = link("survival", ["$2"], by=["$0"], reference="$3", test="cox", **passed_on)
     effect = pl.coalesce("hr_per_sd", "hr", "limit")
     has_numbers = table["hr_per_sd"].count()
     figure = _volcano(
@@ -115,19 +134,17 @@ def _against_endpoint(
         effect,
         measure="Hazard ratio" + " (per standard deviation of a number)" * bool(has_numbers),
         ratio=True,
-        kind="with adjustment" if options.adjust else "",
         sides=("Lower hazard", "Higher hazard"),
-        link=link("survival", by=["$0"], cut=[], subgroups=[], picked="$1", **passed_on),
+        link=opens,
     )
     best = table.row(0, named=True)
     name = "HR per SD" if best["hr_per_sd"] else "HR"
     size = f"{name} {wording.number(best['hr_per_sd'] or best['hr'], 2)}"
     labels = wording.listing(cohort.variable(name).label for name in options.adjust)
-    adjusted = f", adjusted for {labels}" * bool(labels) + comparison.stratified_by(cohort, options.strata)
+    adjusted = f", adjusted for {labels}" * bool(labels) + comparison.stratified_by(cohort, strata)
     methods = (
         f"One Cox model for each variable{adjusted}, on the patients who have a value of it, with Efron's "
-        "method for ties. p is Wald's or, for a level with few events, the larger of that and the "
-        "likelihood ratio's."
+        f"method for ties and Wald's test. {few_events.METHODS}"
     )
     headline = _headline(table, f"associated with {sample.endpoint.label}{adjusted}", size)
     table = table.drop("limit", *(() if has_numbers else ("hr_per_sd",)))
@@ -137,7 +154,7 @@ def _against_endpoint(
 def _between_groups(
     context: Context, cohort: Cohort, variables: list[Variable], options: ScreenOptions
 ) -> Result:
-    if options.adjust or options.strata:
+    if options.adjust or pooling.named(options.strata):
         raise InputError("Adjustment and strata go with an endpoint. Clear them, or the groups.")
     sample, groups = split(Sample(cohort), options.grouping)
     if len(groups) != 2:
@@ -158,7 +175,7 @@ def _between_groups(
         same
     )
     passed_on = options.grouping.changed() | {"test": options.test}
-    opens = link("pair", variables=["$0"], picked="$1", **passed_on)
+    opens = link("pair", ["$2"], variables=["$0"], picked="$1", **passed_on)
     figures = {}
     for key, column, measure, more in (
         ("numbers", "smd", "Standardised difference", "Higher"),
@@ -198,12 +215,12 @@ def _in_steps(
 ) -> list[pl.DataFrame]:
     """Steps run side by side, so that one's columns are gathered while another's models are fitted."""
     width = max(1, _CELLS_PER_STEP // len(sample))
+    event = sample.event if isinstance(sample, SurvivalSample) else None
 
     def step(first: int) -> pl.DataFrame:
         context.progress(first / len(variables), f"Screening {len(variables):,} variables")
-        return estimate(
-            screening.contrasts(sample.cohort, variables[first : first + width], options.min_patients)
-        )
+        own = variables[first : first + width]
+        return estimate(screening.contrasts(sample.cohort, own, options.min_patients, event))
 
     return in_threads(step, range(0, len(variables), width))
 
@@ -225,15 +242,21 @@ def _ranked(
     return table.drop("used").sort("p", maintain_order=True), table["used"].unique().to_list(), notes
 
 
-def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, kind: str = "", **settings: Any) -> Figure:
-    names, q = table["variable"].to_list(), table["q"].to_numpy()
+def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: Any) -> Figure:
+    q = table["q"].to_numpy()
+
+    def click(index: int) -> list[Any]:
+        name, rule, reference = (table[column][int(index)] for column in ("variable", "filter", "reference"))
+        in_model = [f"{name}={reference}"] if reference else []
+        return [name, picked_from(table.height, q[index]), rule, reference, in_model]
+
     return volcano_figure(
         table["label"].to_list(),
         table.select(effect).to_series().to_numpy(),
         table["p"].to_numpy(),
         q,
         link=link,
-        click=lambda index: [names[index], picked_from(table.height, q[index], kind)],
+        click=click,
         table="screen",
         caption="Coloured points have q < 0.05. A triangle marks a ratio of zero or infinity.",
         **settings,
@@ -262,10 +285,11 @@ def _result(
     summary = {"tests": table.height, "significant": int(np.sum(table["q"].to_numpy() < Q_LIMIT))}
     return sample.result(
         headline=headline,
+        claims_finding=summary["significant"] > 0,
         methods=f"{methods} Each level of a category was set against its reference. "
         "q-values are Benjamini and Hochberg's.",
         summary=summary | {"first": table["variable"][0], "first_q": table["q"][0]},
-        tables={"screen": table.drop("label")},
+        tables={"screen": table.drop("label", "reference", "filter", strict=False)},
         figures=figures,
         notes=[*notes, "The leading effects of a search are overstated; confirm them in other patients."],
     )

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import choices, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.arms import ArmOptions, treatment_variable, two_arms
 from cohortlens.analytics.figures.figure import Figure
@@ -63,11 +63,13 @@ class SubgroupOptions(ArmOptions, EndpointOptions):
 def compute(context: Context, options: SubgroupOptions) -> Result:
     arm = treatment_variable(context.cohort, options).name
     names = options.variables or usual_factors(context.cohort, without=[arm, options.time, options.event])
-    uses = [arm, *names, *options.strata, *filter(None, [options.marker])]
-    sample, arms = two_arms(survival_sample(context, options, uses).complete(options.strata), options)
+    strata = pooling.named(options.strata)
+    uses = [arm, *names, *strata, *filter(None, [options.marker])]
+    sample, arms = two_arms(survival_sample(context, options, uses).complete(strata), options)
     comparison.require_events(sample)
     treated = arms.is_treated(sample.cohort)
-    sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, options.strata), options.ties)
+    sample, in_use = pooling.stratify(sample, options.strata, treated[:, None].astype(float))
+    sets = comparison.sets_of(sample, comparison.strata_codes(sample.cohort, in_use), options.ties)
     curve_options = comparison.same_follow_up(options, "strata", "ties") | arms.as_groups
     trial = Trial(sample, arms, treated, sets, cox.fit(sets, treated), curve_options)
     if np.isnan(trial.overall.beta[0]):
@@ -99,9 +101,10 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
         figures |= {name: replace(own, finding=extra.finding) for name, own in extra.figures.items()}
         notes.append(extra.finding)
     return sample.result(
-        headline=_headline(trial, everyone, tables["interactions"]),
+        headline=_headline(trial, everyone, tables["interactions"], bool(in_use)),
+        claims_finding=bool((comparison.holm(p) < 0.05).any()),
         methods=f"Hazard ratios from a Cox model of the arm in each subgroup ({options.ties.capitalize()}'s "
-        f"method for ties{comparison.stratified_by(sample.cohort, options.strata)}); Wald tests of the "
+        f"method for ties{comparison.stratified_by(sample.cohort, in_use)}); Wald tests of the "
         "arm's interaction with each variable, adjusted by Holm's method; Kaplan–Meier medians."
         + "".join(f" {extra.methods}" for extra in extras if extra.methods),
         summary=summary,
@@ -176,12 +179,10 @@ def _forest(
     )
 
 
-def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame) -> str:
+def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame, stratified: bool) -> str:
     control, treated = trial.arms.labels
-    overall = (
-        f"{treated} against {control}: {comparison.ratio_phrase(everyone)} for "
-        f"{comparison.endpoint_name(trial.sample)}."
-    )
+    ratio = comparison.ratio_phrase(everyone, "stratified HR" if stratified else "HR")
+    overall = f"{treated} against {control}: {ratio} for {comparison.endpoint_name(trial.sample)}."
     tested = interactions.drop_nulls().sort("p")
     if tested.is_empty():
         return overall

@@ -8,22 +8,25 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures.curves import survival_figure
 from cohortlens.analytics.groups import GroupOptions, Groups, grouping_variables, split
-from cohortlens.analytics.methods import cox, kaplan_meier
+from cohortlens.analytics.magnitudes import checked_matrix
+from cohortlens.analytics.methods import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.cox_diagnostics import proportionality
 from cohortlens.analytics.methods.kaplan_meier import Curve
 from cohortlens.analytics.methods.normal import Z_95, normal_p
-from cohortlens.analytics.methods.rank_tests import Weighting, log_rank
+from cohortlens.analytics.methods.rank_tests import ChiSquare, Weighting, log_rank
+from cohortlens.analytics.methods.risk_sets import RiskSets, among
 from cohortlens.analytics.options import Control, DelayedEntryOptions
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.analytics.time_to_event.comparison import Reference, Strata, TiesOption, Times, Until
+from cohortlens.data.variables import Variable
 
 TESTS = {
     "log-rank": "log-rank",
@@ -31,6 +34,7 @@ TESTS = {
     "tarone-ware": "Tarone–Ware",
     "peto": "Peto–Peto",
     "late": "Fleming–Harrington (0, 1)",
+    "cox": "Cox",
 }
 
 
@@ -38,9 +42,12 @@ class SurvivalOptions(GroupOptions, DelayedEntryOptions):
     reference: Reference = None
     strata: Strata = ()
     test: Annotated[
-        Weighting,
+        Literal[Weighting, "cox"],
         Control(
-            "Test", "Gehan, Tarone–Ware and Peto stress early differences; late, late ones.", names=TESTS
+            "Test",
+            "Gehan, Tarone–Ware and Peto stress early differences; late, late ones. Cox is the screen's "
+            "test, and takes a number uncut.",
+            names=TESTS,
         ),
     ] = "log-rank"
     times: Times = ()
@@ -59,8 +66,12 @@ class SurvivalOptions(GroupOptions, DelayedEntryOptions):
 
 
 def compute(context: Context, options: SurvivalOptions) -> Result:
-    uses = [*grouping_variables(context.cohort, options), *options.strata]
-    sample, groups = split(survival_sample(context, options, uses).complete(options.strata), options)
+    grouping, strata = grouping_variables(context.cohort, options), pooling.named(options.strata)
+    sample, groups = split(survival_sample(context, options, grouping + strata).complete(strata), options)
+    if len(groups) > 1:
+        compared = comparison.indicators(groups.codes, len(groups))
+        sample, in_use = pooling.stratify(sample, options.strata, compared)
+        options = options.model_copy(update={"strata": in_use})
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes, sample.entry)
     common = min(min(curve.known_until for curve in curves), float(sample.time.max()))
     horizon = options.horizon or _rounded_down(common)
@@ -80,10 +91,10 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
         notes.append(f"{late} They leave out {early}, which tests and hazard ratios include.")
     statistics = ""
     if len(groups) > 1:
-        more_tables, more_summary = _compare(sample, groups, tables["groups"], options)
+        more_tables, more_summary = _compare(sample, groups, tables["groups"], options, context.seed)
         tables, summary = tables | more_tables, summary | more_summary
         statistics = _statistics(summary, tables["comparisons"], options)
-        notes += _comparison_notes(summary, groups, options)
+        notes += _comparison_notes(summary, tables["groups"], options)
     figure = survival_figure(
         curves,
         groups,
@@ -97,7 +108,7 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
     )
     return sample.result(
         headline=_headline(sample, groups, tables["groups"], summary, statistics),
-        claims_finding=summary["logrank_p"] < 0.05 if statistics else None,
+        claims_finding=summary["p"] < 0.05 if statistics else None,
         methods=_methods(sample, groups, options, horizon),
         summary=summary,
         tables=tables,
@@ -134,7 +145,7 @@ def _survival_at(groups: Groups, curves: list[Curve], times: Floats) -> pl.DataF
 
 
 def _compare(
-    sample: SurvivalSample, groups: Groups, by_group: pl.DataFrame, options: SurvivalOptions
+    sample: SurvivalSample, groups: Groups, by_group: pl.DataFrame, options: SurvivalOptions, seed: int
 ) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
     strata = comparison.strata_codes(sample.cohort, options.strata)
     reference = comparison.reference_group(groups, options.reference, sample.event)
@@ -156,13 +167,28 @@ def _compare(
             "rmst_p": normal_p(gain / error),
         }
     )
+    weighting: Weighting = "log-rank" if options.test == "cox" else options.test
     ranks = log_rank(
-        sample.time, sample.event, groups.codes, strata=strata, entry=sample.entry, weighting=options.test
+        sample.time, sample.event, groups.codes, strata=strata, entry=sample.entry, weighting=weighting
     )
     overall = kaplan_meier.fit(sample.time, sample.event, sample.entry)
-    tests = {TESTS[options.test]: ranks.overall}
+    name, tests = TESTS[weighting], {TESTS[weighting]: ranks.overall}
+    number = _uncut_number(sample, options)
+    if options.test == "cox":
+        name = f"Cox, with {number.label} uncut," if number else "Cox"
+        own = cox.fit(sets, checked_matrix(sample.cohort, [number.name])) if number else fit
+        tests["Cox"] = own.wald_test(np.arange(len(own.beta)))
+    p = tests[TESTS[options.test]].p
+    if np.isnan(p):
+        name, p = TESTS[weighting], ranks.overall.p
+    sizes = np.bincount(groups.codes)
+    if weighting == "log-rank" and not number and few_events.is_doubtful(p, sizes, sample.event.sum()):
+        again = few_events.recheck(sets, groups.codes, seed)
+        name, p, tests[again.name] = again.name, again.p, ChiSquare(np.nan, len(groups) - 1, again.p)
     summary: dict[str, Any] = {
         "test": options.test,
+        "test_name": name,
+        "p": p,
         "logrank_chisq": ranks.overall.statistic,
         "logrank_p": ranks.overall.p,
     }
@@ -177,11 +203,21 @@ def _compare(
     if len(groups) == 2:
         summary |= {"hr": fit.hr[0], "hr_low": fit.low[0], "hr_high": fit.high[0], "rmst_difference": gain[0]}
     else:
-        tables["pairwise"] = _pairwise(sample, groups, strata, options.test)
+        tables["pairwise"] = _pairwise(sample, groups, strata, sets, weighting, seed)
     return tables, summary
 
 
-def _pairwise(sample: SurvivalSample, groups: Groups, strata: Ints | None, test: Weighting) -> pl.DataFrame:
+def _uncut_number(sample: SurvivalSample, options: SurvivalOptions) -> Variable | None:
+    """The one number that makes the groups, where the test takes it as it is."""
+    if options.test != "cox" or options.subgroups or len(options.by) != 1:
+        return None
+    variable = sample.cohort.variable(options.by[0])
+    return variable if variable.kind == "number" else None
+
+
+def _pairwise(
+    sample: SurvivalSample, groups: Groups, strata: Ints | None, sets: RiskSets, test: Weighting, seed: int
+) -> pl.DataFrame:
     members = [np.flatnonzero(groups.codes == code) for code in range(len(groups))]
     pairs = list(itertools.combinations(range(len(groups)), 2))
     p = np.empty(len(pairs))
@@ -195,13 +231,17 @@ def _pairwise(sample: SurvivalSample, groups: Groups, strata: Ints | None, test:
             entry=None if sample.entry is None else sample.entry[rows],
             weighting=test,
         ).overall.p
+        sizes = np.array([len(members[first]), len(members[second])])
+        if test == "log-rank" and few_events.is_doubtful(p[index], sizes, sample.event[rows].sum()):
+            both = np.isin(groups.codes, (first, second))
+            p[index] = few_events.recheck(among(sets, both), np.where(both, groups.codes, -1), seed).p
     first_labels, second_labels = ([groups.labels[pair[side]] for pair in pairs] for side in (0, 1))
     return frame({"group": first_labels, "against": second_labels, "p": p, "holm_p": comparison.holm(p)})
 
 
 def _statistics(summary: dict[str, Any], comparisons: pl.DataFrame, options: SurvivalOptions) -> str:
     stratified = "stratified " if options.strata else ""
-    parts = [f"{stratified}{TESTS[options.test]} {wording.p_phrase(summary['logrank_p'])}"]
+    parts = [f"{stratified}{summary['test_name']} {wording.p_phrase(summary['p'])}"]
     if "hr" in summary:
         parts.insert(0, comparison.ratio_phrase(comparisons.row(0, named=True), f"{stratified}HR"))
     if "trend_p" in summary:
@@ -250,12 +290,10 @@ def _follow_up_notes(sample: SurvivalSample, summary: dict[str, Any], common: fl
     return [f"{counts}.", "The restricted mean is not estimable where follow-up ends before its horizon."]
 
 
-def _comparison_notes(summary: dict[str, Any], groups: Groups, options: SurvivalOptions) -> list[str]:
-    notes = []
-    if options.reference is None and summary["reference"] != groups.labels[0]:
-        notes.append(
-            f"{groups.labels[0]} has no events, so hazard ratios are against {summary['reference']}."
-        )
+def _comparison_notes(summary: dict[str, Any], by_group: pl.DataFrame, options: SurvivalOptions) -> list[str]:
+    notes, (first, events) = [], by_group.select("group", "events").row(0)
+    if options.reference is None and summary["reference"] != first:
+        notes.append(comparison.moved_reference(first, events, summary["reference"]))
     if summary["proportional_hazards_p"] < 0.05:
         notes.append(
             f"The hazard ratio changes over time ({wording.p_phrase(summary['proportional_hazards_p'])}), "
@@ -273,11 +311,13 @@ def _methods(sample: SurvivalSample, groups: Groups, options: SurvivalOptions, h
     )
     if len(groups) == 1:
         return words
+    sparse = few_events.is_doubtful(0, np.bincount(groups.codes), sample.event.sum())
     return (
         f"{words} Groups were compared by the {TESTS[options.test]} test and a Cox model with "
         f"{options.ties.capitalize()}'s method for "
         f"ties{comparison.stratified_by(sample.cohort, options.strata)}."
         + (" Pairwise p-values were adjusted by Holm's method." if len(groups) > 2 else "")
+        + f" {few_events.METHODS}" * (sparse and options.test in ("log-rank", "cox"))
     )
 
 

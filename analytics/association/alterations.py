@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from cohortlens.analytics.association.testing import Findings, Used
 from cohortlens.analytics.familiar import LUNG_GENES, worth_showing
 from cohortlens.analytics.methods import co_occurrence
 from cohortlens.analytics.methods.arrays import Bools, Ints
@@ -59,6 +60,20 @@ def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_oc
         if gene not in recorded:
             burden += (cohort.matrix([variable.name for variable in kinds.values()]) == 1).any(axis=1)
     return co_occurrence.given_burden(altered, profiled, burden, study_codes(cohort))
+
+
+def allow_for_burden(cohort: Cohort, variables: Sequence[Variable], found: Findings) -> None:
+    """Give each pair of mutated genes in a matrix of tests the oncoprint's test."""
+    genes = np.flatnonzero([v.block == "mutation" and len(v.levels) == 2 for v in variables])
+    if len(genes) > 1:
+        calls = cohort.matrix([variables[index].name for index in genes.tolist()]).T
+        pairs = pairs_given_burden(cohort, calls == 1, calls >= 0)
+        first, second = (genes[side] for side in np.triu_indices(len(genes), 1))
+        own = found[first, second]
+        tested = own["used"] < Used.CONSTANT
+        own["p"][tested], own["used"][tested] = np.nan_to_num(pairs.p[tested], nan=1), Used.GIVEN_BURDEN
+        own["effect"][tested] = pairs.correlation[tested]
+        found[first, second] = found[second, first] = own
 
 
 def most_altered(cohort: Cohort, count: int) -> list[str]:

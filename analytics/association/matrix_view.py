@@ -63,7 +63,8 @@ def association_figure(
 ) -> Figure:
     shown = [items[index] for index in order]
     roomy = len(order) * len(panels) <= 16
-    cells = [_cells(items, panel, order, measure, roomy, all_anova) for panel in panels]
+    tests = sum(panel.tests for panel in panels)
+    cells = [_cells(items, panel, tests, order, measure, roomy, all_anova) for panel in panels]
     marks = "* marks q < 0.05." if roomy else "A dot marks q < 0.05."
     marks += " † marks a test other than ANOVA." if all_anova else ""
     return matrix_figure(
@@ -88,11 +89,17 @@ def _scale(measure: Measure) -> Scale:
 
 
 def _cells(
-    items: Sequence[Item], panel: Panel, order: Ints, measure: Measure, roomy: bool, all_anova: bool
+    items: Sequence[Item],
+    panel: Panel,
+    tests: int,
+    order: Ints,
+    measure: Measure,
+    roomy: bool,
+    all_anova: bool,
 ) -> Cells:
     found, q = panel.found[np.ix_(order, order)], panel.q[np.ix_(order, order)]
     values = {"p": found["p"], "q": q, "effect": found["effect"]}[measure]
-    labels, tests, indexes = [text(items[index].label) for index in order], panel.tests, order.tolist()
+    labels, indexes = [text(items[index].label) for index in order], order.tolist()
     marks, hover = ([list[str]() for _ in order] for _ in range(2))
     clicks = [list[list[str]]() for _ in order]
     for row, (own, own_q, own_values) in enumerate(

@@ -45,13 +45,9 @@ def followed_in(
     return survival_sample(narrowed, EndpointOptions(landmark=landmark), endpoint=endpoint)
 
 
-def picked_from(tests: int, q: float, kind: str = "") -> str:
-    """The option `picked` of a result that a search suggested. `kind` says how its tests differed."""
-    return (
-        wording.count(tests, "test")
-        + f" {kind}".rstrip()
-        + ("" if np.isnan(q) else f" ({wording.p_phrase(q, 'q')})")
-    )
+def picked_from(tests: int, q: float) -> str:
+    """The option `picked` of a result that a search suggested."""
+    return wording.count(tests, "test") + ("" if np.isnan(q) else f" ({wording.p_phrase(q, 'q')})")
 
 
 def stars(q: float) -> str:

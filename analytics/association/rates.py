@@ -39,7 +39,7 @@ class Rated:
     notes: tuple[str, ...] = ()
 
     def by_level(
-        self, codes: Ints, size: int, family: Family, seed: int
+        self, codes: Ints, study: Ints, size: int, family: Family, seed: int
     ) -> tuple[list[dict[str, Any]], Findings]:
         """A row for each level that has patients, and the test among them. A code of −1 is left out."""
         used = self.known & (codes >= 0)
@@ -56,7 +56,7 @@ class Rated:
                 np.column_stack([events / n, *contingency.exact_interval(events, n)]),
             )
         else:
-            test = testing.groups_over_time(codes, np.minimum(time, self.horizon), counted, seed)
+            test = testing.groups_over_time(codes, np.minimum(time, self.horizon), counted, study[used], seed)
             curves = [kaplan_meier.fit(time[codes == level], event[codes == level]) for level in present]
             at_risk = [int(curve.at_risk_at(self.horizon)) for curve in curves]  # type: ignore[misc]
             rates = np.array([(curve.at(self.horizon), *curve.band_at(self.horizon)) for curve in curves])

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.association import selection, testing
-from cohortlens.analytics.association.testing import Columns, Family, Used
+from cohortlens.analytics.association.testing import Columns, Family
 from cohortlens.analytics.magnitudes import checked_matrix
-from cohortlens.analytics.methods import contingency, cox, group_tests
+from cohortlens.analytics.methods import contingency, cox, few_events, group_tests
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.normal import chi_square_p
 from cohortlens.analytics.methods.risk_sets import RiskSets, among
-from cohortlens.analytics.time_to_event.comparison import indicators
-from cohortlens.data.cohort import Cohort
+from cohortlens.analytics.time_to_event.comparison import FEW_EVENTS, indicators
+from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 
@@ -24,25 +23,31 @@ class Contrasts:
 
     values: Floats
     is_number: Bools
-    # variable, label, contrast, and the patients at the level.
+    # variable, label, contrast, and the patients at the level; and the filter that leaves out other levels.
     rows: pl.DataFrame
 
 
-def contrasts(cohort: Cohort, variables: Sequence[Variable], fewest: int) -> Contrasts:
-    """The reference is a category's first level that has `fewest` patients. Rarer levels are left out."""
+def contrasts(cohort: Cohort, variables: Sequence[Variable], fewest: int, event: Bools | None) -> Contrasts:
+    """Levels with under `fewest` patients are left out. The reference is chosen as in a Cox model."""
     columns = selection.columns_of(cohort, variables)
     numbers, categories = np.flatnonzero(columns.levels == 0), np.flatnonzero(columns.levels)
-    rows: list[tuple[str, str, str | None, int | None]]
-    rows = [(variables[index].name, variables[index].label, None, None) for index in numbers.tolist()]
+    rows: list[tuple[str, str, str | None, int | None, str | None, str]]
+    rows = [
+        (variables[index].name, variables[index].label, None, None, None, "") for index in numbers.tolist()
+    ]
     values = [columns.values[numbers] if categories.size else columns.values]
     if categories.size:
-        everyone = np.zeros(len(cohort), np.int64)
-        sizes = contingency.cross_tables(columns.values, categories, columns.levels.max(), everyone, 1)[
-            :, :, 0
-        ]
+        died = np.zeros(len(cohort), np.int64) if event is None else event.astype(np.int64)
+        counts = contingency.cross_tables(columns.values, categories, columns.levels.max(), died, 2)
+        sizes = counts.sum(axis=2)
         enough = sizes >= fewest
-        own, level = np.nonzero(enough & (enough.cumsum(axis=1) > 1))
-        reference, codes = enough.argmax(axis=1)[own], columns.values[categories[own]]
+        events = np.where(enough, counts[:, :, 1], -1)
+        is_arm = np.array([variables[index].role == "treatment" for index in categories.tolist()])
+        movable = (enough.sum(axis=1) > 2) & ~is_arm
+        needed = np.where(movable, np.minimum(FEW_EVENTS, events.max(axis=1)), 0)
+        references = (events >= needed[:, None]).argmax(axis=1)
+        own, level = np.nonzero(enough & (np.arange(sizes.shape[1]) != references[:, None]))
+        reference, codes = references[own], columns.values[categories[own]]
         values.append(
             np.where(codes == level[:, None], 1.0, np.where(codes == reference[:, None], 0.0, np.nan))
         )
@@ -52,12 +57,16 @@ def contrasts(cohort: Cohort, variables: Sequence[Variable], fewest: int) -> Con
             variable = variables[index]
             is_gene = variable.block in (*GENOMIC_BLOCKS, "variant") and variable.levels[0] != "neutral"
             label = variable.label if is_gene else f"{variable.label}: {variable.levels[at]}"
-            rows.append(
-                (variable.name, label, f"{variable.levels[at]} against {variable.levels[against]}", n)
-            )
-    schema = {"variable": pl.String, "label": pl.String, "contrast": pl.String, "carriers": pl.Int64}
+            base, compared = variable.levels[against], variable.levels[at]
+            both = filters.condition(variable.name, "in", base, compared) if len(variable.levels) > 2 else ""
+            rows.append((variable.name, label, f"{compared} against {base}", n, base, both))
+    schema = dict.fromkeys(("variable", "label", "contrast", "carriers", "reference", "filter"), pl.String)
     stacked = np.vstack(values) if len(values) > 1 else values[0]
-    return Contrasts(stacked, np.arange(len(rows)) < len(numbers), pl.DataFrame(rows, schema, orient="row"))
+    return Contrasts(
+        stacked,
+        np.arange(len(rows)) < len(numbers),
+        pl.DataFrame(rows, {**schema, "carriers": pl.Int64}, orient="row"),
+    )
 
 
 def design(cohort: Cohort, names: Sequence[str]) -> Floats:
@@ -72,15 +81,17 @@ def design(cohort: Cohort, names: Sequence[str]) -> Floats:
     return np.hstack([np.empty((len(cohort), 0)), *parts])
 
 
-def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats) -> pl.DataFrame:
+def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats, seed: int) -> pl.DataFrame:
     """`limit` is the 0 or infinity that a ratio tends to where it cannot be estimated."""
     fits = cox.screen(sets, found.values.T, adjusters)
     p, used = testing.cox_p(fits)
     carriers = found.rows["carriers"].to_numpy()
-    expected = np.minimum(carriers, fits.n - carriers) * fits.events / np.maximum(fits.n, 1)
-    for index in np.flatnonzero((expected < testing.FEW_EXPECTED) & np.isfinite(p)):
-        if (ratio_p := _likelihood_ratio_p(found.values[index], sets, adjusters)) > p[index]:
-            p[index], used[index] = ratio_p, Used.COX_RATIO
+    for index in np.flatnonzero(~found.is_number & (p < 0.05)):
+        sizes = np.array([carriers[index], fits.n[index] - carriers[index]])
+        if few_events.is_doubtful(p[index], sizes, fits.events[index]):
+            codes = np.nan_to_num(found.values[index], nan=-1).astype(np.int64)
+            again = few_events.recheck(among(sets, codes >= 0), codes, seed, adjusters)
+            p[index], used[index] = testing.rechecked(again)
     spread = np.full(len(p), np.nan)
     spread[found.is_number] = group_tests.standard_deviations(found.values, np.flatnonzero(found.is_number))
     columns = {
@@ -95,15 +106,6 @@ def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats) -> pl.Dat
         "used": used,
     }
     return found.rows.hstack(pl.DataFrame(columns).fill_nan(None))
-
-
-def _likelihood_ratio_p(values: Floats, sets: RiskSets, adjusters: Floats) -> float:
-    """Wald's test is far too eager when a few carriers happen to have several events."""
-    own = among(sets, ~np.isnan(values))
-    full = cox.fit(own, np.column_stack([adjusters, values]))
-    eta = adjusters @ cox.fit(own, adjusters).coefficients if adjusters.size else np.zeros(len(values))
-    without = cox.log_likelihood(own, eta)
-    return float(chi_square_p(2 * (full.log_likelihood - without), 1))
 
 
 def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> list[Variable]:

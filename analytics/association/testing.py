@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from cohortlens.analytics.methods import contingency, cox, group_tests
+from cohortlens.analytics.methods import contingency, cox, few_events, group_tests
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.normal import normal_p
 from cohortlens.analytics.methods.rank_tests import log_rank
 from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.options import Control
+from cohortlens.analytics.pooling import can_compare_within
 
 Family = Literal["auto", "anova", "welch", "rank", "chi-square", "fisher"]
 FamilyOption = Annotated[
@@ -30,16 +31,14 @@ FamilyOption = Annotated[
         },
     ),
 ]
-# A group that expects fewer events than this makes the log-rank test's chi-square far too eager.
-FEW_EXPECTED = 5
 
 
 class Used(IntEnum):
     """The test of a pair or, from CONSTANT on, why it has none."""
 
     ANOVA, WELCH, KRUSKAL, SHUFFLED_ANOVA, PEARSON, SPEARMAN, CHI_SQUARE, FISHER, SAMPLED_FISHER = range(9)
-    LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE, COX_RATIO = range(9, 14)
-    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(14, 20)
+    LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE, COX_RATIO, GIVEN_BURDEN = range(9, 15)
+    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(15, 21)
 
 
 NAMES = (
@@ -57,6 +56,7 @@ NAMES = (
     "Cox",
     "Cox score",
     "Cox likelihood ratio",
+    "exact test given burden",
     "not testable: one of the pair does not vary",
     "not testable: too few patients",
     "not testable: too few events",
@@ -136,11 +136,11 @@ def of_tables(
     )
 
 
-def against_endpoint(columns: Columns, time: Floats, event: Bools, seed: int) -> Findings:
-    """Cox for numbers and log-rank for categories. Every patient has follow-up."""
+def against_endpoint(columns: Columns, time: Floats, event: Bools, study: Ints, seed: int) -> Findings:
+    """Cox for numbers and log-rank for categories, within each study. Every patient has follow-up."""
     found, numbers = untested(len(columns.levels), Used.NO_EVENTS), np.flatnonzero(columns.levels == 0)
     if numbers.size and event.any():
-        fits = cox.screen(risk_sets(time, event), columns.values[numbers].T)
+        fits = cox.screen(risk_sets(time, event, strata=study), columns.values[numbers].T)
         p, used = cox_p(fits)
         z = fits.score_z
         found[numbers] = _findings(p, np.sign(z) * _explained_risk(z**2, fits.events), True, fits.n, used)
@@ -148,7 +148,7 @@ def against_endpoint(columns: Columns, time: Floats, event: Bools, seed: int) ->
         codes = columns.codes(index)
         known = codes >= 0
         found[index] = groups_over_time(
-            codes[known], time[known], event[known], seed, columns.levels[index] == 2
+            codes[known], time[known], event[known], study[known], seed, columns.levels[index] == 2
         )
     return found
 
@@ -163,21 +163,33 @@ def cox_p(fits: cox.Screen) -> tuple[Floats, Ints]:
     return np.where(used < Used.CONSTANT, p, np.nan), used
 
 
-def groups_over_time(codes: Ints, time: Floats, event: Bools, seed: int, signed: bool = False) -> Findings:
+def groups_over_time(
+    codes: Ints, time: Floats, event: Bools, study: Ints, seed: int, signed: bool = False
+) -> Findings:
     sizes, events = np.bincount(codes), event.sum()
     if (sizes > 0).sum() < 2 or not events:
         return np.array(
             (np.nan, np.nan, False, len(codes), Used.CONSTANT if events else Used.NO_EVENTS), FINDING
         )
-    ranks = log_rank(time, event, codes)
+    strata = study_strata(codes, study)
+    ranks = log_rank(time, event, codes, strata=strata)
     (statistic, _, p), used = ranks.overall, Used.LOG_RANK
     if np.isnan(p):
         used = Used.NO_EVENTS
-    elif sizes[sizes > 0].min() * events / len(codes) < FEW_EXPECTED:
-        p = group_tests.permutation_p(group_tests.log_rank_scores(time, event), codes, seed)
-        used = Used.SHUFFLED_LOG_RANK
+    elif few_events.is_doubtful(p, sizes, events):
+        p, used = rechecked(few_events.recheck(risk_sets(time, event, strata=strata), codes, seed))
     sign = np.sign(ranks.observed[-1] - ranks.expected[-1]) if signed else 1
     return np.array((p, sign * _explained_risk(statistic, events), signed, len(codes), used), FINDING)
+
+
+def study_strata(codes: Ints, study: Ints) -> Ints | None:
+    """The studies, where these groups can be compared within them."""
+    within = study.any() and can_compare_within(study, (codes[:, None] == np.unique(codes)[1:]).astype(float))
+    return study if within else None
+
+
+def rechecked(found: few_events.Recheck) -> tuple[float, Used]:
+    return found.p, Used.SHUFFLED_LOG_RANK if found.by_permutation else Used.COX_RATIO
 
 
 def _explained_risk(statistic: Floats | float, events: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.compiled import kernel
 from cohortlens.analytics.methods.normal import SMALLEST_P
+from cohortlens.analytics.methods.rank_tests import stratum_rows
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,20 @@ class Search:
         return _permuted_maxima(self.scores.copy(), scale, count, random)
 
 
-def search(marker: Floats, time_rank: Ints, event: Bools, smallest: float) -> Search | None:
+def search(
+    marker: Floats, time_rank: Ints, event: Bools, smallest: float, strata: Ints | None = None
+) -> Search | None:
     """`marker` is sorted, and `time_rank` numbers the times from 0. None where no cut can be tested.
 
-    Each group holds at least the share `smallest` of the patients, rounded down.
+    Each group holds at least the share `smallest` of the patients, rounded down. With `strata`, each
+    patient's score sets them against their own stratum.
     """
     size = len(marker)
     below = np.flatnonzero(marker[1:] != marker[:-1]) + 1
     below = below[(below >= math.floor(size * smallest)) & (below <= math.floor(size * (1 - smallest)))]
-    scores = _log_rank_scores(time_rank, event)
+    scores = np.empty(size)
+    for rows in stratum_rows(strata):
+        scores[rows] = _log_rank_scores(time_rank[rows], event[rows])
     if not len(below) or scores @ scores < 1e-12:
         return None
     return Search(below, -np.cumsum(scores)[below - 1] / _spread(scores, below), scores)

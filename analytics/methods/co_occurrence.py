@@ -35,6 +35,13 @@ class Pairs:
     # Two-sided; NaN where the pair does not vary within any stratum.
     p: Floats
 
+    @property
+    def correlation(self) -> Floats:
+        """The phi coefficient, counted from what burden gives in place of independence."""
+        n = self.tables.sum(axis=(1, 2))
+        margins = np.prod(self.tables.sum(axis=1) * self.tables.sum(axis=2).astype(float), axis=1)
+        return np.clip((self.tables[:, 1, 1] - self.expected) * n / np.sqrt(np.maximum(margins, 1)), -1, 1)
+
 
 def given_burden(altered: Bools, profiled: Bools, burden: Ints, study: Ints) -> Pairs:
     """Genes by tumors. `burden` counts each tumor's altered genes, these among them."""

@@ -116,12 +116,6 @@ def ranks(values: Floats) -> Floats:
     return np.where(np.isnan(values), np.nan, (np.cumsum(counts) - (counts - 1) / 2)[index])
 
 
-def log_rank_scores(time: Floats, event: Bools) -> Floats:
-    """Each patient's event less their Nelson–Aalen hazard. A group's sum is observed minus expected."""
-    _, index, leaving = np.unique(time, return_inverse=True, return_counts=True)
-    return event - np.cumsum(np.bincount(index, event) / np.cumsum(leaving[::-1])[::-1])[index]
-
-
 def permutation_p(scores: Floats, codes: Ints, seed: int = 0) -> float:
     """How often shuffled groups differ in mean score as much as these. Neither has missing values."""
     centred = scores - scores.mean()

@@ -11,7 +11,7 @@ from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.kaplan_meier import Curve
 from cohortlens.analytics.methods.normal import Z_95
-from cohortlens.analytics.methods.rank_tests import ChiSquare, quadratic_test
+from cohortlens.analytics.methods.rank_tests import ChiSquare, quadratic_test, stratum_rows
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,16 @@ def aalen_johansen(time: Floats, cause: Ints, wanted: int) -> Incidence:
     return Incidence(free, value, np.maximum(variance, 0))
 
 
-def gray_test(time: Floats, cause: Ints, codes: Ints, wanted: int) -> ChiSquare:
+def gray_test(time: Floats, cause: Ints, codes: Ints, wanted: int, strata: Ints | None = None) -> ChiSquare:
     """That the groups coded 0, 1, … share one cumulative incidence of a cause (Gray, 1988)."""
-    times, size = np.unique(time[cause > 0]), int(codes.max()) + 1
+    size = int(codes.max()) + 1
+    parts = [_gray_score(time[rows], cause[rows], codes[rows], wanted, size) for rows in stratum_rows(strata)]
+    score, covariance = (np.sum(own, axis=0) for own in zip(*parts, strict=True))
+    return quadratic_test(score[1:], covariance[1:, 1:])
+
+
+def _gray_score(time: Floats, cause: Ints, codes: Ints, wanted: int, size: int) -> tuple[Floats, Floats]:
+    times = np.unique(time[cause > 0])
     at_risk, own, other = (np.empty((size, len(times))) for _ in range(3))
     for code in range(size):
         member_time, member_cause = time[codes == code], cause[codes == code]
@@ -81,7 +88,7 @@ def gray_test(time: Floats, cause: Ints, codes: Ints, wanted: int) -> ChiSquare:
         own_weight = _ratio(events / total, followed[code]) * _for_ties(events, total * free_before[code])
         other_weight = _ratio(other[code], followed[code] ** 2) * _for_ties(other[code], at_risk[code])
         covariance += (own_pull * own_weight) @ own_pull.T + (other_pull * other_weight) @ other_pull.T
-    return quadratic_test(score[1:], covariance[1:, 1:])
+    return score, covariance
 
 
 def _counted(times: Floats, events: Floats) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import pooling, wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.curves import time_ticks
 from cohortlens.analytics.groups import Groups
@@ -33,7 +33,11 @@ Reference = Annotated[
 Strata = Annotated[
     tuple[str, ...],
     Control(
-        "Stratify by", "Compare patients only within these levels.", choices.variables("category"), "none"
+        "Stratify by",
+        f"Compare patients only within these levels. Pooled studies are strata too, unless you give "
+        f"'{pooling.NO_STUDY}'.",
+        pooling.strata_offered,
+        "study, if pooled",
     ),
 ]
 TiesOption = Annotated[
@@ -76,9 +80,9 @@ def same_follow_up(options: EndpointOptions, *others: str) -> dict[str, Any]:
 
 
 def reference_group(groups: Groups, name: str | None, event: Bools) -> int:
-    """The named group; or else the first of two, or the first of more that has an event."""
+    """The named group; or else the first, unless it is one of three or more and has hardly any events."""
     if name is None:
-        return reference_level(groups.codes, event) if len(groups) > 2 else 0
+        return 0 if groups.has_control else reference_level(groups.codes, event)
     # A level's own name will do for a label such as "ECOG: 0".
     for names in (groups.labels, [label.removeprefix(groups.title).lstrip(": ") for label in groups.labels]):
         if name in names:
@@ -123,8 +127,15 @@ def indicators(codes: Ints, size: int, reference: int = 0) -> Floats:
 
 
 def reference_level(codes: Ints, event: Bools) -> int:
-    """The first level that has an event, since no ratio to a level without one is finite."""
-    return int(codes[event].min() if event.any() else codes.min())
+    """Of three or more levels, the first with enough events: every ratio is as unsure as its reference."""
+    present = np.flatnonzero(np.bincount(codes))
+    events = np.bincount(codes, event)[present]
+    return int(present[np.argmax(events >= min(FEW_EVENTS, events.max())) if len(present) > 2 else 0])
+
+
+def moved_reference(first: str, events: int, reference: str) -> str:
+    have = f"only {wording.count(events, 'event')}" if events else "no events"
+    return f"{first} has {have}, so ratios are against {reference}."
 
 
 def ratio_columns(estimates: cox.Estimates) -> dict[str, Floats]:

@@ -10,11 +10,14 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.figures.forest import Row, forest_figure
+from cohortlens.analytics.methods import few_events
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.methods.cox import Fit
+from cohortlens.analytics.methods.risk_sets import RiskSets
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import ratio_columns
 from cohortlens.analytics.time_to_event.terms import Covariate, Design
+from cohortlens.data.cohort import filters
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Block:
     label: str
     rows: list[dict[str, Any]]
     p: float | None = None
+    # The filters that pick the patients whom it describes; None if it holds at one value of a number.
+    where: tuple[str, ...] | None = ()
 
 
 def coefficient_table(design: Design, fit: Fit, ratio: str = "hr") -> pl.DataFrame:
@@ -45,8 +50,29 @@ def blocks(design: Design, fit: Fit, event: Bools) -> list[Block]:
             label = covariate.per_step if covariate.is_number else covariate.variable.label
             p = fit.wald_test(term.columns).p if len(term.columns) > 1 and not given else None
             rows = _rows(design, fit, event, covariate, given)
-            found.append(Block(covariate, f"{label}, with {where}" if given else label, rows, p))
+            found.append(
+                Block(covariate, f"{label}, with {where}" if given else label, rows, p, _filters(given))
+            )
     return found
+
+
+def with_few_events_rechecked(block: Block, design: Design, sets: RiskSets, seed: int) -> Block:
+    """A level's p-value as the screen and the curves give it."""
+    covariate = block.covariate
+    if covariate.is_number or design.partners(covariate):
+        return block
+    [term] = (term for term in design.terms if covariate in term.parts)
+    columns, rows = dict(zip(covariate.compared, term.columns, strict=True)), []
+    base = block.rows[covariate.levels.index(covariate.reference)]
+    for level, row in zip(covariate.levels, block.rows, strict=True):
+        p = row["p"]
+        if few_events.is_doubtful(p, np.array([base["n"], row["n"]]), base["events"] + row["events"]):
+            codes = np.select(
+                [covariate.values == covariate.reference, covariate.values == level], [0, 1], -1
+            )
+            p = few_events.recheck(sets, codes, seed, np.delete(design.x, columns[level], axis=1)).p
+        rows.append(row | {"p": p})
+    return replace(block, rows=rows)
 
 
 def ratio_table(found: Sequence[Block], ratio: str = "hr") -> pl.DataFrame:
@@ -55,10 +81,15 @@ def ratio_table(found: Sequence[Block], ratio: str = "hr") -> pl.DataFrame:
 
 
 def ratio_forest(found: Sequence[Block], link: Spec, **settings: Any) -> Figure:
-    """A click gives `link` the variable's name as "$0". The settings are those of `forest_figure`."""
+    """A click gives `link` the variable's name, its reference level and the block's filters.
+
+    The settings are those of `forest_figure`.
+    """
     rows = []
     for block in found:
-        click = [block.covariate.variable.name]
+        variable = block.covariate.variable
+        reference = None if block.covariate.is_number else variable.levels[block.covariate.reference]
+        click = None if block.where is None else [variable.name, reference, list(block.where)]
         if block.covariate.is_number:
             rows.append(replace(_drawn(block.rows[0], click), label=block.label, kind="item"))
         else:
@@ -67,7 +98,7 @@ def ratio_forest(found: Sequence[Block], link: Spec, **settings: Any) -> Figure:
     return forest_figure(rows, left=("Patients", "Events"), right=("p",), link=link, **settings)
 
 
-def _drawn(row: Mapping[str, Any], click: list[str]) -> Row:
+def _drawn(row: Mapping[str, Any], click: list[Any] | None) -> Row:
     return Row(
         row["level"],
         row["hr"],
@@ -90,6 +121,15 @@ def _conditions(design: Design, covariate: Covariate) -> Iterator[dict[Covariate
         for value in partner.levels or np.quantile(partner.values, (0.25, 0.5, 0.75), method="nearest")
     ]
     yield from {tuple(given.values()): given for given in conditions or [typical]}.values()
+
+
+def _filters(given: Mapping[Covariate, float]) -> tuple[str, ...] | None:
+    if any(partner.is_number for partner in given):
+        return None
+    return tuple(
+        filters.condition(partner.variable.name, "=", partner.variable.levels[int(value)])
+        for partner, value in given.items()
+    )
 
 
 def _stated(covariate: Covariate, value: float) -> str:

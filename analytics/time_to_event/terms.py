@@ -147,7 +147,7 @@ def design(
 ) -> Design:
     """The sample has a value of every variable. One that only `interactions` names has no term of its own."""
     cohort = sample.cohort
-    chosen = dict(_reference(cohort, text) for text in references)
+    chosen = dict(chosen_reference(cohort, text) for text in references)
     variables = dict.fromkeys(map(cohort.variable, itertools.chain(names, *interactions)))
     covariates = {v.name: _covariate(sample, v, chosen.pop(v.name, None)) for v in variables}
     if chosen:
@@ -205,7 +205,7 @@ def _term_columns(term: Term, values: Mapping[Covariate, Floats]) -> list[Floats
     return own[0] if len(own) == 1 else [first * second for first, second in itertools.product(*own)]
 
 
-def _reference(cohort: Cohort, text: str) -> tuple[str, str]:
+def chosen_reference(cohort: Cohort, text: str) -> tuple[str, str]:
     name, sign, level = text.partition("=")
     if not sign:
         raise InputError(f"Write a reference level as VARIABLE=LEVEL, such as stage=IV, not '{text}'.")
@@ -226,7 +226,10 @@ def _covariate(sample: SurvivalSample, variable: Variable, reference: str | None
             "Stratify by it instead, or merge levels in the review step."
         )
     if reference is None:
-        return Covariate(variable, values, present, reference_level(codes, sample.event))
+        has_control = variable.role == "treatment" and present[0] == 0
+        return Covariate(
+            variable, values, present, 0 if has_control else reference_level(codes, sample.event)
+        )
     by_name = {variable.levels[level]: level for level in present}
     if reference not in by_name:
         raise InputError(

@@ -4,6 +4,8 @@
   const same = (a, b) => JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
   // Typed-in patient values stay out of the address.
   const PRIVATE_OPTIONS = ["values"];
+  // These change how a result is drawn or read, and none of its tests.
+  const DRAWING_OPTIONS = ["until", "bands", "censor_marks", "times"];
   const windowId = (sessionStorage.cohortLensWindow ??= Math.random().toString(36).slice(2));
 
   let site, view, toastTimer, drawnControls, controlValues;
@@ -89,10 +91,11 @@
     }
     const { endpoint, ...options } = { ...(change.replace ?? optionsOf(next)), ...change.options };
     next.endpoint = change.endpoint ?? endpoint ?? next.endpoint;
-    // A search's q belongs to the result that it suggested, not to another endpoint's or subgroup's.
+    // A search's q belongs to the result that it suggested, not to another endpoint's, subgroup's or model's.
     const moved = !same([next.filters, next.endpoint], [view.filters, view.endpoint]);
     if (moved) Object.values(next.options).forEach((kept) => delete kept.picked);
-    if (moved && !change.replace && !change.options?.picked) delete options.picked;
+    const edited = Object.keys(change.options ?? {}).some((name) => !DRAWING_OPTIONS.includes(name));
+    if ((moved || edited) && !change.replace && !change.options?.picked) delete options.picked;
     next.options[tabNamed(next.tab).optionsKey] = options;
     if ("show" in change) next.show = change.show;
 
@@ -125,7 +128,6 @@
       controlValues[id.name] = values[index];
       for (const dependent of drawn.dependents[id.name] ?? []) [options[dependent], redraw] = [null, true];
       options[id.name] = optionValue(id, values[index]);
-      if (optionsOf(view).picked && id.name in optionsOf(view)) options.picked = null;
     });
     if (Object.keys(options).length) go({ options }, { keepControls: !redraw });
   }

@@ -18,7 +18,7 @@ def _matrix_presets(cohort: Cohort) -> dict[str, Values]:
 
 
 def _factor_presets(cohort: Cohort) -> dict[str, Values]:
-    recurrence = [cohort.endpoints[name].event for name in ("RFS", "DFS") if name in cohort.endpoints][:1]
+    recurrence = [name for name in ("RFS", "DFS") if name in cohort.endpoints][:1]
     outcomes = ["OS"] * ("OS" in cohort.endpoints) + recurrence
     chosen = {"outcomes": outcomes} if outcomes else _opening_outcome(cohort)
     return {name: values | chosen for name, values in _lung_presets(cohort, []).items()}

@@ -29,7 +29,7 @@ def follow(trace, index, cohort):
 
     def filled(value):
         if isinstance(value, list | tuple):
-            return [filled(item) for item in value]
+            return [each for own in map(filled, value) for each in (own if isinstance(own, list) else [own])]
         return data[int(value[1:])] if isinstance(value, str) and value.startswith("$") else value
 
     options = {name: filled(value) for name, value in link["options"].items()}

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import cohortlens
 from cohortlens import InputError, NotEstimable
@@ -90,9 +91,8 @@ def test_the_drawn_cells_carry_the_tables_numbers_in_each_panel(nsclc):
             shade = sum(row["p"] < limit for limit in (0.05, 0.01, 0.001, 0.0001))
             assert cells["marker"]["color"][index] == theme.SEQUENTIAL[shade]
             assert f"{row['test']}, n = {row['n']}" in cells["hovertext"][index]
-        assert result.tables["pairs"].filter(panel=sex)["q"].to_list() == pytest.approx(
-            alone.tables["pairs"]["q"].to_list()
-        )
+    pairs = result.tables["pairs"]
+    assert pairs["q"].to_numpy() == pytest.approx(stats.false_discovery_control(pairs["p"]))
 
 
 @pytest.mark.parametrize("test", ["auto", "anova", "rank"])
@@ -109,7 +109,7 @@ def test_every_cell_opens_its_pair_with_the_same_p_and_says_that_it_was_picked(n
             row["test"],
             row["n"],
         )
-        assert "Picked from 10 tests (q " in opened.headline
+        assert "Picked from 20 tests (q " in opened.headline
 
 
 def test_q_and_effect_size_change_what_is_written(gbsg2):

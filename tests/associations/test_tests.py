@@ -95,7 +95,7 @@ def test_exact_intervals_agree_with_binom_test():
 
 def test_the_first_death_alone_in_its_group_is_one_chance_in_all_the_patients():
     time = np.arange(1.0, 51)
-    found = testing.groups_over_time((time == 1).astype(np.int64), time, time < 10, 0)
+    found = testing.groups_over_time((time == 1).astype(np.int64), time, time < 10, np.zeros(50, int), 0)
     assert (found["used"], float(found["p"])) == (Used.SHUFFLED_LOG_RANK, pytest.approx(1 / 50, rel=0.2))
 
 
@@ -134,7 +134,7 @@ def noise(kind):
 
     def over_time(values, levels):
         columns = Columns(np.array(values, float), np.full(TRIALS, levels), np.zeros(TRIALS, bool))
-        return testing.against_endpoint(columns, time, event, 0)
+        return testing.against_endpoint(columns, time, event, np.zeros(PATIENTS, int), 0)
 
     return {
         Used.ANOVA: lambda: one_against_noise(rng.normal(size=shape), 0, three),
@@ -148,7 +148,7 @@ def noise(kind):
     }[kind]()
 
 
-DEFAULTS = "ANOVA SHUFFLED_ANOVA PEARSON CHI_SQUARE FISHER COX LOG_RANK SHUFFLED_LOG_RANK"
+DEFAULTS = "ANOVA SHUFFLED_ANOVA PEARSON CHI_SQUARE FISHER COX LOG_RANK"
 
 
 @pytest.mark.parametrize("name", DEFAULTS.split())
@@ -156,3 +156,7 @@ def test_each_default_test_rejects_about_one_noise_variable_in_twenty(name):
     found = noise(Used[name])
     assert np.mean(found["used"] == Used[name]) > 0.95
     assert 0.035 < np.mean(found["p"] < 0.05) < 0.067
+
+
+def test_a_group_with_few_events_is_not_rejected_more_often():
+    assert 0.02 < np.mean(noise(Used.SHUFFLED_LOG_RANK)["p"] < 0.05) < 0.055
