@@ -57,6 +57,8 @@ class Result:
     methods: str
     # Whether the headline says that chance does not explain what it reports; None where it tests nothing.
     claims_finding: bool | None = None
+    # The packages that fitted its models, for the methods paragraph.
+    libraries: tuple[str, ...] = ()
     summary: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
@@ -77,7 +79,12 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. A number that cannot be estimated is null."""
         tables = {name: table.to_dicts() for name, table in self.tables.items()}
-        fields = {"headline": self.headline, "n": self.n, "summary": self.summary, "tables": tables}
+        fields: dict[str, Any] = {
+            "headline": self.headline,
+            "claims_finding": self.claims_finding,
+            "n": self.n,
+        }
+        fields |= {"summary": self.summary, "tables": tables}
         return plain({**fields, "notes": self.notes, "left_out": self.left_out, "methods": self.methods})
 
     def save(self, path: str | Path, **settings: Any) -> None:

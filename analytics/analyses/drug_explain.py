@@ -112,6 +112,7 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
     top = one.row_table(0).head(TOP_FEATURES)
     return pairs.sample.result(
         headline=story.headline,
+        libraries=("xgboost",),
         summary={
             "line": name,
             "drug": pairs.drugs.labels[drug],

@@ -78,6 +78,8 @@ def _result(study: Study, options: DrugResponseOptions, found: dict[str, Scores]
     }
     return pairs.sample.result(
         headline=_headline(study, main),
+        claims_finding=main.gain.limits(-float("inf"))[0] > 0,
+        libraries=("xgboost",),
         summary={
             "question": options.question,
             **model,

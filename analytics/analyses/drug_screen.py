@@ -70,6 +70,7 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
     return pairs.sample.result(
         headline=f"{pairs.size}, with a median {pairs.response.label} of {wording.number(median)}. "
         f"{markers.finding(pairs) if markers else ''}".strip(),
+        claims_finding=bool(markers.found) if markers else None,
         summary={
             "lines": len(pairs.lines),
             "drugs": len(pairs.drugs),

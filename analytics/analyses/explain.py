@@ -38,6 +38,8 @@ def compute(context: Context, options: ExplainOptions) -> Result:
     how = "exact" if explainer.is_exact else "estimated by permutation sampling"
     return problem.sample.result(
         headline=_headline(report, [variable.label for variable in leading[:3]]),
+        claims_finding=bool(leading) and _clears_chance(report),
+        libraries=trained.libraries(options),
         summary={
             "model": model,
             "scale": explainer.scale,
@@ -62,13 +64,17 @@ def _headline(report: Report, leading: list[str]) -> str:
     if not leading:
         return f"{label} uses no variable to predict {problem.title}{where}."
     finding = f"{label} predicts {problem.title}{where} mostly from {wording.listing(leading)}"
-    # Unless a model is named, the score is that of `predict`, whose choice of model is itself held out.
-    named = report.model if report.options.model else None
-    if report.cached(
-        ["clears chance", named], lambda: Verdict.on(assess(report.trained)).clears_chance(named)
-    ):
+    if _clears_chance(report):
         return f"{finding}."
     return f"{finding}, but does no better than chance on patients it never saw, so this may describe noise."
+
+
+def _clears_chance(report: Report) -> bool:
+    # Unless a model is named, the score is that of `predict`, whose choice of model is itself held out.
+    named = report.model if report.options.model else None
+    return report.cached(
+        ["clears chance", named], lambda: Verdict.on(assess(report.trained)).clears_chance(named)
+    )
 
 
 def _with_its_model(context: Context, options: ExplainOptions) -> ExplainOptions:

@@ -51,7 +51,9 @@ def compute(context: Context, options: PredictOptions) -> Result:
     subject = f"The best of {len(trained.labels)} models ({chosen})" if len(trained.labels) > 1 else chosen
     return problem.sample.result(
         headline=verdict.sentence(subject[0].upper() + subject[1:]),
+        claims_finding=verdict.beats_chance,
         methods=_methods(trained, options),
+        libraries=trained.libraries(options),
         summary=verdict.summary() | _summary(trained, assessments, options),
         tables=tables | inner_tables | {"predictions": _predictions(trained, assessments)},
         figures=_tree_in_view(figures | inner_figures),

@@ -32,7 +32,7 @@ from cohortlens.analytics.signatures import incremental
 from cohortlens.analytics.signatures.incremental import Curves, Design
 from cohortlens.analytics.signatures.options import Allow, Exclude, Features
 from cohortlens.analytics.signatures.study import pose_on_genes
-from cohortlens.analytics.signatures.words import at_chance, with_interval
+from cohortlens.analytics.signatures.words import at_chance, beats_chance, with_interval
 from cohortlens.analytics.tables import frame
 from cohortlens.data.errors import InputError, NotEstimable
 
@@ -142,6 +142,8 @@ def compute(context: Context, options: RankOptions) -> Result:
             f"{at_chance(curves.held_out)}; the curves peak at "
             f"{areas[peak]:.2f} ({best['classifier']} on the top {best['features']} by {best['ranker']})."
         ),
+        claims_finding=beats_chance(curves.held_out),
+        libraries=tuple(RANKERS[name].library for name in rankers),
         methods=_methods(design, len(encoder), problem),
         summary={"auc": curves.held_out.value, "auc_low": low, "auc_high": high, "peak_auc": areas[peak]}
         | {

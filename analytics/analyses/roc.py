@@ -102,6 +102,7 @@ def compute(context: Context, options: RocOptions) -> Result:
     drawn = dict(zip(labels, zip(values, styles, strict=True), strict=True))
     return sample.result(
         headline=_headline(labels, areas, outcome),
+        claims_finding=not areas[0].limits()[0] <= 0.5 <= areas[0].limits()[1],
         methods="Empirical ROC curves with DeLong's intervals and paired tests. Cross-validated "
         "sensitivity and specificity use Youden's cut from the other nine of ten folds."
         + (f" Status at {outcome.horizon_text} was weighted for censoring." if outcome.horizon else ""),

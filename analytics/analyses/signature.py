@@ -19,10 +19,17 @@ from cohortlens.analytics.methods.normal import Z_95
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.analytics.signatures import evidence, pasted
 from cohortlens.analytics.signatures.chosen import FOLDS, REPEATS, Chosen, choose
+from cohortlens.analytics.signatures.combinations import libraries
 from cohortlens.analytics.signatures.evidence import FITTED, View
 from cohortlens.analytics.signatures.options import SignatureOptions
 from cohortlens.analytics.signatures.study import prepare
-from cohortlens.analytics.signatures.words import at_chance, held_out_phrase, search_methods, with_interval
+from cohortlens.analytics.signatures.words import (
+    at_chance,
+    beats_chance,
+    held_out_phrase,
+    search_methods,
+    with_interval,
+)
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event.comparison import ratio_columns, ratio_phrase
 
@@ -93,6 +100,8 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         )
     return study.sample.result(
         headline=f"{headline}.",
+        claims_finding=beats_chance(score),
+        libraries=libraries(options.families) if chosen.searched else (),
         methods=f"{search_methods(study, options)} {_METHODS}" if chosen.searched else _METHODS,
         summary=summary,
         tables=tables,

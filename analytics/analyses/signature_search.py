@@ -14,12 +14,12 @@ from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.figures.matrix import Cells, Scale, matrix_figure
 from cohortlens.analytics.methods.roc import Score
 from cohortlens.analytics.result import Result
-from cohortlens.analytics.signatures.combinations import combinations
+from cohortlens.analytics.signatures.combinations import combinations, libraries
 from cohortlens.analytics.signatures.options import SearchOptions
 from cohortlens.analytics.signatures.search import Trial, search
 from cohortlens.analytics.signatures.study import Part, Study, prepare
 from cohortlens.analytics.signatures.verdict import Verdict, contenders, judge, merit, ranking
-from cohortlens.analytics.signatures.words import choosers, held_out_phrase, search_methods
+from cohortlens.analytics.signatures.words import beats_chance, choosers, held_out_phrase, search_methods
 from cohortlens.analytics.tables import frame
 
 LEADING = 20
@@ -51,7 +51,9 @@ def compute(context: Context, options: SearchOptions) -> Result:
             f"{held_out_phrase(study, score)}. Its winner, {winner.name}, scored {own:.2f} on "
             f"{choosers(study)} that chose it{_rivals(len(close) - 1)}."
         ),
+        claims_finding=beats_chance(score),
         methods=search_methods(study, options),
+        libraries=libraries(options.families),
         summary={
             "combinations": len(trials),
             "failed": len(failed),

@@ -70,6 +70,7 @@ def compute(context: Context, options: TreatmentEffectOptions) -> Result:
     average, scale = effects.average, effects.comparison.scale
     return sample.result(
         headline=f"{average_sentence(effects)} {_heterogeneity_sentence(effects, ranked)}",
+        claims_finding=bool(effects.patients_differ),
         methods=methods_sentence(effects, options.method, options.design),
         summary={
             "average_effect": average.value,

@@ -1,14 +1,14 @@
 """The paragraph for a manuscript's Methods section."""
 
+import itertools
 import platform
 from importlib import metadata
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.result import Result
 
-# The extras, and XGBoost under one of its two names, may be absent.
-_LIBRARIES = ("numpy", "scipy", "numba", "lifelines", "scikit-learn", "xgboost", "xgboost-cpu")
-_EXTRAS = {"LightGBM": "lightgbm", "CatBoost": "catboost", "PyTorch": "torch"}
+# XGBoost is installed under one of two names.
+_DISTRIBUTIONS = {"xgboost": ("xgboost", "xgboost-cpu")}
 
 
 def paragraph(result: Result) -> str:
@@ -29,6 +29,9 @@ def paragraph(result: Result) -> str:
 
 
 def _versions(result: Result) -> str:
-    names = [*_LIBRARIES, *(name for title, name in _EXTRAS.items() if title in result.methods)]
-    installed = {name: found.version for name in names for found in metadata.distributions(name=name)}
-    return ", ".join(f"{name} {version}" for name, version in installed.items())
+    return ", ".join(
+        f"{name} {found.version}"
+        for name in dict.fromkeys(filter(None, ("numpy", *result.libraries)))
+        for distribution in _DISTRIBUTIONS.get(name, (name,))
+        for found in itertools.islice(metadata.distributions(name=distribution), 1)
+    )

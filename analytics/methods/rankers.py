@@ -28,6 +28,7 @@ class Ranker:
     # From x, the classes and a seed to each column's importance: 0 for one that it has no use for.
     importance: Callable[[Floats, Target, int], Floats]
     needs: tuple[str, str] | None = None
+    library: str = ""
 
     @property
     def unavailable(self) -> str | None:
@@ -137,10 +138,10 @@ def mutual_information(states: Floats, shares: Floats) -> Floats:
 
 RANKERS = {
     "lasso": Ranker("LASSO", _lasso),
-    "lightgbm": Ranker("LightGBM", _lightgbm, ("lightgbm", "boosting")),
+    "lightgbm": Ranker("LightGBM", _lightgbm, ("lightgbm", "boosting"), "lightgbm"),
     "mcfs": Ranker("Monte Carlo", _monte_carlo),
     "mrmr": Ranker("mRMR", _mrmr),
     "forest": Ranker("Random forest", _forest),
-    "catboost": Ranker("CatBoost", _catboost, ("catboost", "boosting")),
-    "xgboost": Ranker("XGBoost", _xgboost),
+    "catboost": Ranker("CatBoost", _catboost, ("catboost", "boosting"), "catboost"),
+    "xgboost": Ranker("XGBoost", _xgboost, library="xgboost"),
 }

@@ -20,7 +20,7 @@ from cohortlens.analytics.modelling.predictions import BASELINE, Assessment, ass
 from cohortlens.analytics.modelling.problem import pose
 from cohortlens.analytics.modelling.scorecard import with_limits
 from cohortlens.analytics.modelling.training import train
-from cohortlens.analytics.modelling.verdict import Verdict, sentence
+from cohortlens.analytics.modelling.verdict import Verdict, clears_chance, sentence
 from cohortlens.analytics.result import Result
 from cohortlens.analytics.tables import frame
 
@@ -53,6 +53,8 @@ def predict_classes(context: Context, options: TrainingOptions, asked: SeveralCl
     outcome = replace(shown[0].outcome, title=f"the {len(levels)} classes of {asked.variable.label}")
     return sample.result(
         headline=sentence("Models of each class", outcome, verdicts[0].grounds, score, baseline, mean=True),
+        claims_finding=clears_chance(score, outcome),
+        libraries=fits[0].libraries(options),
         methods=(
             f"One model of each class against the rest ({wording.listing(fits[0].labels.values())}), "
             "fitted and chosen within training folds. The AUC is the mean over classes, with DeLong's "

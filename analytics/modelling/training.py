@@ -11,7 +11,7 @@ from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.folds import keyed_folds, splits
-from cohortlens.analytics.methods.learners import Learner, Settings, find_learner
+from cohortlens.analytics.methods.learners import Learner, Settings, all_learners, find_learner
 from cohortlens.analytics.methods.selection import Rules, Selection, select
 from cohortlens.analytics.methods.target import Target, Task
 from cohortlens.analytics.modelling.encoding import Encoder
@@ -61,6 +61,13 @@ class Trained:
     @property
     def all_folds(self) -> list[Fold]:
         return [fold for folds in self.repeats for fold in folds]
+
+    def libraries(self, options: TrainingOptions) -> tuple[str, ...]:
+        """The packages that selected features and fitted these models."""
+        return (
+            *("xgboost" for step in options.select if step == "shap"),
+            *(all_learners()[name].library for name in self.labels),
+        )
 
     def fold_without(self, row: int) -> Fold:
         """The fit that did not see this row of the problem."""

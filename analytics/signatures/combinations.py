@@ -74,6 +74,12 @@ class Combination:
         return f"{self.selector.label} + {self.learner.label}" if self.selector else self.learner.label
 
 
+def libraries(families: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """The packages that fit these families."""
+    learners = (one.learner for one in ALGORITHMS if not families or one.family in families)
+    return tuple(find_learner(name, "survival").library for name in learners if isinstance(name, str))
+
+
 def combinations(families: tuple[str, ...] = ()) -> list[Combination]:
     """Each learner alone, then after each selector of another kind."""
     offered = [one for one in ALGORITHMS if not families or one.family in families]

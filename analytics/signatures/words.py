@@ -26,9 +26,13 @@ def with_interval(score: Score) -> str:
     return f"{wording.number(score.value, decimals)} (95% CI {wording.interval(*score.limits(), decimals)})"
 
 
+def beats_chance(score: Score) -> bool:
+    return score.limits()[0] > 0.5
+
+
 def at_chance(score: Score) -> str:
     """What a headline adds to a held-out C-index or AUC whose interval reaches 0.5."""
-    return "" if score.limits()[0] > 0.5 else ", no better than chance"
+    return "" if beats_chance(score) else ", no better than chance"
 
 
 def search_methods(study: Study, options: SearchOptions) -> str:

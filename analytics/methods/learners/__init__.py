@@ -64,6 +64,8 @@ class Learner:
     aliases: tuple[str, ...] = ()
     # An optional package, and the extra of cohortlens that installs it.
     needs: tuple[str, str] | None = None
+    # The package that fits it, unless CohortLens does.
+    library: str = ""
 
     @property
     def unavailable(self) -> str | None:

@@ -161,6 +161,20 @@ def fit_boosted(x: Floats, target: Target, settings: Settings, depth: int) -> Mo
 
 
 LEARNERS = [
-    Learner("xgboost", "XGBoost", ("class", "number", "survival"), partial(fit_boosted, depth=3), ("xgb",)),
-    Learner("boosted-cox", "Boosted Cox", ("survival",), partial(fit_boosted, depth=1), ("gbm",)),
+    Learner(
+        "xgboost",
+        "XGBoost",
+        ("class", "number", "survival"),
+        partial(fit_boosted, depth=3),
+        ("xgb",),
+        library="xgboost",
+    ),
+    Learner(
+        "boosted-cox",
+        "Boosted Cox",
+        ("survival",),
+        partial(fit_boosted, depth=1),
+        ("gbm",),
+        library="xgboost",
+    ),
 ]

@@ -89,4 +89,6 @@ def _pruned(grown: Any, cost: float, target: Target, held_out: Floats | None = N
     )
 
 
-LEARNERS = [Learner("cart", "CART", ("class", "number"), fit_cart, ("tree", "decision-tree"))]
+LEARNERS = [
+    Learner("cart", "CART", ("class", "number"), fit_cart, ("tree", "decision-tree"), library="scikit-learn")
+]

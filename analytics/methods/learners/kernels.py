@@ -133,6 +133,6 @@ def fit_neighbours(x: Floats, target: Target, settings: Settings) -> Model:
 
 LEARNERS = [
     Learner("ls-svm", "LS-SVM", ("class", "number"), fit_ls_svm, ("lssvm",)),
-    Learner("svm", "SVM", ("class", "number"), fit_svm),
+    Learner("svm", "SVM", ("class", "number"), fit_svm, library="scikit-learn"),
     Learner("knn", "k-nearest neighbors", ("class", "number"), fit_neighbours, ("k-nearest-neighbors",)),
 ]

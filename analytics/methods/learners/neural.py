@@ -144,8 +144,13 @@ def _denoising_encoder(z: Floats, features: int, seed: int) -> tuple[Floats, ...
 
 
 LEARNERS = [
-    Learner("tabnet", "TabNet", ("class", "number", "survival"), fit_tabnet, needs=_TORCH),
+    Learner("tabnet", "TabNet", ("class", "number", "survival"), fit_tabnet, needs=_TORCH, library="torch"),
     Learner(
-        "autoencoder", "Autoencoder features", ("class", "number", "survival"), fit_autoencoded, needs=_TORCH
+        "autoencoder",
+        "Autoencoder features",
+        ("class", "number", "survival"),
+        fit_autoencoded,
+        needs=_TORCH,
+        library="torch",
     ),
 ]
