@@ -94,7 +94,10 @@ def _stamped(result: Result, cohort: Cohort, request: Request, title: str, optio
         fingerprint=cohort.fingerprint,
         sources=cohort.sources,
         sheets=cohort.sheets,
-        filters_in_words=tuple(filters.describe(cohort, text) for text in request.filters),
+        filters_in_words=(
+            *(filters.describe(cohort, text) for text in request.filters),
+            *options.as_filters(),
+        ),
         simulated=cohort.simulated,
         row_noun=cohort.row_noun,
         version=VERSION,

@@ -29,6 +29,8 @@ class Control:
     on_page: bool = True
     # For a tuple whose items can hold commas: its flag is repeated, and its text is not split.
     repeated: bool = False
+    # For a tuple of the levels to keep: it acts as a filter, so it is never out of sight while it is set.
+    narrows: bool = False
     # Readable names for a Literal's values.
     names: Mapping[str, str] | None = None
 
@@ -86,6 +88,11 @@ class Options(BaseModel):
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def as_filters(self) -> list[str]:
+        """In words, the options that narrow the data. The footer gives them after the filters."""
+        chosen = ((field.control, getattr(self, name)) for name, field in self.fields().items())
+        return [f"{one.label}: {', '.join(kept)}" for one, kept in chosen if one.narrows and kept]
 
 
 class EndpointOptions(Options):

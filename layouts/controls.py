@@ -56,7 +56,8 @@ def card_controls(card: Card, cohort: Cohort, values: Values) -> Controls:
             controls.dependents.setdefault(parent, []).append(name)
         widget = _widget(option, values.get(name), offered)
         controls.values[name] = widget.value
-        (controls.main if name in card.main else controls.more).append(_with_label(option, widget))
+        in_view = name in card.main or (option.control.narrows and widget.value)
+        (controls.main if in_view else controls.more).append(_with_label(option, widget))
     return controls
 
 

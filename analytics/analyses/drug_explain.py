@@ -1,5 +1,6 @@
 """One line with one drug: the prediction, its interval, its reasons, and the line's drugs in order."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -151,9 +152,12 @@ def _over_pairs(
     many: Explanation, study: Study, variable: str | None, question: Question
 ) -> dict[str, Figure]:
     to_pair = link(line="$0", drug="$1", has=[], values=[], new_line=question == "line", show="waterfall")
+    over_pairs = f"{study.pairs.response.label} of {wording.count(len(many.x), 'held-out pair')}"
+    leading = wording.listing(many.variables[column].label for column in many.ranking[:3])
+    finding = f"The predicted {over_pairs} rests most on {leading}."
     figures = {
-        "beeswarm": shap_cohort.beeswarm(many, meta=to_pair, table="importance"),
-        "bar": shap_cohort.bar({"": many}, table="importance"),
+        "beeswarm": replace(shap_cohort.beeswarm(many, meta=to_pair, table="importance"), finding=finding),
+        "bar": replace(shap_cohort.bar({"": many}, table="importance"), finding=finding),
     }
     features = [
         c for c in many.ranking if many.variables[c] in (*study.features.of_lines, *study.features.of_drugs)
@@ -166,7 +170,10 @@ def _over_pairs(
                 f"The model makes no use of {wanted.label}. Choose another for the dependence plot."
             )
     if features:
-        figures["dependence"] = shap_cohort.dependence(many, int(features[0]), to_pair, "importance")
+        dependence = shap_cohort.dependence(many, int(features[0]), to_pair, "importance")
+        figures["dependence"] = replace(
+            dependence, finding=f"How {many.variables[features[0]].label} moves the predicted {over_pairs}."
+        )
     return figures
 
 

@@ -1,5 +1,6 @@
 """A drug screen as it was measured, and the genes that go with sensitivity."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -24,7 +25,8 @@ _ADD_PATHWAYS = "To filter and compare by pathway, add a table of each drug's ta
 
 class DrugScreenOptions(ScreenOptions):
     drugs: Annotated[
-        tuple[str, ...], Control("Drugs", "Keep only these drugs.", offered.drugs, "all", repeated=True)
+        tuple[str, ...],
+        Control("Drugs", "Keep only these drugs.", offered.drugs, "all", repeated=True, narrows=True),
     ] = ()
     drug: Annotated[
         str | None,
@@ -57,19 +59,22 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
             figures[key], tables[key] = boxes, _by_level(pairs, rows, variable, key)
     if heatmap := screen_figures.heatmap(pairs):
         figures["heatmap"] = heatmap
-    figures["waterfall"] = screen_figures.waterfall(pairs, drug, gene)
+    median = float(np.median(pairs.y))
+    size = f"{pairs.size}, with a median {pairs.response.label} of {wording.number(median)}."
+    # A slide's finding is about what its figure shows, and these show no gene.
+    figures = {key: replace(figure, finding=f"{figure.title}: {size}") for key, figure in figures.items()}
+    of_drug, of_genes = _drug_finding(pairs, markers, drug, gene), markers.finding(pairs) if markers else ""
+    figures["waterfall"] = replace(screen_figures.waterfall(pairs, drug, gene), finding=of_drug)
     notes = [pairs.extrapolation_note(), "" if markers else _why_no_tests(pairs)]
     if "pathway" not in pairs.screen.columns:
         notes.append(_ADD_PATHWAYS)
     if markers:
-        figures["volcano"] = markers.volcano(pairs)
+        figures["volcano"] = replace(markers.volcano(pairs), finding=of_genes)
         tables["genes"] = markers.tests.drop("variable").head(max(MOST_LISTED_TESTS, markers.found))
         if tables["genes"].height < markers.tests.height:
             notes.append(f"The table of genes lists the {tables['genes'].height:,} strongest tests.")
-    median = float(np.median(pairs.y))
     return pairs.sample.result(
-        headline=f"{pairs.size}, with a median {pairs.response.label} of {wording.number(median)}. "
-        f"{markers.finding(pairs) if markers else ''}".strip(),
+        headline=f"{size} {of_drug if options.drug or options.gene else of_genes}".strip(),
         claims_finding=bool(markers.found) if markers else None,
         summary={
             "lines": len(pairs.lines),
@@ -85,6 +90,13 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
         methods="One value for each line and drug; a drug is one ID in one release. "
         f"{markers.methods if markers else ''}".strip(),
     )
+
+
+def _drug_finding(pairs: Pairs, markers: Markers | None, drug: int, gene: Variable | None) -> str:
+    name, y = pairs.drugs.labels[drug], pairs.y[pairs.drugs.index == drug]
+    median = f"a median {pairs.response.label} of {wording.number(float(np.median(y)))}"
+    tested = markers.finding_on(pairs, name, gene) if markers and gene else ""
+    return f"{name} has {median} in {wording.count(len(y), 'line')}. {tested}".strip()
 
 
 def _why_no_tests(pairs: Pairs) -> str:

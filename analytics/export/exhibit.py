@@ -85,10 +85,7 @@ def of_figure(result: Result, key: str) -> Exhibit:
     caption = _ABOUT_THE_POINTER.sub("", figure.caption).strip()
     shown: Spec = {"name": figure.title, "caption": caption, "spec": plain_spec(figure)}
     secondary = key != next(iter(result.figures)) and not figure.finding
-    picked = result.provenance and result.provenance.request.options.get("picked")
-    finding = figure.finding and figure.finding + f" Picked from {picked}." * bool(picked)
-    own = replace(result, headline=finding or result.headline, methods=figure.methods or result.methods)
-    return Exhibit(kind="figure", key=key, secondary=secondary, **shown, **_finding(own))
+    return Exhibit(kind="figure", key=key, secondary=secondary, **shown, **_finding(_about(result, figure)))
 
 
 def of_table(result: Result, key: str) -> Exhibit:
@@ -98,7 +95,16 @@ def of_table(result: Result, key: str) -> Exhibit:
     caption = " ".join(f"The first {most} of {n:,} {noun}." for noun, most, n in sizes if n > most)
     shown: Spec = {"name": tables.heading(key), "caption": caption, "headings": headings, "rows": rows}
     secondary = bool(result.figures) or key != next(iter(result.tables))
-    return Exhibit(kind="table", key=key, secondary=secondary, **shown, **_finding(result))
+    drawn = [figure for figure in result.figures.values() if figure.table == key]
+    own = _about(result, drawn[0]) if drawn else result
+    return Exhibit(kind="table", key=key, secondary=secondary, **shown, **_finding(own))
+
+
+def _about(result: Result, figure: Figure) -> Result:
+    """With the figure's own finding and methods, where it has them. They are its table's too."""
+    picked = result.provenance and result.provenance.request.options.get("picked")
+    finding = figure.finding and figure.finding + f" Picked from {picked}." * bool(picked)
+    return replace(result, headline=finding or result.headline, methods=figure.methods or result.methods)
 
 
 def checked(noun: str, key: str, known: dict[str, Any]) -> str:

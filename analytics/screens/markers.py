@@ -1,6 +1,7 @@
 """Which genes go with the response to which drugs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,12 +33,25 @@ class Markers:
         if not self.found:
             return f"None of {tests} has q < {Q_LIMIT}."
         best = self.tests.row(0, named=True)
-        lines = f"altered {best['gene']}" if self.are_alterations else f"more {best['gene']}"
         return (
             f"Of {tests}, {self.found:,} {'has' if self.found == 1 else 'have'} q < {Q_LIMIT}. "
-            f"The strongest: lines with {lines} {pairs.respond(best['difference'])} {best['drug']} "
-            f"({wording.p_phrase(best['q'], 'q')})."
+            f"The strongest: lines with {self._effect(pairs, best)} ({wording.p_phrase(best['q'], 'q')})."
         )
+
+    def finding_on(self, pairs: Pairs, drug: str, gene: Variable) -> str:
+        """Nothing, where that gene could not be tested against that drug."""
+        tests = self.tests.filter(drug=drug, variable=gene.name)
+        if tests.is_empty():
+            return ""
+        test = tests.row(0, named=True)
+        q, among = wording.p_phrase(test["q"], "q"), wording.count(self.tests.height, "gene–drug test")
+        if test["q"] < Q_LIMIT:
+            return f"Lines with {self._effect(pairs, test)} ({q} among {among})."
+        return f"{gene.label} does not stand out among {among} ({q})."
+
+    def _effect(self, pairs: Pairs, test: dict[str, Any]) -> str:
+        kind = "altered" if self.are_alterations else "more"
+        return f"{kind} {test['gene']} {pairs.respond(test['difference'])} {test['drug']}"
 
     @property
     def methods(self) -> str:

@@ -67,12 +67,23 @@ class ScreenOptions(Options):
     ] = None
     tissue: Annotated[
         tuple[str, ...],
-        Control("Tissue", "Keep the lines of these histologies, such as LUAD.", levels("tissue"), "all"),
+        Control(
+            "Tissue",
+            "Keep the lines of these histologies, such as LUAD.",
+            levels("tissue"),
+            "all",
+            narrows=True,
+        ),
     ] = ()
     pathway: Annotated[
         tuple[str, ...],
         Control(
-            "Pathway", "Keep the drugs that act on this pathway.", levels("pathway"), "all", repeated=True
+            "Pathway",
+            "Keep the drugs that act on this pathway.",
+            levels("pathway"),
+            "all",
+            repeated=True,
+            narrows=True,
         ),
     ] = ()
 

@@ -57,3 +57,12 @@ def test_a_click_on_a_beeswarm_dot_opens_that_patients_waterfall(dashboard):
     dots = [t["x"][t["customdata"].index(patient)] for t in swarm if patient in t["customdata"]]
     assert dots
     assert all(pytest.approx(dot, abs=1e-3) in drawn for dot in dots)
+
+
+def test_a_pathway_chosen_in_explore_stays_in_sight_wherever_it_narrows(dashboard):
+    page = dashboard.page
+    dashboard.open("simulated-screen", "drug-screen", folds=2, searches=1).choose("Pathway", "EGFR signaling")
+    for tab in ("Predict", "Explain"):
+        dashboard.click(tab)
+        expect(page.locator("#main-controls")).to_contain_text("EGFR signaling")
+        expect(page.locator("#result-notes")).to_contain_text("Pathway: EGFR signaling")

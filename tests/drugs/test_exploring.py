@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import cohortlens
+from cohortlens.analytics import wording
+from cohortlens.analytics.export import exhibit
 from cohortlens.analytics.methods.feature_anova import feature_anova
 from cohortlens.analytics.result import plain
 from cohortlens.data.examples.simulated_screen import PATHWAYS
@@ -105,3 +107,25 @@ def test_markup_in_names_stays_text_in_every_figure(tmp_path, analysis, options)
             {k: v for k, v in trace.items() if k not in ("customdata", "meta")} for trace in figure.traces
         ]
         assert "<i>" not in json.dumps(plain([drawn, figure.layout]))
+
+
+def test_a_slide_carries_the_finding_about_its_own_drug_and_no_other(explored, source):
+    strongest, other = explored.tables["genes"]["drug"][0], "Compound 20"
+    result = cohortlens.run("drug-screen", cohortlens.load("simulated-screen"), drug=other, gene="TP53")
+    median = source.filter(DRUG_NAME=other)["LN_IC50"].median()
+    q = result.tables["genes"].filter(drug=other, gene="TP53")["q"].item()
+    waterfall = exhibit.of_figure(result, "waterfall").headline
+    assert waterfall.startswith(f"{other} has a median LN_IC50 of {wording.number(median)} in ")
+    assert "TP53 does not stand out" in waterfall
+    assert wording.p_phrase(q, "q") in waterfall
+    assert result.headline.endswith(waterfall)
+    assert exhibit.of_table(result, "lines").headline == waterfall
+    naming = [key for key in result.figures if strongest in exhibit.of_figure(result, key).headline]
+    assert naming == ["volcano"]
+    assert f"are more sensitive to {strongest} (q" in exhibit.of_figure(explored, "waterfall").headline
+
+
+def test_the_footer_names_the_chosen_tissue_and_pathway():
+    chosen = {"tissue": "LUAD", "pathway": "EGFR signaling"}
+    result = cohortlens.run("drug-screen", cohortlens.load("simulated-screen"), **chosen)
+    assert " · Tissue: LUAD · Pathway: EGFR signaling · " in result.footer
