@@ -87,6 +87,7 @@ def forest_figure(
     ]
     hidden = {"visible": False, "fixedrange": True}
     layout = {
+        **theme.BY_ROW,
         "font": {"size": font},
         "margin": {"l": 8, "r": 8, "t": 4, "b": 50},
         "showlegend": False,

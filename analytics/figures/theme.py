@@ -5,6 +5,8 @@ from typing import Any
 # Liberation Sans has Arial's metrics, so text takes the same room on screen, in a PDF and in PowerPoint.
 FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 FONT_SIZE = 13
+# In a figure of rows, the pointer picks the row that it is in, though the next row's mark may be nearer.
+BY_ROW = {"hovermode": "y", "hoverdistance": 5}
 INK = "#1f2933"
 MUTED = "#5f6b7a"
 GRID = "#e6e9ee"

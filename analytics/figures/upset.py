@@ -57,6 +57,7 @@ def upset_figure(
     largest = max(sum(row.counts) for row in rows)
     across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
     layout: Spec = {
+        **theme.BY_ROW,
         "margin": {"l": 8, "r": 8, "t": top, "b": 64},
         "barmode": "stack",
         "dragmode": False,
@@ -109,8 +110,7 @@ def _matrix(rows: Sequence[Combination], factors: int, clicks: Spec) -> list[Spe
             "opacity": 1,
             "line": {"color": theme.INK, "width": [0 if state is None else 1 for _, _, state in cells]},
         },
-        "hovertext": [{True: "yes", False: "no", None: "either"}[state] for _, _, state in cells],
-        "hoverinfo": "text",
+        "hoverinfo": "none",
     }
     each = clicks and clicks | {"customdata": [clicks["customdata"][y] for _, y, _ in cells]}
     return [joins | {"showlegend": False}, dots | each | {"showlegend": False}]
