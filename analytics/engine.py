@@ -6,7 +6,7 @@ from importlib import metadata
 
 import polars as pl
 
-from cohortlens.analytics import analysis, blas, wording
+from cohortlens.analytics import analysis, blas, identifiers, wording
 from cohortlens.analytics.analysis import Context, Progress
 from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
@@ -32,6 +32,7 @@ def run(
     request = request.model_copy(update={"options": options.changed(), "dataset": cohort.dataset_id})
     if not 0 <= request.seed <= MAX_SEED:
         raise InputError(f"The seed must be between 0 and {MAX_SEED:,}.")
+    identifiers.refuse(cohort, options)
     subgroup = filters.apply(cohort, request.filters)
     if not len(subgroup) and not chosen.allows_no_patients:
         raise NotEstimable(f"No {cohort.row_noun} passes the filters. Remove or widen one of them.")

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,8 @@ class Result:
     notes: tuple[str, ...] = ()
     # Patients who passed the filters and were not used, by reason.
     left_out: Mapping[str, int] = field(default_factory=dict)
+    # Columns of its tables that hold names or record numbers. They show on screen, and nowhere else.
+    identifying: tuple[str, ...] = ()
     provenance: Provenance | None = None
 
     @property
@@ -75,6 +77,13 @@ class Result:
         source = self.provenance
         name = source.dataset_name + (" (simulated data)" if source.simulated else "")
         return " · ".join([name, *source.filters_in_words, wording.count(self.n, source.row_noun)])
+
+    def for_export(self) -> "Result":
+        """Without the identifying columns."""
+        if not self.identifying:
+            return self
+        tables = {name: table.drop(self.identifying, strict=False) for name, table in self.tables.items()}
+        return replace(self, tables=tables, identifying=())
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. A number that cannot be estimated is null."""

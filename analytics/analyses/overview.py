@@ -66,7 +66,11 @@ def _usual_variables(whole: Cohort, where: tuple[str, ...]) -> list[Variable]:
     others = list(dict.fromkeys([*familiar.first_table(others[:_SEARCHED]), *others]))
     informative = (v for v in others if whole.column(v.name).drop_nulls().n_unique() > 1)
     usual = [variable for variable, _ in zip(informative, range(USUAL_CHARTS - len(genes)), strict=False)]
-    filtered = [v for v in filters.variables_in(whole, where) if v.kind in ("number", "category")]
+    filtered = [
+        v
+        for v in filters.variables_in(whole, where)
+        if v.kind in ("number", "category") and v.role != "identifier"
+    ]
     return list(dict.fromkeys([*usual, *genes, *filtered]))
 
 

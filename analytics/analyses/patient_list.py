@@ -16,7 +16,7 @@ class PatientListOptions(Options):
         tuple[str, ...],
         Control(
             "Columns",
-            "The variables to list. Names and record numbers are listed only if chosen here.",
+            "The variables to list. Names and record numbers show only if chosen, and only on screen.",
             lambda cohort, _: {variable.name: variable.label for variable in cohort.variables.values()},
             f"the first {USUAL_COLUMNS}",
         ),
@@ -32,7 +32,10 @@ def compute(context: Context, options: PatientListOptions) -> Result:
     table = cohort.table(variable.name for variable in listed).rename(
         {PATIENT: f"{PATIENT} (column)"}, strict=False
     )
-    notes = []
+    private = [name for name, v in zip(table.columns, listed, strict=True) if v.role == "identifier"]
+    notes = [f"Shown on screen only, and left out of slides and exports: {wording.listing(private)}."] * bool(
+        private
+    )
     if not options.variables and len(listed) < len(open_to_all):
         notes.append(
             f"{len(listed)} of {len(open_to_all):,} variables are listed. Choose others under Columns."
@@ -43,6 +46,7 @@ def compute(context: Context, options: PatientListOptions) -> Result:
         n=len(cohort),
         tables={"patients": table.insert_column(0, cohort.ids.alias(PATIENT))},
         notes=tuple(notes),
+        identifying=tuple(private),
         methods="Values are as read at import. An empty cell is missing, or not profiled.",
     )
 

@@ -98,10 +98,9 @@ def _checksum(result: Result, exhibit: Exhibit) -> str:
 
 
 def _without_identifiers(exhibit: Exhibit, cohort: Cohort) -> Exhibit:
-    """Without names and record numbers in a table, or hover text that names a patient."""
-    if exhibit.kind == "table":
-        named = (v for v in cohort.variables.values() if v.role == "identifier")
-        return exhibit.without_columns({tables.heading(name) for v in named for name in (v.name, v.label)})
+    """Without hover text that names a patient."""
+    if exhibit.kind != "figure":
+        return exhibit
     ids = set(cohort.whole().ids)
 
     def is_private(words: str) -> bool:

@@ -41,7 +41,7 @@ def of_result(
         return of_slides([Content(_title(one.slide_title, settings), [one]) for one in shown], kind, template)
     if kind in IMAGE_FORMATS:
         return of_exhibits(exhibits(result, settings), kind, settings)
-    return Document(lambda *_: _undrawn(result, kind, settings))
+    return Document(lambda *_: _undrawn(result.for_export(), kind, settings))
 
 
 def of_exhibits(shown: Sequence[Exhibit], kind: str, settings: ExportSettings) -> Document:
@@ -111,8 +111,11 @@ def _undrawn(result: Result, kind: str, settings: ExportSettings) -> bytes:
         return word.write(result, title, chosen, notes)
     keys = _figure_keys(result, settings) or result.figures
     figures = restyle.applied([exhibit.of_figure(result, key) for key in keys], settings)
-    if not settings.patient_rows:
-        figures = [one.model_copy(update={"spec": restyle.without_hover(one.spec)}) for one in figures]
+    # Links always go, since they spell out the filters.
+    is_private = (lambda _: False) if settings.patient_rows else None
+    figures = [
+        one.model_copy(update={"spec": restyle.without_hover(one.spec, is_private)}) for one in figures
+    ]
     return report.write(result, title, figures, chosen, notes)
 
 

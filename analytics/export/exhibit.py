@@ -1,7 +1,7 @@
 """One figure, table or picture with what was found, as plain data that outlives its Result."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -74,11 +74,6 @@ class Exhibit(BaseModel):
         )
         return self.model_copy(update={"rows": rows})
 
-    def without_columns(self, headings: Collection[str]) -> Self:
-        kept = [i for i, heading in enumerate(self.headings) if heading not in headings or not i]
-        cut = [tuple(row[i] for i in kept) for row in (self.headings, *self.rows)]
-        return self.model_copy(update={"headings": cut[0], "rows": tuple(cut[1:])})
-
 
 def of_figure(result: Result, key: str) -> Exhibit:
     figure = result.figures[checked("figure", key, result.figures)]
@@ -89,7 +84,7 @@ def of_figure(result: Result, key: str) -> Exhibit:
 
 
 def of_table(result: Result, key: str) -> Exhibit:
-    table = result.tables[checked("table", key, result.tables)]
+    table = result.for_export().tables[checked("table", key, result.tables)]
     headings, rows = tables.readable(table[:MAX_ROWS, :MAX_COLUMNS])
     sizes = (("rows", MAX_ROWS, table.height), ("columns", MAX_COLUMNS, table.width))
     caption = " ".join(f"The first {most} of {n:,} {noun}." for noun, most, n in sizes if n > most)

@@ -88,7 +88,8 @@ def without_hover(spec: Spec, is_private: Callable[[str], bool] | None = None) -
     for trace in spec["data"]:
         hidden = _HOVER_KEYS if _draws_text(trace) else {*_HOVER_KEYS, "text"}
         if is_private and not any(map(is_private, _strings([trace.get(key) for key in hidden]))):
-            hidden = set()
+            # Unless the hover text reads them, a point's data are those of its link.
+            hidden = set() if "customdata" in str(trace.get("hovertemplate")) else {"customdata"}
         traces.append({key: value for key, value in trace.items() if key not in hidden and key != "meta"})
     return {"data": traces, "layout": {key: value for key, value in spec["layout"].items() if key != "meta"}}
 

@@ -176,7 +176,7 @@ def _features(
     found = find_leaks(variables, values[rows], target, _strata(training, target, without))
     leaks |= {name: why for name, why in found.items() if name not in allowed}
     notes = [leak_note(training.variable(name), why) for name, why in leaks.items()]
-    if leaks:
+    if any(training.variable(name).role != "identifier" for name in leaks):
         notes[-1] += " If such a variable is truly known beforehand, name it under --allow."
     if not options.features and rarer_genes(training):
         notes.append(

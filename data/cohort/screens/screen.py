@@ -70,7 +70,12 @@ class Screen:
 
     @cached_property
     def lines(self) -> Units:
-        return Units.of("line", labels(self.cohort.frame, self.columns, "line"), self.cohort.positions)
+        """Numbered, if their names were marked as identifiers, as a patient-derived line's can be."""
+        named = labels(self.cohort.frame, self.columns, "line")
+        if self.cohort.variables[self.columns["line"]].role == "identifier":
+            numbers = named.rank("dense").cast(pl.String)
+            named = "Line " + numbers.str.zfill(len(str(named.n_unique())))
+        return Units.of("line", named, self.cohort.positions)
 
     @cached_property
     def drugs(self) -> Units:
