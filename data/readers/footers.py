@@ -25,6 +25,7 @@ _SUMMARY = re.compile(
 # These are also initials, names and genes.
 _SHORT = re.compile(r"(?i)(n|s\.?d|sem?|min|max|iqr|q[13]|all|overall|missing|\d\d ?%)\.?( ?[:=(±].*)?")
 _REMARK = re.compile(r"^[#*†‡§¹²(]|[:=©]|\S+ \S+ \S+|^\W+$|(?i:^(notes?|legend|key|source)$)")
+_CODE = re.compile(r"\S*\d\S*")
 _NAMED_LEGEND = re.compile(r"(?:^|[;,.|] ?)([^;,.|=:]*[^\W\d][^;,.|=:]*):\s*(?=[^;,:=]+=)")
 _OF_STATUS = re.compile(r"(?i)status|event|dead|death|died|alive|vital|cens")
 
@@ -54,10 +55,14 @@ def rows(frame: pl.DataFrame) -> list[int]:
     start = frame.height
     while start > max(1, frame.height - _MOST_ROWS) and not _is_plain(_row(frame, start - 1), columns):
         start -= 1
-    is_under_footer = False
+    is_under_footer, compared = False, 0
     for index in range(start, frame.height):
-        body = frame.head(index).filter(~pl.int_range(pl.len()).is_in(found))
-        if index not in found and _is_footer(_row(frame, index), body, is_under_footer):
+        body = frame.head(index).filter(~pl.int_range(pl.len()).is_in(found)) if found else frame.head(index)
+        # A few more rows hardly change what the columns hold.
+        if body.height > 1.25 * compared:
+            columns = [Column(column) for column in body.gather_every(body.height // _ROWS_COMPARED or 1)]
+            compared = body.height
+        if index not in found and _is_footer(_row(frame, index), body, columns, is_under_footer):
             found.append(index)
         is_under_footer = index in found
     return sorted(found)
@@ -85,8 +90,9 @@ def _is_plain(row: dict[int, str], columns: Sequence[Column]) -> bool:
     held = [at for at, text in row.items() if columns[at].holds(text)]
     if 2 * len(held) <= len(row):
         return False
-    return any(not columns[at].numbers for at in held) or (
-        len(row) == len(held) == len(columns) and not any(_is_foreign(row[at], columns[at]) for at in held)
+    is_whole = len(row) == len(columns) == len({0, *held}) and (0 in held or _CODE.fullmatch(label))
+    return any(not columns[at].numbers for at in held) or bool(
+        is_whole and not any(_is_foreign(row[at], columns[at]) for at in held)
     )
 
 
@@ -98,10 +104,15 @@ def _is_foreign(text: str, column: Column) -> bool:
     return value > 2 * max(map(abs, known)) or (value % 1 != 0 and not any(other % 1 for other in known))
 
 
-def _is_footer(row: dict[int, str], body: pl.DataFrame, is_under_footer: bool) -> bool:
+def _is_outside(text: str, column: Column) -> bool:
+    return _is_foreign(text, column) or not min(column.numbers) <= (number(text) or 0) <= max(column.numbers)
+
+
+def _is_footer(
+    row: dict[int, str], body: pl.DataFrame, columns: Sequence[Column], is_under_footer: bool
+) -> bool:
     if not row or body.is_empty():
         return False
-    columns = [Column(column) for column in body.gather_every(body.height // _ROWS_COMPARED or 1)]
     place, label = next(iter(row.items()))
     numbers = {at: text for at, text in row.items() if columns[at].numbers and number(text) is not None}
     held = [at for at, text in row.items() if at not in numbers and columns[at].holds(text)]
@@ -120,7 +131,7 @@ def _is_footer(row: dict[int, str], body: pl.DataFrame, is_under_footer: bool) -
     if held:
         return is_under_footer and len(held) + len(numbers) < len(row) / 2 + 0.5 and 0 not in held
     if not numbers:
-        is_worded = columns[0].has_digits and place == 0 and not re.fullmatch(r"\S*\d\S*", label)
+        is_worded = columns[0].has_digits and place == 0 and not _CODE.fullmatch(label)
         is_remark = any(_REMARK.search(text) for at, text in row.items() if at or not is_name)
         # A patient with an odd ID has values beside it.
         return (
@@ -129,7 +140,7 @@ def _is_footer(row: dict[int, str], body: pl.DataFrame, is_under_footer: bool) -
             or (is_remark and (is_worded or place > 0 or not is_name))
         )
     # Nothing of a patient's is left but numbers, perhaps with a label.
-    has_id = 0 in numbers or is_name or (place == 0 and bool(re.fullmatch(r"\S*\d\S*", label)))
+    has_id = 0 in numbers or is_name or (place == 0 and bool(_CODE.fullmatch(label)))
     if _is_statistic(numbers, body, columns, has_id):
         return True
     if has_id:
@@ -144,7 +155,10 @@ def _is_statistic(
     numbers: dict[int, str], body: pl.DataFrame, columns: Sequence[Column], has_id: bool
 ) -> bool:
     """Whether one statistic of the rows above gives all of these numbers, to the digits shown."""
-    matches, telling = [], 0
+    # A row that bears an ID needs two numbers that no patient could have.
+    if has_id and sum(_is_outside(text, columns[at]) for at, text in numbers.items()) < 2:
+        return False
+    matches, telling = np.ones(8, dtype=bool), 0
     for at, text in numbers.items():
         written = body.to_series(at).cast(pl.String).str.strip_chars().str.replace(",", ".")
         known, value = written.cast(pl.Float64, strict=False).drop_nulls().to_numpy(), number(text) or 0.0
@@ -155,12 +169,12 @@ def _is_statistic(
             [known.sum(), known.mean(), np.median(known), *spread, len(known), known.min(), known.max()]
         )
         shown = re.search(r"[.,](\d+)$", text)
-        matches.append(abs(statistics - value) <= 0.51 * 10.0 ** -min(len(shown[1]) if shown else 0, 6))
+        matches &= abs(statistics - value) <= 0.51 * 10.0 ** -min(len(shown[1]) if shown else 0, 6)
+        if not matches.any():
+            return False
         telling += _is_foreign(text, columns[at]) or (
             value not in known and not known.min() < value < known.max()
         )
-    if not np.all(matches, axis=0).any():
-        return False
     is_labelled = 0 not in numbers and not has_id and body.to_series().count() == body.height
     return telling >= (2 if has_id else 1) or (is_labelled and len(numbers) > 1)
 
