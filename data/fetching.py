@@ -64,19 +64,18 @@ def _check_study(archive: Path, hub: str) -> None:
     """A proxy's sign-in page, and a mirror's Git LFS pointer, come with status 200 too."""
     try:
         with tarfile.open(archive) as study:
-            for member in study:
-                is_clinical = Path(member.name).name.startswith("data_clinical")
-                if (
-                    is_clinical
-                    and (file := study.extractfile(member) if member.isfile() else None)
-                    and file.read(len(_POINTER)) == _POINTER
-                ):
-                    raise InputError(
-                        f"{archive.name} from {hub} holds Git LFS pointers in place of its data."
-                    )
+            starts = {
+                Path(member.name).name: file.read(len(_POINTER))
+                for member in study
+                if member.isfile() and (file := study.extractfile(member))
+            }
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         with archive.open("rb") as file:
             start = file.read(100).lstrip()
         sent = "a Git LFS pointer" if start.startswith(_POINTER) else "a damaged or incomplete file"
         sent = "a web page, perhaps your network's sign-in page," if start.startswith(b"<") else sent
         raise InputError(f"{hub} sent {sent} in place of {archive.name}. Nothing was saved.") from error
+    if not any("clinical" in name for name in starts):
+        raise InputError(f"{archive.name} from {hub} holds no clinical file. Nothing was saved.")
+    if _POINTER in starts.values():
+        raise InputError(f"{archive.name} from {hub} holds Git LFS pointers for data. Nothing was saved.")

@@ -6,6 +6,7 @@ import lzma
 import tempfile
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -14,7 +15,18 @@ import polars as pl
 from cohortlens.data import limits
 from cohortlens.data.errors import InputError
 from cohortlens.data.exports import cbioportal, ctrp, gdc_cart
-from cohortlens.data.readers import archives, delimited, excel, geo, grid, r_objects, statistical
+from cohortlens.data.meaning import names
+from cohortlens.data.readers import (
+    archives,
+    delimited,
+    excel,
+    geo,
+    grid,
+    maf,
+    r_objects,
+    seer_stat,
+    statistical,
+)
 from cohortlens.data.store import workspace
 from cohortlens.data.table import Table
 
@@ -22,9 +34,9 @@ _TEXT = (".csv", ".tsv", ".txt", ".tab", ".maf", ".gct")
 _PARQUET = (".parquet", ".pq")
 _PANDAS_INDEX = "__index_level_0__"
 SUFFIXES = (*_TEXT, ".gz", *_PARQUET, *excel.SUFFIXES, *statistical.READERS, *r_objects.SUFFIXES)
-_COMPRESSIONS: dict[bytes, Callable[[Path], IO[bytes] | gzip.GzipFile]] = {
+_COMPRESSIONS: dict[bytes | tuple[bytes, ...], Callable[[Path], IO[bytes] | gzip.GzipFile]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
+    tuple(b"BZh%d1AY" % size for size in range(1, 10)): bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
 
@@ -43,7 +55,7 @@ def read(path: Path, sheets: Sequence[str] = ()) -> list[Table]:
                 return _read_folder(folder, sheets)
         if path.suffix.lower() in excel.SUFFIXES:
             return excel.read(path, sheets)
-        return [gdc_cart.of_one_sample(table) for table in _read_file(path)]
+        return [gdc_cart.of_one_sample(table) for table in _read_file(path, sheets)]
     except OSError as error:
         raise InputError(f"{path.name} could not be opened: {error.strerror or error}.") from error
 
@@ -61,7 +73,7 @@ def _read_folder(folder: Path, sheets: Sequence[str]) -> list[Table]:
         return cbioportal.read(folder, lambda path: _read_file(path)[0])
     entries = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$", "__MACOSX"))]
     files = ctrp.files_in(folder) or [*entries, *gdc_cart.files_in(folder)]
-    files = [path for path in files if path.is_file() and path.name.lower().endswith(SUFFIXES)]
+    files = [path for path in files if path.is_file() and _is_readable(path)]
     files = [path for path in files if not path.name.lower().startswith(("readme", "license", "manifest"))]
     inner = [path for path in entries if path.is_dir() and not path.is_symlink()]
     if not files and len(inner) == 1:
@@ -70,25 +82,47 @@ def _read_folder(folder: Path, sheets: Sequence[str]) -> list[Table]:
         raise InputError(
             f"{folder.name} holds no table and no cBioPortal study. Choose the folder that has the files."
         )
-    files = [path for path in files if not path.name.lower().endswith(archives.SUFFIXES)]
-    return gdc_cart.gathered([table for path in files for table in read(path, sheets)])
+    packed = [path for path in files if path.name.lower().endswith(archives.SUFFIXES)]
+    tables = gdc_cart.gathered(
+        [table for path in files if path not in packed for table in read(path, sheets)]
+    )
+    if not packed:
+        return tables
+    note = f"These archives in {folder.name} were not opened: {names.listed(path.name for path in packed)}. "
+    note += "Add one as a further source to use it."
+    if not tables:
+        raise InputError(note)
+    return [replace(tables[0], notes=(*tables[0].notes, note)), *tables[1:]]
 
 
-def _read_file(path: Path) -> list[Table]:
+def _is_readable(path: Path) -> bool:
+    """Xena's tables have no extension."""
+    if path.suffix:
+        return path.name.lower().endswith(SUFFIXES)
+    with path.open("rb") as file:
+        return file.read(9).startswith((b"sample\t", b"sampleID\t"))
+
+
+def _read_file(path: Path, sheets: Sequence[str] = ()) -> list[Table]:
     limits.check_size(path.name, path.stat().st_size, limits.FILE_BYTES)
     suffix = path.suffix.lower()
     if suffix in statistical.READERS:
         return [statistical.read(path)]
-    if suffix == statistical.CATALOG:
+    # These are read with the table beside them.
+    if suffix in (statistical.CATALOG, seer_stat.DICTIONARY):
         return []
     if suffix in _PARQUET:
         return [_read_parquet(path)]
     content = _content(path)
     if suffix in r_objects.SUFFIXES:
-        return r_objects.read(content, path.name, stem(path))
+        return r_objects.read(content, path.name, stem(path), sheets)
     if geo.is_series_matrix(content):
         return geo.read(content, path.name, stem(path))
-    return [delimited.read(content, path.name, stem(path))]
+    if (dictionary := path.with_name(stem(path) + seer_stat.DICTIONARY)).is_file():
+        return [seer_stat.read(content, dictionary, path.name)]
+    table = delimited.read(content, path.name, stem(path))
+    listed = maf.sequenced_samples(content)
+    return [replace(table, hints={**table.hints, "sequenced": listed}) if listed else table]
 
 
 def _content(path: Path) -> bytes:

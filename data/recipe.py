@@ -119,8 +119,8 @@ class Recipe(_Frozen):
     all_profiled: bool | None = None
     # Whether calls that failed the caller's FILTER count.
     filtered_variants: bool = False
-    # In ADaM: only the subjects that ITTFL marks, or all.
-    population: Literal["itt", "all"] = "itt"
+    # "all" keeps the subjects that ADaM's ITTFL does not mark, and a GEO series' normal samples.
+    population: Literal["analysis", "all"] = "analysis"
     day_first: bool | None = None
     columns: dict[str, Correction] = {}
     endpoints: dict[str, EndpointChoice] = {}

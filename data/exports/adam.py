@@ -23,6 +23,7 @@ _AFTER_BASELINE = re.compile(
     r"(TRT|TR|AP)(0[2-9]|[1-9]\d)[PAS]|TRTSEQA|TSEQA|FRVDT|NCTX|NEWCTDT|PDDT).*|"
     r"(COMP\w*|PPROT|DISCON|DSRAE|EFF|EVAL)F[LN]|CUMDOSE|AVGDD"
 )
+_OF_A_RECORD = re.compile(r"(?i)PARAMCD|[A-Z]{1,2}SEQ|[A-Z]{2}(TERM|TESTCD)")
 # These tell apart two readings of one parameter, as by the investigator and by central review.
 _QUALIFIERS = ("PARQUAL", "AEVAL", "PARCAT1", "PARCAT2")
 
@@ -30,9 +31,10 @@ _QUALIFIERS = ("PARQUAL", "AEVAL", "PARCAT1", "PARCAT2")
 def reshape(tables: list[Table], recipe: Recipe) -> list[Table]:
     parts = [
         part
-        for table in (_intended(tables) if recipe.population == "itt" else tables)
+        for table in (tables if recipe.population == "all" else _intended(tables))
         for part in _split(table)
     ]
+    parts = _without_records(parts) if recipe.conflicts == "refuse" else parts
     return [
         with_hint(part, "after_baseline", filter(_AFTER_BASELINE.fullmatch, part.frame.columns))
         if _subject(part) and "endpoint" not in part.hints
@@ -45,8 +47,26 @@ def _subject(table: Table) -> str | None:
     return names.find(table.frame.columns[:200], "USUBJID")
 
 
+def _without_records(tables: list[Table]) -> list[Table]:
+    """A study's folder also has datasets with a row for each visit or adverse event."""
+    subjects = {table: table.frame[name] for table in tables if (name := _subject(table))}
+    records = [
+        table
+        for table, ids in subjects.items()
+        if any(map(_OF_A_RECORD.fullmatch, table.frame.columns)) and ids.is_duplicated().any()
+    ]
+    if len(records) in (0, len(subjects)):
+        return tables
+    text = "These datasets have several rows for a subject, and were left out: "
+    finding = Finding("rows", f"{text}{names.listed(table.name for table in records)}.")
+    first, *others = (table for table in tables if table not in records)
+    return [replace(first, findings=(*first.findings, finding)), *others]
+
+
 def _is_flagged(frame: pl.DataFrame, flag: str) -> pl.Series:
-    return names.column(frame, flag).str.strip_chars().str.to_uppercase().is_in(["Y", "YES"]).fill_null(False)
+    """A flag may come as its numeric twin alone, as ITTFN does for ITTFL."""
+    written = names.column(frame, flag, f"{flag[:-1]}N").str.strip_chars().str.to_uppercase()
+    return written.is_in(["Y", "YES", "1", "1.0"]).fill_null(False)
 
 
 def _intended(tables: list[Table]) -> list[Table]:
@@ -84,17 +104,11 @@ def _split(table: Table) -> list[Table]:
     frame = _qualified(frame.drop_nulls(code), subject, code)
     is_analysed = _is_flagged(frame, "ANL01FL")
     everyone = frame[subject].n_unique()
-    frame, findings = (
-        frame.filter(is_analysed | ~frame[code].is_in(frame[code].filter(is_analysed).unique().implode())),
-        table.findings,
-    )
+    frame = frame.filter(is_analysed | ~frame[code].is_in(frame[code].filter(is_analysed).implode()))
+    findings = table.findings
     if left_out := everyone - frame[subject].n_unique():
-        findings += (
-            Finding(
-                "patients",
-                f"Subjects of {table.name} with no row that ANL01FL marks have no endpoint ({left_out:,}).",
-            ),
-        )
+        text = f"Subjects of {table.name} with no row that ANL01FL marks have no endpoint ({left_out:,})."
+        findings += (Finding("patients", text),)
     parts = []
     for (parameter,), rows in frame.group_by(code, maintain_order=True):
         label = _first(rows, "PARAM") or str(parameter)

@@ -36,9 +36,7 @@ def _calls(table: Table, model: str) -> Table:
     keys = [key for key in (names.sample_column(frame.columns), names.patient_column(frame.columns)) if key]
     if not keys and not (named := re.fullmatch(r"(.+?)(\.avinput|\.vcf)?\.\w+_multianno", table.name)):
         raise InputError(f"{table.name} does not say whose variants it holds. Add a column {_BARCODE}.")
-    filters = names.column(
-        frame, "FILTER", *[_VCF_FILTER] * (names.column(frame, _VCF_FILTER) == "PASS").any()
-    )
+    filters = names.column(frame, "FILTER", _VCF_FILTER)
     is_exonic = ~exonic.is_in([".", "", "NA", "unknown"])
     rows = frame.select(
         pl.col(keys) if keys else pl.lit(named[1] if named else "").alias(_BARCODE),
@@ -51,7 +49,7 @@ def _calls(table: Table, model: str) -> Table:
         ),
         Reference_Allele=names.column(frame, "Ref"),
         Tumor_Seq_Allele2=names.column(frame, "Alt"),
-        FILTER=filters,
+        FILTER=pl.when((filters == "PASS").any()).then(filters),
     )
     return replace(table, frame=rows.explode("Hugo_Symbol"), shape="variants")
 

@@ -24,8 +24,9 @@ def reshape(tables: list[Table]) -> list[Table]:
     companions = [
         body for table, body in tidy.items() if table not in patients and _PATIENT in body.frame.columns
     ]
+    nameless = [body for body in tidy.values() if _PATIENT not in body.frame.columns]
     return [
-        _patients(tidy[table], companions) if table in patients else table
+        cases.without_cases(_patients(tidy[table], companions), nameless) if table in patients else table
         for table in tables
         if table in patients or table not in tidy
     ]

@@ -1,5 +1,6 @@
 """What TCGA's and the GDC's downloads share: several tables about each case, and survival in days."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,10 +12,12 @@ from cohortlens.data.meaning import names
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
-_LATER = (
-    "days_to_death death_days_to days_to_last last_contact last_known year_of_death cause_of_death "
-    "tumor_status cancer_status progression recurrence new_tumor treatment_outcome therapy_outcome "
-    "follow_up followup form_completion lost_to"
+_DIED = {"dead": True, "deceased": True, "alive": False, "living": False}
+_LATER = re.compile(
+    r"^(?!.*(history|prior|neoadjuvant)).*(death|vital_status|last_(contact|known)|follow_?up|lost_to|"
+    r"form_completion|(tumor|cancer)_status|progression|recurrence|new_(tumor|neoplasm)|response|additional_|"
+    r"(treatment|therapy)_(outcome|success)|(radiation|molecular|or)_therapy|adjuvant|postoperative|"
+    r"days_to_treatment)"
 )
 
 
@@ -32,6 +35,10 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([text for text in map(cells.text, frame) if text.count()])
 
 
+def with_later_columns(table: Table) -> Table:
+    return with_hint(table, "after_baseline", filter(_LATER.match, table.frame.columns))
+
+
 def with_survival(table: Table, layout: Layout, follow_ups: Sequence[pl.DataFrame] = ()) -> Table:
     """Add OS_days. Any table may report a death, and the latest contact in any of them counts."""
     frame, key = table.frame, layout.key
@@ -39,8 +46,7 @@ def with_survival(table: Table, layout: Layout, follow_ups: Sequence[pl.DataFram
     latest = reports.group_by(key).agg(pl.all().max())
     known = frame.select(key).join(latest, on=key, how="left", maintain_order="left")
     died, death, contact = known["died"], known["death"], known["contact"]
-    later = [name for name in frame.columns if any(part in name for part in _LATER.split())]
-    table = with_hint(table, "after_baseline", later)
+    table = with_later_columns(table)
     if not died.count():
         return table
     if (living := contact.filter(~died)).null_count() > len(living) / 2:
@@ -63,6 +69,12 @@ def with_survival(table: Table, layout: Layout, follow_ups: Sequence[pl.DataFram
     )
 
 
+def without_cases(table: Table, others: Sequence[Table]) -> Table:
+    """Say which tables of the download were left out because their rows name no case."""
+    text = f"These tables name no case, and were left out: {names.listed(other.name for other in others)}."
+    return replace(table, findings=(*table.findings, Finding("rows", text))) if others else table
+
+
 def _reports(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     def days(spellings: tuple[str, ...]) -> pl.Expr:
         return pl.max_horizontal(
@@ -70,14 +82,14 @@ def _reports(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         )
 
     status = names.column(frame, "vital_status").str.to_lowercase()
-    died = status.replace_strict({"dead": True, "alive": False}, default=None, return_dtype=pl.Boolean)
+    died = status.replace_strict(_DIED, default=None, return_dtype=pl.Boolean)
     return frame.select(layout.key, died=died, death=days(layout.death), contact=days(layout.contact))
 
 
 def with_details(table: Table, other: Table, key: str, is_later: bool) -> Table:
     """Add the new columns of another table that have one value for each case."""
     new = [name for name in other.frame.columns if name not in table.frame.columns]
-    if not new or key not in other.frame.columns:
+    if not new:
         return table
     grouped = other.frame.group_by(key)
     steady = [

@@ -1,6 +1,6 @@
 """A cBioPortal study folder: clinical files, calls, matrices, case lists and gene panels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -69,6 +69,8 @@ _MOLECULAR = {
         ("data_mrna*all_samples.*", "data_mrna*", "data_expression*", "data_RNA_Seq*"),
     ),
 }
+# In place of a panel's name: every gene.
+_WHOLE = r"(?i)^(W[EX]S|WGS|whole[ _-]?(exome|genome)\w*)(/WGS)?$"
 _LONG = ("Hugo_Symbol", "Sample_Id", "Value")
 
 
@@ -88,7 +90,8 @@ def read(folder: Path, read_file: ReadFile) -> list[Table]:
     for assay, kind in _MOLECULAR.items():
         for path in _files(folder, kind, described)[:1]:
             block = assay if kind.shape == "matrix" else ""
-            read[path] = replace(read_file(path), shape=kind.shape, hints={"block": block})
+            read[path] = replace(read_file(path), shape=kind.shape)
+            read[path] = replace(read[path], hints={**read[path].hints, "block": block})
             assays[assay] = (described.get(path, {}), read[path])
     matrices = _files(folder, _PANEL_MATRIX, described)[:1]
     matrix = read_file(matrices[0]).frame if matrices else pl.DataFrame()
@@ -102,7 +105,14 @@ def read(folder: Path, read_file: ReadFile) -> list[Table]:
 
 
 def reshape(tables: list[Table]) -> list[Table]:
-    return [_widened(table, tables) if _is_long(table) else table for table in tables]
+    listed = [
+        (sample, "mutation", None)
+        for table in tables
+        if "study" not in table.hints
+        for sample in table.hints.get("sequenced", "").split()
+    ]
+    reshaped = [_widened(table, tables) if _is_long(table) else table for table in tables]
+    return reshaped + _listing("sequenced samples", listed)
 
 
 def _is_long(table: Table) -> bool:
@@ -172,19 +182,31 @@ def _coverage(folder: Path, matrix: pl.DataFrame, assays: dict[str, tuple[Settin
             if sample and column
             else {}
         )
-        samples = _case_list(lists, *kind.case_list)
-        if assay == "fusion":
+        samples = (
+            _case_list(lists, *kind.case_list) or (table.hints.get("sequenced", "") if table else "").split()
+        )
+        key = names.sample_column(table.frame.columns) if table else None
+        seen = (
+            [] if not table else table.frame[key].drop_nulls().unique().sort() if key else table.frame.columns
+        )
+        if assay == "fusion" and set(samples) <= set(seen):
             # Some studies list only the samples in which a structural variant was found.
             samples += list(panels) or [row[0] for row in rows if row[1] == "mutation"]
-        if table and meta.get("gene_panel") and not (samples or panels):
-            key = names.sample_column(table.frame.columns)
-            samples = table.frame[key].drop_nulls().to_list() if key else table.frame.columns
+        if meta.get("gene_panel") and not (samples or panels):
+            samples = list(seen)
         rows += [
             (name, assay, panels.get(name, meta.get("gene_panel")))
             for name in dict.fromkeys(samples or panels)
         ]
+    return _listing("case lists", rows)
+
+
+def _listing(name: str, rows: Sequence[tuple[str, str, str | None]]) -> list[Table]:
+    if not rows:
+        return []
     frame = pl.DataFrame(rows, schema=dict.fromkeys(("sample", "assay", "panel"), pl.String), orient="row")
-    return [Table("case lists", frame, "coverage")] if rows else []
+    panel = pl.when(~pl.col("panel").str.contains(_WHOLE)).then("panel")
+    return [Table(name, frame.with_columns(panel), "coverage")]
 
 
 def _case_list(lists: dict[Path, Settings], ending: str, category: str) -> list[str]:

@@ -30,7 +30,9 @@ def reshape(tables: list[Table]) -> list[Table]:
 
 
 def _spelt(table: Table) -> list[str]:
-    return [name.lower().replace(" ", "_") for name in table.frame.columns[:_MOST_COLUMNS]]
+    spelt = [name.lower().replace(" ", "_") for name in table.frame.columns[:_MOST_COLUMNS]]
+    # Until 2019, the case's own ID had no prefix.
+    return [*spelt[:1], CASE, *spelt[2:]] if spelt[:3] == ["case_id", "submitter_id", "project_id"] else spelt
 
 
 def _is_clinical(table: Table) -> bool:

@@ -14,18 +14,19 @@ from cohortlens.data.table import Table
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BARCODE, _FILE, _GENES = "Tumor_Sample_Barcode", "GDC file", ("gene_name", "gene_id")
+_CLINICAL = re.compile(r"clinical\.(cart|project|cohort|cases_selection)")
 _SHEET = {"File Name", "Case ID", "Sample ID"}
 _TYPES = ("Sample Type", "Tissue Type", "Tumor Descriptor")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files that a cart keeps in a folder each. Nothing for any other folder."""
+    """The files that a cart and its clinical archive unpack into folders. Nothing for any other folder."""
     inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and not path.is_symlink()]
     has_manifest = (folder / "MANIFEST.txt").is_file()
     found = [
         path
         for each in inner
-        if has_manifest or _UUID.fullmatch(each.name)
+        if has_manifest or _UUID.fullmatch(each.name) or _CLINICAL.match(each.name)
         for path in sorted(each.iterdir())
         if path.is_file() and path.name != "annotations.txt"
     ]

@@ -1,6 +1,17 @@
 """Puts each table through the layouts that have a specification. Each leaves other tables as they are."""
 
-from cohortlens.data.exports import adam, annovar, biotab, cbioportal, gdc, gdc_cart, redcap, seer, xena
+from cohortlens.data.exports import (
+    adam,
+    annovar,
+    biotab,
+    cbioportal,
+    gdc,
+    gdc_cart,
+    geo_series,
+    redcap,
+    seer,
+    xena,
+)
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 
@@ -8,4 +19,6 @@ from cohortlens.data.table import Table
 def reshape(tables: list[Table], recipe: Recipe) -> list[Table]:
     for layout in (redcap, biotab, gdc_cart, gdc, xena, annovar, cbioportal):
         tables = layout.reshape(tables)
-    return adam.reshape(seer.reshape(tables, recipe), recipe)
+    for chosen in (geo_series, seer, adam):
+        tables = chosen.reshape(tables, recipe)
+    return tables

@@ -7,6 +7,7 @@ import polars as pl
 
 from cohortlens.data.exports import redcap_missing
 from cohortlens.data.meaning import names
+from cohortlens.data.readers import legends
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
@@ -42,8 +43,8 @@ def _labelled(table: Table, fields: list[dict[str, str]]) -> Table:
     if not fields or not (record := names.find(table.frame.columns, fields[0]["name"])):
         return table
     spelt = {_spelling(column): column for column in table.frame.columns}
-    identifiers = []
-    columns, labels, levels = table.frame.to_dict(), dict(table.labels), dict(table.levels)
+    identifiers, coded = [], {}
+    columns, labels = table.frame.to_dict(), dict(table.labels)
     for field in fields:
         name = spelt.get(_spelling(field["name"]), field["name"])
         label = " ".join(re.sub(r"<[^>]*>", " ", field["label"]).split()).rstrip(":")
@@ -59,10 +60,11 @@ def _labelled(table: Table, fields: list[dict[str, str]]) -> Table:
                     columns[box] = cells.codes(columns[box]).replace({"0": "No", "1": "Yes"})
                     labels[box] = f"{label}: {text}"
         elif field["type"] in ("radio", "dropdown", *_FIXED_CHOICES) and name in columns:
-            columns[name] = cells.codes(columns[name]).replace(choices)
-            levels[name] = tuple(choices.values())
+            coded[name] = choices
     hints = {**table.hints, "patient": record, "identifiers": "\n".join(identifiers)}
-    return replace(table, frame=pl.DataFrame(columns), labels=labels, levels=levels, hints=hints)
+    return legends.with_legends(
+        replace(table, frame=pl.DataFrame(columns), labels=labels, hints=hints), coded
+    )
 
 
 def _spelling(name: str) -> str:

@@ -37,7 +37,7 @@ class _Layout:
 
 
 def read(content: bytes, file_name: str, name: str) -> Table:
-    content = utf8(content, file_name)
+    content = maf.with_whole_header(utf8(content, file_name))
     try:
         layout = _layout(content, file_name)
         frame = _read_regular(content, layout)
@@ -186,9 +186,7 @@ def _read_by_line(content: bytes, layout: _Layout, file_name: str) -> tuple[pl.D
                 raise InputError(f"{place}: a quote opens here and never closes.")
             break
         if any(cell.strip() for cell in row[width:]):
-            # ANNOVAR puts all of a VCF's columns under one last name.
-            if layout.columns[-1] != "Otherinfo":
-                long.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
+            long.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))
             row[width - 1] = layout.separator.join(row[width - 1 :])
         if len(row) < width and sum(map(bool, row)) > 1:
             short.append((f"{place}: {len(row)} cells under a header of {width}", len(rows)))

@@ -7,13 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
 from cohortlens.data.readers import delimited, grid
 from cohortlens.data.table import Table
 
 _BEGIN, _END = b"!series_matrix_table_begin", b"!series_matrix_table_end"
 _DESCRIBING = ("title", "source_name_ch1", "platform_id")
-_NOT_TUMOR = r"(?i)\bnormal\b|non-?(tumou?r|malignant|cancer)|adjacent"
 
 
 def is_series_matrix(content: bytes) -> bool:
@@ -28,7 +26,7 @@ def read(content: bytes, file_name: str, name: str) -> list[Table]:
     accessions = dict(rows).get("geo_accession")
     if not (end and accessions):
         raise InputError(f"{file_name} is not a whole series matrix. Download it again.")
-    samples = Table(name, _samples(accessions, rows), "patients")
+    samples = Table(name, _samples(accessions, rows), "patients", hints={"series": "GEO"})
     values = values.partition(b"\n")[2].rstrip(b'"\n')
     # A sequencing series keeps its values in supplementary files.
     if b"\n" not in values:
@@ -40,21 +38,19 @@ def read(content: bytes, file_name: str, name: str) -> list[Table]:
 def _samples(accessions: list[str], rows: list[tuple[str, list[str]]]) -> pl.DataFrame:
     """A characteristic goes by the tag in its own cell: a sample that lacks one has the rest a row higher."""
     columns: dict[str, list[str | None]] = {}
+    spellings: dict[str, str] = {}
     for field, row in rows:
         if field in _DESCRIBING and len(set(row)) > 1 and len(row) == len(accessions):
             columns[field.removesuffix("_ch1")] = [cell or None for cell in row]
         for at, cell in enumerate(row[: len(accessions)] if field.startswith("characteristics") else ()):
             for tag, value in _tagged(cell):
                 tag += "" if field.endswith("ch1") else f" ({field[-3:]})"
-                column = columns.setdefault(tag, [None] * len(accessions))
+                column = columns.setdefault(
+                    spellings.setdefault(tag.casefold(), tag), [None] * len(accessions)
+                )
                 column[at] = value if column[at] in (None, value) else f"{column[at]}; {value}"
     titles = grid.column_names(["sample_id", *columns])
-    frame = pl.DataFrame([accessions, *columns.values()], dict.fromkeys(titles, pl.String), orient="col")
-    patient, tissue = names.patient_column(frame.columns), names.find(frame.columns, "tissue", "source_name")
-    if patient and tissue and frame[patient].is_duplicated().any() and "sample_type" not in frame.columns:
-        is_normal = pl.col(tissue).str.contains(_NOT_TUMOR)
-        frame = frame.with_columns(sample_type=pl.when(is_normal).then(pl.lit("normal")).otherwise(tissue))
-    return frame
+    return pl.DataFrame([accessions, *columns.values()], dict.fromkeys(titles, pl.String), orient="col")
 
 
 def _tagged(cell: str) -> list[tuple[str, str]]:

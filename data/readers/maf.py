@@ -19,7 +19,7 @@ FIELDS = {
         "result": "result call mutated detected status",
         "status": "Mutation_Status",
         "validation": "Validation_Status",
-        "filter": "FILTER",
+        "filter": "FILTER judgement",
     }.items()
 }
 
@@ -40,6 +40,21 @@ def holds_variants(columns: Sequence[str]) -> bool:
     return len(columns) == 2 or any(
         names.find(columns, *FIELDS[field]) for field in FIELDS if field not in ("gene", "filter")
     )
+
+
+def sequenced_samples(content: bytes) -> str:
+    """The samples that a comment above a MAF lists, with or without calls."""
+    found = re.match(rb"(?i)(?:\xef\xbb\xbf)?(?:#.*\n)*?#\s*sequenced_samples:(.*)", content)
+    return " ".join(found[1].decode(errors="replace").split()) if found else ""
+
+
+def with_whole_header(content: bytes) -> bytes:
+    """Older ANNOVAR puts all of a VCF's columns under one last name. They are numbered, as it does now."""
+    if not (found := re.match(rb"(Chr\t.*\t)Otherinfo\n(.*)", content)):
+        return content
+    count = found[2].count(b"\t") - found[1].count(b"\t") + 1
+    numbered = b"\t".join(b"Otherinfo%d" % place for place in range(1, max(count, 1) + 1))
+    return found[1] + numbered + b"\n" + content[found.start(2) :]
 
 
 def annovar_model(columns: Sequence[str]) -> str | None:

@@ -1,7 +1,7 @@
 """R's .rds and .RData files: a Table for each data frame, and for each matrix with names."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,65 +14,119 @@ from cohortlens.data.table import Table
 
 SUFFIXES = (".rds", ".rdata", ".rda")
 _DAYS_IN = {"secs": 1 / 86_400, "mins": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7}
+# An object as rdata parsed it. Only tables are converted, since a workspace also holds models and functions.
+Parsed = Any
 Attributes = Mapping[str, Any]
 
 
-def read(content: bytes, file_name: str, name: str) -> list[Table]:
+def read(content: bytes, file_name: str, name: str, sheets: Sequence[str] = ()) -> list[Table]:
+    """A file's several tables are chosen like the sheets of a workbook."""
     import rdata
 
-    classes: dict[Any, Any] = {"data.frame": _data_frame, "factor": _factor, "Date": _date, "POSIXct": _time}
-    classes |= {"difftime": _duration, "Surv": _survival, "haven_labelled": _labelled}
+    wanted = {sheet.casefold() for sheet in sheets}
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = rdata.parser.parse_data(content, extension=".rda" if content[:2] == b"RD" else ".rds")
-            objects = rdata.conversion.convert(parsed, classes, default_encoding="utf-8")
-        tables = list(_tables(objects, name))
+            found = list(_tables(parsed.object, name))
+            chosen = [pair for pair in found if pair[0].casefold() in wanted] or found
+            tables = [_table(item, title) for title, item in chosen]
     # Damage surfaces as errors of many kinds.
     except Exception as error:
-        raise InputError(
-            f"{file_name} could not be read as R data ({error}). It may be cut short."
-        ) from error
+        raise InputError(f"{file_name} could not be read as R data. It may be cut short.") from error
     if not tables:
         raise InputError(f"{file_name} holds no data frame. In R, save as.data.frame() of the object.")
-    return tables
+    return [replace(table, hints={"sheet": table.name}) for table in tables]
 
 
-def _tables(item: Any, name: str) -> Iterator[Table]:
-    if isinstance(item, Table):
-        yield replace(item, name=name)
-    elif isinstance(item, dict):
-        for key, inner in item.items():
-            yield from _tables(inner, str(key))
-    elif len(dims := getattr(item, "dims", ())) == 2 and len(item.coords) == 2:
-        rows, columns = (item.coords[dim].values.tolist() for dim in dims)
-        values = [_series(column).alias(str(at)) for at, column in enumerate(item.values.T)]
-        frame = pl.DataFrame([pl.Series("rows", rows), *values])
-        frame.columns = grid.column_names(["", *columns])
-        yield Table(name, frame)
+def _tables(item: Parsed, name: str) -> Iterator[tuple[str, Parsed]]:
+    kind = item.info.type.name
+    if kind == "LIST":
+        for title, inner in _pairs(item):
+            yield from _tables(inner, title)
+    elif "data.frame" in (classes := _attribute(item, "class")):
+        yield name, item
+    elif kind == "VEC" and not classes:
+        titles = _attribute(item, "names") or [""] * len(item.value)
+        for at, (title, inner) in enumerate(zip(titles, item.value, strict=True), 1):
+            yield from _tables(inner, title or f"{name} {at}")
+    elif kind in ("REAL", "INT") and not classes and len(labels := _attribute(item, "dimnames")) == 2:
+        yield from [(name, item)] * all(side is not None for side in labels)
+
+
+def _pairs(item: Parsed) -> Iterator[tuple[str, Parsed]]:
+    while item is not None and item.info.type.name == "LIST":
+        yield str(_converted(item.tag)), item.value[0]
+        item = item.value[1]
+
+
+def _attribute(item: Parsed, name: str) -> list[Any]:
+    found = dict(_pairs(item.attributes)).get(name)
+    if found is None:
+        return []
+    if found.info.type.name == "VEC":
+        return [_converted(inner) for inner in found.value]
+    return list(np.asarray(_converted(found)).tolist())
+
+
+def _converted(item: Parsed) -> Any:
+    import rdata
+
+    classes: dict[Any, Any] = {"factor": _factor, "Date": _date, "POSIXct": _time, "difftime": _duration}
+    return rdata.conversion.convert(item, classes, default_encoding="utf-8")
+
+
+def _table(item: Parsed, name: str) -> Table:
+    if item.info.type.name == "VEC":
+        return _data_frame(item, name)
+    rows, titles = (side.tolist() for side in _attribute(item, "dimnames"))
+    columns = [pl.Series(rows), *map(_series, item.value.reshape(len(titles), len(rows)))]
+    return Table(name, pl.DataFrame(dict(zip(grid.column_names(["", *titles]), columns, strict=True))))
+
+
+def _data_frame(item: Parsed, name: str) -> Table:
+    rows = _attribute(item, "row.names")
+    parts: list[tuple[str, pl.Series, Parsed]] = []
+    nested = []
+    if rows and isinstance(rows[0], str):
+        parts.append(("", pl.Series(rows), item))
+    for title, column in zip(_attribute(item, "names"), item.value, strict=True):
+        parts += (own := [(f"{title}{ending}", values, column) for ending, values in _columns(column)])
+        nested += [f"{title} holds nested values and was left out."] * (not own)
+    columns, labels, coded = {}, {}, {}
+    for title, (_, values, column) in zip(grid.column_names([part[0] for part in parts]), parts, strict=True):
+        columns[title] = values
+        # haven and Hmisc keep what SPSS, Stata and SAS knew of a column.
+        if column is not item and len(label := _attribute(column, "label")) == 1:
+            labels[title] = str(label[0])
+        if (codes := dict(_pairs(column.attributes)).get("labels")) and _attribute(codes, "names"):
+            coded[title] = dict(zip(_attribute(column, "labels"), _attribute(codes, "names"), strict=True))
+    table = replace(grid.from_frame(pl.DataFrame(columns), name), labels=labels, notes=tuple(nested))
+    return legends.with_value_labels(table, coded)
+
+
+def _columns(item: Parsed) -> list[tuple[str, pl.Series]]:
+    """One column, or a Surv object's several, each with the ending of its name."""
+    shape = _attribute(item, "dim")
+    if "Surv" in _attribute(item, "class") and _attribute(item, "type") in (["right"], ["counting"]):
+        # Surv() has already made 1 the event.
+        endings = ("_entry", "_time", "_status")[-shape[1] :]
+        return list(zip(endings, map(_series, item.value.reshape(shape[::-1])), strict=True))
+    if item.info.type.name == "VEC" or shape[1:] not in ([], [1]):
+        return []
+    values = _series(item.value if shape else _converted(item))
+    if codes := _attribute(item, "na_values"):
+        values = values.set(values.is_in(codes).fill_null(False), None)
+    if bounds := _attribute(item, "na_range"):
+        values = values.set(values.is_between(*bounds).fill_null(False), None)
+    return [("", values)]
 
 
 def _series(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
-    if isinstance(values, np.ndarray) and values.ndim == 1:
-        is_double = values.dtype.kind == "f" and not np.ma.isMaskedArray(values)
-        return pl.Series(values, nan_to_null=True) if is_double else pl.Series(values.tolist(), strict=False)
-    return pl.Series([None] * len(values), dtype=pl.List(pl.String))
-
-
-def _data_frame(columns: Any, attributes: Attributes) -> Table:
-    rows, kept, coded = attributes["row.names"], {}, {}
-    if rows.dtype.kind in "UO":
-        kept[""] = _series(rows)
-    for name, values in (columns or {}).items():
-        if isinstance(values, pl.DataFrame):
-            kept |= {f"{name}_{part.name}": part for part in values}
-        elif isinstance(values, tuple):
-            kept[str(name)], coded[" ".join(name.split())] = values
-        elif not isinstance(values, Table | dict):
-            kept[str(name)] = _series(values)
-    frame = pl.DataFrame(dict(zip(grid.column_names(list(kept)), kept.values(), strict=True)))
-    return legends.with_value_labels(grid.from_frame(frame, ""), coded)
+    values = np.asanyarray(values)
+    is_double = values.dtype.kind == "f" and not np.ma.isMaskedArray(values)
+    return pl.Series(values, nan_to_null=True) if is_double else pl.Series(values.tolist(), strict=False)
 
 
 def _factor(codes: Any, attributes: Attributes) -> pl.Series:
@@ -91,21 +145,3 @@ def _time(seconds: Any, attributes: Attributes) -> pl.Series:
 
 def _duration(values: Any, attributes: Attributes) -> pl.Series:
     return _series(values) * _DAYS_IN[attributes["units"][0]]
-
-
-def _survival(matrix: Any, _: Attributes) -> pl.DataFrame:
-    """Surv() has already made 1 the event."""
-    values = np.asarray(matrix)
-    parts = ("entry", "time", "status")[-values.shape[1] :]
-    return pl.DataFrame(dict(zip(parts, map(_series, values.T), strict=True)))
-
-
-def _labelled(values: Any, attributes: Attributes) -> tuple[pl.Series, dict[Any, str]]:
-    """A column that haven read from SPSS, Stata or SAS."""
-    labels: Any = attributes.get("labels")
-    named = getattr(labels, "coords", None)
-    if not named:
-        return _series(values), {}
-    return _series(values), dict(
-        zip(labels.values.tolist(), next(iter(named.values())).values.tolist(), strict=True)
-    )

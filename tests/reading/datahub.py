@@ -20,11 +20,21 @@ def tarred(files):
 class _Studies(BaseHTTPRequestHandler):
     def do_GET(self):
         archive = tarred({"tiny_study/data_clinical_patient.txt": "PATIENT_ID\tAGE\nA\t50\nB\t60\n"})
-        body = {"/tiny_study.tar.gz": archive, "/cut_short.tar.gz": archive[:20]}.get(self.path)
+        pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
+        study = self.path.strip("/").removesuffix(".tar.gz")
+        body = {
+            "tiny_study": archive,
+            "cut_short": archive[:20],
+            "half": archive[:-40],
+            "sign_in": b"\n<!DOCTYPE html><title>Sign in</title>",
+            "pointer": pointer.encode(),
+            "pointers": tarred({"s/data_clinical_patient.txt": "PATIENT_ID\nA", "s/data_cna.txt": pointer}),
+            "other": tarred({"index.html": "<p>Moved</p>"}),
+        }.get(study, b"")
         self.send_response(200 if body else 403)
-        self.send_header("Content-Length", str(len(archive) if body else 0))
+        self.send_header("Content-Length", str(len(archive if study == "cut_short" else body)))
         self.end_headers()
-        self.wfile.write(body or b"")
+        self.wfile.write(body)
 
     def log_message(self, *_):
         pass

@@ -33,7 +33,8 @@ _ONE_LETTER = list("ARNDCQEGHILKMFPSTWYV*")
 # cBioPortal loads no call with these, in Mutation_Status and in Validation_Status.
 _NO_CALL, _INVALID = ("none", "loh"), ("invalid", "redacted")
 # MC3's two tags mark the sample's DNA as amplified, and say nothing against the call.
-_PASSED = {"pass", "", ".", "na", "wga", "native_wga_mix"}
+_PASSED = {"pass", "passed", "keep", "ok", "", ".", "na", "wga", "native_wga_mix"}
+_SITES = [(f"Site{site}_Hugo_Symbol", f"Site{site}_Entrez_Gene_Id") for site in (1, 2)]
 _NOT_FOUND = ("0", "no", "false", "negative", "wt", "wildtype", "wild type", "wild-type", "not detected")
 
 
@@ -53,7 +54,7 @@ def mutation_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
         unclassed = effect.is_null().arg_true()
         effect = effect.scatter(unclassed, _effect_of(change.gather(unclassed)))
     # TERT's promoter mutations are the one non-coding change that is reported as a driver.
-    is_promoter = (gene == "TERT") & written.is_in(["5'Flank", "upstream_gene_variant"])
+    is_promoter = (gene == "TERT") & written.is_in(["5'Flank", "upstream_gene_variant", "upstream"])
     effect = effect.set(is_promoter.fill_null(False), "other")
     is_negative = _is_one_of(_field(table, "result"), _NOT_FOUND) | (effect == "none")
     status = _field(table, "status")
@@ -105,13 +106,13 @@ def lacks_indels(table: Table, calls: pl.DataFrame) -> bool:
 
 def fusion_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
     """A structural variant that joins two genes is a fusion of each. One inside a single gene is not."""
-    first, second = (cells.text(names.column(table.frame, f"Site{site}_Hugo_Symbol")) for site in (1, 2))
+    first, second = _sites(table)
     if names.find(table.frame.columns, "Fusion") and not first.count():
         # cBioPortal's older layout has a row for each partner.
         gene, change = cells.text(_field(table, "gene")), names.column(table.frame, "Fusion")
         joins = ~change.str.contains("(?i)intragenic").fill_null(False)
         return _fusions(samples, pl.when(joins).then(gene), change)
-    if not names.find(table.frame.columns, "Site1_Hugo_Symbol", "Site2_Hugo_Symbol"):
+    if not names.find(table.frame.columns, *_SITES[0], *_SITES[1]):
         raise InputError(f"{table.name} needs the column Site1_Hugo_Symbol or Site2_Hugo_Symbol.")
     is_named = names.column(table.frame, "Class").str.contains("(?i)fusion") & (
         first.is_null() | second.is_null()
@@ -122,6 +123,10 @@ def fusion_calls(table: Table, samples: pl.Series) -> pl.DataFrame:
     )
 
 
+def _sites(table: Table) -> list[pl.Series]:
+    return [cells.text(names.column(table.frame, *spellings)) for spellings in _SITES]
+
+
 def _fusions(samples: pl.Series, gene: pl.Expr, change: pl.Series) -> pl.DataFrame:
     effect = pl.lit(None, pl.String)
     calls = pl.select(sample=samples, gene=gene, kind=pl.lit("fusion"), effect=effect, change=change)
@@ -130,7 +135,7 @@ def _fusions(samples: pl.Series, gene: pl.Expr, change: pl.Series) -> pl.DataFra
 
 def lone_sites(table: Table, calls: pl.DataFrame) -> pl.Series:
     """The gene of each structural variant that names only one, and was not counted as a fusion."""
-    first, second = (cells.text(names.column(table.frame, f"Site{site}_Hugo_Symbol")) for site in (1, 2))
+    first, second = _sites(table)
     counted = calls["gene"].head(len(first)).is_not_null() | calls["gene"].tail(len(first)).is_not_null()
     return first.fill_null(second).filter((first.is_null() != second.is_null()) & ~counted)
 

@@ -24,7 +24,16 @@ def test_progress_ends_at_the_size_of_the_archive(datahub, tmp_path):
 
 @pytest.mark.parametrize(
     ("study", "message"),
-    [("unknown", "has no study unknown"), ("cut_short", "connection failed"), ("tiny study", "only letters")],
+    [
+        ("unknown", "has no study unknown"),
+        ("cut_short", "connection failed"),
+        ("tiny study", "only letters"),
+        ("half", "incomplete"),
+        ("sign_in", "sign-in page"),
+        ("pointer", "LFS pointer"),
+        ("pointers", "LFS pointers"),
+        ("other", "no clinical file"),
+    ],
 )
 def test_a_failed_download_says_why_and_leaves_nothing(datahub, tmp_path, study, message):
     with pytest.raises(InputError, match=message):
