@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.learners import Model
 from cohortlens.analytics.methods.scaling import Scaler
 
@@ -25,3 +25,13 @@ class SignatureModel(Model):
         z = np.zeros((len(x), self.width))
         z[:, self.places] = self.scaler(x)
         return (self.model.score(z) - self.cut_off) / self.spread
+
+
+@dataclass(frozen=True)
+class CountSignatureModel(SignatureModel):
+    """Trained on expression that came on a linear scale, and so to be given the same."""
+
+    logged: Bools
+
+    def score(self, x: Floats) -> Floats:
+        return super().score(np.where(self.logged, np.log2(1 + x.clip(0)), x))

@@ -1,14 +1,16 @@
 """The chosen signature as a pipeline, which can be kept and applied like any model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from cohortlens.analytics.methods.learners import Learner, Settings
 from cohortlens.analytics.methods.scaling import Scaler
-from cohortlens.analytics.methods.signature_model import SignatureModel
+from cohortlens.analytics.methods.signature_model import CountSignatureModel, SignatureModel
 from cohortlens.analytics.modelling.encoding import NUMBER
 from cohortlens.analytics.modelling.pipeline import TWELFTHS, Pipeline, fit_pipeline
+from cohortlens.analytics.signatures import counts
 from cohortlens.analytics.signatures.chosen import Chosen
 from cohortlens.analytics.signatures.combinations import combinations
 
@@ -20,10 +22,14 @@ def as_pipeline(chosen: Chosen) -> Pipeline:
     signature = study.trainer(rows).fit_combination(combination)
     places = np.flatnonzero(np.isin(signature.columns, signature.genes))
     encoder, values = study.encoder.keeping(signature.columns[places]), study.problem.values[rows]
-    numbers, own = encoder.levels == NUMBER, values[:, encoder.owners]
+    numbers, variables = encoder.levels == NUMBER, [encoder.variables[owner] for owner in encoder.owners]
+    logged = np.array(list(map(counts.is_expression, variables)), bool) & study.linear[rows].any()
+    own = counts.logged(variables, values[:, encoder.owners], study.linear[rows])
     means, spreads = np.nanmean(own, axis=0), np.nanstd(own, axis=0)
-    encoder = replace(encoder, fills=np.where(numbers, means, encoder.fills))
-    model = SignatureModel(
+    fills = np.where(numbers, means, encoder.fills)
+    fills[logged] = 2 ** means[logged] - 1
+    encoder = replace(encoder, fills=fills)
+    model = (partial(CountSignatureModel, logged=logged) if logged.any() else SignatureModel)(
         Scaler(np.where(numbers, means, 0), np.where(numbers, spreads, 1)),
         signature.model,
         len(signature.columns),

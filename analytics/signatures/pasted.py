@@ -13,6 +13,7 @@ from cohortlens.analytics.methods.learners import Settings
 from cohortlens.analytics.methods.learners.linear import fit_penalised
 from cohortlens.analytics.modelling.encoding import Encoder
 from cohortlens.analytics.modelling.features import values_of
+from cohortlens.analytics.signatures import counts
 from cohortlens.analytics.signatures.study import Study, standardised
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import Variable
@@ -114,7 +115,8 @@ def rival(study: Study, pasted: Pasted) -> Rival:
             f"These patients have no varying measurement of {wording.listing(pasted.weights, 4)}, so "
             f"{pasted.name} cannot be scored."
         )
-    z, weights = standardised(encoder, values, study.sources), np.array(list(found.values()))[encoder.owners]
+    z = standardised(encoder, counts.logged(list(found), values, study.linear), study.sources)
+    weights = np.array(list(found.values()))[encoder.owners]
     notes = []
     if absent := [gene for gene in pasted.weights if gene.casefold() not in usable]:
         notes.append(f"{pasted.name} was scored without {wording.listing(absent)}, which the data lack.")

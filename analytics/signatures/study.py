@@ -9,7 +9,7 @@ import numpy as np
 
 from cohortlens.analytics import identity, wording
 from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.concordance import concordance_in
 from cohortlens.analytics.methods.folds import keyed_folds, splits, widening
 from cohortlens.analytics.methods.learners import Settings
@@ -21,6 +21,7 @@ from cohortlens.analytics.modelling.options import TrainingOptions
 from cohortlens.analytics.modelling.problem import Problem, pose
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.sample import SurvivalSample
+from cohortlens.analytics.signatures import counts
 from cohortlens.analytics.signatures.combinations import Trainer
 from cohortlens.analytics.signatures.options import SearchOptions
 from cohortlens.data.cohort import Cohort
@@ -67,6 +68,8 @@ class Study:
     cohorts: dict[str, Ints]
     # The rows that were standardised together.
     sources: list[Ints]
+    # The rows whose expression was logged first.
+    linear: Bools
     parts: tuple[Part, ...]
     candidates: int
     seed: int
@@ -175,11 +178,14 @@ def prepare(context: Context, options: SearchOptions) -> Study:
     if not len(encoder):
         raise NotEstimable("No feature varies among the training patients. Choose others (--features).")
     sources = _sources(sample.cohort, options)
-    z = standardised(encoder, problem.values, sources)
+    linear = counts.on_linear_scale(sample.cohort, sources)
+    z = standardised(encoder, counts.logged(problem.variables, problem.values, linear), sources)
     cohorts = {name: rows for name, rows in cohorts.items() if name not in thin}
     key = options.model_dump(mode="json", include=set(SearchOptions.model_fields) - {"picked", "families"})
     parts = _parts(cohorts, target, identity.keys(sample.cohort), options, context.seed)
-    return Study(problem, sample, encoder, z, cohorts, sources, parts, options.candidates, context.seed, key)
+    return Study(
+        problem, sample, encoder, z, cohorts, sources, linear, parts, options.candidates, context.seed, key
+    )
 
 
 def _sources(cohort: Cohort, options: SearchOptions) -> list[Ints]:

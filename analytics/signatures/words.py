@@ -69,8 +69,10 @@ def search_methods(study: Study, options: SearchOptions) -> str:
     if study.target.event[study.training_rows].sum() > study.enough_events:
         most = f"at most {study.enough_events:,} events"
         design += f"; each fit but the final signature learnt from a random draw with {most}"
+    logged = "Expression on a linear scale was taken as log2(1 + x). " * bool(study.linear.any())
     return (
-        f"Of {wording.count(len(study.encoder), study.noun)}, numbers were standardised within each cohort "
+        f"{logged}Of {wording.count(len(study.encoder), study.noun)}, "
+        "numbers were standardized within each cohort "
         f"without outcomes{screen}. Selectors and learners were combined from: {families}; each tuned "
         f"itself within its training patients. {design}. Harrell's C-indexes were averaged with events as "
         "weights, and a higher score always means a higher risk. Combinations were compared by 95% "

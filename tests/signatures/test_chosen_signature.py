@@ -177,3 +177,22 @@ def test_the_command_line_stores_a_score(empty_home, capsys):
         ]
         > 1.3
     )
+
+
+def test_counts_give_the_signature_of_their_logarithms_and_so_does_the_kept_model(empty_home):
+    frame = studies(sizes=(120, 60))
+    genes = pl.col("^SIM.*$")
+    logs = frame.with_columns((genes - genes.min()) * 2)
+    found = []
+    for name, cohort in (
+        ("logs", as_cohort(logs)),
+        ("counts", as_cohort(logs.with_columns((genes * np.log(2)).exp() - 1))),
+    ):
+        result = cohortlens.run("signature", cohort, compare=["Two: 1*SIM003 - 1*SIM014"], **OPTIONS)
+        assert ("log2(1 + x)" in result.methods) == (name == "counts")
+        cohortlens.keep_signature(name, cohort, **OPTIONS)
+        applied = cohortlens.run("apply", cohort, model=name).tables["predictions"]
+        found.append(
+            [*result.tables["genes"]["weight"], *applied.select(pl.col(pl.Float64)).to_numpy().ravel()]
+        )
+    assert found[1] == pytest.approx(found[0], rel=1e-4, nan_ok=True)
