@@ -48,11 +48,17 @@ def candidates(ordered: Floats) -> Floats:
 def shortened(point: float, values: Floats) -> float:
     """With no more digits than it takes to split these values as `point` does."""
     below = values[values < point].max(initial=-np.inf)
-    rounded = (
+    floored = (
         float(decimal.Context(digits, decimal.ROUND_FLOOR).create_decimal(str(point)))
         for digits in itertools.count(_DIGITS)
     )
-    return next(cut for cut in rounded if cut > below)
+    return next(cut for cut in floored if cut > below)
+
+
+def rounded(midpoint: float, values: Floats) -> float:
+    """A cut between two of these values, to five digits if that splits them in the same way."""
+    near = float(f"{midpoint:.5g}")
+    return near if ((values < near) == (values < midpoint)).all() else shortened(midpoint, values)
 
 
 def written(point: float) -> str:

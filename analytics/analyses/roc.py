@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cohortlens.analytics import choices, identity, wording
+from cohortlens.analytics import choices, cuts, identity, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.performance import Style
@@ -67,12 +67,12 @@ def compute(context: Context, options: RocOptions) -> Result:
     labels = [f"{'Lower' if v in lower else 'Higher'} {v.label}" for v in markers]
     areas = [auc(own, binary) for own in values]
     styles = [Style(theme.colour(index), width=2) for index in range(len(markers))]
-    cuts = [_cut(v, own, v in lower, binary) for v, own in zip(markers, values, strict=True)]
+    youden = [_cut(v, own, v in lower, binary) for v, own in zip(markers, values, strict=True)]
     tables = {
         "markers": frame(
             [
                 {"marker": label} | with_limits("auc", area) | {"p": area.p(0.5), "youden_cut": cut}
-                for label, area, cut in zip(labels, areas, cuts, strict=True)
+                for label, area, cut in zip(labels, areas, youden, strict=True)
             ]
         ),
         "classification": frame(
@@ -130,7 +130,8 @@ def _cut(variable: Variable, values: Floats, lower: bool, binary: Target) -> str
     threshold, sign = roc_curve(values, binary).youden_threshold, -1 if lower else 1
     if _has_ranked_levels(variable):
         return " or ".join(level for code, level in enumerate(variable.levels) if sign * code >= threshold)
-    return f"{'≤' if lower else '≥'} {sign * threshold:.5g} {variable.unit}".strip()
+    cut = cuts.rounded(sign * threshold, sign * values)
+    return f"{cuts.ranges(variable.name, [cut])[0][not lower]} {variable.unit}".strip()
 
 
 def _calls(values: Floats, binary: Target, keys: Ints, seed: int) -> dict[str, np.ndarray]:

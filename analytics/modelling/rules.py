@@ -5,16 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import cuts, wording
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.tree import Node, tree_figure
+from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.learners.cart import LEAF, Tree
 from cohortlens.analytics.modelling.encoding import NUMBER, Encoder
 from cohortlens.analytics.modelling.problem import Problem
 
 
 def tree_and_rules(tree: Tree, encoder: Encoder, problem: Problem) -> tuple[pl.DataFrame, Figure]:
-    outcome, gaps = problem.outcome, np.isnan(problem.values).sum(axis=0) > 0
+    outcome = problem.outcome
     reach = np.abs(tree.value - tree.value[0]).max() or 1.0
     what = f"Mean {outcome.title}" if outcome.task == "number" else outcome.classes[0]
     show = wording.number if outcome.task == "number" else wording.percent
@@ -22,7 +23,9 @@ def tree_and_rules(tree: Tree, encoder: Encoder, problem: Problem) -> tuple[pl.D
     def node(index: int, condition: str) -> Node:
         children = []
         if tree.left[index] != LEAF:
-            sides = _conditions(encoder, int(tree.feature[index]), float(tree.threshold[index]), gaps)
+            sides = _conditions(
+                encoder, int(tree.feature[index]), float(tree.threshold[index]), problem.values
+            )
             children = [node(tree.left[index], sides[0]), node(tree.right[index], sides[1])]
         lines = [f"{show(tree.value[index])} (n = {tree.size[index]:,})"]
         return Node(condition, lines, float(tree.value[0] - tree.value[index]) / reach, children, [index])
@@ -53,16 +56,20 @@ def _leaves(node: Node, path: list[str]) -> Iterator[tuple[list[str], int]]:
         yield from _leaves(child, [*path, child.condition])
 
 
-def _conditions(encoder: Encoder, column: int, threshold: float, gaps: np.ndarray) -> list[str]:
+def _conditions(encoder: Encoder, column: int, threshold: float, values: Floats) -> list[str]:
     """What sends a patient left, and right."""
     owner, level = encoder.owners[column], encoder.levels[column]
     variable = encoder.variables[owner]
     if level == NUMBER:
-        sides = [f"{variable.label} {sign} {threshold:.5g} {variable.unit}".strip() for sign in "≤>"]
+        cut = cuts.rounded(float(np.nextafter(threshold, np.inf)), values[:, owner])
+        sides = [
+            f"{variable.label} {side} {variable.unit}".strip()
+            for side in cuts.ranges(variable.name, [cut])[0]
+        ]
     else:
         named = variable.levels[level]
         other = variable.levels[1 - level] if len(variable.levels) == 2 else f"not {named}"
         sides = [f"{variable.label}: {other}", f"{variable.label}: {named}"]
-    if gaps[owner]:
+    if np.isnan(values[:, owner]).any():
         sides[int(encoder.fills[column] > threshold)] += f" (or {variable.missing_label})"
     return sides

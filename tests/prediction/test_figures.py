@@ -3,6 +3,9 @@ import polars as pl
 import pytest
 
 import cohortlens
+from cohortlens.analytics.methods.learners import Settings
+from cohortlens.analytics.methods.learners.cart import fit_cart
+from cohortlens.analytics.methods.target import Target
 
 
 def trace(figure, start):
@@ -82,4 +85,12 @@ def test_a_marker_keeps_its_direction_unless_told_otherwise(simulate):
     lower = cohortlens.run("roc", cohort, outcome="response", lower="signal")
     assert "the other way round" in higher.headline
     assert lower.summary["auc"] == pytest.approx(1 - higher.summary["auc"])
-    assert lower.tables["markers"]["youden_cut"][0].startswith("≤")
+    assert lower.tables["markers"]["youden_cut"][0].startswith("< ")
+
+
+def test_a_tree_s_cut_splits_as_the_same_cut_does_elsewhere(predict):
+    table = pl.DataFrame({"dose": np.tile([4.0, 3.3, 6.0, 7.7], 30), "y": np.tile([0, 0, 1, 1], 30)})
+    rules = predict(table, outcome="y", models="cart", allow="dose").tables["rules"]["rule"]
+    assert rules.to_list() == ["If dose < 5, then", "If dose ≥ 5, then"]
+    tree = fit_cart(table["dose"].to_numpy()[:, None], Target.classes(table["y"].to_numpy() == 1), Settings())
+    assert tree.score(np.array([[4.999], [5.0]])).tolist() == [0, 1]

@@ -81,7 +81,8 @@ def _pruned(grown: Any, cost: float, target: Target, held_out: Floats | None = N
         renumbered[left[nodes]],
         renumbered[right[nodes]],
         grown.feature[nodes],
-        grown.threshold[nodes],
+        # A value at the cut joins the group above it, as everywhere else.
+        np.nextafter(grown.threshold[nodes], -np.inf),
         grown.value[nodes, 0, 0],
         grown.n_node_samples[nodes],
         scale="probability" if target.task == "class" else "value",
