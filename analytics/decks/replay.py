@@ -123,7 +123,12 @@ def deck(
         data = opened(side.sources, side.sheets, False) if side.sources or cohort is None else cohort
         if data is cohort:
             side.where = tuple(dict.fromkeys([*side.where, *where]))
-        return capture.of_step(data, side, run(data, side))
+        made = capture.of_step(data, side, run(data, side))
+        if side.options.get("picked") and made.step and side.checksum not in ("", made.step.checksum):
+            # The search is not run again, and its q belongs to the numbers that it saw.
+            side.options = {**side.options, "picked": "a search of earlier data"}
+            return capture.of_step(data, side, run(data, side))
+        return made
 
     return _built(Replay(written, folder, Deck(identifiers=written.identifiers)), make)
 

@@ -200,3 +200,16 @@ def test_a_recipe_holds_no_patients_rows(tmp_path):
     assert "MRN" not in (tmp_path / "deck.toml").read_text()
     other = patients(5).with_columns(site=pl.lit("Hull"))
     assert "differ" in deck(tmp_path / "deck.toml", cohortlens.from_frame(other)).changes[1][0]
+
+
+@pytest.mark.parametrize(("n", "picked"), [(30, "9 tests (q = 0.02)"), (45, "a search of earlier data")])
+def test_a_search_s_q_is_not_carried_over_to_other_data(tmp_path, n, picked):
+    path = tmp_path / "deck.toml"
+    path.write_text(
+        'sources = ["patients.csv"]\n[[slide]]\nanalysis = "survival"\n'
+        'options = { time = "months", event = "status", by = "arm", picked = "9 tests (q = 0.02)" }'
+    )
+    patients(30).write_csv(tmp_path / "patients.csv")
+    deck(path).save(path)
+    patients(n).write_csv(tmp_path / "patients.csv")
+    assert deck(path).titles[0].endswith(f"Picked from {picked}.")
