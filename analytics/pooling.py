@@ -1,6 +1,6 @@
 """Pooled studies, whose patients are compared only with others of the same study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,7 +41,7 @@ def study_codes(cohort: Cohort) -> Ints:
 
 def can_compare_within(study: Ints, compared: Floats) -> bool:
     """Whether every contrast of these columns can be made within studies, as that of two study arms can."""
-    if not study.any():
+    if not (study != study[:1]).any():
         return False
     axes, lengths, _ = np.linalg.svd(compared - compared.mean(axis=0), full_matrices=False)
     axes = axes[:, lengths > 1e-9 * lengths.max(initial=0)]
@@ -51,10 +51,15 @@ def can_compare_within(study: Ints, compared: Floats) -> bool:
     return not axes.size or bool(np.linalg.norm(between, 2) ** 2 < 1 - _LEAST_WITHIN)
 
 
+def are_outcomes(cohort: Cohort, names: Iterable[str]) -> bool:
+    """Whether any was measured after baseline. Baseline variables are compared across pooled studies."""
+    return not all(cohort.variable(name).known_at_baseline for name in names)
+
+
 def in_words(cohort: Cohort) -> str:
     """What the methods of several tests add."""
     study = study_variable(cohort)
-    return f" Tests against an endpoint were stratified by {study.label} where possible." if study else ""
+    return f" Tests of an outcome were stratified by {study.label} where possible." if study else ""
 
 
 def strata_offered(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:

@@ -150,6 +150,7 @@ def _among_variables(
     in_threads(step, range(0, len(variables), _ROWS_PER_STEP))
     if options.test == "auto":
         alterations.allow_for_burden(cohort, variables, found)
+        testing.allow_for_study(cohort, variables, columns, found)
     return found
 
 

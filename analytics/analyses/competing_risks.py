@@ -88,14 +88,17 @@ def compute(context: Context, options: CompetingOptions) -> Result:
         "events": {label: int((cause == code).sum()) for code, label in labels.items()},
         "censored": int((cause == 0).sum()),
     }
-    gray = {}
+    gray, rechecked = {}, False
     if len(groups) > 1:
         strata = comparison.strata_codes(sample.cohort, options.strata)
         named = {
             label: _test(sample, cause, groups, code, strata, context.seed) for code, label in labels.items()
         }
         tests = {label: test for label, (_, test) in named.items()}
-        tables["gray"] = comparison.chi_square_table("cause", tests)
+        rechecked = any(name in few_events.NAMES for name, _ in named.values())
+        tables["gray"] = comparison.chi_square_table("cause", tests).with_columns(
+            test=pl.Series([name for name, _ in named.values()])
+        )
         tables["hazard_ratios"] = _ratios(sample, cause, labels, groups, options, strata)
         gray = {label: f"{name} {wording.p_phrase(test.p)}" for label, (name, test) in named.items()}
         summary["gray_p"] = {label: test.p for label, test in tests.items()}
@@ -115,7 +118,7 @@ def compute(context: Context, options: CompetingOptions) -> Result:
     return sample.result(
         headline=_headline(sample, tables["incidence"], labels[first], gray.get(labels[first])),
         claims_finding=summary["gray_p"][labels[first]] < 0.05 if gray else None,
-        methods=_methods(sample, groups, options),
+        methods=_methods(sample, groups, options) + f" {few_events.METHODS}" * rechecked,
         summary=summary,
         tables=tables,
         figures=figures,
@@ -132,7 +135,7 @@ def _test(
     # For an incidence, those who had another cause stay among the patients without this one.
     time = np.where(np.isin(cause, (0, code)), sample.time, sample.time.max())
     again = few_events.recheck(risk_sets(time, cause == code, strata=strata), groups.codes, seed)
-    return again.name, ChiSquare(np.nan, test.df, again.p)
+    return again.name, test._replace(p=again.p)
 
 
 def _incidence_table(
@@ -276,7 +279,7 @@ def _methods(sample: SurvivalSample, groups: Groups, options: CompetingOptions) 
     return (
         f"{words} Groups were compared by Gray's test{strata}, "
         f"and by Fine–Gray and cause-specific Cox models ({options.ties.capitalize()}'s method for ties)"
-        f"{adjusted}. {few_events.METHODS}"
+        f"{adjusted}."
     )
 
 

@@ -146,18 +146,15 @@ def _cox(
     if len(np.unique(check.scaled_time)) >= residuals.FEWEST_TIMES:
         figures["residuals"] = _residual_figure(sample, design, fit, check)
     notes = _cautions(sample, design, fit, found, options)
-    if drifting := [term.label for term in design.terms if tests[term.label].p < 0.05]:
+    drifts = comparison.holm(np.array([tests[term.label].p for term in design.terms]))
+    if drifting := [term.label for term, p in zip(design.terms, drifts, strict=True) if p < 0.05]:
         notes.append(
-            f"The hazard ratio changes over time for {wording.listing(drifting)} (p < 0.05; all covariates "
-            f"together, {wording.p_phrase(summary['proportional_hazards_p'])}), so it is an average over "
-            "follow-up. Stratifying by a category lifts the assumption for it."
+            f"The hazard ratio changes over time for {wording.listing(drifting)} (adjusted p < 0.05; all "
+            f"covariates together, {wording.p_phrase(summary['proportional_hazards_p'])}), so it is an "
+            "average over follow-up. Stratifying by a category lifts the assumption for it."
         )
     headline, p = _headline(sample, found, tables, "HR", strata_names)
-    sparse = any(
-        few_events.is_doubtful(0, np.bincount(c.values.astype(int)), sample.event.sum())
-        for c in design.covariates
-        if c.levels
-    )
+    rechecked = any(block.rechecked for block in (*found, *(future.result() for future in univariable)))
     return sample.result(
         headline=headline,
         claims_finding=p < 0.05,
@@ -167,7 +164,7 @@ def _cox(
         "intervals and tests; Harrell's concordance; Grambsch and Therneau's test of proportional hazards; "
         f"adjusted curves by direct standardization.{_holm_words(tables)}"
         + f" {few_events.METHODS}"
-        * sparse,
+        * rechecked,
         summary=summary,
         tables=tables | curves[0],
         figures=figures | curves[1],
@@ -269,6 +266,7 @@ def _forest(
             ["$2"],
             by=["$0"],
             reference="$1",
+            test="cox",
             **comparison.same_follow_up(options, "strata", "ties"),
         ),
         measure=f"Adjusted {measure.lower()}" if adjusting else measure,

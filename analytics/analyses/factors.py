@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from cohortlens.analytics import choices, pooling, wording
+from cohortlens.analytics import choices, cuts, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.association import rates, selection
 from cohortlens.analytics.association.panels import (
@@ -131,14 +131,21 @@ def compute(context: Context, options: FactorOptions) -> Result:
     hidden = ["label", "index", *["panel"] * (not options.by), *["at_risk"] * (not table["at_risk"].count())]
     significant = table.filter(pl.col("p") < 0.05)
     findings = [_finding(table, outcome, panels) for outcome in tested]
+    # A panel's own median would cut a number elsewhere, so a click names the cuts.
+    points = {
+        factor.name: list(
+            map(cuts.written, cuts.points(values[~np.isnan(values)], options.cut or ("median",)))
+        )
+        for factor in factors
+        if factor.kind == "number" and not np.isnan(values := sample.cohort.numbers(factor.name)).all()
+    }
     return sample.result(
         headline=" ".join(findings[:2]),
         claims_finding=bool((table["q"] < Q_LIMIT).any()),
-        methods=_methods(outcomes, used)
-        + pooling.in_words(sample.cohort) * any(o.horizon > 0 for o in outcomes),
+        methods=_methods(outcomes, used) + pooling.in_words(sample.cohort),
         summary={"horizons": {o.name: o.horizon for o in outcomes if o.horizon}, "factors": len(factors)},
         tables={"factors": table.drop(hidden), "significant": significant.drop(hidden)},
-        figures={outcome.name: _figure(table, outcome, panels, options) for outcome in tested},
+        figures={outcome.name: _figure(table, outcome, panels, points, options) for outcome in tested},
         notes=[
             *findings[2:],
             *notes,
@@ -213,7 +220,9 @@ def _finding(table: pl.DataFrame, outcome: Rated, panels: Groups) -> str:
     return f"{outcome.title} differs by {'; by '.join(parts)} (q < 0.05)."
 
 
-def _figure(table: pl.DataFrame, outcome: Rated, panels: Groups, options: FactorOptions) -> Figure:
+def _figure(
+    table: pl.DataFrame, outcome: Rated, panels: Groups, points: dict[str, list[str]], options: FactorOptions
+) -> Figure:
     own = table.filter(outcome=outcome.title)
     factors = own.group_by("variable", maintain_order=True).agg(pl.min("p"), rows=pl.n_unique("index"))
     factors = factors.drop_nulls().sort("p", maintain_order=True).with_row_index("rank")
@@ -224,10 +233,11 @@ def _figure(table: pl.DataFrame, outcome: Rated, panels: Groups, options: Factor
     cells, tests = [], table.drop_nulls("p").select(_TEST.n_unique()).item()
     for label, rule in zip(panels.labels, panels.filters, strict=True):
         rows = shown.filter(panel=label).with_columns(first=pl.col("rank").is_first_distinct())
-        cells.append((label, [_rate(row, outcome, tests, rule) for row in rows.to_dicts()]))
+        cells.append((label, [_rate(row, outcome, tests, rule, points) for row in rows.to_dicts()]))
     passed_on = options.model_dump(
-        include={"test", "cut", "landmark", "time", "event", "event_value"}, exclude_defaults=True
+        include={"test", "landmark", "time", "event", "event_value"}, exclude_defaults=True
     )
+    passed_on |= {"horizon": outcome.horizon} if outcome.horizon else {"positive": list(outcome.positive)}
     more = f" {wanted.height - drawn.height} more with p < 0.05 are in the table." * (
         wanted.height > drawn.height
     )
@@ -236,13 +246,13 @@ def _figure(table: pl.DataFrame, outcome: Rated, panels: Groups, options: Factor
         cells,
         title=outcome.title,
         headings=("Event-free" if outcome.horizon else "Rate", "p; q"),
-        link=link("pair", ["$2"], variables=["$0", outcome.name], picked="$1", **passed_on),
+        link=link("pair", ["$2"], variables=["$0", outcome.name], cut=["$3"], picked="$1", **passed_on),
         table="factors",
         caption=f"The factors with the smallest p-values, of {factors.height}.{more} {STARS}",
     )
 
 
-def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str) -> Rate:
+def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str, points: dict[str, list[str]]) -> Rate:
     rate, q = (np.nan if row[name] is None else row[name] for name in ("rate", "q"))
     share = "NE" if row["rate"] is None else wording.percent(rate)
     evidence = (
@@ -263,7 +273,7 @@ def _rate(row: dict[str, Any], outcome: Rated, tests: int, rule: str) -> Rate:
         evidence=evidence.strip() if row["first"] else "",
         significant=q < Q_LIMIT,
         hover=f"{row['level']}: {wording.percent(rate)}{interval}{at_risk}. Test: {row['test']}.",
-        click=[row["variable"], picked_from(tests, q), rule],
+        click=[row["variable"], picked_from(tests, q), rule, points.get(row["variable"], [])],
     )
 
 

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
-from cohortlens.analytics import pooling, wording
+from cohortlens.analytics import choices, pooling, wording
 from cohortlens.analytics.analysis import Analysis, Context
-from cohortlens.analytics.association import alterations, selection, testing
+from cohortlens.analytics.association import alterations, rates, selection, testing
+from cohortlens.analytics.association.panels import split_into_panels
 from cohortlens.analytics.association.selection import Item
 from cohortlens.analytics.association.testing import NAMES, FamilyOption, Findings, Used
 from cohortlens.analytics.figures import theme
@@ -17,7 +19,7 @@ from cohortlens.analytics.figures.box import box_figure
 from cohortlens.analytics.figures.curves import kaplan_meier_figure
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.pairs import scatter_figure, shares_figure
-from cohortlens.analytics.groups import MAX_GROUPS, GroupOptions, Groups, split
+from cohortlens.analytics.groups import MAX_GROUPS, GroupOptions, Groups, grouping_variables, split
 from cohortlens.analytics.methods import contingency, cox, kaplan_meier
 from cohortlens.analytics.options import Control, EndpointOptions
 from cohortlens.analytics.result import Result
@@ -41,6 +43,26 @@ class PairOptions(GroupOptions, EndpointOptions):
             selection.offered(endpoints=True),
         ),
     ] = ()
+    horizon: Annotated[
+        float | None,
+        Control(
+            "Test until",
+            "For an endpoint: compare the groups on follow-up to this time, as the significant factors do.",
+            placeholder="the end",
+        ),
+        Field(gt=0),
+    ] = None
+    positive: Annotated[
+        tuple[str, ...],
+        Control(
+            "Levels that count",
+            "Of the second variable: compare their rate among the groups of the first.",
+            lambda cohort, options: choices.levels_of("last")(
+                cohort, {"last": options.get("variables", ())[-1:]}
+            ),
+            "each by itself",
+        ),
+    ] = ()
     test: FamilyOption = "auto"
 
 
@@ -56,7 +78,33 @@ def compute(context: Context, options: PairOptions) -> Result:
         raise InputError("Choose two variables, or a variable and an endpoint (--variables).")
     if endpoint := next((item for item in items if isinstance(item, Endpoint)), None):
         return _over_time(context, cohort, variables[0], endpoint, options)
-    return _two_variables(context, Sample(cohort).complete(v.name for v in variables), variables, options)
+    sample = Sample(cohort).complete(v.name for v in variables)
+    if not set(options.positive) & set(variables[1].levels):
+        return _two_variables(context, sample, variables, options)
+    found, outcome = _as_factor(context, cohort, variables[0], variables[1], options)
+    statistics = _statistics(found, [variables[0], outcome], "")
+    drawn = _by_group(sample, variables[1], _groups_of(context, sample, variables[0], options), statistics)
+    return _result(sample, [variables[0], outcome], found, statistics, *drawn)
+
+
+def _as_factor(
+    context: Context, cohort: Cohort, factor: Variable, outcome: Item, options: PairOptions
+) -> tuple[Findings, Item]:
+    """The test that `factors` makes, and the outcome under the name that it has there."""
+    everyone = split_into_panels(cohort, None)[1]
+    rated = rates.rated(
+        replace(context, cohort=cohort),
+        everyone,
+        outcome,
+        options.horizon,
+        options.landmark,
+        options.positive,
+    )
+    codes, names = selection.levels_of(cohort, factor, options.cut)
+    _, found = rated.by_level(
+        codes, pooling.study_codes(cohort), max(len(names), 1), options.test, context.seed
+    )
+    return found, Variable(outcome.name, rated.title, "category")
 
 
 def _two_variables(context: Context, sample: Sample, pair: list[Variable], options: PairOptions) -> Result:
@@ -64,6 +112,7 @@ def _two_variables(context: Context, sample: Sample, pair: list[Variable], optio
     testing.all_pairs(columns, options.test, context.seed, np.arange(2), found)
     if options.test == "auto":
         alterations.allow_for_burden(sample.cohort, pair, found)
+        testing.allow_for_study(sample.cohort, pair, columns, found)
     statistics = _statistics(found[0, 1], pair, _EFFECTS[int((columns.levels == 0).sum())])
     if columns.levels.any():
         # Of two categories, the one with more levels goes along the axis.
@@ -84,6 +133,11 @@ def _against_groups(context: Context, cohort: Cohort, variable: Variable, option
     found = testing.against_groups(
         columns, np.arange(1), groups.codes, len(groups), options.test, context.seed
     )
+    if options.test == "auto" and pooling.are_outcomes(
+        cohort, [variable.name, *grouping_variables(cohort, options)]
+    ):
+        study = pooling.study_codes(sample.cohort)
+        found = testing.within_studies(found, columns, testing.Columns.of_codes(groups.codes), study)
     pair = [Variable(groups.title, groups.title, "category"), variable]
     statistics = _statistics(found[0], pair, _EFFECTS[variable.kind == "number"])
     return _result(sample, pair, found[0], statistics, *_by_group(sample, variable, groups, statistics))
@@ -100,21 +154,22 @@ def _over_time(
     sample = sample.complete([variable.name])
     columns = selection.columns_of(sample.cohort, [variable])
     study = pooling.study_codes(sample.cohort)
-    found = testing.against_endpoint(columns, sample.time, sample.event, study, context.seed)[0]
+    outcome: Item = endpoint
+    if options.horizon:
+        found, outcome = _as_factor(context, cohort, variable, endpoint, options)
+    else:
+        found = testing.against_endpoint(columns, sample.time, sample.event, study, context.seed)[0]
+    uncut = variable.kind == "number" and not options.horizon
     strata = testing.study_strata(columns.codes(0), study) if variable.levels else study
-    statistics = _statistics(found, [variable, endpoint], "")
+    statistics = _statistics(found, [variable, outcome], "")
     groups = _groups_of(context, sample, variable, options)
-    if variable.kind == "number" or len(groups) == 2:
-        x = (
-            columns.values[0] / columns.values[0].std(ddof=1)
-            if variable.kind == "number"
-            else groups.codes == 1
-        )
+    if not options.horizon and (uncut or len(groups) == 2):
+        x = columns.values[0] / columns.values[0].std(ddof=1) if uncut else groups.codes == 1
         ratio = {
             k: v[0]
             for k, v in comparison.ratio_columns(cox.fit(comparison.sets_of(sample, strata), x)).items()
         }
-        name = "HR per SD" if variable.kind == "number" else f"HR for {groups.labels[1]}"
+        name = "HR per SD" if uncut else f"HR for {groups.labels[1]}"
         statistics = f"{comparison.ratio_phrase(ratio, name)}; {statistics}"
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
     rows = [
@@ -129,10 +184,10 @@ def _over_time(
     figure = kaplan_meier_figure(sample.time, sample.event, groups, table="groups", **titles)
     sample = sample.noting(
         pooling.in_words(sample.cohort).strip(),
-        "The test uses the number as it is; the cut serves only the curves." * (variable.kind == "number"),
+        "The test uses the number as it is; the cut serves only the curves." * uncut,
         comparison.small_group_caution(groups, sample.event),
     )
-    return _result(sample, [variable, endpoint], found, statistics, figure, {"groups": frame(rows)})
+    return _result(sample, [variable, outcome], found, statistics, figure, {"groups": frame(rows)})
 
 
 def _groups_of(context: Context, sample: Sample, variable: Variable, options: PairOptions) -> Groups:

@@ -115,7 +115,7 @@ def _against_endpoint(
         options,
         lambda c: screening.hazard_ratios(c, sets, adjusters, context.seed),
     )
-    table, _, notes = _ranked(parts, variables, options)
+    table, used, notes = _ranked(parts, variables, options)
     passed_on = options.model_dump(include=_ENDPOINT_OPTIONS | {"entry"}, exclude_defaults=True)
     # A click opens the same model, and so the same p-value.
     pooled = pooling.study_variable(sample.cohort)
@@ -144,8 +144,8 @@ def _against_endpoint(
     adjusted = f", adjusted for {labels}" * bool(labels) + comparison.stratified_by(cohort, strata)
     methods = (
         f"One Cox model for each variable{adjusted}, on the patients who have a value of it, with Efron's "
-        f"method for ties and Wald's test. {few_events.METHODS}"
-    )
+        "method for ties and Wald's test."
+    ) + f" {few_events.METHODS}" * bool({Used.SHUFFLED_LOG_RANK, Used.COX_RATIO} & set(used))
     headline = _headline(table, f"associated with {sample.endpoint.label}{adjusted}", size)
     table = table.drop("limit", *(() if has_numbers else ("hr_per_sd",)))
     return _result(sample, table, headline, methods, {"volcano": figure}, notes)
@@ -163,12 +163,16 @@ def _between_groups(
         )
     same = [] if options.variables else screening.restating(sample.cohort, variables, groups.codes)
     variables = [variable for variable in variables if variable not in same] if same else variables
+    within = options.test == "auto" and pooling.are_outcomes(
+        cohort, grouping_variables(cohort, options.grouping)
+    )
+    study = pooling.study_codes(sample.cohort) * within
     parts = _in_steps(
         context,
         sample,
         variables,
         options,
-        lambda c: screening.differences(c, groups.codes, options.test, context.seed),
+        lambda c: screening.differences(c, groups.codes, study, options.test, context.seed),
     )
     table, used, notes = _ranked(parts, variables, options)
     notes += [f"Left out, as other names for the groups: {wording.listing(v.label for v in same)}."] * bool(

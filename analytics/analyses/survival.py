@@ -109,7 +109,8 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
     return sample.result(
         headline=_headline(sample, groups, tables["groups"], summary, statistics),
         claims_finding=summary["p"] < 0.05 if statistics else None,
-        methods=_methods(sample, groups, options, horizon),
+        methods=_methods(sample, groups, options, horizon)
+        + f" {few_events.METHODS}" * summary.get("rechecked", False),
         summary=summary,
         tables=tables,
         figures={"curves": figure},
@@ -182,13 +183,17 @@ def _compare(
     if np.isnan(p):
         name, p = TESTS[weighting], ranks.overall.p
     sizes = np.bincount(groups.codes)
-    if weighting == "log-rank" and not number and few_events.is_doubtful(p, sizes, sample.event.sum()):
+    rechecked = (
+        weighting == "log-rank" and not number and few_events.is_doubtful(p, sizes, sample.event.sum())
+    )
+    if rechecked:
         again = few_events.recheck(sets, groups.codes, seed)
         name, p, tests[again.name] = again.name, again.p, ChiSquare(np.nan, len(groups) - 1, again.p)
     summary: dict[str, Any] = {
         "test": options.test,
         "test_name": name,
         "p": p,
+        "rechecked": rechecked,
         "logrank_chisq": ranks.overall.statistic,
         "logrank_p": ranks.overall.p,
     }
@@ -203,7 +208,8 @@ def _compare(
     if len(groups) == 2:
         summary |= {"hr": fit.hr[0], "hr_low": fit.low[0], "hr_high": fit.high[0], "rmst_difference": gain[0]}
     else:
-        tables["pairwise"] = _pairwise(sample, groups, strata, sets, weighting, seed)
+        tables["pairwise"], again_in_pairs = _pairwise(sample, groups, strata, sets, weighting, seed)
+        summary["rechecked"] |= again_in_pairs
     return tables, summary
 
 
@@ -217,10 +223,11 @@ def _uncut_number(sample: SurvivalSample, options: SurvivalOptions) -> Variable 
 
 def _pairwise(
     sample: SurvivalSample, groups: Groups, strata: Ints | None, sets: RiskSets, test: Weighting, seed: int
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, bool]:
+    """With whether any pair had too few events for its test."""
     members = [np.flatnonzero(groups.codes == code) for code in range(len(groups))]
     pairs = list(itertools.combinations(range(len(groups)), 2))
-    p = np.empty(len(pairs))
+    p, rechecked = np.empty(len(pairs)), False
     for index, (first, second) in enumerate(pairs):
         rows = np.append(members[first], members[second])
         p[index] = log_rank(
@@ -233,10 +240,12 @@ def _pairwise(
         ).overall.p
         sizes = np.array([len(members[first]), len(members[second])])
         if test == "log-rank" and few_events.is_doubtful(p[index], sizes, sample.event[rows].sum()):
-            both = np.isin(groups.codes, (first, second))
+            both, rechecked = np.isin(groups.codes, (first, second)), True
             p[index] = few_events.recheck(among(sets, both), np.where(both, groups.codes, -1), seed).p
     first_labels, second_labels = ([groups.labels[pair[side]] for pair in pairs] for side in (0, 1))
-    return frame({"group": first_labels, "against": second_labels, "p": p, "holm_p": comparison.holm(p)})
+    return frame(
+        {"group": first_labels, "against": second_labels, "p": p, "holm_p": comparison.holm(p)}
+    ), rechecked
 
 
 def _statistics(summary: dict[str, Any], comparisons: pl.DataFrame, options: SurvivalOptions) -> str:
@@ -311,13 +320,12 @@ def _methods(sample: SurvivalSample, groups: Groups, options: SurvivalOptions, h
     )
     if len(groups) == 1:
         return words
-    sparse = few_events.is_doubtful(0, np.bincount(groups.codes), sample.event.sum())
+    test = "Wald's test in" if options.test == "cox" else f"the {TESTS[options.test]} test and"
     return (
-        f"{words} Groups were compared by the {TESTS[options.test]} test and a Cox model with "
+        f"{words} Groups were compared by {test} a Cox model with "
         f"{options.ties.capitalize()}'s method for "
         f"ties{comparison.stratified_by(sample.cohort, options.strata)}."
         + (" Pairwise p-values were adjusted by Holm's method." if len(groups) > 2 else "")
-        + f" {few_events.METHODS}" * (sparse and options.test in ("log-rank", "cox"))
     )
 
 

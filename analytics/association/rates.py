@@ -37,6 +37,8 @@ class Rated:
     time: Floats | None = None
     horizon: float = 0.0
     notes: tuple[str, ...] = ()
+    # For a category, the levels that count.
+    positive: tuple[str, ...] = ()
 
     def by_level(
         self, codes: Ints, study: Ints, size: int, family: Family, seed: int
@@ -50,7 +52,11 @@ class Rated:
         present = np.flatnonzero(table.sum(axis=1))
         n, events = table[present].sum(axis=1), table[present, 1]
         if time is None:
-            test = testing.of_tables(table[None], family, seed)[0]
+            tests = testing.of_tables(table[None], family, seed)
+            if family == "auto":
+                factor, outcome = map(testing.Columns.of_codes, (codes, event.astype(np.int64)))
+                tests = testing.within_studies(tests, factor, outcome, study[used])
+            test = tests[0]
             at_risk, rates = (
                 [None] * len(n),
                 np.column_stack([events / n, *contingency.exact_interval(events, n)]),
@@ -112,6 +118,7 @@ def _yes_or_no(context: Context, variable: Variable, positive: tuple[str, ...]) 
         known,
         event,
         notes=(caution,) if caution else (),
+        positive=tuple(outcome.positive),
     )
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import pooling, wording
 from cohortlens.analytics.association import testing
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import contingency
@@ -26,7 +26,7 @@ def find_response(cohort: Cohort) -> Variable | None:
 
 
 def response_table(cohort: Cohort, variable: Variable, groups: Groups, seed: int) -> tuple[pl.DataFrame, str]:
-    """Responders by group with exact 95% intervals and Fisher's test, and the same in words."""
+    """Responders by group with exact 95% intervals and their test, and the same in words."""
     if not (responded := _having(variable, _RESPONDED)):
         raise InputError(
             f"{variable.name} has no level CR or PR, so it is not a best response. List it under --variables."
@@ -38,14 +38,21 @@ def response_table(cohort: Cohort, variable: Variable, groups: Groups, seed: int
         for among in (slice(None), np.isin(codes, responded), ~evaluable)
     )
     low, high = contingency.exact_interval(responders, n)
-    p = float(testing.of_tables(np.array([[responders, n - responders]]), "fisher", seed)["p"][0])
+    counts = np.array([[responders, n - responders]])
+    arms, outcome = map(testing.Columns.of_codes, (groups.codes, np.isin(codes, responded).astype(np.int64)))
+    [found] = testing.within_studies(
+        testing.of_tables(counts, "auto", seed), arms, outcome, pooling.study_codes(cohort)
+    )
+    if found["used"] != testing.Used.WITHIN_STUDIES:
+        [found] = testing.of_tables(counts, "fisher", seed)
+    p, test = float(found["p"]), testing.NAMES[found["used"]].removesuffix(" exact")
     columns = {"group": groups.labels, "n": n, "responders": responders, "unevaluable": unevaluable}
     table = pl.DataFrame(columns | {"rate": responders / n, "low": low, "high": high, "p": p}).fill_nan(None)
     rates = [
         wording.percent(rate) + f" in {label}" * (len(groups) > 1)
         for rate, label in zip(responders / n, groups.labels, strict=True)
     ]
-    evidence = "" if np.isnan(p) else f" (Fisher's {wording.p_phrase(p)})"
+    evidence = "" if np.isnan(p) else f" ({test} {wording.p_phrase(p)})"
     return table, f"The response rate was {wording.listing(rates, most=4)}{evidence}."
 
 

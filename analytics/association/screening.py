@@ -118,11 +118,12 @@ def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> lis
     return [clinical[index] for index in np.flatnonzero(apart) if len(cohort) >= selection.ENOUGH_TO_TELL]
 
 
-def differences(found: Contrasts, codes: Ints, family: Family, seed: int) -> pl.DataFrame:
+def differences(found: Contrasts, codes: Ints, study: Ints, family: Family, seed: int) -> pl.DataFrame:
     """The second of two groups against the first. The means of a level are its shares."""
     everything = np.arange(len(found.values))
     columns = Columns(found.values, np.where(found.is_number, 0, 2), np.zeros(len(everything), bool))
     tests = testing.against_groups(columns, everything, codes, 2, family, seed)
+    tests = testing.within_studies(tests, columns, Columns.of_codes(codes), study)
     moments = group_tests.moments(found.values, everything, codes, 2)
     means = np.where(moments.n > 0, moments.mean + moments.centre[:, None], np.nan)
     odds, levels = np.full(len(everything), np.nan), everything[~found.is_number]

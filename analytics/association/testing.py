@@ -1,5 +1,6 @@
 """The test that fits a pair of variables, for one variable against many at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, Literal
@@ -8,11 +9,14 @@ import numpy as np
 
 from cohortlens.analytics.methods import contingency, cox, few_events, group_tests
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.mantel_haenszel import mantel_haenszel
 from cohortlens.analytics.methods.normal import normal_p
 from cohortlens.analytics.methods.rank_tests import log_rank
 from cohortlens.analytics.methods.risk_sets import risk_sets
 from cohortlens.analytics.options import Control
-from cohortlens.analytics.pooling import can_compare_within
+from cohortlens.analytics.pooling import can_compare_within, study_codes
+from cohortlens.data.cohort import Cohort
+from cohortlens.data.variables import Variable
 
 Family = Literal["auto", "anova", "welch", "rank", "chi-square", "fisher"]
 FamilyOption = Annotated[
@@ -37,8 +41,8 @@ class Used(IntEnum):
     """The test of a pair or, from CONSTANT on, why it has none."""
 
     ANOVA, WELCH, KRUSKAL, SHUFFLED_ANOVA, PEARSON, SPEARMAN, CHI_SQUARE, FISHER, SAMPLED_FISHER = range(9)
-    LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE, COX_RATIO, GIVEN_BURDEN = range(9, 15)
-    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(15, 21)
+    LOG_RANK, SHUFFLED_LOG_RANK, COX, COX_SCORE, COX_RATIO, GIVEN_BURDEN, WITHIN_STUDIES = range(9, 16)
+    CONSTANT, TOO_FEW, NO_EVENTS, AFTER_BASELINE, TWO_ENDPOINTS, NO_FOLLOW_UP = range(16, 22)
 
 
 NAMES = (
@@ -57,6 +61,7 @@ NAMES = (
     "Cox score",
     "Cox likelihood ratio",
     "exact test given burden",
+    "Mantel–Haenszel by study",
     "not testable: one of the pair does not vary",
     "not testable: too few patients",
     "not testable: too few events",
@@ -67,6 +72,8 @@ NAMES = (
 # `effect` runs from 0 to 1 in size. It is `signed` where neither of the pair has more than two levels.
 FINDING = np.dtype([("p", float), ("effect", float), ("signed", bool), ("n", np.int64), ("used", np.int64)])
 Findings = np.ndarray
+_FOR_SPARSE = (Used.SHUFFLED_ANOVA, Used.FISHER, Used.SAMPLED_FISHER)
+_MOST_CELLS_WITHIN = 600
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,21 @@ class Columns:
     # Zero for a number.
     levels: Ints
     ordered: Bools
+
+    @classmethod
+    def of_codes(cls, codes: Ints) -> "Columns":
+        """One category, whose `codes` are −1 where missing."""
+        return cls(
+            np.where(codes < 0, np.nan, codes)[None], codes.max(initial=0)[None] + 1, np.zeros(1, bool)
+        )
+
+    def only(self, index: int) -> "Columns":
+        return Columns(self.values[[index]], self.levels[[index]], self.ordered[[index]])
+
+    def design(self, index: int, rows: Bools) -> Floats:
+        """For these patients, a number's column, or one for each level but the first."""
+        values = self.values[index, rows][:, None]
+        return (values == np.unique(values)[1:]).astype(float) if self.levels[index] else values
 
     def codes(self, index: int) -> Ints:
         return np.where(np.isnan(self.values[index]), -1, self.values[index]).astype(np.int64)
@@ -134,6 +156,31 @@ def of_tables(
     return _findings(
         p, sign * strength, signed, tables.sum(axis=(1, 2)), np.where(testable, used, Used.CONSTANT)
     )
+
+
+def within_studies(found: Findings, columns: Columns, other: Columns, study: Ints) -> Findings:
+    """`found`, which sets each of `columns` against the one `other`, with p from within pooled studies."""
+    found = found.copy()
+    for index in np.flatnonzero(found["used"] < Used.CONSTANT).tolist() if study.any() else ():
+        known = ~np.isnan(columns.values[index] + other.values[0])
+        sides = columns.design(index, known), other.design(0, known)
+        if sides[0].shape[1] * sides[1].shape[1] <= _MOST_CELLS_WITHIN and all(
+            can_compare_within(study[known], side) for side in sides
+        ):
+            p = mantel_haenszel(*sides, study[known]).p
+            # Its chi-square is too eager in sparse data, where the exact test must agree.
+            doubted = p < 0.05 and found["used"][index] in _FOR_SPARSE and found["p"][index] > p
+            if np.isfinite(p) and not doubted:
+                found["p"][index], found["used"][index] = p, Used.WITHIN_STUDIES
+    return found
+
+
+def allow_for_study(cohort: Cohort, variables: Sequence[Variable], columns: Columns, found: Findings) -> None:
+    """In a matrix from `all_pairs`, stratify the tests of the variables measured after baseline."""
+    pooled, size, study = found.copy(), len(variables), study_codes(cohort)
+    for row in (row for row, variable in enumerate(variables) if not variable.known_at_baseline):
+        own = within_studies(pooled[row, :size], columns, columns.only(row), study)
+        found[row, :size] = found[:size, row] = own
 
 
 def against_endpoint(columns: Columns, time: Floats, event: Bools, study: Ints, seed: int) -> Findings:

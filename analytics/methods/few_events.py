@@ -15,10 +15,14 @@ from cohortlens.analytics.methods.group_tests import permutation_p
 from cohortlens.analytics.methods.normal import chi_square_p
 from cohortlens.analytics.methods.risk_sets import RiskSets
 
-FEW_EXPECTED = 5
+# Pairs of a p-value and the events that the smallest group must expect for a p below it to be trusted.
+# The far tail, on which a search's q rests, takes more.
+_NEEDED = ((0.05, 5), (0.005, 25))
+NAMES = ("Cox likelihood ratio", "permutation log-rank")
 METHODS = (
-    f"Where a group's share of the events is under {FEW_EXPECTED}, a p-value below 0.05 was replaced by the "
-    "larger of a permutation test's and the likelihood ratio test's."
+    "Where a group's share of the events was "
+    + ", or ".join(f"under {events} and p < {p}" for p, events in _NEEDED)
+    + ", p is the larger of a permutation test's and the likelihood ratio test's."
 )
 
 
@@ -28,12 +32,14 @@ class Recheck(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "permutation log-rank" if self.by_permutation else "Cox likelihood ratio"
+        return NAMES[self.by_permutation]
 
 
 def is_doubtful(p: float, sizes: Ints, events: float) -> bool:
     """From the usual test's p, each group's patients, and the events of all."""
-    return bool(p < 0.05 and sizes[sizes > 0].min() * events < FEW_EXPECTED * sizes.sum())
+    return any(
+        p < limit and sizes[sizes > 0].min() * events < needed * sizes.sum() for limit, needed in _NEEDED
+    )
 
 
 def recheck(sets: RiskSets, codes: Ints, seed: int, adjusters: Floats | None = None) -> Recheck:

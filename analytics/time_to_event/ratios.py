@@ -30,6 +30,7 @@ class Block:
     p: float | None = None
     # The filters that pick the patients whom it describes; None if it holds at one value of a number.
     where: tuple[str, ...] | None = ()
+    rechecked: bool = False
 
 
 def coefficient_table(design: Design, fit: Fit, ratio: str = "hr") -> pl.DataFrame:
@@ -71,6 +72,7 @@ def with_few_events_rechecked(block: Block, design: Design, sets: RiskSets, seed
                 [covariate.values == covariate.reference, covariate.values == level], [0, 1], -1
             )
             p = few_events.recheck(sets, codes, seed, np.delete(design.x, columns[level], axis=1)).p
+            block = replace(block, rechecked=True)
         rows.append(row | {"p": p})
     return replace(block, rows=rows)
 

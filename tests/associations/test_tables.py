@@ -27,7 +27,7 @@ def test_a_level_whose_follow_up_ends_early_has_no_rate():
         run("factors", cohort, variables="site", horizon=90)
 
 
-def test_a_category_has_rates_with_denominators_and_q_within_each_panel(nsclc):
+def test_a_category_has_rates_with_denominators_and_one_q_over_all_panels(nsclc):
     result = run("factors", nsclc, outcomes="response", variables="arm,pdl1,TP53", by="sex")
     women, responded = nsclc.codes("sex") == 0, np.isin(nsclc.codes("response"), [0, 1])
     table = result.tables["factors"].filter(panel="Female")
@@ -38,7 +38,7 @@ def test_a_category_has_rates_with_denominators_and_q_within_each_panel(nsclc):
         responded[mutated].sum(),
         responded[mutated].mean(),
     )
-    tests = table.unique("variable")
+    tests = result.tables["factors"].unique(["panel", "variable"])
     assert tests["q"].to_numpy() == pytest.approx(stats.false_discovery_control(tests["p"]))
 
 

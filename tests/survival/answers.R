@@ -64,6 +64,8 @@ write_json(digits = I(9), auto_unbox = TRUE, pretty = TRUE, path = "answers.json
     `log-logistic` = "loglogistic"), parametric),
   incidence = lapply(timepoints(incidence, c(24, 48)), function(values) c(t(values))),
   gray = incidence$Tests[, "stat"],
+  stratified_gray = cuminc(d$month, d$cause, d$tgrade, d$menostat)$Tests[, "stat"],
+  mantel_haenszel_p = mantelhaen.test(d$tgrade, d$cause, d$menostat, correct = FALSE)$p.value,
   fine_gray = lapply(1:2, fine_gray),
   cause_specific = exp(coef(coxph(Surv(month, cause == 2) ~ pnodes + tgrade, d)))[-1],
   best_cut = list(cut = cut$estimate, statistic = cut$statistic, p = cut$p.value, cuts = length(cut$cuts)),

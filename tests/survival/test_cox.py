@@ -283,3 +283,26 @@ def test_a_number_whose_square_no_float_holds_is_named(analysis, options, scale)
     cohort = followed(np.arange(1, 51), x=scale * np.sin(np.arange(50)))
     with pytest.raises(cohortlens.NotEstimable, match="largest value of x"):
         run(analysis, cohort, **options)
+
+
+def test_the_headline_covers_every_interaction(tied):
+    result = run("cox", tied, interactions="horTh:tgrade,horTh:pnodes")
+    table = result.tables["interactions"].sort("p")
+    first, second = table["p"]
+    assert table["holm_p"].to_list() == close([2 * first, max(2 * first, second)])
+    assert all(f"{name} (adjusted p = " in result.headline for name in table["interaction"])
+    assert result.claims_finding == (2 * first < 0.05)
+
+
+def test_the_default_reference_is_the_first_level_with_enough_events():
+    stage = np.tile(["I", "II", "III"], 40)
+    cohort = followed(np.arange(1, 121), (stage != "I") | (np.arange(120) < 4), stage=stage)
+    model = run("cox", cohort, covariates="stage")
+    assert column(model, "terms", "level") == ["I", "III"]
+    assert "stage I has only 2 events, so ratios are against II." in model.notes
+    assert run("survival", cohort, by="stage").summary["reference"] == "II"
+    assert set(column(run("screen", cohort), "screen", "contrast")) == {"I against II", "III against II"}
+    assert column(run("cox", cohort, covariates="stage", reference="stage=I"), "terms", "level") == [
+        "II",
+        "III",
+    ]
