@@ -4,6 +4,7 @@ import pytest
 
 import cohortlens
 from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.kept_models import keep_signature
 from cohortlens.analytics.signatures.chosen import choose
 from cohortlens.analytics.signatures.evidence import added_value
 from cohortlens.analytics.signatures.options import SignatureOptions
@@ -190,7 +191,7 @@ def test_counts_give_the_signature_of_their_logarithms_and_so_does_the_kept_mode
     ):
         result = cohortlens.run("signature", cohort, compare=["Two: 1*SIM003 - 1*SIM014"], **OPTIONS)
         assert ("log2(1 + x)" in result.methods) == (name == "counts")
-        cohortlens.keep_signature(name, cohort, **OPTIONS)
+        keep_signature(name, cohort, **OPTIONS)
         applied = cohortlens.run("apply", cohort, model=name).tables["predictions"]
         found.append(
             [*result.tables["genes"]["weight"], *applied.select(pl.col(pl.Float64)).to_numpy().ravel()]
