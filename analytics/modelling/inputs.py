@@ -1,6 +1,6 @@
 """A kept model's inputs in other patients, and what is missing or strange in each patient's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from cohortlens.analytics.modelling.kept import Predictor
 from cohortlens.analytics.modelling.uncalled_genes import Calls
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 # A patient gets no class where their missing inputs carry more than this share of the model's variance.
 MOST_UNKNOWN = 0.25
@@ -105,9 +105,10 @@ class Inputs:
 def inputs_in(cohort: Cohort, model: Predictor) -> Inputs:
     """Each patient's inputs are their own: who else is in the cohort changes none of them."""
     used, calls = model.pipeline.used, Calls(cohort)
-    present = {name.casefold() for name in cohort.variables}
+    present = {name.casefold(): variable for name, variable in cohort.variables.items()}
+    here = {variable: _counterpart(variable, present, calls) for variable in model.needs}
     blocks = {variable.block for variable in cohort.variables.values()} & set(GENOMIC_BLOCKS)
-    absent = [v for v in model.needs if v.name.casefold() not in present and not calls.can_tell(v)]
+    absent = [v for v in model.needs if not here[v] and not calls.can_tell(v)]
     if lacking := [v.name for v in absent if v.block not in blocks and not names_the_study(v)]:
         raise InputError(
             f"The model needs {wording.listing(lacking)}, which this cohort lacks. "
@@ -116,19 +117,29 @@ def inputs_in(cohort: Cohort, model: Predictor) -> Inputs:
     values = np.full((len(cohort), len(model.pipeline.encoder.variables)), np.nan)
     strange = np.zeros((len(cohort), len(used)), bool)
     for place, (index, variable) in enumerate(zip(used, model.needs, strict=True)):
-        own = _column(cohort, variable) if variable.name.casefold() in present else None
-        if own is not None:
-            strange[:, place] = cohort.column(variable.name).is_not_null().to_numpy() & np.isnan(own)
+        own = None
+        if column := here[variable]:
+            own = _column(cohort, column, variable)
+            strange[:, place] = cohort.column(column.name).is_not_null().to_numpy() & np.isnan(own)
         if calls.can_tell(variable):
             own = np.where(strange[:, place], np.nan, calls.completed(variable, own))
         values[:, index] = np.nan if own is None else own
     inputs = Inputs(model, values, strange)
-    _refuse_other_codings(cohort, inputs)
+    _refuse_other_codings(cohort, inputs, here)
     return inputs
 
 
-def _column(cohort: Cohort, variable: Variable) -> Floats:
-    here = cohort.variable(variable.name)
+def _counterpart(variable: Variable, present: dict[str, Variable], calls: Calls) -> Variable | None:
+    """A clinical EGFR result is renamed only in a file where somebody has a call in that gene."""
+    name = variable.name.casefold()
+    if variable.block in CLINICAL_BLOCKS:
+        name = name.removesuffix(" (clinical)")
+        return present.get(f"{name} (clinical)") or present.get(name)
+    found = present.get(name)
+    return None if found and found.block in CLINICAL_BLOCKS and calls.can_tell(variable) else found
+
+
+def _column(cohort: Cohort, here: Variable, variable: Variable) -> Floats:
     if cohort.column(here.name).is_null().all():
         return np.full(len(cohort), np.nan)
     if here.unit and variable.unit and here.unit.casefold() != variable.unit.casefold():
@@ -137,10 +148,10 @@ def _column(cohort: Cohort, variable: Variable) -> Floats:
         # In a small file, a column whose values all differ is read as free text.
         index = {level.casefold(): float(place) for place, level in enumerate(variable.levels)}
         return np.array([index.get(str(cell).casefold(), np.nan) for cell in cohort.column(here.name)])
-    return values_of(cohort, [variable])[:, 0]
+    return values_of(cohort, [replace(variable, name=here.name)])[:, 0]
 
 
-def _refuse_other_codings(cohort: Cohort, inputs: Inputs) -> None:
+def _refuse_other_codings(cohort: Cohort, inputs: Inputs, here: dict[Variable, Variable | None]) -> None:
     model, far = inputs.model, inputs.outside(1).sum(axis=0)
     for place, (index, variable) in enumerate(zip(model.pipeline.used, model.needs, strict=True)):
         column, strange = inputs.values[:, index], inputs.strange[:, place]
@@ -152,7 +163,7 @@ def _refuse_other_codings(cohort: Cohort, inputs: Inputs) -> None:
                 f"and ran from {f'{span} {variable.unit}'.strip()} in training. Check its unit."
             )
         if len(column) >= _ENOUGH_TO_REFUSE and strange.mean() > 0.2 and not names_the_study(variable):
-            given = cohort.column(variable.name).filter(strange).unique().sort()
+            given = cohort.column((here[variable] or variable).name).filter(strange).unique().sort()
             raise InputError(
                 f"{variable.name} has the values {wording.listing(map(str, given), 4)} here, and "
                 f"{wording.listing(variable.levels)} in training. Recode them to match, or filter those "

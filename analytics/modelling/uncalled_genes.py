@@ -10,6 +10,7 @@ import polars as pl
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.genomics.alterations import KINDS
+from cohortlens.data.cohort.genomics.assays import covering
 from cohortlens.data.cohort.genomics.genes import CURRENT
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 
@@ -36,37 +37,41 @@ class Calls:
         """1 for altered, 0 for tested and not altered, and NaN. `own` is its column here, if it has one."""
         kind, symbol = _KIND_BY_LEVELS[variable.levels], variable.name.split()[0]
         block, gene = KINDS[kind][0], CURRENT.get(symbol, symbol)
-        if own is not None:
-            return np.where(np.isnan(own) & self._tested(block, None), 0, own)
-        calls = self._calls.filter(pl.col("kind") == kind, pl.col("gene") == gene)
+        if own is None:
+            altered = self._called(kind, gene, variable)
+            return np.where(altered, 1, np.where(self._tested(block, gene), 0, np.nan))
+        if "assays" not in self.cohort.records:
+            return own
+        # A column can rest on other patients' calls, from which a panel's genes are guessed.
+        overruled = self._among(self._assays(block)) & (block != "copy_number")
+        return np.where(own == 1, 1, np.where(self._tested(block, gene), 0, np.where(overruled, np.nan, own)))
+
+    def _called(self, kind: str, gene: str, variable: Variable) -> Bools:
+        if (calls := self.cohort.records.get("alterations")) is None:
+            return np.zeros(len(self.cohort), bool)
+        names = [gene, *(old for old, new in CURRENT.items() if new == gene)]
+        calls = calls.filter(pl.col("kind") == kind, pl.col("gene").is_in(names))
         if variable.block == "variant":
             calls = calls.filter(pl.col("change") == variable.name.split()[1])
-        return np.where(self._among(calls), 1, np.where(self._tested(block, gene), 0, np.nan))
+        return self._among(calls)
 
-    def _tested(self, block: str, gene: str | None) -> Bools:
+    def _tested(self, block: str, gene: str) -> Bools:
         """Who had an assay with no list of genes, or one whose list has this gene."""
-        records = self.cohort.records
-        if "assays" not in records:
-            return self._known_in_full[block] & (gene is not None)
-        listing = records["panels"].filter(pl.col("gene") == (gene or ""))["panel"]
-        covers = pl.col("panel").is_null() | pl.col("panel").is_in(listing.implode())
-        return self._among(records["assays"].filter(pl.col("block") == block, covers))
+        if "assays" not in self.cohort.records:
+            return self._known_in_full[block]
+        return self._among(covering(self._assays(block), gene))
+
+    def _assays(self, block: str) -> pl.DataFrame:
+        return self.cohort.records["assays"].filter(block=block)
 
     def _among(self, records: pl.DataFrame) -> Bools:
         return self.cohort.ids.is_in(records["patient"].implode()).to_numpy()
 
     @cached_property
-    def _calls(self) -> pl.DataFrame:
-        calls = self.cohort.records["alterations"]
-        return calls.with_columns(pl.col("gene").cast(pl.String).replace(CURRENT))
-
-    @cached_property
     def _blocks(self) -> set[str]:
         records = self.cohort.records
-        if "alterations" not in records:
-            return set()
-        assayed = records["assays"]["block"].unique() if "assays" in records else ()
-        return {*assayed, *(variable.block for variable in self.cohort.variables.values())}
+        with_columns = (v.block for v in self.cohort.variables.values() if "alterations" in records)
+        return {*with_columns, *(records["assays"]["block"].unique() if "assays" in records else ())}
 
     @cached_property
     def _known_in_full(self) -> dict[str, Bools]:

@@ -36,7 +36,9 @@ def build(
     if any(map(pairs.holds_responses, used)):
         draft, row_noun = drug_screen.build(used, recipe), screen.ROW_NOUN
     else:
-        draft, row_noun = _assemble([t for t in used if t.frame.height], recipe), "patient"
+        # A table of calls without a row still tells that the samples on the study's list had none.
+        telling = [t for t in used if t.frame.height or ("study" in t.hints and t.shape in _CALL_READERS)]
+        draft, row_noun = _assemble(telling, recipe), "patient"
     derived.add_all(draft, recipe)
     outcomes.choose_endpoints(draft, recipe.endpoints)
     derived.add_endpoints(draft, recipe)

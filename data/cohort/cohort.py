@@ -37,7 +37,7 @@ class Cohort:
     simulated: bool = False
     row_noun: str = "patient"
     # Long tables with a `patient` column. "alterations": gene, kind, effect, change.
-    # "timeline": start, stop (days), kind, detail.
+    # "timeline": start, stop (days), kind, detail. "assays": block, genes.
     records: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     rows: NDArray[np.int64] | None = None
 

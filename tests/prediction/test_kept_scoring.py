@@ -1,7 +1,6 @@
 """A kept model gives a patient one answer: in any file, typed in, or on the Patient page."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -54,13 +53,60 @@ def test_a_patient_alone_in_a_file_scores_as_in_the_whole_cohort(genomic, tmp_pa
         assert alone.row(0) == pytest.approx(together.filter(patient=f"P{row}").row(0))
 
 
-def test_a_gene_is_unknown_off_the_panel_and_in_a_patient_who_was_not_sequenced(genomic, tmp_path):
-    cohort = sequenced(tmp_path, genomic[0].head(3), [("P0", "TTN", "A1V"), ("P1", "TTN", "A1V")])
-    assays = pl.DataFrame({"patient": ["P0", "P1"], "block": "mutation", "panel": [None, "small"]})
-    panels = pl.DataFrame({"panel": "small", "gene": ["TTN", "KRAS", "KMT2C"]})
-    found = scored(replace(cohort, records={**cohort.records, "assays": assays, "panels": panels}))
-    assert found["missing"].to_list() == [None, "TP53", "TP53, KRAS G12C and MLL3"]
-    assert found["risk_group"].to_list() == ["Low risk", None, None]
+def study(folder, panels, calls=(), **more):
+    """A cBioPortal study of patients aged 60. `panels` names each sequenced sample's panel."""
+    files = {
+        "data_clinical_sample.txt": ["PATIENT_ID SAMPLE_ID age", *(f"P{s} S{s} 60" for s in range(4))],
+        "data_mutations.txt": ["Hugo_Symbol Tumor_Sample_Barcode Variant_Classification", *calls],
+        "data_gene_panel_matrix.txt": ["SAMPLE_ID mutations", *(f"S{s} {p}" for s, p in enumerate(panels))],
+        "data_gene_panel_small.txt": ["stable_id:small", "gene_list: TTN KRAS KMT2C"],
+    }
+    folder.mkdir()
+    for name, lines in (files | {f"{name}.txt": lines for name, lines in more.items()}).items():
+        (folder / name).write_text("\n".join(lines).replace(" ", "\t"))
+    return cohortlens.load(folder)
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [[], ["TTN S0 Silent"], ["TTN S0 Missense_Mutation"], ["TP53 S3 Missense_Mutation"]],
+    ids=["no call", "a silent call", "a call in another gene", "another patient's call"],
+)
+@pytest.mark.parametrize("others_panel", ["small", "WES"])
+def test_only_a_patients_own_panel_makes_a_gene_unknown(genomic, tmp_path, calls, others_panel):
+    found = scored(study(tmp_path / "study", ["WES", "small", "unlisted", others_panel], calls))[:3]
+    assert found["missing"].to_list() == [None, "TP53", None]
+    assert found["risk_group"].to_list() == ["Low risk", None, "Low risk"]
+    typed = cohortlens.models.score("first", {"age": 60}, sequenced=True).summary
+    assert found["predicted"][0, 2].to_list() == pytest.approx([typed["predicted"]] * 2)
+
+
+def test_a_patient_who_was_not_sequenced_gets_no_class(genomic, tmp_path):
+    found = scored(study(tmp_path / "study", ["WES"], ["TTN S0 Missense_Mutation"]))
+    assert found.select("missing", "risk_group").row(1) == ("TP53, KRAS G12C and MLL3", None)
+
+
+def test_copy_number_and_a_clinical_result_of_a_genes_name_are_read_alike_in_any_file(
+    simulate, empty_home, tmp_path
+):
+    table = simulate()
+    patients = table.select("patient_id", "os_months", "os_status", EGFR=pl.col("site"))
+    levels = np.where(table["signal"] > 0, "2", "0")
+
+    def opened(rows, blank=False):
+        calls = [(f"P{row}", "EGFR" if row % 3 else "TTN", "L858R") for row in rows]
+        sequenced(tmp_path, patients[rows], calls)
+        lines = [["Hugo_Symbol", *(f"P{row}" for row in rows)], ["TTN", *["-1"] * len(rows)]]
+        lines.append(["MET", "NA" if blank else levels[rows[0]], *levels[rows[1:]]])
+        (tmp_path / "data_cna.txt").write_text("\n".join(map("\t".join, lines)))
+        return cohortlens.load(*(tmp_path / name for name in ("patients.csv", "calls.maf", "data_cna.txt")))
+
+    everyone, features = opened(list(range(len(table)))), ["EGFR", "EGFR (clinical)", "MET amplification"]
+    cohortlens.models.keep("first", everyone, features=features, models="cox", folds=2)
+    rows = [row for row in range(0, len(table), 3) if levels[row] == "0"][:4]
+    apart, together = (scored(data).drop("in_training") for data in (opened(rows), everyone))
+    assert apart.row(0) == pytest.approx(together.row(rows[0]))
+    assert scored(opened(rows, blank=True))["missing"].to_list() == ["MET amplification", None, None, None]
 
 
 def test_typed_genes_are_unknown_unless_the_patient_was_sequenced(genomic):

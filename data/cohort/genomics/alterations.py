@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cohortlens.data import limits
 from cohortlens.data.cohort.genomics import absent, coverage, genes, placing, variants
+from cohortlens.data.cohort.genomics.assays import Assays
 from cohortlens.data.cohort.genomics.matrices import Matrix, add_measurements
 from cohortlens.data.cohort.samples import Samples
 from cohortlens.data.draft import Draft
@@ -26,6 +27,8 @@ KINDS: dict[str, tuple[Block, tuple[str, str]]] = {
     "deletion": ("copy_number", ("not deleted", "deleted")),
     "fusion": ("fusion", ("no fusion detected", "fusion")),
 }
+# What a table without any row was looking for, by its shape.
+_USUAL_KIND = {"variants": "mutation", "fusions": "fusion"}
 # A specific change becomes a variable by itself once this many patients have it.
 _RECURRENT, _MOST_CHANGES = 3, 300
 _COPY_NUMBER_RULE = (
@@ -51,6 +54,7 @@ class Genes:
         self.draft, self.samples, self.recipe, self.height = draft, samples, recipe, len(draft.ids)
         self.coverage = _stacked(tables, "coverage", "sample", "assay", "panel")
         self.listed = _stacked(tables, "panel", "panel", "gene")
+        self.assays = Assays(self.listed)
         self.findings: dict[str, list[_Finding]] = {kind: [] for kind in KINDS}
         self.calls = [pl.DataFrame(schema={"row": pl.UInt32} | variants.CALLS).drop("sample")]
         self.measurements: list[tuple[Matrix, pl.DataFrame]] = []
@@ -97,12 +101,12 @@ class Genes:
             self.draft.notes.append(f"Silent and non-coding calls are left out ({silent:,}).")
         calls = calls.with_columns(row=row).select(self.calls[0].columns).filter(is_call & ~is_silent)
         self.calls.append(calls.drop_nulls("row"))
-        for kind in calls["kind"].unique().sort():
-            seen = pl.concat(
-                [keys for (_, own), keys in zip(sources, sampled, strict=True) if (own["kind"] == kind).any()]
-            )
-            own = calls.select("gene", "row").filter(calls["kind"] == kind)
-            self._add_finding(kind, own, self._tested(kind, seen), panels)
+        sought = [set(own["kind"].unique()) or {_USUAL_KIND.get(table.shape)} for table, own in sources]
+        for kind in sorted(KINDS.keys() & set().union(*sought)):
+            seen = pl.concat([keys for kinds, keys in zip(sought, sampled, strict=True) if kind in kinds])
+            self.assays.add(KINDS[kind][0], tested := self._tested(kind, seen))
+            if (own := calls.select("gene", "row").filter(calls["kind"] == kind)).height:
+                self._add_finding(kind, own, tested, panels)
 
     def add_matrix(self, matrix: Matrix) -> None:
         self.draft.notes += matrix.notes
@@ -128,6 +132,10 @@ class Genes:
             effect = pl.lit("other" if kind == "mutation" else None, pl.String)
             self.calls.append(calls.with_columns(kind=pl.lit(kind), effect=effect))
             self.findings[kind].append(_Finding(matrix.features, altered, covered | altered))
+            if kind != "mutation":
+                unaltered = np.flatnonzero(~altered.any(axis=1))
+                symbols = pl.Series(matrix.features, dtype=pl.String).gather(unaltered)
+                self.assays.add_matrix(KINDS[kind][0], symbols, covered[unaltered])
 
     def finish(self) -> None:
         calls = pl.concat(self.calls, how="diagonal")
@@ -152,6 +160,7 @@ class Genes:
         if doubted:
             self.draft.findings.append(absent.question(self.draft, doubted, most_absent))
         add_measurements(self.draft, self.measurements)
+        self.draft.records |= self.assays.records(self.draft.ids)
         if any(self.findings.values()):
             patients = self.draft.ids.gather(calls["row"]).alias("patient")
             calls = calls.with_columns(pl.col("gene").replace(displaced))
