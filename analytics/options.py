@@ -31,6 +31,8 @@ class Control:
     repeated: bool = False
     # For a tuple of the levels to keep: it acts as a filter, so it is never out of sight while it is set.
     narrows: bool = False
+    # The options whose change clears this one, besides those that its `choices` read.
+    follows: tuple[str, ...] = ()
     # Readable names for a Literal's values.
     names: Mapping[str, str] | None = None
 

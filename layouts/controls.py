@@ -52,7 +52,7 @@ def card_controls(card: Card, cohort: Cohort, values: Values) -> Controls:
     for name in (*card.main, *others):
         option, watched = fields[name], _Watched(values)
         offered = option.control.choices(cohort, watched) if option.control.choices else None
-        for parent in watched.read - {name}:
+        for parent in {*watched.read, *option.control.follows} - {name}:
             controls.dependents.setdefault(parent, []).append(name)
         widget = _widget(option, values.get(name), offered)
         controls.values[name] = widget.value

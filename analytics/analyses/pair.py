@@ -43,12 +43,16 @@ class PairOptions(GroupOptions, EndpointOptions):
             selection.offered(endpoints=True),
         ),
     ] = ()
+    cut: Annotated[
+        tuple[str, ...], replace(GroupOptions.fields()["cut"].control, follows=("variables",))
+    ] = ()
     horizon: Annotated[
         float | None,
         Control(
             "Test until",
             "For an endpoint: compare the groups on follow-up to this time, as the significant factors do.",
             placeholder="the end",
+            follows=("variables",),
         ),
         Field(gt=0),
     ] = None
@@ -58,7 +62,7 @@ class PairOptions(GroupOptions, EndpointOptions):
             "Levels that count",
             "Of the second variable: compare their rate among the groups of the first.",
             lambda cohort, options: choices.levels_of("last")(
-                cohort, {"last": options.get("variables", ())[-1:]}
+                cohort, {"last": (options.get("variables") or ())[-1:]}
             ),
             "each by itself",
         ),

@@ -43,9 +43,9 @@ def response_table(cohort: Cohort, variable: Variable, groups: Groups, seed: int
     [found] = testing.within_studies(
         testing.of_tables(counts, "auto", seed), arms, outcome, pooling.study_codes(cohort)
     )
+    p, test = float(found["p"]), testing.NAMES[found["used"]]
     if found["used"] != testing.Used.WITHIN_STUDIES:
-        [found] = testing.of_tables(counts, "fisher", seed)
-    p, test = float(found["p"]), testing.NAMES[found["used"]].removesuffix(" exact")
+        p, test = float(testing.of_tables(counts, "fisher", seed)["p"][0]), "Fisher's"
     columns = {"group": groups.labels, "n": n, "responders": responders, "unevaluable": unevaluable}
     table = pl.DataFrame(columns | {"rate": responders / n, "low": low, "high": high, "p": p}).fill_nan(None)
     rates = [

@@ -23,7 +23,8 @@ class Contrasts:
 
     values: Floats
     is_number: Bools
-    # variable, label, contrast, and the patients at the level; and the filter that leaves out other levels.
+    # variable, label, contrast, and the patients at the level. For a click: the reference, if it is not the
+    # earlier of the two levels, and the filter that leaves out the others.
     rows: pl.DataFrame
 
 
@@ -59,7 +60,8 @@ def contrasts(cohort: Cohort, variables: Sequence[Variable], fewest: int, event:
             label = variable.label if is_gene else f"{variable.label}: {variable.levels[at]}"
             base, compared = variable.levels[against], variable.levels[at]
             both = filters.condition(variable.name, "in", base, compared) if len(variable.levels) > 2 else ""
-            rows.append((variable.name, label, f"{compared} against {base}", n, base, both))
+            moved = base if against > at else None
+            rows.append((variable.name, label, f"{compared} against {base}", n, moved, both))
     schema = dict.fromkeys(("variable", "label", "contrast", "carriers", "reference", "filter"), pl.String)
     stacked = np.vstack(values) if len(values) > 1 else values[0]
     return Contrasts(

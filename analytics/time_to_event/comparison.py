@@ -28,7 +28,12 @@ MAX_STRATA = 2000
 
 Reference = Annotated[
     str | None,
-    Control("Reference group", "The group that the others are compared with.", placeholder="the first"),
+    Control(
+        "Reference group",
+        "The group that the others are compared with.",
+        placeholder="the first",
+        follows=("by", "cut", "subgroups"),
+    ),
 ]
 Strata = Annotated[
     tuple[str, ...],
