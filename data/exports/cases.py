@@ -9,9 +9,11 @@ import polars as pl
 from cohortlens.data.exports.hints import with_hint
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.readers import likeness
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
+_GROUPED = r"^(\d\d?)[.,' ](\d{3})$"
 _DIED = {"dead": True, "deceased": True, "alive": False, "living": False}
 _LATER = re.compile(
     r"^(?!.*(history|prior|neoadjuvant)).*(death|vital_status|last_(contact|known)|follow_?up|lost_to|"
@@ -32,7 +34,9 @@ class Layout:
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """Tidy text, without the columns that are empty."""
-    return pl.DataFrame([text for text in map(cells.text, frame) if text.count()])
+    # Most of the GDC's columns hold one mark for missing and nothing else.
+    filled = (c for c in frame if c.n_unique() > 1 or likeness.tidy(c.first()))
+    return pl.DataFrame([text for text in map(cells.text, filled) if text.count()])
 
 
 def with_later_columns(table: Table) -> Table:
@@ -77,9 +81,9 @@ def without_cases(table: Table, others: Sequence[Table]) -> Table:
 
 def _reports(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     def days(spellings: tuple[str, ...]) -> pl.Expr:
-        return pl.max_horizontal(
-            pl.lit(names.column(frame, name)).cast(pl.Float64, strict=False) for name in spellings
-        )
+        # Days are whole, so a mark in 1,250 or 1.250 is a spreadsheet's grouping.
+        written = (pl.lit(names.column(frame, name)).str.replace(_GROUPED, "$1$2") for name in spellings)
+        return pl.max_horizontal(text.cast(pl.Float64, strict=False) for text in written)
 
     status = names.column(frame, "vital_status").str.to_lowercase()
     died = status.replace_strict(_DIED, default=None, return_dtype=pl.Boolean)

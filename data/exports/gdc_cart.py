@@ -38,8 +38,10 @@ def of_one_sample(table: Table) -> Table:
     frame, file = table.frame, _stem(table.name)
     if {*_GENES, "tpm_unstranded"} <= set(frame.columns[:20]):
         # The first rows count reads that fell on no gene, and the Y chromosome's copies of X genes have none.
-        genes = frame.filter(pl.col("gene_name").is_not_null(), ~pl.col("gene_id").str.ends_with("_PAR_Y"))
-        values = genes.select(*_GENES, pl.col("tpm_unstranded").cast(pl.Float64, strict=False).alias(file))
+        genes = frame.filter(~pl.col("gene_id").str.contains("^N_|_PAR_Y$"))
+        written = genes["tpm_unstranded"].alias(file)
+        numbers = written.cast(pl.Float64, strict=False)
+        values = genes.select(*_GENES, numbers if numbers.count() == written.count() else written)
         return replace(table, frame=values, shape="matrix", hints={"block": "expression", "cart": "counts"})
     if table.name.endswith("aliquot_ensemble_masked") and _BARCODE in frame.columns:
         # A row without a gene stands for a sample in which nothing was found.

@@ -41,7 +41,10 @@ def _named(frame: pl.DataFrame, start: str) -> str | None:
 
 
 def _listing(table: Table, recipe: Recipe) -> Table:
-    frame, findings = table.frame.with_columns(pl.selectors.string().replace("Blank(s)", None)), []
+    frame, findings = (
+        table.frame.with_columns(pl.selectors.string().str.strip_chars().replace("Blank(s)", None)),
+        [],
+    )
     for name in frame.columns:
         first = next(
             (code for field, code in _FIRST_CODE.items() if re.match(field, names.words(name))), None

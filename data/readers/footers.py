@@ -13,7 +13,7 @@ from cohortlens.data.readers import legends
 from cohortlens.data.readers.likeness import Column, number, tidy
 from cohortlens.data.table import Table
 
-_MOST_ROWS, _ROWS_COMPARED, _COLUMNS_COMPARED = 60, 100, 40
+_MOST_ROWS, _ROWS_COMPARED, _COLUMNS_COMPARED, _GLANCE = 60, 100, 40, 15
 _TOTAL = (
     r"(grand |sub-?|sous-)?tota(l|le|ls|les|ux|al)|(zwischen)?summe|gesamt\w*|sum|suma|итого|всего|合计|合計"
 )
@@ -51,6 +51,11 @@ def rows(frame: pl.DataFrame) -> list[int]:
     found = _subtotals(frame.to_series())
     # The rows to compare with lie above any footer.
     upper = frame.head(min(_ROWS_COMPARED, max(frame.height - _MOST_ROWS, (frame.height + 1) // 2)))
+    # Most tables end in a patient, which a corner of them shows.
+    corner = [Column(column) for column in upper[:_GLANCE, :_GLANCE]]
+    last = _row(frame[:, :_GLANCE], frame.height - 1)
+    if 0 in last and not corner[0].numbers and _is_plain(last, corner):
+        return found
     columns = [Column(column) for column in upper]
     start = frame.height
     while start > max(1, frame.height - _MOST_ROWS) and not _is_plain(_row(frame, start - 1), columns):
@@ -62,7 +67,9 @@ def rows(frame: pl.DataFrame) -> list[int]:
         if body.height > 1.25 * compared:
             columns = [Column(column) for column in body.gather_every(body.height // _ROWS_COMPARED or 1)]
             compared = body.height
-        if index not in found and _is_footer(_row(frame, index), body, columns, is_under_footer):
+        row = _row(frame, index)
+        is_known = index in found or _is_of_a_group(row, frame, columns[0])
+        if not is_known and _is_footer(row, body, columns, is_under_footer):
             found.append(index)
         is_under_footer = index in found
     return sorted(found)
@@ -94,6 +101,13 @@ def _is_plain(row: dict[int, str], columns: Sequence[Column]) -> bool:
     return any(not columns[at].numbers for at in held) or bool(
         is_whole and not any(_is_foreign(row[at], columns[at]) for at in held)
     )
+
+
+def _is_of_a_group(row: dict[int, str], frame: pl.DataFrame, first: Column) -> bool:
+    """In a table sorted by its first column, the last group's name is new too, but it recurs."""
+    if len(row) < frame.width or first.is_unique or _SUMMARY.match(row[0]):
+        return False
+    return (frame.to_series().cast(pl.String) == row[0]).sum() > 1
 
 
 def _is_foreign(text: str, column: Column) -> bool:

@@ -36,7 +36,8 @@ def table(name: str, frame: pl.DataFrame, header: Header, hints: dict[str, str])
         hints = {**hints, "after_baseline": "\n".join(later)}
     labels = {named[at]: header.labels[at] for at in named if at in header.labels}
     read = footers.without_footer(Table(name, frame, labels=labels, hints=hints))
-    read = replace(read, findings=(*findings, *read.findings))
+    # A row of dashes goes last, since it also shows where a footer begins.
+    read = replace(read, frame=_without_blanks(read.frame, "-–—=_"), findings=(*findings, *read.findings))
     texts = {named[at]: header.legends[at] for at in named if at in header.legends}
     return legends.with_text(read, texts) if texts else read
 
@@ -93,14 +94,16 @@ def _check_header(frame: pl.DataFrame, name: str) -> None:
         raise InputError(f"{name}, line 1 holds values, not column names. Add a header row.")
 
 
-def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop rows with nothing in them, and columns with neither a name nor a value."""
+def _without_blanks(frame: pl.DataFrame, marks: str = "") -> pl.DataFrame:
+    """Drop rows with nothing in them but `marks`, and columns with neither a name nor a value."""
     unnamed = [name for name in frame.columns if name.startswith("column ") and not frame[name].count()]
     frame = frame.drop(unnamed) if unnamed else frame
     blank = pl.repeat(True, frame.height, eager=True)
     for column in map(frame.to_series, range(frame.width)):
         blank &= (
-            column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
+            column.str.contains(rf"^[{marks}\s]*$").fill_null(True)
+            if column.dtype == pl.String
+            else column.is_null()
         )
         if not blank.any():
             return frame

@@ -61,15 +61,16 @@ def annovar_model(columns: Sequence[str]) -> str | None:
     """The gene model, such as refGene, of a table that ANNOVAR wrote and nobody has made a MAF of."""
     if len(columns) > 1000 or "Variant_Classification" in columns:
         return None
-    found = (re.fullmatch(r"ExonicFunc[._](\w+)", column) for column in columns)
-    return min((match[1] for match in found if match), key=lambda model: "ref" not in model, default=None)
+    found = (re.fullmatch(r"(?i)exonic.?func[._ ]([\w ]+)", column) for column in columns)
+    return min(
+        (match[1] for match in found if match), key=lambda model: "ref" not in model.lower(), default=None
+    )
 
 
 def columns_worth_reading(columns: Sequence[str]) -> list[str]:
     """Of a MAF's hundred columns, the few that are used. Nothing for any other table."""
     if "Tumor_Sample_Barcode" not in columns or not holds_variants(columns) or annovar_model(columns):
         return []
-    used = [names.find(columns, *spellings) for spellings in FIELDS.values()]
-    return [
-        column for column in columns if column in (*used, key_column(columns), names.patient_column(columns))
-    ]
+    used = {names.find(columns, *spellings) for spellings in FIELDS.values()}
+    used |= {key_column(columns), names.patient_column(columns)}
+    return [column for column in columns if column in used]

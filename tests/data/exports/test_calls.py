@@ -92,6 +92,14 @@ def test_annovars_files_of_one_sample_each(write, patients):
     assert cohort.records["alterations"]["change"].drop_nulls().to_list() == ["V600E"]
 
 
+def test_annovars_columns_in_another_spelling(write, patients):
+    rows = (
+        "sample,func_ref_gene,gene_ref_gene,exonic_func_ref_gene\nA,exonic,TP53,stopgain\nB,intronic,TP53,."
+    )
+    cohort = cohortlens.load(patients, write("calls.csv", rows), recipe={"all_profiled": True})
+    assert altered(cohort, "TP53") == [1, 0, 0, 0]
+
+
 def test_a_case_list_is_known_by_its_stable_id(study):
     files = {
         "data_mutations.txt": f"{HEAD}\nTP53|A1|Missense_Mutation",

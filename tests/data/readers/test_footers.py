@@ -63,6 +63,11 @@ def test_a_subtotal_goes_and_the_patients_after_it_stay(write):
     assert len(cohortlens.load(write("trial.csv", text))) == 13
 
 
+def test_the_last_group_of_a_sorted_table_stays_though_it_begins_with_the_minima():
+    frame = pl.DataFrame({"arm": ["old"] * 5 + ["new"] * 3, "event": [*"10110010"], "t": [*"92456278"]})
+    assert footers.rows(frame) == []
+
+
 def test_names_and_genes_that_look_like_footers_stay():
     for keys in (["Ann", "Bo", "Cy", "Di", "Max"], ["KRAS", "TP53", "MYC", "CD274", "MAX"]):
         frame = pl.DataFrame({"key": keys, "a": ["1", "5", "2", "7", "3"], "b": ["4", "2", "8", "1", "6"]})

@@ -63,6 +63,11 @@ def test_a_codebook_row_labels_codes_and_keeps_what_it_cannot_apply(saved):
     assert cohort.column("weight").to_list()[:4] == [60, 61, None, 63]
 
 
+@pytest.mark.parametrize("rule", [["", "-", "-"], ["----", "---", "______"]])
+def test_a_row_of_dashes_is_no_patient(saved, rule):
+    assert len(saved([["id", "age", "weight"], rule, *([f"K{n}", 50 + n, 70 + n] for n in range(6))])) == 6
+
+
 def test_a_row_of_labels_labels_the_columns(saved):
     rows = [[f"K{n}", 50 + n, 70.5 + n] for n in range(6)]
     cohort = saved([["id", "q1", "q2"], ["Number", "Age at entry", "Body weight"], *rows])
