@@ -63,6 +63,8 @@ class Analysis(Generic[OptionsType]):
     # False where the result rests on something besides the cohort and the options, such as a kept model.
     cacheable: bool = True
     allows_no_patients: bool = False
+    # It shows the open questions, so none holds it up.
+    describes_reading: bool = False
     # A quick call that gives a full result on an example. The contract test runs and exports it.
     example: str = "simulated-nsclc"
     example_options: dict[str, Any] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from importlib import metadata
 
 import polars as pl
 
-from cohortlens.analytics import analysis, blas, identifiers, wording
+from cohortlens.analytics import analysis, blas, identifiers, reading_notes, wording
 from cohortlens.analytics.analysis import Context, Progress
 from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
@@ -33,6 +33,8 @@ def run(
     if not 0 <= request.seed <= MAX_SEED:
         raise InputError(f"The seed must be between 0 and {MAX_SEED:,}.")
     identifiers.refuse(cohort, options)
+    used = reading_notes.asked_for(cohort, options, request.filters)
+    cohort.require(used)
     subgroup = filters.apply(cohort, request.filters)
     if not len(subgroup) and not chosen.allows_no_patients:
         raise NotEstimable(f"No {cohort.row_noun} passes the filters. Remove or widen one of them.")
@@ -45,6 +47,12 @@ def run(
         return replace(result, tables={name: _in_file_order(t, cohort) for name, t in result.tables.items()})
 
     result = context.cached([request.analysis, request.options], compute) if chosen.cacheable else compute()
+    if not chosen.describes_reading:
+        used |= reading_notes.shown_in(cohort, result)
+        cohort.require(used)
+        result = replace(
+            result, notes=(*result.notes, *reading_notes.notes(cohort, used)), uses=frozenset(used)
+        )
     return _stamped(result, cohort, request, chosen.title, options)
 
 

@@ -12,10 +12,8 @@ import polars as pl
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.methods.folds import scrambled
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, ROW_NUMBERS, Variable
 
-# What the import calls its own numbering of a table with no ID column.
-_ROW_NUMBERS = ("row", "row number")
 _MOST_TELLING = 100
 # By the `id` of a frame, which subgroups share: each row's key, and its place among the keys.
 _known: dict[int, tuple[Ints, Ints]] = {}
@@ -47,7 +45,7 @@ def by_name(variable: Variable) -> tuple[bool, str]:
 def _of_whole(cohort: Cohort) -> tuple[Ints, Ints]:
     if (frame := id(cohort.frame)) not in _known:
         whole = cohort.whole()
-        found = _by_values(whole) if whole.id_column in _ROW_NUMBERS else text_keys(whole.ids)
+        found = _by_values(whole) if whole.id_column in ROW_NUMBERS else text_keys(whole.ids)
         _known[frame] = found, np.unique(found, return_inverse=True)[1]
         weakref.finalize(cohort.frame, _known.pop, frame, None)
     return _known[frame]

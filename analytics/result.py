@@ -67,6 +67,8 @@ class Result:
     left_out: Mapping[str, int] = field(default_factory=dict)
     # Columns of its tables that hold names or record numbers. They show on screen, and nowhere else.
     identifying: tuple[str, ...] = ()
+    # The variables that it rests on, besides those that its options and tables name.
+    uses: frozenset[str] = frozenset()
     provenance: Provenance | None = None
 
     @property

@@ -14,6 +14,7 @@ from cohortlens.analytics.options import DelayedEntryOptions, EndpointOptions
 from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.data.cohort import Cohort, endpoints, filters
 from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.findings import Question
 from cohortlens.data.variables import Endpoint
 
 
@@ -23,6 +24,7 @@ class Sample:
     left_out: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    uses: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.cohort)
@@ -42,9 +44,16 @@ class Sample:
         """Keep the patients who have a value of every one of these variables."""
         sample = self
         for variable in map(self.cohort.variable, names):
+            sample = sample.using([variable.name])
             known = sample.cohort.column(variable.name).is_not_null().to_numpy()
             sample = sample.keep(known, f"{variable.label} {variable.missing_label}")
         return sample
+
+    def using(self, names: Iterable[str]) -> Self:
+        """What reading found out about these variables will go with the result, or hold it up."""
+        uses = self.uses.union(self.cohort.variable(name).name for name in names)
+        self.cohort.require(uses - self.uses)
+        return replace(self, uses=uses)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *filter(None, notes)))
@@ -56,6 +65,7 @@ class Sample:
         return Result(
             n=len(self),
             left_out=self.left_out,
+            uses=self.uses,
             notes=(*self.notes, *notes),
             tables={**tables, **self.tables},
             **fields,
@@ -103,8 +113,12 @@ def choose_endpoint(cohort: Cohort, options: EndpointOptions) -> Endpoint:
     endpoint = cohort.endpoint(options.endpoint or next(iter(cohort.endpoints)))
     if not options.event_value:
         return endpoint
+    if question := next(
+        (q for q in cohort.questions if q.endpoint == endpoint.name and q.kind == "endpoint"), None
+    ):
+        raise Question(question)
     recoded = endpoints.make_endpoint(cohort, endpoint.time, endpoint.event, options.event_value)
-    return replace(endpoint, event_values=recoded.event_values)
+    return replace(endpoint, event_values=recoded.event_values, censored_values=recoded.censored_values)
 
 
 def survival_sample(
@@ -116,6 +130,7 @@ def survival_sample(
     """
     cohort, names = context.cohort, list(uses)
     endpoint = endpoint or choose_endpoint(cohort, options)
+    cohort.require(cohort.variable(name).name for name in names)
     guard = _guard_against_immortal_time(context, options, names)
     time, event = endpoints.follow_up(cohort, endpoint)
     entry_column = getattr(options, "entry", None) or endpoint.entry
@@ -123,6 +138,8 @@ def survival_sample(
         raise NotEstimable(f"{endpoint.label} has delayed entry, which this analysis cannot allow for.")
     entry = cohort.numbers(entry_column) if entry_column else None
     sample = SurvivalSample(cohort, endpoint=endpoint, time=time, event=event == 1, entry=entry)
+    sample = sample.using([endpoint.time, endpoint.event, *names])
+    sample = sample.noting("" if entry_column else _unallowed_entry(cohort, endpoint, options))
     sample = sample.noting(guard, *(cohort.variable(name).note for name in names[:20]))
     sample = sample.keep(np.isfinite(time) & ~np.isnan(event), f"no {endpoint.name} time or status")
     sample = _without_impossible(sample, sample.time < 0, "negative time")
@@ -133,15 +150,33 @@ def survival_sample(
     return _from_landmark(sample, options.landmark) if options.landmark else sample
 
 
+def _unallowed_entry(cohort: Cohort, endpoint: Endpoint, options: EndpointOptions) -> str:
+    """A likely entry time is a question, or a note where the user named the endpoint's columns."""
+    if options.time:
+        return (
+            f"{found.text} Allow for it with {found.flag}."
+            if (found := endpoints.likely_entry(cohort, endpoint))
+            else ""
+        )
+    if question := next(
+        (q for q in cohort.questions if q.endpoint == endpoint.name and q.kind == "entry"), None
+    ):
+        raise Question(question)
+    return ""
+
+
 def _guard_against_immortal_time(context: Context, options: EndpointOptions, names: list[str]) -> str:
     cohort = context.cohort
     used = [*map(cohort.variable, names), *filters.variables_in(cohort, context.filters)]
     later = wording.listing(dict.fromkeys(v.label for v in used if not v.known_at_baseline))
     if later and not options.landmark:
+        evidence = [f.text for f in cohort.findings_on(v.name for v in used) if f.kind == "timing"]
         raise NotEstimable(
             f"{later} was measured after baseline, so patients had to survive to have it, and "
             "grouping, filtering or adjusting by it would count that time as benefit. "
-            "Set a landmark (--landmark) by which it was known."
+            + "".join(f"{text} " for text in evidence[:2])
+            + "Set a landmark (--landmark) by which it was known. If it was known at baseline, say so in the "
+            'review, or with role = "baseline" in a recipe.'
         )
     return (
         later

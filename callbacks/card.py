@@ -10,7 +10,7 @@ import orjson
 from dash import Input, Output, State, html, no_update
 from plotly.io.json import to_json_plotly
 
-from cohortlens.analytics import code, jobs, tables
+from cohortlens.analytics import code, jobs, reading_notes, tables
 from cohortlens.analytics.export.exhibit import spec_as_json
 from cohortlens.analytics.export.report import PLOTLY_SCRIPT
 from cohortlens.analytics.figures.figure import Figure
@@ -19,8 +19,10 @@ from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_json
 from cohortlens.callbacks.view import View
+from cohortlens.data import findings
 from cohortlens.data.store import workspace
 from cohortlens.layouts import card
+from cohortlens.layouts.data_page.controls import button, does
 from cohortlens.layouts.page import Card, find_tab
 from cohortlens.layouts.widgets import go_button, message
 
@@ -100,7 +102,18 @@ def answer(question: Question) -> Answer:
             progress = {"status": {"children": card.progress(job.fraction, job.message)}}
             return replace(so_far, parts=so_far.parts | progress, more=True)
         jobs.release(watcher, job)
-        drawn = _drawn(job.future.result(), question, tab, "card")
+        result = job.future.result()
+        drawn = _drawn(result, question, tab, "card")
+        if any(finding.kind == "doubt" for finding in reading_notes.findings(cohort, result.uses)):
+            doubt: list[Any] = [
+                "Today's checks doubt how this dataset was read; the notes below say why. ",
+                _to_review(question, "link"),
+            ]
+            drawn.parts["status"] = {"children": html.P(doubt, className="question")}
+    except findings.Question as asked:
+        return _no_result(
+            "A question about the data comes first", asked.finding.text, _to_review(question, "primary")
+        )
     except jobs.Cancelled:
         return _no_result("Cancelled", go_button("Run again", {"refresh": True}, "primary"))
     except Exception as error:
@@ -132,6 +145,10 @@ def grid_rows(asked: dict[str, Any] | None, request: dict[str, Any] | None, show
         "rowData": [{str(index): cell for index, cell in enumerate(row)} for row in rows],
         "rowCount": table.height,
     }
+
+
+def _to_review(view: View, kind: str) -> html.Button:
+    return button("Open the review", does("review_again", dataset=view.dataset), kind)
 
 
 def _no_result(title: str, *lines: Any) -> Answer:

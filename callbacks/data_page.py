@@ -16,8 +16,8 @@ from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data import examples, fetching
 from cohortlens.data.errors import InputError
-from cohortlens.data.recipe import Recipe, as_recipe
-from cohortlens.data.review import editing, reviews, uploads
+from cohortlens.data.recipe import Recipe, overlay
+from cohortlens.data.review import editing, reviews, updating, uploads
 from cohortlens.data.review.reviews import Review
 from cohortlens.data.store import audit, datasets, workspace
 from cohortlens.layouts.data_page.tables import LEFT_OUT
@@ -57,6 +57,11 @@ def _act(asked: Asked) -> Change:
             return {"review": reviews.start().id}
         case "review_again":
             return _show(_review_again(_dataset(asked)))
+        case "update":
+            return _show(reviews.start_from(_dataset(asked), is_update=True))
+        case "undo":
+            restored = datasets.undo(_dataset(asked))
+            return _REDRAW | {"say": f"{restored.name} is as it was before. Press again to go forward."}
         case "rename":
             datasets.rename(asked["dataset"], asked["name"])
             return _REDRAW | {"replace": {}}
@@ -90,7 +95,8 @@ def _act_in_review(review: Review, asked: Asked) -> Change:
         case "save":
             saved = reviews.save(review, as_copy=bool(asked.get("as_copy")))
             tab = "overview" if saved.row_noun == "patient" else "drug-screen"
-            return _REDRAW | {"dataset": saved.dataset_id, "tab": tab, "say": f"Saved {saved.name}."}
+            undo = " Undo is on the Data page." * (saved.dataset_id == review.replaces)
+            return _REDRAW | {"dataset": saved.dataset_id, "tab": tab, "say": f"Saved {saved.name}.{undo}"}
     recipe = _edited(review, asked)
     about_columns = {"columns", "endpoints", "derived"}
     same_tables = recipe.model_dump(exclude=about_columns) == review.recipe.model_dump(exclude=about_columns)
@@ -103,6 +109,16 @@ def _edited(review: Review, asked: Asked) -> Recipe:
     match asked["action"]:
         case "set":
             return editing.with_value(recipe, asked["path"], value)
+        case "answer":
+            return overlay(recipe, asked["recipe"])
+        case "concept":
+            return editing.with_concept(recipe, asked["concept"], asked["columns"], value)
+        case "event_date":
+            return editing.with_value(
+                recipe,
+                ["endpoints", asked["endpoint"], "event_dates"],
+                [*asked["before"], *filter(None, [value]), *asked["after"]],
+            )
         case "table":
             skipped = {*recipe.skip_tables} - {asked["table"]}
             if value == LEFT_OUT:
@@ -119,11 +135,12 @@ def _edited(review: Review, asked: Asked) -> Recipe:
         case "reference":
             return editing.with_value(recipe, ["columns", asked["column"], "levels"], [value])
         case "status":
-            recipe = editing.with_value(recipe, ["endpoints", asked["endpoint"], "event_values"], None)
+            for values in ("event_values", "censored_values"):
+                recipe = editing.with_value(recipe, ["endpoints", asked["endpoint"], values], None)
             return editing.with_value(recipe, ["endpoints", asked["endpoint"], "event"], value)
         case "add_endpoint":
-            columns = {"time": asked["time"], "event": asked["event"]}
-            return editing.with_value(recipe, ["endpoints", asked["name"].strip()], columns)
+            cohort = reviews.outcome(review).cohort
+            return editing.with_endpoint(recipe, asked, cohort.endpoints if cohort else ())
         case "derive":
             return editing.with_step(
                 recipe, {k: v for k, v in asked.items() if k not in ("action", "review", "open")}
@@ -131,7 +148,7 @@ def _edited(review: Review, asked: Asked) -> Recipe:
         case "underive":
             return editing.without_step(recipe, asked["name"])
         case "replay":
-            return as_recipe(workspace.get(datasets.KIND, str(value)).body["recipe"])
+            return updating.read(str(value)).recipe
         case "reset":
             return Recipe()
     raise InputError("The Data page has no such action.")

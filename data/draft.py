@@ -13,9 +13,23 @@ import polars as pl
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding
-from cohortlens.data.variables import Endpoint, Variable
+from cohortlens.data.recipe import EndpointChoice
+from cohortlens.data.variables import Endpoint, Kind, Variable
 
 _CELLS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The likeliest way to make an endpoint."""
+
+    choice: EndpointChoice
+    # For each setting of `choice` that has several candidates, all of them.
+    rivals: dict[str, Sequence[Any]] = field(default_factory=dict)
+    # Whether its status is named for it, and so outranks other columns that tell who died.
+    is_named: bool = False
+    # Whether its time and status were paired only for want of other partners, and may not belong together.
+    is_doubtful: bool = False
 
 
 @dataclass
@@ -29,6 +43,13 @@ class Draft:
     records: dict[str, pl.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # What `Typed` says of a column: what it awaits being, and which cells were unknown or partial.
+    awaits: dict[str, Kind] = field(default_factory=dict)
+    unknown: dict[str, pl.Series] = field(default_factory=dict)
+    partial: dict[str, pl.Series] = field(default_factory=dict)
+    # How each endpoint could be made, and how it was.
+    plans: dict[str, Plan] = field(default_factory=dict)
+    rules: dict[str, EndpointChoice] = field(default_factory=dict)
     # For the review step: what each table was taken to be, and columns that may be one variable.
     tables: dict[str, str] = field(default_factory=dict)
     suggested_pairs: dict[str, str] = field(default_factory=dict)
@@ -65,6 +86,10 @@ class Draft:
         if "levels" in changes and self.columns[name].dtype != pl.Enum(changes["levels"]):
             self.columns[name] = self.columns[name].cast(pl.String).cast(pl.Enum(changes["levels"]))
 
+    def kind_of(self, name: str) -> Kind:
+        """Its type, or the one that it will have once its question is answered."""
+        return self.awaits.get(name) or self.variables[name].kind
+
     def free_name(self, name: str, suffix: str) -> str:
         """`name`, with `suffix` added for as long as it is taken."""
         while name in self.variables or name == self.ids.name:
@@ -74,7 +99,16 @@ class Draft:
     def view(self) -> Cohort:
         """The draft as it stands, for code that reads a Cohort."""
         frame = pl.DataFrame([self.ids, *self.columns.values()])
-        return Cohort("", "", frame, self.ids.name, self.variables, self.endpoints, records=self.records)
+        return Cohort(
+            "",
+            "",
+            frame,
+            self.ids.name,
+            self.variables,
+            self.endpoints,
+            findings=tuple(self.findings),
+            records=self.records,
+        )
 
     def finish(self, name: str, **details: Any) -> Cohort:
         """The Cohort, with its fingerprint. `details` are further fields of it, such as `row_noun`."""
@@ -86,12 +120,16 @@ class Draft:
             name=name,
             fingerprint=self._fingerprint(details),
             notes=notes,
-            findings=tuple(self.findings),
             **details,
         )
 
     def _fingerprint(self, details: dict[str, Any]) -> str:
-        meanings = [details.get("simulated", False), *self.endpoints.values(), *self.variables.values()]
+        meanings = [
+            details.get("simulated", False),
+            *self.findings,
+            *self.endpoints.values(),
+            *self.variables.values(),
+        ]
         digest = hashlib.sha256(orjson.dumps(meanings))
         recorded = [[column] for _, frame in sorted(self.records.items()) for column in frame]
         # Neighbours of one type are hashed together, as 20,000 columns one by one take seconds.

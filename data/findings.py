@@ -60,6 +60,11 @@ class Finding:
     # The flag that also answers it.
     flag: str = ""
 
+    @property
+    def holds_columns(self) -> bool:
+        """Whether its columns wait for the answer. Other questions are about one use of them."""
+        return self.is_open and not self.endpoint and self.kind != "response"
+
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Finding":
         lists = {key: tuple(fields[key]) for key in ("columns", "patients")}

@@ -13,7 +13,7 @@ from cohortlens.data.cohort import Cohort, assembly
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names
 from cohortlens.data.readers import excel, grid
-from cohortlens.data.recipe import Recipe, RecipeLike, as_recipe
+from cohortlens.data.recipe import Recipe, RecipeLike, as_recipe, overlay
 from cohortlens.data.store import datasets
 from cohortlens.data.table import Table
 
@@ -28,6 +28,10 @@ class Reading:
     tables: list[Table]
     recipe: Recipe
     simulated: bool = False
+    # Whether a stored recipe knows its tables by their names.
+    is_saved: bool = False
+    # In an update, what became of the tables.
+    notes: tuple[str, ...] = ()
 
 
 def load(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLike = None) -> Cohort:
@@ -55,7 +59,7 @@ def _built(
     sources: Sequence[Source], sheets: Sequence[str], recipe: Recipe
 ) -> tuple[Cohort, list[Table], Recipe]:
     reading = read(*sources, sheets=sheets)
-    chosen = _overlay(reading.recipe, recipe)
+    chosen = overlay(reading.recipe, recipe)
     cohort, _ = assembly.build(reading.tables, chosen, reading.name, reading.simulated)
     return replace(cohort, sources=tuple(map(str, sources)), sheets=tuple(sheets)), reading.tables, chosen
 
@@ -80,10 +84,14 @@ def read(*sources: Source, sheets: Sequence[str] = ()) -> Reading:
         raise InputError(f"{parts[0].name} holds no table with a header and at least one row.")
     recipe = Recipe()
     for part in reversed(parts):
-        recipe = _overlay(recipe, part.recipe)
+        recipe = overlay(recipe, part.recipe)
     # Recipes speak of tables by name, so no two may share one.
     taken = [table.name for table in tables]
-    owners = [part.name for part in parts for _ in part.tables]
+    owners = [
+        table.name if part.is_saved and part is parts[0] else part.name
+        for part in parts
+        for table in part.tables
+    ]
     distinct = [
         f"{owner} {name}" if taken.count(name) > 1 and owner != name else name
         for owner, name in zip(owners, taken, strict=True)
@@ -110,7 +118,7 @@ def _read_one(source: Source, sheets: Sequence[str]) -> Reading:
         path = Path(source).expanduser()
         return Reading(files.stem(path), files.read(path, sheets), Recipe())
     if item := datasets.find(str(source)):
-        return Reading(item.name, *datasets.sources_of(item), item.body["simulated"])
+        return Reading(item.name, *datasets.sources_of(item), item.body["simulated"], is_saved=True)
     raise InputError(
         f"There is no file, folder, saved dataset or example named {source}. "
         f"The examples are {', '.join(examples.names())}."
@@ -131,15 +139,3 @@ def _check_sheets(sheets: Sequence[str], tables: list[Table], sources: Sequence[
             f"No sheet named {missing[0]} holds a table. "
             + (f"The sheets are {present}." if present else "No source is a workbook.")
         )
-
-
-def _overlay(base: Recipe, over: Recipe) -> Recipe:
-    def merged(ours: Any, theirs: Any) -> Any:
-        if isinstance(ours, dict) and isinstance(theirs, dict):
-            return ours | {key: merged(ours.get(key), value) for key, value in theirs.items()}
-        return theirs
-
-    derived = {step.name: step for step in (*base.derived, *over.derived)}
-    return as_recipe(merged(base.as_dict(), over.as_dict())).model_copy(
-        update={"derived": tuple(derived.values())}
-    )

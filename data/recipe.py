@@ -14,6 +14,8 @@ from cohortlens.data.variables import Kind, Role
 
 Measure = Literal["mutation", "copy_number", "expression", "feature"]
 TimeUnit = Literal["days", "weeks", "months", "years"]
+# In place of a column or a concept: there is none, and none is to be looked for.
+NONE = "(none)"
 
 
 class _Frozen(BaseModel):
@@ -31,16 +33,37 @@ class Correction(_Frozen):
     levels: tuple[str, ...] = ()
     # Further values that mean missing, such as 999.
     missing: tuple[str, ...] = ()
+    # Values that are real, though they look like codes for missing.
+    keep: tuple[str, ...] = ()
+    # {value as written: what to read}.
+    recode: dict[str, str] = {}
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
+    future: Literal["keep", "missing"] | None = None
+    concept: str | None = None
+    responders: tuple[str, ...] = ()
+    # Once given, a value that is in neither list is a question.
+    non_responders: tuple[str, ...] | None = None
+    # The unit at each level of the column `site`. Values are converted to `unit`.
+    site: str | None = None
+    site_units: dict[str, TimeUnit | Literal["same"]] = {}
 
 
 class EndpointChoice(_Frozen):
-    """Corrects an endpoint that was found, or adds one."""
+    """Corrects an endpoint that was found, or adds one. Its time is a column, or else runs from `start` to
+    the first of `event_dates` or to `last_seen`. Where those hold days in place of dates, it needs no start.
+    """
 
     time: str | None = None
     event: str | None = None
     event_values: tuple[str, ...] = ()
+    # Once given, a status that is in neither list is a question.
+    censored_values: tuple[str, ...] | None = None
+    start: str | None = None
+    event_dates: tuple[str, ...] | None = None
+    last_seen: str | None = None
+    # For an event whose date is not known.
+    undated: Literal["last_seen", "leave_out", "censored"] | None = None
     label: str | None = None
     unit: TimeUnit | None = None
     entry: str | None = None
@@ -61,6 +84,8 @@ class Merge(_Derived):
     make: Literal["merge"] = "merge"
     of: str
     groups: dict[str, tuple[str, ...]] = Field(min_length=1)
+    # The levels that stay on their own. Once given, any further level is a question.
+    apart: tuple[str, ...] | None = None
 
 
 class Log(_Derived):
@@ -106,6 +131,8 @@ class Recipe(_Frozen):
     samples: Literal["any", "primary", "metastasis"] = "any"
     # What to do where a patient's rows disagree.
     conflicts: Literal["refuse", "blank", "first", "last"] = "refuse"
+    # Whether identical rows without a patient ID are one patient or several.
+    repeats: Literal["once", "keep"] | None = None
     # Whether patient tables are the same patients (join) or different ones (stack).
     combine: Literal["auto", "join", "stack"] = "auto"
     skip_tables: tuple[str, ...] = ()
@@ -151,6 +178,19 @@ def as_recipe(recipe: RecipeLike) -> Recipe:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"])) or "its top level"
         raise InputError(f"The recipe is wrong at {place}: {problem['msg']}.") from error
+
+
+def overlay(base: Recipe, over: Recipe | Mapping[str, Any]) -> Recipe:
+    """`base`, with whatever `over` sets in its place. A derived variable replaces the one of its name."""
+
+    def merged(ours: Any, theirs: Any) -> Any:
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            return ours | {key: merged(ours.get(key), value) for key, value in theirs.items()}
+        return theirs
+
+    written = over.as_dict() if isinstance(over, Recipe) else dict(over)
+    derived = {step.name: step for step in (*base.derived, *as_recipe(written).derived)}
+    return as_recipe(merged(base.as_dict(), written)).model_copy(update={"derived": tuple(derived.values())})
 
 
 def parse_recipe(content: bytes, file_name: str) -> Recipe:

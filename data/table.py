@@ -1,7 +1,7 @@
 """A table as a file holds it, before any column has a type or a meaning."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -29,3 +29,10 @@ class Table:
     findings: tuple[Finding, ...] = ()
     # What the file says of itself: "separator", "study", "block".
     hints: Mapping[str, str] = field(default_factory=dict)
+
+    def renamed(self, renames: Mapping[str, str]) -> "Table":
+        if not renames:
+            return self
+        labels = {renames.get(name, name): label for name, label in self.labels.items()}
+        levels = {renames.get(name, name): order for name, order in self.levels.items()}
+        return replace(self, frame=self.frame.rename(dict(renames)), labels=labels, levels=levels)

@@ -25,6 +25,8 @@ MUTATED = "mutated"
 NO_VARIANT = "no variant detected"
 NOT_PROFILED = "not profiled"
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+# What the ID column is called where patients go by their row numbers.
+ROW_NUMBERS = ("row", "row number")
 CLINICAL_BLOCKS = ("demographic", "clinical")
 GENOMIC_BLOCKS = ("mutation", "copy_number", "fusion")
 
@@ -45,8 +47,14 @@ class Variable:
     levels: tuple[str, ...] = ()
     ordered: bool = False
     unit: str = ""
-    # Said wherever the variable is used: the rule behind it, or a reason to be careful.
+    # The rule behind a computed variable, said wherever it is used.
     note: str = ""
+    # What it stands for in the vocabulary, such as "stage". No two variables share one.
+    concept: str = ""
+    # The columns that it was computed from. Their findings are its own too.
+    sources: tuple[str, ...] = ()
+    # For a best response, the levels that count as one.
+    responders: tuple[str, ...] = ()
 
     @property
     def missing_label(self) -> str:
@@ -70,7 +78,7 @@ class Variable:
 class Endpoint:
     """A time to an event. `event_values` are the values of the `event` column that mean it happened.
 
-    They are empty while the coding is ambiguous, and using the endpoint then asks which value is the event.
+    They are empty while a question about it is open, and using the endpoint then asks that question.
     """
 
     name: str
@@ -80,3 +88,6 @@ class Endpoint:
     event_values: tuple[str, ...]
     unit: str = ""
     entry: str | None = None
+    censored_values: tuple[str, ...] = ()
+    # Where it runs from and to, in words.
+    rule: str = ""

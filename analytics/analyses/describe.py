@@ -14,12 +14,14 @@ from cohortlens.data.checks import quality
 from cohortlens.data.cohort import Cohort, profile
 from cohortlens.data.cohort.endpoints import event_counts, follow_up
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Question
 from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Endpoint, Variable
 
 _MOST_BARS = 20
 _METHODS = (
-    "Column types, roles and endpoints were inferred from names and values, then corrected by any recipe. "
+    "Column types, roles and endpoints were read from names and values, tested against the other "
+    "columns, and corrected by any recipe. "
     "Times were checked for negative values and for exceeding overall survival, and ages and performance "
     "scores against their possible ranges."
 )
@@ -38,8 +40,10 @@ def compute(context: Context, _: Options) -> Result:
         "problems": _problems(cohort),
     }
     notes = [
+        *(str(Question(question)) for question in cohort.questions),
         *cohort.notes,
-        *(f"{v.name}: {v.note}" for v in clinical if v.note and v.note not in cohort.notes),
+        *(finding.text for finding in cohort.findings if not finding.is_open),
+        *(f"{v.name}: {v.note}" for v in clinical if v.note),
     ]
     if identifiers:
         notes.append(
@@ -59,6 +63,8 @@ def compute(context: Context, _: Options) -> Result:
             "treatment": cohort.treatment.name if cohort.treatment else None,
             "events": {row["endpoint"]: row["events"] for row in tables["endpoints"].to_dicts()},
             "identifiers": identifiers,
+            "concepts": {v.concept: v.name for v in clinical if v.concept},
+            "questions": [question.text for question in cohort.questions],
             "problems": tables["problems"].height,
         },
         tables={name: table for name, table in tables.items() if table.height or name == "variables"},
@@ -84,8 +90,12 @@ def _headline(cohort: Cohort, problems: pl.DataFrame) -> str:
     for endpoint in cohort.endpoints.values():
         try:
             sentences.append(f"{endpoint.name}: {event_counts(cohort, endpoint)}.")
-        except InputError as question:
-            sentences.append(f"{endpoint.name}: {question}")
+        except InputError as error:
+            sentences.append(
+                f"{endpoint.name}: {error.finding.text if isinstance(error, Question) else error}"
+            )
+    if cohort.questions:
+        sentences.append(f"{wording.count(len(cohort.questions), 'question')} to answer.")
     if problems.height:
         sentences.append(
             f"Values need checking for {wording.count(problems[PATIENT].n_unique(), cohort.row_noun)}."
@@ -119,6 +129,7 @@ def _endpoint(cohort: Cohort, endpoint: Endpoint) -> dict[str, object]:
         "endpoint": endpoint.name,
         "label": endpoint.label,
         "time": endpoint.time,
+        "rule": endpoint.rule,
         "unit": endpoint.unit or "not stated",
         "status": endpoint.event,
         "event_is": " or ".join(endpoint.event_values) or "not settled",
@@ -186,4 +197,5 @@ ANALYSIS = Analysis(
     purpose="What was read and how, with missing values, impossible values and likely identifiers.",
     options=Options,
     compute=compute,
+    describes_reading=True,
 )

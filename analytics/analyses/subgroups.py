@@ -23,7 +23,7 @@ from cohortlens.analytics.sample import survival_sample
 from cohortlens.analytics.tables import frame
 from cohortlens.analytics.time_to_event import comparison
 from cohortlens.analytics.time_to_event.comparison import Strata, TiesOption
-from cohortlens.analytics.time_to_event.defaults import usual_factors
+from cohortlens.analytics.time_to_event.defaults import usual_subgroups
 from cohortlens.analytics.time_to_event.factors import Factor, factors
 from cohortlens.analytics.time_to_event.trial import Trial, along_marker, scan_subgroups
 from cohortlens.data.errors import InputError, NotEstimable
@@ -62,7 +62,7 @@ class SubgroupOptions(ArmOptions, EndpointOptions):
 
 def compute(context: Context, options: SubgroupOptions) -> Result:
     arm = treatment_variable(context.cohort, options).name
-    names = options.variables or usual_factors(context.cohort, without=[arm, options.time, options.event])
+    names = options.variables or usual_subgroups(context.cohort, without=[arm, options.time, options.event])
     strata = pooling.named(options.strata)
     uses = [arm, *names, *strata, *filter(None, [options.marker])]
     sample, arms = two_arms(survival_sample(context, options, uses).complete(strata), options)

@@ -11,7 +11,7 @@ from cohortlens.analytics import choices, wording
 from cohortlens.analytics.analysis import Analysis, Context
 from cohortlens.analytics.association import selection, testing
 from cohortlens.analytics.association.panels import tests_in_words
-from cohortlens.analytics.association.response import find_response, response_table
+from cohortlens.analytics.association.response import responding_levels, response_table
 from cohortlens.analytics.association.testing import NAMES, FamilyOption
 from cohortlens.analytics.groups import GroupOptions, Groups, split
 from cohortlens.analytics.methods import contingency, group_tests
@@ -49,11 +49,20 @@ class TableOneOptions(GroupOptions):
         str | None,
         Control(
             "Best response",
-            "A column of CR, PR, SD and PD. Any other value, or none, counts as no response.",
+            "A column of codes such as CR, PR, SD and PD. A patient without a value counts as no response.",
             choices.variables("category"),
             "found by its levels",
         ),
     ] = None
+    responders: Annotated[
+        tuple[str, ...],
+        Control(
+            "Responders",
+            "The values that count as a response.",
+            choices.levels_of("response"),
+            "complete and partial",
+        ),
+    ] = ()
     test: FamilyOption = "auto"
 
 
@@ -73,7 +82,7 @@ def compute(context: Context, options: TableOneOptions) -> Result:
         raise InputError(
             f"Choose 1 to {MOST_VARIABLES} characteristics (--variables). For more, use the screen."
         )
-    sample, groups = split(Sample(cohort), options)
+    sample, groups = split(Sample(cohort).using(v.name for v in variables), options)
     columns, everything = selection.columns_of(sample.cohort, variables), np.arange(len(variables))
     found = testing.against_groups(columns, everything, groups.codes, len(groups), options.test, context.seed)
     described = [
@@ -102,12 +111,15 @@ def compute(context: Context, options: TableOneOptions) -> Result:
     differing = tests.filter(pl.col("q") < Q_LIMIT).sort("p", "variable")["variable"]
     headline = _headline(sample, groups, tests["q"].count(), [cohort.variable(v).label for v in differing])
     methods = _methods(groups, found["used"].tolist())
-    if response := cohort.variable(options.response) if options.response else find_response(cohort):
-        tables["response"], words = response_table(sample.cohort, response, groups, context.seed)
+    if response := cohort.variable(options.response) if options.response else cohort.concept("response"):
+        counted = responding_levels(cohort, response, options.responders)
+        sample = sample.using([response.name])
+        tables["response"], words = response_table(sample.cohort, response, counted, groups, context.seed)
         lines += _response_lines(sample.cohort, response, groups, tables["response"])
         headline += f" {words}"
         methods += (
-            " Response is CR or PR among all patients, unevaluable ones included, with exact intervals."
+            f" Response is {' or '.join(counted) or 'CR or PR'} among all patients, unevaluable ones "
+            "included, with exact intervals."
         )
     return sample.result(
         headline=headline,

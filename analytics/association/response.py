@@ -1,6 +1,6 @@
 """Best response by group, counting every patient in the denominator."""
 
-import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -10,29 +10,33 @@ from cohortlens.analytics.association import testing
 from cohortlens.analytics.groups import Groups
 from cohortlens.analytics.methods import contingency
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.endpoints import match_event_values
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Finding, Question
+from cohortlens.data.meaning import responses
 from cohortlens.data.variables import Variable
 
-_RESPONDED = re.compile(r"(confirmed )?([cp]r|(complete|partial) (response|remission))( \([cp]r\))?")
-_DID_NOT = re.compile(
-    r"[sp]d|non-?cr/non-?pd|(stable|progressive) disease( \([sp]d\))?|progression( of disease)?"
-)
+
+def responding_levels(cohort: Cohort, variable: Variable, asked: Sequence[str]) -> tuple[str, ...]:
+    if variable.kind != "category":
+        raise InputError(f"{variable.name} is a {variable.kind} column, so it is not a best response.")
+    if asked:
+        return match_event_values(pl.Series(variable.name, variable.levels), asked)
+    asked_at_import = (q for q in cohort.questions if q.kind == "response" and variable.name in q.columns)
+    if isinstance(found := next(asked_at_import, None) or responses.responders(variable), Finding):
+        raise Question(found)
+    return found
 
 
-def find_response(cohort: Cohort) -> Variable | None:
-    """The first variable with RECIST's categories."""
-    recist = (v for v in cohort.variables.values() if _having(v, _RESPONDED) and _having(v, _DID_NOT))
-    return next(recist, None)
-
-
-def response_table(cohort: Cohort, variable: Variable, groups: Groups, seed: int) -> tuple[pl.DataFrame, str]:
+def response_table(
+    cohort: Cohort, variable: Variable, counted: Sequence[str], groups: Groups, seed: int
+) -> tuple[pl.DataFrame, str]:
     """Responders by group with exact 95% intervals and their test, and the same in words."""
-    if not (responded := _having(variable, _RESPONDED)):
-        raise InputError(
-            f"{variable.name} has no level CR or PR, so it is not a best response. List it under --variables."
-        )
     codes = cohort.codes(variable.name)
-    evaluable = np.isin(codes, responded + _having(variable, _DID_NOT))
+    responded = [index for index, level in enumerate(variable.levels) if level in counted]
+    evaluable = np.isin(
+        codes, [i for i, level in enumerate(variable.levels) if not responses.is_unevaluable(level)]
+    )
     n, responders, unevaluable = (
         np.bincount(groups.codes[among], minlength=len(groups))
         for among in (slice(None), np.isin(codes, responded), ~evaluable)
@@ -54,7 +58,3 @@ def response_table(cohort: Cohort, variable: Variable, groups: Groups, seed: int
     ]
     evidence = "" if np.isnan(p) else f" ({test} {wording.p_phrase(p)})"
     return table, f"The response rate was {wording.listing(rates, most=4)}{evidence}."
-
-
-def _having(variable: Variable, pattern: re.Pattern[str]) -> list[int]:
-    return [index for index, level in enumerate(variable.levels) if pattern.fullmatch(level.casefold())]

@@ -153,7 +153,7 @@ def usual_clinical(
     whole, taken = cohort.whole(), {cohort.variable(name).name for name in but}
     suitable = [
         v
-        for v in sorted(cohort.variables.values(), key=lambda v: v.name)
+        for v in sorted(cohort.variables.values(), key=lambda v: (not v.concept, v.name))
         if v.block in CLINICAL_BLOCKS
         and is_testable(replace(v, role="baseline") if later and v.role == "after_baseline" else v)
         and len(v.levels) <= 12

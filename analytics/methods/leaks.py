@@ -49,9 +49,9 @@ def bounded_by(values: Floats, time: Floats) -> bool:
     Shuffled among the patients, many of them would lie on the other side. A strong marker can come near
     that, so stray values are excused only where many others equal the time, as censored ones do.
     """
-    if values.min() < 0 or len(np.unique(values)) < FEWEST:
+    if (values < 0).mean() > 0.03 or len(np.unique(values)) < FEWEST:
         return False
-    fewest, strays = (2 * FEWEST, 0.03) if (values == time).sum() >= FEWEST else (4 * FEWEST, 0.0)
+    fewest, strays = (2 * FEWEST, 0.1) if (values == time).sum() >= FEWEST else (4 * FEWEST, 0.0)
     for own, limit in ((values, time), (-values, -time)):
         by_chance = np.searchsorted(np.sort(limit), own).mean()
         if by_chance >= fewest and (own > limit).sum() <= strays * by_chance:

@@ -8,14 +8,13 @@ from cohortlens.analytics import identity
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
+from cohortlens.data.meaning.vocabulary import says
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 MOST_LEVELS = 30
 FEWEST_ALTERED = 5
 MOST_DEFAULT_GENES = 500
 _CELLS_AT_ONCE = 1_000_000
-_STUDY_NAMES = ("study", "study id", "studyid", "trial", "cohort", "dataset", "source table")
 # Words that stand for every default feature of some blocks.
 BLOCKS: dict[str, tuple[str, ...]] = {
     "clinical": CLINICAL_BLOCKS,
@@ -25,7 +24,9 @@ BLOCKS: dict[str, tuple[str, ...]] = {
 }
 
 
-def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Variable]:
+def baseline_features(
+    cohort: Cohort, without: Collection[str] = (), *, with_stage_group: bool = False
+) -> list[Variable]:
     """The numbers and categories that were known at baseline and vary here, the arm among them.
 
     No outcome is consulted. Left out are variables that most patients lack, categories of very many levels,
@@ -38,6 +39,8 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
         and variable.kind in ("number", "category")
         and variable.block not in ("variant", "score")
         and variable.name not in without
+        # A model keeps to the file's own columns, which the next file will have too.
+        and (with_stage_group or not (variable.concept == "stage" and variable.sources))
     ]
     # By name, since forests draw columns by their place.
     candidates.sort(key=identity.by_name)
@@ -48,7 +51,7 @@ def baseline_features(cohort: Cohort, without: Collection[str] = ()) -> list[Var
 
 def names_the_study(variable: Variable) -> bool:
     """Whether it says which of several pooled cohorts a patient came from."""
-    return variable.kind == "category" and names.words(variable.name) in _STUDY_NAMES
+    return variable.kind == "category" and (variable.concept == "study" or says("study", variable.name))
 
 
 def rarer_genes(cohort: Cohort) -> list[str]:

@@ -17,11 +17,12 @@ from cohortlens.analytics.sample import Sample, SurvivalSample, survival_sample
 from cohortlens.analytics.time_to_event.comparison import endpoint_name
 from cohortlens.data.cohort import Cohort, endpoints
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Finding, Question
+from cohortlens.data.meaning import responses, statuses
 from cohortlens.data.values import cells
-from cohortlens.data.values.levels import UNKNOWN
+from cohortlens.data.values.missing import PERHAPS_UNKNOWN
 from cohortlens.data.variables import Variable
 
-_RESPONSE = re.compile(r"[cp]r|(complete|partial) (response|remission)")
 _NEGATED = re.compile(r"(no|non|not|un)\b.*|non\w+|benign|resistant")
 
 
@@ -128,10 +129,10 @@ def _from_variable(cohort: Cohort, variable: Variable, asked: tuple[str, ...]) -
         and cohort.whole().column(variable.name).drop_nulls().n_unique() > 2
     ):
         return sample, Outcome("number", _in_a_sentence(variable), (variable.name,))
-    statuses = cells.text(cohort.whole().column(variable.name))
-    levels = list(variable.levels or statuses.drop_nulls().unique().sort())
-    positive = endpoints.match_event_values(statuses, asked) if asked else ()
-    unknown = [level for level in levels if level.casefold() in UNKNOWN and level not in positive]
+    written = cells.text(cohort.whole().column(variable.name))
+    levels = list(variable.levels or written.drop_nulls().unique().sort())
+    positive = endpoints.match_event_values(written, asked) if asked else ()
+    unknown = [level for level in levels if level.casefold() in PERHAPS_UNKNOWN and level not in positive]
     sample = sample.keep(~_has_level(sample.cohort, variable.name, unknown), f"{variable.label} not known")
     present = set(cells.text(sample.cohort.column(variable.name)).unique())
     positive = positive or _positive_levels(variable, [level for level in levels if level in present])
@@ -146,12 +147,14 @@ def _in_a_sentence(variable: Variable) -> str:
 
 
 def _positive_levels(variable: Variable, levels: list[str]) -> tuple[str, ...]:
-    responses = [level for level in levels if _RESPONSE.fullmatch(level.casefold())]
-    if responses and len(responses) < len(levels):
-        return tuple(responses)
+    if variable.responders or responses.are_responses(levels):
+        if isinstance(responded := responses.responders(variable), Finding):
+            raise Question(replace(responded, flag="--positive"))
+        if 0 < len(present := tuple(level for level in levels if level in responded)) < len(levels):
+            return present
     if len(levels) > 2:
         raise SeveralClasses(variable, levels)
-    events = [level for level in endpoints.event_coding(variable.name, levels) if level in levels]
+    events = statuses.read(variable.name, levels, "", variable.label).events
     plain = [level for level in levels if not _NEGATED.fullmatch(level.casefold())]
     return ((events if len(events) == 1 else plain or levels)[-1],)
 

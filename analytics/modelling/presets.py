@@ -10,15 +10,7 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 Preset = dict[str, Any]
 _EARLY_STAGE = re.compile(r"(stage )?(ii?|[12])[abc]?\d?")
-_RECURRENCE_FEATURES = (
-    r"\bb?age\b",
-    r"\b(sex|gender)\b",
-    r"histology$|cancer type acronym",
-    r"lymph node stage|\bp?n stage",
-    r"tumou?r stage code|\bp?t stage",
-    r"\btmb\b",
-    r"fraction genome altered",
-)
+_RECURRENCE_FEATURES = ("age", "sex", "histology", "n_stage", "t_stage", "tmb")
 _LUNG_DRIVERS = (
     "TP53",
     "KRAS",
@@ -47,15 +39,20 @@ def presets(cohort: Cohort) -> dict[str, Preset]:
 
 def _recurrence(cohort: Cohort) -> Preset | None:
     endpoint = next((cohort.endpoints[name] for name in ("DFS", "RFS") if name in cohort.endpoints), None)
-    stage = next((v for v in _clinical(cohort, "stage") if _early(v)), None)
-    if not (endpoint and stage and endpoint.unit == "months"):
+    stage = cohort.concept("stage")
+    if not (endpoint and stage and _early(stage) and endpoint.unit == "months"):
         return None
-    found = (v.name for words in _RECURRENCE_FEATURES for v in _clinical(cohort, words)[:1])
+    found = [v.name for v in map(cohort.concept, _RECURRENCE_FEATURES) if v]
+    found += filter(None, [names.find(cohort.variables, "FRACTION_GENOME_ALTERED")])
     return {
         "where": [filters.condition(stage.name, "in", *_early(stage))],
         "endpoint": endpoint.name,
         "horizon": 36,
-        "features": [stage.name, *found, *(gene for gene in _LUNG_DRIVERS if gene in cohort.variables)],
+        "features": [
+            *(stage.sources or [stage.name]),
+            *found,
+            *(gene for gene in _LUNG_DRIVERS if gene in cohort.variables),
+        ],
         "select": ["univariate"],
         "models": ["cart", "network", "ls-svm"],
     }
@@ -88,14 +85,6 @@ def _survival(cohort: Cohort) -> Preset | None:
         "features": ["clinical"],
         "models": ["survival-forest", "boosted-cox", "lasso-cox"],
     }
-
-
-def _clinical(cohort: Cohort, words: str) -> list[Variable]:
-    return [
-        variable
-        for variable in _baseline(cohort)
-        if re.search(words, names.words(variable.name)) or re.search(words, names.words(variable.label))
-    ]
 
 
 def _baseline(cohort: Cohort) -> Iterable[Variable]:

@@ -1,12 +1,11 @@
 """A prediction problem: its patients, outcome, features, clinical baseline and cohorts."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import reading_notes, wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.leaks import explained_by_levels
@@ -15,7 +14,6 @@ from cohortlens.analytics.modelling.features import (
     MOST_DEFAULT_GENES,
     baseline_features,
     named_features,
-    names_the_study,
     rarer_genes,
     values_of,
 )
@@ -25,17 +23,17 @@ from cohortlens.analytics.modelling.outcome import Outcome, read_outcome
 from cohortlens.analytics.sample import Sample
 from cohortlens.data.cohort import Cohort, endpoints
 from cohortlens.data.errors import InputError, NotEstimable
-from cohortlens.data.meaning import names
 from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 FEWEST_PATIENTS = 20
 FEWEST_EVENTS = 5
 MOST_COHORTS = 12
+_MOST_NAMED = 5
 MOST_CELLS = 50_000_000
 # A cohort lacks a feature that fewer than this share of its patients have.
 _MEASURED = 0.1
-_CLINICAL = (r"\bb?age\b", r"\b(sex|gender)\b", r"stage\b", r"\becog|performance|karno", r"grade\b")
+_KNOWN_ANYWAY = ("age", "sex", "stage", "performance", "grade", "arm", "study")
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def pose(context: Context, options: TrainingOptions) -> Problem:
     sample, outcome = read_outcome(context, options, [options.split_by] if options.split_by else [])
     sample = sample.complete([options.split_by] if options.split_by else [])
     cohorts = _cohorts(sample.cohort, options)
-    sample = sample.noting(*(note for note in sample.cohort.notes if "in two cohorts" in note))
+    sample = sample.noting(*(finding.text for finding in sample.cohort.findings if finding.kind == "overlap"))
     training = next(iter(cohorts.values()))
     _check_size(outcome.target(sample)[training], outcome)
     without = {
@@ -178,6 +176,16 @@ def _features(
     notes = [leak_note(training.variable(name), why) for name, why in leaks.items()]
     if any(training.variable(name).role != "identifier" for name in leaks):
         notes[-1] += " If such a variable is truly known beforehand, name it under --allow."
+    if not options.features:
+        suspects = [f for f in training.findings if f.kind == "timing" and not {*f.columns} & allowed]
+        notes += [f"{finding.text} It was left out." for finding in suspects[:_MOST_NAMED]]
+        later = [
+            v.name
+            for v in training.variables.values()
+            if v.role == "after_baseline" and v.name not in {*allowed, *without}
+        ]
+        notes += [f"Left out as measured after baseline: {wording.listing(later, 12)}."] * bool(later)
+        notes.append(reading_notes.held_back(training))
     if not options.features and rarer_genes(training):
         notes.append(
             f"Only the {MOST_DEFAULT_GENES} most altered genes were used; --features genes takes all."
@@ -194,7 +202,13 @@ def _features(
         raise NotEstimable(
             " ".join(["No feature is left to predict from. Choose others (--features).", *notes])
         )
-    return sample.noting(*notes, *(variable.note for variable in variables[:20])), variables, leaks
+    return (
+        sample.using(v.name for v in variables).noting(
+            *notes, *(variable.note for variable in variables[:20])
+        ),
+        variables,
+        leaks,
+    )
 
 
 def _ruled_out(variable: Variable) -> str:
@@ -232,13 +246,11 @@ def _baseline(
         candidates = named_features(training, options.baseline, without)
     else:
         others = {v.name for v in training.variables.values() if v.block not in CLINICAL_BLOCKS}
-        candidates = baseline_features(training, without | others)
+        candidates = baseline_features(training, without | others, with_stage_group=True)
     lacking = _lacking(values_of(sample.cohort, candidates), cohorts).values()
     candidates = [v for index, v in enumerate(candidates) if not any(gone[index] for gone in lacking)]
     if options.baseline:
         return [variable for variable in candidates if not _ruled_out(variable)]
-    spelled = {v: f"{names.words(v.name)} {names.words(v.label)}" for v in candidates}
-    found = [next((v for v in candidates if re.search(word, spelled[v])), None) for word in _CLINICAL]
-    found += [v for v in candidates if v.role == "treatment"]
-    found.append(next(filter(names_the_study, candidates), None))
-    return list(dict.fromkeys(filter(None, found)))
+    by_concept = {variable.concept: variable for variable in candidates}
+    wanted = _KNOWN_ANYWAY if "stage" in by_concept else (*_KNOWN_ANYWAY, "t_stage", "n_stage", "m_stage")
+    return [by_concept[concept] for concept in wanted if concept in by_concept]

@@ -16,7 +16,7 @@ from cohortlens.analytics.sample import SurvivalSample, survival_sample
 from cohortlens.data.cohort import Cohort, endpoints
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.values import cells
-from cohortlens.data.values.levels import UNKNOWN
+from cohortlens.data.values.missing import PERHAPS_UNKNOWN
 from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import Endpoint
 
@@ -141,7 +141,7 @@ def find_causes(cohort: Cohort, options: CauseOptions) -> Found:
 def _values(cohort: Cohort, column: Any) -> list[str]:
     variable = cohort.variable(column)
     values = variable.levels or cells.text(cohort.column(column).drop_nulls().unique().sort())
-    return [value for value in values if value.casefold() not in UNKNOWN]
+    return [value for value in values if value.casefold() not in PERHAPS_UNKNOWN]
 
 
 def _from_column(cohort: Cohort, time: str, column: str, censored: tuple[str, ...]) -> Found:

@@ -7,19 +7,14 @@ import polars as pl
 
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.draft import Draft
-from cohortlens.data.meaning import names
+from cohortlens.data.findings import Finding
+from cohortlens.data.meaning import names, vocabulary
 from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import CLINICAL_BLOCKS, Endpoint, Variable
 
 _ENDS_BY_DEATH = ("PFS", "DFS", "RFS", "EFS", "TTP", "DSS", "DMFS")
 # Times rounded to a tenth of a month, or to a day, may differ by this much and mean the same moment.
 _ROUNDING_DAYS = 3
-_RANGES = (
-    (r"^(b?age|diagnosis age)( |$)", 0, 120),
-    (r"\becog", 0, 5),
-    (r"karno|\bkps\b", 0, 100),
-    (r"^(patient )?(weight|height|bmi)( kg| cm)?$|\b(tumou?r size|tmb|pack years)\b", 0, float("inf")),
-)
 
 
 @dataclass(frozen=True)
@@ -30,9 +25,15 @@ class Problem:
 
 
 def problems(cohort: Cohort) -> list[Problem]:
-    return time_problems(cohort) + [
-        found for v in cohort.variables.values() if (found := _out_of_range(cohort, v))
-    ]
+    named = (_named(cohort, finding) for finding in cohort.findings if finding.patients)
+    ranges = (_out_of_range(cohort, variable) for variable in cohort.variables.values())
+    return [*time_problems(cohort), *filter(None, (*ranges, *named))]
+
+
+def _named(cohort: Cohort, finding: Finding) -> Problem | None:
+    column = next((name for name in finding.columns if name in cohort.variables), None)
+    values = cohort.column(column) if column else cohort.ids.clear(len(cohort))
+    return _problem(cohort, finding.text, cohort.ids.is_in(finding.patients), values)
 
 
 def time_problems(cohort: Cohort) -> list[Problem]:
@@ -59,28 +60,14 @@ def time_problems(cohort: Cohort) -> list[Problem]:
 
 
 def note_impossible_times(draft: Draft) -> None:
-    """Notes travel into exports, so they count patients and leave naming them to `describe`."""
     if not draft.endpoints and not any(variable.kind == "date" for variable in draft.variables.values()):
         return
     for problem in time_problems(draft.view()):
-        draft.notes.append(
+        text = (
             f"{problem.what} for {len(problem.patients):,} of the patients. "
-            "The data-quality card (`describe`) lists them."
+            "Data quality (`describe`) lists them."
         )
-
-
-def note_mixed_units(draft: Draft, study: str) -> None:
-    for endpoint in draft.endpoints.values():
-        if draft.variables[endpoint.time].kind == "number":
-            times = pl.DataFrame({"study": draft.columns[study], "time": draft.columns[endpoint.time]})
-            medians = times.group_by("study").median().drop_nulls().sort("time").rows()
-            if medians and medians[-1][1] > 10 * medians[0][1] > 0:
-                note = (
-                    f"{endpoint.time} is over ten times as long in {medians[-1][0]} as in {medians[0][0]}. "
-                    "Check that the cohorts use the same unit."
-                )
-                draft.notes.append(note)
-                draft.amend(endpoint.time, note=note)
+        draft.findings.append(Finding("impossible", text, (problem.values.name,)))
 
 
 def _outlasts(cohort: Cohort, shorter: Endpoint, survival: Endpoint) -> pl.Series:
@@ -91,20 +78,13 @@ def _outlasts(cohort: Cohort, shorter: Endpoint, survival: Endpoint) -> pl.Serie
 
 
 def _out_of_range(cohort: Cohort, variable: Variable) -> Problem | None:
-    if (
-        variable.kind != "number"
-        or variable.block not in CLINICAL_BLOCKS
-        or variable.unit in ("days", "months")
-    ):
+    if variable.kind != "number" or variable.block not in CLINICAL_BLOCKS:
         return None
-    for pattern, low, high in _RANGES:
-        if re.search(pattern, names.words(variable.name)):
-            values = cohort.column(variable.name)
-            what = f"{variable.name} is " + (
-                f"outside {low} to {high}" if high < float("inf") else "negative"
-            )
-            return _problem(cohort, what, ~values.is_between(low, high), values)
-    return None
+    if not (possible := vocabulary.possible_range(variable.name, variable.unit)):
+        return None
+    (low, high), values = possible, cohort.column(variable.name)
+    what = f"outside {low} to {high}" if high < float("inf") else "negative"
+    return _problem(cohort, f"{variable.name} is {what}", ~values.is_between(low, high), values)
 
 
 def _problem(cohort: Cohort, what: str, affected: pl.Series, values: pl.Series) -> Problem | None:

@@ -6,17 +6,27 @@ from dataclasses import replace
 import polars as pl
 
 from cohortlens.data.checks import quality
-from cohortlens.data.cohort import Cohort, combining, derived, patients, timeline
+from cohortlens.data.cohort import (
+    Cohort,
+    combining,
+    derived,
+    interpretation,
+    keys,
+    outcomes,
+    patients,
+    timeline,
+)
 from cohortlens.data.cohort.genomics import alterations, concordance, matrices, variants
 from cohortlens.data.cohort.genomics.matrices import Matrix
-from cohortlens.data.cohort.patients import KEY, Findings
+from cohortlens.data.cohort.patients import KEY, Ledger
 from cohortlens.data.cohort.samples import Samples, as_patients
 from cohortlens.data.cohort.screens import drug_screen, pairs, screen
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.exports import ctrp, layouts
-from cohortlens.data.meaning import clinical, names, outcomes
-from cohortlens.data.recipe import Recipe
+from cohortlens.data.findings import Finding
+from cohortlens.data.meaning import clinical, names
+from cohortlens.data.recipe import NONE, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
@@ -39,11 +49,14 @@ def build(
         # A table of calls without a row still tells that the samples on the study's list had none.
         telling = [t for t in used if t.frame.height or ("study" in t.hints and t.shape in _CALL_READERS)]
         draft, row_noun = _assemble(telling, recipe), "patient"
+    clinical.correct(draft, recipe.columns)
     derived.add_all(draft, recipe)
-    outcomes.choose_endpoints(draft, recipe.endpoints)
+    outcomes.add_endpoints(draft, recipe, last_chance=True)
     derived.add_endpoints(draft, recipe)
     outcomes.mark_endpoint_columns(draft)
     clinical.correct(draft, recipe.columns)
+    clinical.note_unused(draft, recipe.columns)
+    keys.hide_if_identifying(draft, recipe)
     quality.note_impossible_times(draft)
     return draft.finish(name, simulated=simulated, row_noun=row_noun), draft
 
@@ -58,13 +71,11 @@ def describes_patients(table: Table) -> bool:
 
 
 def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
-    if recipe.patient_id not in (None, patients.ROW_NUMBERS) and not any(
-        _chosen_id(t, recipe) for t in tables
-    ):
+    if recipe.patient_id not in (None, NONE) and not any(_chosen_id(t, recipe) for t in tables):
         raise InputError(f"No table has a column {recipe.patient_id} to use as the patient ID.")
     tables = _with_shapes(layouts.reshape(tables, recipe))
-    findings = Findings([note for table in tables for note in table.notes])
-    keyed = _patient_tables(tables, recipe, findings)
+    ledger = Ledger([note for table in tables for note in table.notes])
+    keyed = _patient_tables(tables, recipe, ledger)
     tables = [_without_foreign_ids(t, keyed) if t.shape == "variants" else t for t in tables]
     samples = Samples.of(keyed + [t for t in tables if t.shape == "variants"], recipe.samples)
     keyed, measured = _split_off_matrices(keyed, samples, recipe)
@@ -75,14 +86,14 @@ def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
         if table.shape in _CALL_READERS
     ]
     if keyed:
-        singles = [patients.one_row_each(table, samples, recipe, findings) for table in keyed]
-        combined = combining.combine(singles, recipe, findings)
+        singles = [patients.one_row_each(table, samples, recipe, ledger) for table in keyed]
+        combined = combining.combine(singles, recipe, ledger)
     else:
         combined = _sampled([rows["sample"] for _, rows in calls] + [m.samples for m in measured], samples)
     if "prefixed" in combined.hints:
         measured = _with_prefixed_samples(measured, bool(calls), combined, samples)
 
-    draft = _clinical_draft(combined, [rows["gene"] for _, rows in calls], recipe, findings)
+    draft = _clinical_draft(combined, [rows["gene"] for _, rows in calls], recipe, ledger)
     draft.findings += [finding for table in tables for finding in table.findings]
     genes = alterations.Genes(draft, samples, tables, recipe)
     genes.add_calls(calls)
@@ -96,26 +107,24 @@ def _assemble(tables: list[Table], recipe: Recipe) -> Draft:
     return draft
 
 
-def _clinical_draft(table: Table, called: list[pl.Series], recipe: Recipe, findings: Findings) -> Draft:
-    draft = Draft(table.frame[KEY].alias(table.hints["patient"]), notes=findings.notes)
-    if findings.conflicts:
-        draft.records["conflicts"] = pl.concat(findings.conflicts)
+def _clinical_draft(table: Table, called: list[pl.Series], recipe: Recipe, ledger: Ledger) -> Draft:
+    draft = Draft(
+        table.frame[KEY].alias(table.hints["patient"]), notes=ledger.notes, findings=ledger.findings
+    )
+    if ledger.conflicts:
+        draft.records["conflicts"] = pl.concat(ledger.conflicts)
     partial = combining.partial_columns(table)
     draft.partial_columns = [column.name for column in partial]
     draft.suggested_pairs = combining.suggest_pairs(table, partial)
     if alike := names.listed(f"{other} and {kept}" for other, kept in draft.suggested_pairs.items()):
-        draft.notes.append(
-            f"These may each be one variable: {alike}. Pair them in the review step or a recipe."
-        )
+        text = f"These may each be one variable: {alike}. Pair them in the review step or a recipe."
+        draft.findings.append(Finding("pairs", text))
     # A clinical EGFR result gives way to the gene. BCOR, the best response in a trial, keeps its name.
     own = [name for name in table.frame.columns if name != KEY and name not in names.LABELS]
     taken = {draft.ids.name}.union(*(genes.filter(genes.is_in(own)).unique() for genes in called if own))
     frame = table.frame.drop(KEY).rename(lambda name: f"{name} (clinical)" if name in taken else name)
     clinical.add_columns(draft, replace(table, frame=frame), recipe)
-    clinical.find_arm(draft)
-    outcomes.find_endpoints(draft, table.hints.get("endpoint", "").splitlines())
-    if study := table.hints.get("stacked"):
-        quality.note_mixed_units(draft, study)
+    interpretation.interpret(draft, recipe, table.hints.get("endpoint", "").splitlines())
     return draft
 
 
@@ -126,8 +135,8 @@ def _chosen_id(table: Table, recipe: Recipe) -> str | None:
 def _with_shapes(tables: list[Table]) -> list[Table]:
     known: set[str] = set()
     for table in tables if len(tables) > 1 else ():
-        keys = (names.patient_column(table.frame.columns), names.sample_column(table.frame.columns))
-        known.update(value for key in keys if key for value in cells.text(table.frame[key]).unique())
+        named = (names.patient_column(table.frame.columns), names.sample_column(table.frame.columns))
+        known.update(value for key in named if key for value in cells.text(table.frame[key]).unique())
     return [table if table.shape != "auto" else _with_shape(table, known) for table in tables]
 
 
@@ -151,9 +160,9 @@ def _is_a_clinical_table(table: Table) -> bool:
     return bool(patient and is_personal and table.frame[patient].is_unique().all())
 
 
-def _patient_tables(tables: list[Table], recipe: Recipe, findings: Findings) -> list[Table]:
+def _patient_tables(tables: list[Table], recipe: Recipe, ledger: Ledger) -> list[Table]:
     """Sheets of remarks, with no patient ID and columns unlike the main table's, are left out."""
-    keyed = [patients.with_key(table, recipe) for table in tables if table.shape == "patients"]
+    keyed = [keys.with_key(table, recipe) for table in tables if table.shape == "patients"]
     if len(keyed) < 2:
         return keyed
     keyed.sort(key=lambda table: "supplement" in table.hints or "endpoint" in table.hints)
@@ -163,7 +172,7 @@ def _patient_tables(tables: list[Table], recipe: Recipe, findings: Findings) -> 
     columns = {name.casefold() for name in main.frame.columns} - {main.hints["patient"]}
     for table in [t for t in keyed if t is not main and "numbered" in t.hints and "sheet" in t.hints]:
         if len(columns & {name.casefold() for name in table.frame.columns}) < 2:
-            findings.notes.append(f"The sheet {table.name} has no patient ID and was left out.")
+            ledger.notes.append(f"The sheet {table.name} has no patient ID and was left out.")
             keyed.remove(table)
     return keyed
 
@@ -194,11 +203,11 @@ def _split_off_matrices(
     return kept, measured
 
 
-def _sampled(keys: list[pl.Series], samples: Samples) -> Table:
+def _sampled(sampled: list[pl.Series], samples: Samples) -> Table:
     """With no clinical table, the patients are those who gave samples."""
-    if not keys:
+    if not sampled:
         raise InputError("None of these tables lists patients. Add the clinical table.")
-    distinct = pl.concat([key.alias("sample") for key in keys]).drop_nulls().unique(maintain_order=True)
+    distinct = pl.concat([key.alias("sample") for key in sampled]).drop_nulls().unique(maintain_order=True)
     found = samples.describe(distinct)["patient"].unique(maintain_order=True)
     return Table("samples", found.to_frame(KEY), hints={"patient": "patient"})
 

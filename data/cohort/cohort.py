@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cohortlens.data.errors import InputError
-from cohortlens.data.findings import Finding
+from cohortlens.data.findings import Finding, Question
 from cohortlens.data.variables import Endpoint, Variable
 
 _COLUMNS_AT_ONCE = 200
@@ -60,6 +60,31 @@ class Cohort:
     def treatment(self) -> Variable | None:
         return next((v for v in self.variables.values() if v.role == "treatment"), None)
 
+    @property
+    def questions(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_open]
+
+    def concept(self, key: str) -> Variable | None:
+        """The variable that stands for a concept of the vocabulary, such as "stage"."""
+        return next((v for v in self.variables.values() if v.concept == key), None)
+
+    def findings_on(self, names: Iterable[str]) -> list[Finding]:
+        """Those of these variables, and of the columns that they were computed from."""
+        columns = set(names)
+        waiting = list(columns) if self.findings else []
+        while waiting:
+            variable = self.variables.get(waiting.pop())
+            sources = set(variable.sources if variable else ()) - columns
+            columns |= sources
+            waiting += sources
+        return [finding for finding in self.findings if not columns.isdisjoint(finding.columns)]
+
+    def require(self, names: Iterable[str]) -> None:
+        """Ask the question that holds up any of these variables."""
+        for finding in self.findings_on(names) if self.questions else ():
+            if finding.holds_columns:
+                raise Question(finding)
+
     def subset(self, keep: NDArray[Any]) -> "Cohort":
         """The patients that a mask or an index picks."""
         return replace(self, rows=self.positions[keep])
@@ -86,14 +111,14 @@ class Cohort:
         if variable.kind == "number":
             return self.column(name).cast(pl.Float64).to_numpy()
         if not variable.has_numerals:
-            raise _wrong_kind(variable, "a number")
+            raise self._wrong_kind(variable, "a number")
         return np.array([*map(float, variable.levels), np.nan])[self.codes(name)]
 
     def codes(self, name: str) -> NDArray[np.int64]:
         """Each patient's index into the variable's levels, −1 where missing."""
         variable = self.variable(name)
         if variable.kind != "category":
-            raise _wrong_kind(variable, "a category")
+            raise self._wrong_kind(variable, "a category")
         return np.nan_to_num(self.matrix([name])[:, 0], nan=-1).astype(np.int64)
 
     def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
@@ -108,7 +133,7 @@ class Cohort:
             elif variable.kind == "category":
                 by_levels.setdefault(variable.levels, []).append((place, column))
             else:
-                raise _wrong_kind(variable, "a number or a category")
+                raise self._wrong_kind(variable, "a number or a category")
         # A conversion has a fixed cost that would add up over 20,000 genes, so like columns go together.
         for alike in by_levels.values():
             for start in range(0, len(alike), _COLUMNS_AT_ONCE):
@@ -120,10 +145,12 @@ class Cohort:
     def _take(self, column: pl.Series) -> pl.Series:
         return column if self.rows is None else column.gather(self.rows)
 
-
-def _wrong_kind(variable: Variable, needed: str) -> InputError:
-    advice = variable.note or "Choose another variable, or change its type in the review step."
-    return InputError(f"{variable.name} is a {variable.kind} column, and {needed} is needed here. {advice}")
+    def _wrong_kind(self, variable: Variable, needed: str) -> InputError:
+        self.require([variable.name])
+        advice = variable.note or "Choose another variable, or change its type in the review step."
+        return InputError(
+            f"{variable.name} is a {variable.kind} column, and {needed} is needed here. {advice}"
+        )
 
 
 def _look_up(noun: str, name: str, known: Mapping[str, Any]) -> Any:

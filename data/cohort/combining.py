@@ -7,8 +7,10 @@ from itertools import combinations
 
 import polars as pl
 
-from cohortlens.data.cohort.patients import KEY, OUTCOME, Findings, settle
+from cohortlens.data.cohort import same_people
+from cohortlens.data.cohort.patients import KEY, OUTCOME, Ledger, settle
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
@@ -17,21 +19,19 @@ from cohortlens.data.values import cells
 _ALIKE = 0.75
 
 
-def combine(tables: list[Table], recipe: Recipe, findings: Findings) -> Table:
+def combine(tables: list[Table], recipe: Recipe, ledger: Ledger) -> Table:
     """Tables of one study join. Cohorts with much the same columns stack, and what remains joins."""
     by_study: dict[object, list[Table]] = {}
     for position, table in enumerate(tables):
         by_study.setdefault(table.hints.get("study", position), []).append(_renamed(table, recipe.pairs))
     stacks: list[list[Table]] = []
     for parts in by_study.values():
-        table = replace(_join(parts, findings), name=parts[0].hints.get("study", parts[0].name))
+        table = replace(_join(parts, ledger), name=parts[0].hints.get("study", parts[0].name))
         if stack := next((stack for stack in stacks if _stacks_on(stack[0], table, recipe)), None):
             stack.append(table)
         else:
             stacks.append([table])
-    return _join(
-        [_stack(stack, recipe, findings) if len(stack) > 1 else stack[0] for stack in stacks], findings
-    )
+    return _join([_stack(stack, recipe, ledger) if len(stack) > 1 else stack[0] for stack in stacks], ledger)
 
 
 def partial_columns(table: Table) -> list[pl.Series]:
@@ -75,11 +75,7 @@ def _renamed(table: Table, renames: dict[str, str]) -> Table:
         raise InputError(
             f"Two columns of {table.name} are paired with the same name: {names.listed(renames)}."
         )
-    if not renames:
-        return table
-    labels = {renames.get(name, name): label for name, label in table.labels.items()}
-    levels = {renames.get(name, name): order for name, order in table.levels.items()}
-    return replace(table, frame=table.frame.rename(renames), labels=labels, levels=levels)
+    return table.renamed(renames)
 
 
 def _stacks_on(first: Table, second: Table, recipe: Recipe) -> bool:
@@ -92,10 +88,12 @@ def _stacks_on(first: Table, second: Table, recipe: Recipe) -> bool:
     ours, theirs = ({name.casefold() for name in table.frame.columns} - {KEY} for table in (first, second))
     shared = len(ours & theirs)
     are_strangers = "numbered" in first.hints or not first.frame[KEY].is_in(second.frame[KEY].implode()).any()
-    return shared >= 0.6 * max(len(ours), len(theirs), 1) or (are_strangers and shared >= 2)
+    if shared >= 0.6 * max(len(ours), len(theirs), 1) or (are_strangers and shared >= 2):
+        return True
+    return "numbered" not in {*first.hints, *second.hints} and not same_people.are_the_same(first, second)
 
 
-def _stack(tables: list[Table], recipe: Recipe, findings: Findings) -> Table:
+def _stack(tables: list[Table], recipe: Recipe, ledger: Ledger) -> Table:
     spelling = {name.casefold(): name for table in reversed(tables) for name in table.frame.columns}
     tables = [_renamed(t, {name: spelling[name.casefold()] for name in t.frame.columns}) for t in tables]
     types = {(column.name, column.dtype) for table in tables for column in table.frame}
@@ -109,35 +107,33 @@ def _stack(tables: list[Table], recipe: Recipe, findings: Findings) -> Table:
     )
     hints = {**tables[0].hints, "stacked": column}
     sizes = ", ".join(f"{study} ({frame.height:,})" for study, frame in zip(studies, frames, strict=True))
-    findings.notes.append(f"Stacked {sizes}. The column “{column}” says where each patient came from.")
+    ledger.notes.append(f"Stacked {sizes}. The column “{column}” says where each patient came from.")
     if repeated := stacked.height - stacked[KEY].n_unique():
         are_studies = "study" in hints and recipe.combine == "auto"
-        if not are_studies and ("numbered" in hints or recipe.combine == "stack" or _disagree(stacked)):
-            findings.notes.append(
+        if not are_studies and (
+            "numbered" in hints or recipe.combine == "stack" or _are_different_people(tables)
+        ):
+            ledger.notes.append(
                 f"{repeated:,} IDs recur for different patients, so each ID now starts with its study."
             )
             stacked = stacked.with_columns((origin + ":" + stacked[KEY]).alias(KEY))
             hints["prefixed"] = "yes"
         else:
-            findings.notes.append(
-                f"{repeated:,} patients are in two cohorts. Each counts once, under the first."
-            )
+            text = f"{repeated:,} patients are in two cohorts. Each counts once, under the first."
+            ledger.findings.append(Finding("overlap", text, (column,)))
             # Two studies start a patient's clock on different days, so their rows are not merged.
             if not are_studies:
-                settled = settle(stacked, " and ".join(studies), recipe, findings)
+                settled = settle(stacked, " and ".join(studies), recipe, ledger)
                 stacked = stacked.select(KEY).join(settled, on=KEY, maintain_order="left")
     stacked = stacked.insert_column(0, origin.alias(column)).unique(KEY, keep="first", maintain_order=True)
     return _merged(tables, stacked, hints)
 
 
-def _disagree(stacked: pl.DataFrame) -> bool:
-    """Rows that share an ID are one person only if most of their values agree."""
-    repeated = stacked.filter(pl.col(KEY).is_duplicated())
-    agreement = repeated.group_by(KEY).agg(pl.all().drop_nulls().n_unique() <= 1).drop(KEY)
-    return agreement.width > 0 and float(agreement.to_numpy().mean()) < 0.7
+def _are_different_people(tables: list[Table]) -> bool:
+    return not all(same_people.are_the_same(*pair) for pair in combinations(tables, 2))
 
 
-def _join(tables: list[Table], findings: Findings) -> Table:
+def _join(tables: list[Table], ledger: Ledger) -> Table:
     first, frame = tables[0], tables[0].frame
     if len(tables) > 1 and (nameless := next((t.name for t in tables if "numbered" in t.hints), None)):
         raise InputError(
@@ -152,7 +148,7 @@ def _join(tables: list[Table], findings: Findings) -> Table:
                 f"({names.listed(frame[KEY].head(2))}). Check the patient ID, "
                 "or stack them as separate cohorts."
             )
-        findings.notes.append(
+        ledger.notes.append(
             f"{table.name} matched {matched:,} of the {frame.height:,} patients in {first.name}"
             + (f", and added {table.frame.height - matched:,}." if table.frame.height > matched else ".")
         )
@@ -166,7 +162,7 @@ def _join(tables: list[Table], findings: Findings) -> Table:
             if differing := (
                 cells.codes(ours).str.to_lowercase() != cells.codes(theirs).str.to_lowercase()
             ).sum():
-                findings.notes.append(
+                ledger.notes.append(
                     f"{name} differs in {table.name} for {differing:,} patients, so both are kept."
                 )
             else:

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from cohortlens.data import recipe as steps
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, outcomes
 from cohortlens.data.cohort.endpoints import follow_up
 from cohortlens.data.cohort.genomics.alterations import three_states
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names, outcomes
+from cohortlens.data.findings import Choice, Finding, Question
+from cohortlens.data.meaning import names
+from cohortlens.data.values.levels import find
 from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import MUTATED, NO_VARIANT, Endpoint, Role, Variable
 
@@ -33,11 +35,18 @@ def add_all(draft: Draft, recipe: steps.Recipe) -> None:
             raise InputError(
                 f"A column is already named {step.name}. Give the derived variable another name."
             )
-        variable, values = _MAKERS[step.make](cohort := draft.view(), step)
-        sources = [
-            cohort.variable(getattr(step, key)) for key in ("of", "start", "end") if hasattr(step, key)
-        ]
-        draft.add(replace(variable, role=_role(cohort, recipe, *sources)), values)
+        cohort = draft.view()
+        named = [getattr(step, key) for key in ("of", "start", "end", "gene") if hasattr(step, key)]
+        sources = [cohort.variable(name) for name in (*named, *getattr(step, "genes", ()))]
+        question = _new_levels(sources[0], step) if isinstance(step, steps.Merge) else None
+        if question or any(source.name in draft.awaits for source in sources):
+            draft.findings += filter(None, [question])
+            draft.awaits[step.name] = "category" if step.make in ("bins", "merge") else "number"
+            variable, values = Variable(step.name, step.name, "text"), draft.ids.clear(len(draft.ids))
+        else:
+            variable, values = _MAKERS[step.make](cohort, step)
+        role, columns = _role(cohort, recipe, *sources), tuple(source.name for source in sources)
+        draft.add(replace(variable, role=role, sources=columns, concept="", responders=()), values)
 
 
 def add_endpoints(draft: Draft, recipe: steps.Recipe) -> None:
@@ -75,7 +84,7 @@ def _merge(cohort: Cohort, step: steps.Merge) -> Made:
     source = cohort.variable(step.of)
     if source.kind != "category":
         raise InputError(f"{source.name} is not a category, so it has no levels to merge.")
-    merged = {level: group for group, members in step.groups.items() for level in members}
+    merged = {find(x, source.levels) or x: group for group, members in step.groups.items() for x in members}
     if len(merged) < sum(map(len, step.groups.values())):
         raise InputError(f"{step.name} puts a level of {source.name} in two groups. Keep it in one.")
     absent = [level for level in merged if level not in source.levels]
@@ -90,6 +99,22 @@ def _merge(cohort: Cohort, step: steps.Merge) -> Made:
     )
     variable = replace(source, name=step.name, label=step.name, levels=levels, note=note)
     return variable, cohort.column(step.of).cast(pl.String).replace(merged).cast(pl.Enum(levels))
+
+
+def _new_levels(source: Variable, step: steps.Merge) -> Finding | None:
+    listed = [*(step.apart or ()), *(level for members in step.groups.values() for level in members)]
+    known = {find(level, source.levels) for level in listed}
+    new = next((level for level in source.levels if level not in known), None)
+    if step.apart is None or new is None:
+        return None
+    written = step.model_dump(mode="json")
+    answers = {
+        f"In {g}": {"groups": written["groups"] | {g: [*members, new]}} for g, members in step.groups.items()
+    }
+    answers["On its own"] = {"apart": [*step.apart, new]}
+    choices = tuple(Choice(label, {"derived": [written | answer]}) for label, answer in answers.items())
+    text = f"{source.name} has the new value “{new}”. Where does it go in {step.name}?"
+    return Finding("levels", text, (step.name,), choices=choices, is_open=True)
 
 
 def _log(cohort: Cohort, step: steps.Log) -> Made:
@@ -180,16 +205,31 @@ def _first_event(draft: Draft, step: steps.FirstEvent) -> None:
         raise InputError(
             f"Give both {first.name} and {second.name} a unit, so that their times can be compared."
         )
-    times, events = np.array([follow_up(cohort, first), follow_up(cohort, second)]).transpose(1, 0, 2)
+    sources = [column for endpoint in (first, second) for column in (endpoint.time, endpoint.event)]
+    try:
+        times, events = np.array([follow_up(cohort, first), follow_up(cohort, second)]).transpose(1, 0, 2)
+    except Question as asked:
+        blank = draft.ids.clear(len(draft.ids))
+        outcomes.add_made_endpoint(
+            draft,
+            step.name,
+            blank.cast(pl.Float64),
+            pl.Series([None] * len(blank), dtype=pl.Boolean),
+            first.unit,
+            "",
+            sources,
+        )
+        draft.endpoints[step.name] = replace(draft.endpoints[step.name], event_values=())
+        draft.findings.append(replace(asked.finding, endpoint=step.name))
+        return
     if first.unit != second.unit:
         times[1] *= DAYS_IN[second.unit] / DAYS_IN[first.unit]
     happened = (events == 1).any(axis=0)
     time = np.where(happened, np.where(events == 1, times, np.inf).min(axis=0), times.min(axis=0))
     unknown = pl.Series(np.isnan(times + events).any(axis=0))
-    rule = f"{step.name} ends at the first event of {first.name} or {second.name}, "
-    rule += "or else with the shorter follow-up."
+    rule = f"to the first event of {first.name} or {second.name}, or else for the shorter follow-up"
     duration, status = (pl.Series(values).set(unknown, None) for values in (time, happened))
-    outcomes.add_made_endpoint(draft, step.name, step.name, duration, status, first.unit, rule)
+    outcomes.add_made_endpoint(draft, step.name, duration, status, first.unit, rule, sources)
 
 
 _MAKERS: dict[str, Callable[[Cohort, Any], Made]] = {

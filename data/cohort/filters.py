@@ -20,6 +20,8 @@ from numpy.typing import NDArray
 
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.values.levels import find
+from cohortlens.data.values.missing import UNKNOWN
 from cohortlens.data.variables import Variable
 
 MAX_FILTER_LENGTH = 4000
@@ -156,6 +158,7 @@ def _parse_condition(cohort: Cohort, text: str, outside: str) -> Condition:
         except InputError as error:
             errors.insert(0, error)
             continue
+        cohort.require([variable.name])
         try:
             return _checked(_compared(variable, split, text))
         except InputError as error:
@@ -205,9 +208,10 @@ def _value(variable: Variable, item: str) -> Any:
         if variable.kind == "number":
             return number
         return next((level for level in variable.levels if _number(level) == number), number)
-    same = [level for level in variable.levels if level.casefold() == text.casefold()]
-    if len(same) == 1:
-        return same[0]
+    if level := find(text, variable.levels):
+        return level
+    if text.casefold() in UNKNOWN:
+        return None
     shown = (
         variable.levels
         if len(variable.levels) <= 12

@@ -2,50 +2,21 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 import polars as pl
 
+from cohortlens.data.meaning.vocabulary import TERMS, says, words
+from cohortlens.data.values import units
 from cohortlens.data.variables import Block, Role
 
-_PATIENT = re.compile(
-    r"usubjid|(case|bcr patient) (submitter id|barcode)|cases submitter id|"
-    r"(unique )?(patient|subject|participant|pat|pt|subj|person|record|case) ?"
-    r"(id|identifier|no|nr|number|code)|patient|subject|participant|pt|subj|pid|id"
-)
-_SAMPLE = re.compile(r"(tumou?r )?(sample|specimen)( ?(id|identifier|name|barcode))?|barcode")
-_ARM = re.compile(
-    r"trt ?0?1? ?p|(treatment |study |randomi[sz]ed |planned |trial )?arm|trt|treat|rx|"
-    r"(randomi[sz]ed |assigned |planned )?treatment( group)?|trt ?0?1? ?a|allocation"
-)
-_IDENTIFIER = re.compile(
-    r"((patient|pt|first|last|full|given|family|middle|maiden) ?)?name|surname|forename|(patient )?initials|"
-    r".*\b(mrn|ssn|dob|brthdtc?|birthdate|birthday|e ?mail|phone|telephone|address|zip|postcode)\b.*|"
-    r"(medical record|hospital|nhs|social security|accession|chart) (number|no|id)|"
-    r"date of birth|birth date|other patient id|"
-    r"(tumou?r |other )?sample (id|identifier|barcode)|subjid|case id|.*\bslide id"
-)
-_AFTER_BASELINE = re.compile(
-    r".*\b(bcor|bor|orr|dcb|pcr|recist|response|responder|durable clinical benefit|cause of death|"
-    r"discontinu\w+|adverse|toxicity|post (initial|baseline|treatment)|subsequent|crossover|cycles|"
-    r"(treatment|therapy) (duration|outcome|end)|duration of treatment|off study|end of (study|treatment)|"
-    r"neoplasm cancer status|last (known|alive|contact|communication|follow ?up)|"
-    r"follow ?up|fu|vital|death|died|dead(status)?|survival|recurrence|relapse|progression|new tumou?r event|"
-    r"current age|age current|os|pfs|dfs|rfs|dss|efs|radiation therapy|therapy given|"
-    r"relapsed|progressed|recur|recurred|responded|deceased|alive|survived|mortality|ttp|dor|dmfs|[dl]rfs|"
-    r"(time|days|weeks|months) (to (event|metastasis)|on (study|treatment|therapy))|"
-    r"([a-z]|fu|surv|tx|cr|rl)time|length of stay|readmission|post ?op\w* complications?|"
-    r"dthfl|trtdurd?|trtedt|cumdose|avgdd|dcdecod|dcreascd|efffl|comp \d+ fl|visnumen)\b.*"
-)
-_BEFORE = re.compile(r"\b(prior|previous|baseline|history|family)\b")
-_DEMOGRAPHIC = re.compile(r"\b(b?age|sex|gender|race|ethnic\w*|ancestry|religion|country|menostat)\b")
-_CODED = re.compile(
-    r"\b(grade|stage|group|arm|trt|treatment|type|subtype|race|class|cluster|study|cent(er|re)|inst|"
-    r"site|siteid|status|event|cause|sex|gender|ecog|histology|category|code|batch|region|cohort)\b"
-)
 _UNIT = re.compile(r"^(.*\S)\s*[(\[]([^()\[\]]{1,12})[)\]]$")
-_UNITS = re.compile(r"(?i)(day|week|month|year|yr|mo|wk)s?|%|[kmµn]?g|[cm]m|ml|gy|(?!n/a$)\S+/[^\W\d]\S*")
-_DATE = re.compile(r"\b(date|dob|dod|randomi[sz]ed|randomi[sz]ation|enrolled|diagnosed)\b|dt$")
+_CODE = r"(?<![\w.])(-?\d+|[A-Za-z+-])"
+# 1=dead, dead=1, and (0 alive, 1 dead).
+_LEGENDS = (
+    (rf"{_CODE} ?[=:] ?([^\W\d][^,;=:|()\[\]{{}}]*?)(?= *(?:[,;|/)\]}}]|$)| -?\w ?[=:])", False),
+    (r"([^\W\d][^,;=:|/()\[\]{}]*?) ?[=:] ?(-?\d+)\b", True),
+    (r"(?<=[(\[,;/]) ?(\d)[ -]+([^\W\d][^,;/()\[\]\d]*)(?=[,;/] ?\d|(?<=\D{3})[)\]])", False),
+)
 
 # The abbreviations of trial datasets, spelled out.
 LABELS = {
@@ -88,13 +59,6 @@ _SHORTER = {
 }
 
 
-@lru_cache(maxsize=4096)
-def words(name: str) -> str:
-    """`PtID`, `pt_id` and `Pt. ID` all give "pt id"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
-
-
 def find(columns: Iterable[str], *wanted: str) -> str | None:
     """The column with the first of the wanted names, however it is spaced or capitalised."""
     columns = list(columns)
@@ -118,48 +82,45 @@ def at_the_ends(columns: Iterable[str]) -> list[str]:
 
 def patient_column(columns: Iterable[str]) -> str | None:
     """The column that names the patient. A specific name beats a bare `id`, and a barcode beats a UUID."""
-    matches = [column for column in at_the_ends(columns) if _PATIENT.fullmatch(words(column))]
-    return min(
-        matches,
-        key=lambda c: (words(c) in ("id", "case id", "record id"), words(c) != "usubjid"),
-        default=None,
-    )
+    return _surest("patient", columns)
 
 
 def sample_column(columns: Iterable[str]) -> str | None:
-    return next((column for column in at_the_ends(columns) if _SAMPLE.fullmatch(words(column))), None)
+    return _surest("sample", columns)
 
 
-def names_an_arm(name: str) -> bool:
-    return bool(_ARM.fullmatch(words(name)))
-
-
-def names_a_code(name: str) -> bool:
-    """Whether small whole numbers under this name stand for groups, as grades 1, 2 and 3 do."""
-    return bool(_CODED.search(words(name))) and not re.search(
-        r"\b(n|number|count|time|t|days|months|years)\b", words(name)
-    )
+def _surest(term: str, columns: Iterable[str]) -> str | None:
+    ranked = [(rank, -len(c), c) for c in at_the_ends(columns) if (rank := TERMS[term].rank(c)) is not None]
+    return min(ranked)[2] if ranked else None
 
 
 def role(name: str, label: str) -> Role:
-    spellings = (words(name), words(label))
-    if any(_IDENTIFIER.fullmatch(text) for text in spellings):
+    if any(says(term, name, label) for term in ("identifier", "record_number", "birth_date")):
         return "identifier"
-    if any(_AFTER_BASELINE.fullmatch(text) and not _BEFORE.search(text) for text in spellings):
-        return "after_baseline"
-    return "baseline"
+    # Stata's stset leaves the outcome in _d and _t.
+    is_later = name in ("_d", "_t") or says("after_baseline", name) or says("after_baseline", label)
+    return "after_baseline" if is_later else "baseline"
 
 
 def block(name: str) -> Block:
-    return "demographic" if _DEMOGRAPHIC.search(words(name)) else "clinical"
+    return "demographic" if says("demographic", name) else "clinical"
 
 
 def is_unit(text: str) -> bool:
-    return bool(_UNITS.fullmatch(text))
+    return (len(text) > 1 and bool(units.standard(text))) or text in ("%", "g")
 
 
-def names_a_date(name: str) -> bool:
-    return bool(_DATE.search(words(name))) and not re.search(r"\b(days?|age)\b", words(name))
+def legend(header: str) -> dict[str, str]:
+    """{"0": "dead"} for "Status (0=dead)"."""
+    for pattern, is_reversed in _LEGENDS:
+        pairs = [pair[::-1] if is_reversed else pair for pair in re.findall(pattern, header)]
+        if len(pairs) >= (1 if re.search("[=:]", pattern) and re.search("[=]", header) else 2):
+            return {code.casefold(): meaning.strip() for code, meaning in pairs}
+    return {}
+
+
+def without_legend(header: str) -> str:
+    return re.split(r"[(\[{]|\b\w ?[=:]", header)[0] if legend(header) else header
 
 
 def label_and_unit(label: str) -> tuple[str, str]:

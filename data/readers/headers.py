@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from cohortlens.data.meaning import names
 from cohortlens.data.readers import legends
 from cohortlens.data.readers.likeness import Column, Row, tidy
-from cohortlens.data.values import cells
+from cohortlens.data.values.missing import NEVER_A_NUMBER
 
 ROWS_SEARCHED = 40
 _MOST_ROWS_BELOW = 3
@@ -106,7 +106,7 @@ def _continues(header: list[str], row: list[str], body: Sequence[Row]) -> bool:
         if is_value and not legends.split(cell)[1]:
             return False
     over_numbers = sum(
-        column.has_digits and said[at].casefold() not in cells.NOT_A_VALUE and not _is_quantity(said[at])
+        column.has_digits and said[at].casefold() not in NEVER_A_NUMBER and not _is_quantity(said[at])
         for at, column in columns.items()
         if at
     )

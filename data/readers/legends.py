@@ -12,7 +12,7 @@ from cohortlens.data.meaning import names
 from cohortlens.data.readers.likeness import number
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
-from cohortlens.data.values.levels import UNKNOWN
+from cohortlens.data.values.missing import PERHAPS_UNKNOWN
 
 Legend = dict[str, str]
 _CODE = r"-?\d+(?:\.\d+)?|[^\W\d_]{1,4}"
@@ -119,7 +119,7 @@ def with_value_labels(table: Table, labelled: Mapping[str, Mapping[Any, str]]) -
 
 
 def _is_no_value(label: str) -> bool:
-    return means_no_answer(label) or label.casefold() in UNKNOWN or "unknown" in label.casefold()
+    return means_no_answer(label) or label.casefold() in PERHAPS_UNKNOWN or "unknown" in label.casefold()
 
 
 def with_legends(

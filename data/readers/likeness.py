@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from cohortlens.data.values import cells
+from cohortlens.data.values.missing import MARKS, NEVER_A_NUMBER
 
 Row = Sequence[str | None]
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
@@ -14,7 +14,7 @@ _GROUPED = re.compile(r"-?\d{1,3}([,' ]\d{3})+\.\d+|-?\d{1,3}([,' ]\d{3}){2,}")
 def tidy(cell: object) -> str:
     """The cell's text, or "" if it is empty or means missing."""
     text = "" if cell is None else " ".join(str(cell).split())
-    return "" if text.casefold() in cells.MISSING else text
+    return "" if text.casefold() in MARKS else text
 
 
 def number(text: str) -> float | None:
@@ -32,7 +32,7 @@ class Column:
 
     def __init__(self, written: Iterable[object]) -> None:
         every = [tidy(cell).casefold() for cell in written]
-        self.values = [text for text in every if text and text not in cells.NOT_A_VALUE]
+        self.values = [text for text in every if text and text not in NEVER_A_NUMBER]
         self.distinct = set(every) - {""}
         self.is_full = all(every)
 

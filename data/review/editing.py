@@ -1,11 +1,11 @@
 """The changes that the review step makes to a recipe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError
-from cohortlens.data.recipe import Recipe, as_recipe
+from cohortlens.data.recipe import NONE, Recipe, as_recipe
 
 _LISTS = ("missing", "cuts", "genes", "changes")
 # Prefixes the form field that holds a level's new name.
@@ -29,6 +29,30 @@ def with_value(recipe: Recipe, path: Sequence[str], value: Any) -> Recipe:
     else:
         section[path[-1]] = value
     return as_recipe(written)
+
+
+def with_concept(recipe: Recipe, concept: str, holders: Sequence[str], column: str | None) -> Recipe:
+    """Let this column stand for a concept, in place of those that do. With none, no column does."""
+    for holder in holders:
+        recipe = with_value(recipe, ["columns", holder, "concept"], None if column else NONE)
+    return with_value(recipe, ["columns", column, "concept"], concept) if column else recipe
+
+
+def with_endpoint(recipe: Recipe, form: Mapping[str, str], taken: Iterable[str]) -> Recipe:
+    """Add the endpoint that a filled-in form describes, by its time and status or by its dates."""
+    name = form["name"].strip()
+    if not name or name.casefold() in map(str.casefold, taken):
+        raise InputError(
+            f"{name} is already an endpoint. Give this one another name, or remove that one first."
+            if name
+            else "The endpoint needs a name."
+        )
+    settings: dict[str, Any] = {
+        key: form[key] for key in ("time", "event", "start", "last_seen") if form.get(key)
+    }
+    if "start" in settings:
+        settings = {"event": NONE, "event_dates": [*filter(None, [form.get("event_date")])]} | settings
+    return with_value(recipe, ["endpoints", name], settings)
 
 
 def with_step(recipe: Recipe, form: Mapping[str, str]) -> Recipe:

@@ -19,12 +19,17 @@ from cohortlens.data import examples, loading
 from cohortlens.data.cohort import Cohort, assembly
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Finding, Question
 from cohortlens.data.loading import Reading
-from cohortlens.data.recipe import Recipe, as_recipe
+from cohortlens.data.recipe import Recipe, as_recipe, overlay
+from cohortlens.data.review import updating
 from cohortlens.data.store import datasets, workspace
+from cohortlens.data.table import Table
 
 STALE_SECONDS = 24 * 3600
 _HELD_AT_ONCE = 4
+# Names that a spreadsheet gives, which say nothing of a sheet's content.
+_DEFAULT_SHEETS = {"Sheet1", "Tabelle1", "Feuil1", "Hoja1", "Foglio1"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Review:
     # The saved dataset that saving would replace, and its revision when the review began.
     replaces: str | None = None
     revision: int = 0
+    # Whether the sources after the first are newer files of that dataset.
+    is_update: bool = False
 
     @property
     def folder(self) -> Path:
@@ -51,6 +58,7 @@ class Outcome:
     cohort: Cohort | None = None
     draft: Draft | None = None
     problem: str = ""
+    question: Finding | None = None
 
 
 _held: dict[Path, tuple[Review, Outcome]] = {}
@@ -64,10 +72,17 @@ def start() -> Review:
     return store(review)
 
 
-def start_from(dataset: str) -> Review:
+def start_from(dataset: str, *, is_update: bool = False) -> Review:
     """Review an example or a saved dataset again. Only its owner replaces it; others save a copy."""
-    review = add_sources(start(), [dataset])
     item = datasets.find(dataset)
+    begun = (
+        r
+        for r in unfinished()
+        if item and (r.replaces, r.revision, r.is_update) == (item.id, item.revision, is_update)
+    )
+    if review := next(begun, None):
+        return review
+    review = add_sources(replace(start(), is_update=is_update), [dataset])
     if item and item.id == dataset and item.owner == workspace.current_user.get():
         return store(replace(review, replaces=item.id, revision=item.revision))
     return store(replace(review, name=f"{review.name} (copy)"))
@@ -108,8 +123,11 @@ def add_sources(review: Review, sources: Sequence[str], recipe: Recipe | None = 
     """Read further sources. If they cannot be read, the review stays as it was."""
     together = (*review.sources, *sources)
     with closed_if_empty(review):
-        reading = loading.read(*together)
-    chosen = recipe or (review.recipe if review.sources else reading.recipe)
+        reading = _read(replace(review, sources=together))
+    chosen = reading.recipe
+    if review.sources:
+        chosen = _for_these_tables(review.recipe, outcome(review).reading.tables, reading.tables)
+    chosen = overlay(chosen, recipe) if recipe and review.is_update else recipe or chosen
     review = replace(review, name=review.name or reading.name, sources=together, recipe=chosen)
     made = _built(reading, chosen)
     _hold(store(review), made)
@@ -134,14 +152,15 @@ def outcome(review: Review) -> Outcome:
             workspace.get(datasets.KIND, source)
     earlier, held = _held.get(review.folder, (None, None))
     if not (earlier and held and earlier.sources == review.sources):
-        return _hold(review, _built(loading.read(*review.sources), review.recipe))
+        return _hold(review, _built(_read(review), review.recipe))
     return held if earlier.recipe == review.recipe else _hold(review, _built(held.reading, review.recipe))
 
 
 def choose(review: Review, recipe: Recipe, *, must_work: bool) -> Review:
     """Take a new recipe. Choices about tables may pass through states that make no cohort yet."""
     review = replace(review, recipe=recipe)
-    if (problem := outcome(review).problem) and must_work:
+    made = outcome(review)
+    if (problem := made.problem) and must_work and not made.question:
         raise InputError(problem)
     return store(review)
 
@@ -149,7 +168,7 @@ def choose(review: Review, recipe: Recipe, *, must_work: bool) -> Review:
 def save(review: Review, *, as_copy: bool = False) -> Cohort:
     made = outcome(review)
     if made.cohort is None:
-        raise InputError(made.problem)
+        raise InputError(made.question.text if made.question else made.problem)
     if review.replaces and not as_copy:
         saved = datasets.revise(
             review.replaces, review.revision, made.cohort, review.name, made.reading.tables, review.recipe
@@ -182,11 +201,27 @@ def remove_stale() -> None:
                 _remove(folder)
 
 
+def _read(review: Review) -> Reading:
+    return updating.read(*review.sources) if review.is_update else loading.read(*review.sources)
+
+
+def _for_these_tables(recipe: Recipe, earlier: list[Table], tables: list[Table]) -> Recipe:
+    """Added files can rename the tables before them. A sheet that was left out stays out of them too."""
+    renamed = {old.name: new.name for old, new in zip(earlier, tables, strict=False)}
+    sheets = {t.hints["sheet"] for t in earlier if t.name in recipe.skip_tables and "sheet" in t.hints}
+    skipped = [renamed.get(name, name) for name in recipe.skip_tables]
+    skipped += [t.name for t in tables[len(earlier) :] if t.hints.get("sheet") in sheets - _DEFAULT_SHEETS]
+    matrices = {renamed.get(name, name): measure for name, measure in recipe.matrices.items()}
+    return recipe.model_copy(update={"skip_tables": tuple(skipped), "matrices": matrices})
+
+
 def _built(reading: Reading, recipe: Recipe) -> Outcome:
     try:
         return Outcome(reading, *assembly.build(reading.tables, recipe, reading.name, reading.simulated))
     except InputError as error:
-        return Outcome(reading, problem=str(error))
+        return Outcome(
+            reading, problem=str(error), question=error.finding if isinstance(error, Question) else None
+        )
 
 
 def _hold(review: Review, made: Outcome) -> Outcome:

@@ -1,18 +1,22 @@
 """Datasets saved in the workspace. Each keeps its source tables and recipe, so it can be reviewed again."""
 
+import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+import orjson
 import polars as pl
 
-from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort import Cohort, changes
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
+from cohortlens.data.meaning import names
 from cohortlens.data.recipe import Recipe, as_recipe
-from cohortlens.data.store import storage, workspace
+from cohortlens.data.store import doubts, storage, workspace
 from cohortlens.data.store.workspace import Item, WorkspaceError
 from cohortlens.data.table import Table
 from cohortlens.data.variables import Variable
@@ -20,6 +24,8 @@ from cohortlens.data.variables import Variable
 KIND = "dataset"
 FITTED = ("not used to fit", "used to fit")
 _TABLES = "tables"
+# A dataset as it was before its last review or update.
+_EARLIER = "earlier dataset"
 
 
 def saved() -> list[Item]:
@@ -37,9 +43,21 @@ def find(id_or_name: str) -> Item | None:
     return matches[0] if matches else None
 
 
+def named(id_or_name: str) -> Item:
+    if item := find(id_or_name):
+        return item
+    raise InputError(
+        f"No saved dataset is named {id_or_name}. Saved: {names.listed(i.name for i in saved()) or 'none'}."
+    )
+
+
 def open_dataset(dataset_id: str) -> Cohort:
     item = workspace.get(KIND, dataset_id)
-    return replace(_read(_folder(item), item.name), dataset_id=item.id, sources=(item.id,))
+    return replace(
+        _read(_folder(item), item.name, orjson.dumps(item.body["recipe"])),
+        dataset_id=item.id,
+        sources=(item.id,),
+    )
 
 
 def save(
@@ -59,7 +77,7 @@ def save(
 def revise(
     dataset_id: str, revision: int, cohort: Cohort, name: str, tables: Sequence[Table], recipe: Recipe
 ) -> Cohort:
-    """Replace a dataset with a new reading of it. Stored scores carry over, patient by patient."""
+    """Replace a dataset with a new reading of it. Stored scores carry over, and `undo` goes back."""
     item, before = workspace.get(KIND, dataset_id), open_dataset(dataset_id)
     if item.revision != revision:
         raise InputError(f"{item.name} was changed since this review began. Save it as a copy, or cancel.")
@@ -68,13 +86,50 @@ def revise(
             raise InputError(
                 f"{clash} is a stored score of this dataset. Give the new variable another name."
             )
-        if cohort.id_column != before.id_column or not before.ids.is_in(cohort.ids.implode()).all():
+        rows = changes.rows_in(cohort, before)
+        if 2 * rows.count() < len(rows):
             raise InputError(
                 f"With these patients, stored values of {added[0]} would be lost. Save a copy instead."
             )
-        cohort = _with_variables(cohort, before.ids, {before.variables[c]: before.column(c) for c in added})
+        stay = before.subset(rows.is_not_null().to_numpy())
+        scores = {stay.variables[column]: stay.column(column) for column in added}
+        cohort = _with_variables(cohort, cohort.ids.gather(rows.drop_nulls()), scores)
     name = name if name == item.name else free_name(name)
-    return _rewrite(item, cohort, {"recipe": recipe.as_dict()}, name, tables)
+    with _keeping_the_earlier(item):
+        return _rewrite(item, cohort, {"recipe": recipe.as_dict()}, name, tables)
+
+
+def earlier(dataset_id: str) -> Item | None:
+    return next(iter(workspace.items(_EARLIER, parent=dataset_id)), None)
+
+
+def undo(dataset_id: str) -> Cohort:
+    """Change places with the dataset as it was, so that this can be undone too."""
+    item = workspace.get(KIND, dataset_id)
+    if (before := earlier(dataset_id)) is None:
+        raise InputError(f"{item.name} has no earlier version to go back to.")
+    with _keeping_the_earlier(item):
+        workspace.update(KIND, item.id, lambda _: before.body, files=partial(_link, before))
+    return open_dataset(item.id)
+
+
+@contextmanager
+def _keeping_the_earlier(item: Item) -> Iterator[None]:
+    obsolete = workspace.items(_EARLIER, parent=item.id)
+    kept = workspace.create(_EARLIER, item.name, item.body, parent=item.id, files=partial(_link, item))
+    try:
+        yield
+    except BaseException:
+        obsolete = [kept]
+        raise
+    finally:
+        for version in obsolete:
+            workspace.delete(_EARLIER, version.id)
+
+
+def _link(item: Item, folder: Path) -> None:
+    """Saved files never change, so two items can share them."""
+    shutil.copytree(_folder(item), folder, copy_function=os.link, dirs_exist_ok=True)
 
 
 def add_score(
@@ -148,7 +203,7 @@ def _with_variables(cohort: Cohort, ids: pl.Series, given: dict[Variable, pl.Ser
 
 
 def _rewrite(
-    item: Item, cohort: Cohort, changes: workspace.Body, name: str | None = None, tables: Sequence[Table] = ()
+    item: Item, cohort: Cohort, fields: workspace.Body, name: str | None = None, tables: Sequence[Table] = ()
 ) -> Cohort:
     def write(folder: Path) -> None:
         storage.write_cohort(cohort, folder)
@@ -160,7 +215,7 @@ def _rewrite(
     def change(body: workspace.Body) -> workspace.Body:
         if body["fingerprint"] != item.body["fingerprint"]:
             raise InputError(f"{item.name} was changed elsewhere in the meantime. Try again.")
-        return body | _counts(cohort) | changes
+        return body | _counts(cohort) | fields
 
     workspace.update(KIND, item.id, change, name=name, files=write)
     return open_dataset(item.id)
@@ -177,10 +232,13 @@ def _folder(item: Item) -> Path:
 
 
 @lru_cache(maxsize=6)
-def _read(folder: Path, name: str) -> Cohort:
+def _read(folder: Path, name: str, recipe: bytes) -> Cohort:
     """A folder never changes once written, so it can stand for the revision."""
     try:
-        return storage.read_cohort(folder, name)
+        cohort, version = storage.read_cohort(folder, name)
+        if version == storage.FORMAT:
+            return cohort
+        return doubts.checked(cohort, folder, folder / _TABLES, as_recipe(orjson.loads(recipe)))
     except InputError:
         raise
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:

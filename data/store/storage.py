@@ -10,10 +10,11 @@ import polars as pl
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding
+from cohortlens.data.readers import footers
 from cohortlens.data.table import Table
 from cohortlens.data.variables import Endpoint, Variable
 
-FORMAT = 1
+FORMAT = 2
 # Parquet is slow with thousands of columns, so this many of one type are stored end to end as one.
 _STACK_FROM = 200
 
@@ -23,7 +24,7 @@ def write_cohort(cohort: Cohort, folder: Path) -> None:
         "format": FORMAT,
         **{
             name: getattr(cohort, name)
-            for name in ("fingerprint", "id_column", "notes", "simulated", "row_noun")
+            for name in ("fingerprint", "id_column", "notes", "findings", "simulated", "row_noun")
         },
         "variables": list(cohort.variables.values()),
         "endpoints": list(cohort.endpoints.values()),
@@ -35,21 +36,23 @@ def write_cohort(cohort: Cohort, folder: Path) -> None:
     (folder / "cohort.json").write_bytes(orjson.dumps(about))
 
 
-def read_cohort(folder: Path, name: str) -> Cohort:
+def read_cohort(folder: Path, name: str) -> tuple[Cohort, int]:
+    """With the format that it was saved in."""
     about = orjson.loads((folder / "cohort.json").read_bytes())
     if about["format"] > FORMAT:
         raise InputError(f"A newer CohortLens saved {name}. Upgrade to open it.")
-    variables = (Variable(**v | {"levels": tuple(v["levels"])}) for v in about["variables"])
-    endpoints = (Endpoint(**e | {"event_values": tuple(e["event_values"])}) for e in about["endpoints"])
+    variables = (Variable(**_with_tuples(v)) for v in about["variables"])
+    endpoints = (Endpoint(**_with_tuples(e)) for e in about["endpoints"])
     return Cohort(
         name=name,
         frame=_read_frame(about["frame"], folder / "cohort"),
         variables={variable.name: variable for variable in variables},
         endpoints={endpoint.name: endpoint for endpoint in endpoints},
         notes=tuple(about["notes"]),
+        findings=tuple(map(Finding.from_json, about.get("findings", ()))),
         records={kind: _read(folder / f"records-{i}.parquet") for i, kind in enumerate(about["records"])},
         **{key: about[key] for key in ("fingerprint", "id_column", "simulated", "row_noun")},
-    )
+    ), about["format"]
 
 
 def write_tables(tables: Sequence[Table], folder: Path) -> None:
@@ -70,9 +73,15 @@ def read_tables(folder: Path) -> list[Table]:
     for position, about in enumerate(orjson.loads((folder / "tables.json").read_bytes())):
         about["frame"] = _read_frame(about["frame"], folder / str(position))
         about["levels"] = {name: tuple(order) for name, order in about["levels"].items()}
-        about["findings"] = tuple(map(Finding.from_json, about.get("findings", ())))
-        tables.append(Table(**about | {"notes": tuple(about["notes"])}))
+        findings = tuple(map(Finding.from_json, about.get("findings", ())))
+        table = Table(**about | {"notes": tuple(about["notes"]), "findings": findings})
+        # Format 1 has no findings, and kept a table's sums and legends as rows.
+        tables.append(table if "findings" in about else footers.without_footer(table))
     return tables
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
 def _write_frame(frame: pl.DataFrame, stem: Path) -> dict[str, Any]:

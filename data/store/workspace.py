@@ -18,7 +18,7 @@ from polars.exceptions import ComputeError
 
 from cohortlens.data.errors import CohortLensError, InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE_NAME = "workspace.sqlite"
 LOCAL_USER = "local"
 _ABANDONED_SECONDS = 3600
@@ -199,6 +199,9 @@ def _connection() -> Iterator[sqlite3.Connection]:
                 )
             if version == 0:
                 _start(database)
+            elif version < FORMAT_VERSION:
+                # The tables are the same. This keeps an older release from items that it cannot read.
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield database
     except (sqlite3.DatabaseError, OSError) as error:
         raise WorkspaceError(

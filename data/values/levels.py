@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 
-UNKNOWN = frozenset(
-    {"unknown", "unk", "nk", "not known", "not reported", "not available", "missing", "not done", "nd", "ne"}
-    | {"not evaluable", "not evaluated", "not assessed", "not applicable", "pending", "indeterminate"}
-    | {"not recorded", "not stated", "not specified", "not documented", "not tested", "no data"}
-)
+from cohortlens.data.values.missing import PERHAPS_UNKNOWN
+
+INITIALS = ({"m": "male", "f": "female"}, {"y": "yes", "n": "no"})
+_UNASSESSED = re.compile(r"[cp]?[tnmg]x|other")
 _SCALES = [
     scale.split(", ")
     for scale in (
@@ -30,10 +29,32 @@ _ROMAN = re.compile(r"^((?:stage|grade|figo)?\s*)(iv|i{1,3})(?=[abc]?\d?$)")
 _ROMAN_VALUES = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 
 
+def folded(level: str) -> str:
+    """The same for spellings that differ in case, spacing or a full stop."""
+    if level.isalnum():
+        return level.casefold()
+    return re.sub(r"(?<=[^\W\d])[-_ ](?=[^\W\d])", "", level.casefold().removesuffix("."))
+
+
+def find(wanted: str, present: Iterable[str]) -> str | None:
+    """The level that is meant, though a newer file may spell it another way: Adeno for adeno, Male for M."""
+    present = list(present)
+    if wanted in present:
+        return wanted
+    pairs = ({*pair} for spelt_out in INITIALS for pair in spelt_out.items())
+    spellings = next((pair for pair in pairs if folded(wanted) in pair), {folded(wanted)})
+    same = [level for level in present if folded(level) in spellings]
+    return same[0] if len(same) == 1 else None
+
+
 def order(values: Iterable[str]) -> tuple[tuple[str, ...], bool]:
     """Levels in the order a clinician would write them, and whether that order is a scale."""
     levels = sorted(values, key=_natural)
-    last = [level for level in levels if level.casefold() in UNKNOWN or level.casefold() == "other"]
+    last = [
+        level
+        for level in levels
+        if level.casefold() in PERHAPS_UNKNOWN or _UNASSESSED.fullmatch(level.casefold())
+    ]
     known = [level for level in levels if level not in last]
     for scale in _SCALES:
         if len(known) > 1 and all(level.casefold() in scale for level in known):

@@ -1,12 +1,15 @@
 """Native controls, which stay quick with hundreds on a page. Their data attributes say what they do."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dash import dcc, html
 
+from cohortlens.data.findings import Finding
 from cohortlens.layouts.controls import LISTED_CHOICES
+from cohortlens.layouts.page import Values
+from cohortlens.layouts.widgets import go_button
 
 Marks = dict[str, Any]
 
@@ -63,3 +66,20 @@ def form(marks: Marks, *fields: Any, submit: str) -> html.Form:
 def section(title: str, *parts: Any) -> html.Section:
     drawn = [part for part in parts if part is not None]
     return html.Section([html.H2(title), *drawn], className="card")
+
+
+def answers(finding: Finding) -> html.Div:
+    """A button for each of a finding's choices."""
+    buttons = [button(choice.label, does("answer", recipe=choice.recipe)) for choice in finding.choices]
+    return html.Div(buttons, className="toggles")
+
+
+def fold(key: str, title: str, summary: Any, options: Values, parts: Callable[[], Sequence[Any]]) -> html.Div:
+    """A line to confirm, which opens on its controls. The address holds the one that is open."""
+    is_open = options.get("part") == key
+    expanded: Marks = {"aria-expanded": str(is_open).lower()}
+    opens = go_button(title, {"options": {"part": "" if is_open else key}}, "link", **expanded)
+    body = (
+        [html.Div([part for part in parts() if part is not None], className="fold-body")] if is_open else []
+    )
+    return html.Div([opens, html.Div(summary), *body], className="fold", key=key)

@@ -14,7 +14,6 @@ from cohortlens.layouts.data_page.controls import (
     does,
     field,
     form,
-    section,
     select,
     shows,
     text_box,
@@ -35,7 +34,7 @@ _TITLES = {
 _MOST_LEVELS = 60
 
 
-def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
+def layout(cohort: Cohort, recipe: Recipe, options: Values) -> list[Any]:
     chosen = options.get("make")
     possible = [make for make in _TITLES if _fields(make, cohort, options) is not None]
     kinds = [
@@ -58,7 +57,7 @@ def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
         )
         for step in recipe.derived
     ]
-    return section("Derived variables", *rows, html.Div(kinds, className="toggles"), adding)
+    return [*rows, html.Div(kinds, className="toggles"), adding]
 
 
 def _rule(cohort: Cohort, name: str) -> str:

@@ -46,13 +46,13 @@ def layout(current: Cohort | None, renaming: object) -> html.Div:
     )
 
 
-def ways_in() -> list[Any]:
+def ways_in(what: str = "files or a study folder") -> list[Any]:
     buttons = [
         button("Choose files", {"data-pick": "files"}, "primary"),
         button("Choose a folder", {"data-pick": "folder"}),
     ]
     zone = [
-        html.Strong("Drop files or a study folder here"),
+        html.Strong(f"Drop {what} here"),
         html.Div(buttons, className="row"),
         html.P(f"{_FORMATS} Up to {limits.FILE_BYTES // limits.GB} GB a file.", className="muted"),
     ]
@@ -86,6 +86,12 @@ def _saved_row(item: Item, current: Cohort | None, renaming: bool) -> html.Li:
     ]
     actions = [button("Review" if is_own else "Copy and edit", does("review_again", dataset=item.id))]
     if is_own:
+        actions.insert(0, button("Update with a newer file", does("update", dataset=item.id)))
+        if earlier := datasets.earlier(item.id):
+            before = wording.count(earlier.body["patients"], earlier.body["row_noun"])
+            actions.append(
+                button("Undo last change", does("undo", dataset=item.id), title=f"Back to {before}")
+            )
         actions.append(go_button("Rename", {"replace": {"rename": item.id}}))
         if is_shared_server():
             sharing = does("share", dataset=item.id, shared=not item.shared)

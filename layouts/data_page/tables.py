@@ -4,14 +4,13 @@ from typing import Any
 
 from dash import html
 
-from cohortlens.data.cohort import patients as patient_rows
-from cohortlens.data.cohort import samples
+from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.genomics import variants
-from cohortlens.data.recipe import Recipe
+from cohortlens.data.recipe import NONE, Recipe
 from cohortlens.data.review.reviews import Outcome
 from cohortlens.data.table import Table
 from cohortlens.layouts.controls import LISTED_CHOICES
-from cohortlens.layouts.data_page.controls import button, does, field, form, section, select, sets
+from cohortlens.layouts.data_page.controls import button, does, field, form, select, sets
 
 LEFT_OUT = "left out"
 _MEASURES = {
@@ -32,10 +31,8 @@ _COMBINE = {"auto": "work it out", "join": "the same patients: join", "stack": "
 _MOST_ARMS = 12
 
 
-def patients(made: Outcome, recipe: Recipe) -> html.Section | None:
+def patients(made: Outcome, recipe: Recipe) -> list[Any]:
     cohort = made.cohort
-    if cohort is not None and cohort.row_noun != "patient":
-        return None
     read_as = made.draft.tables if made.draft else {}
     used = [t for t in made.reading.tables if t.name not in recipe.skip_tables]
     listing = [
@@ -50,24 +47,11 @@ def patients(made: Outcome, recipe: Recipe) -> html.Section | None:
     ]
     columns = {name: name for table in listing for name in table.frame.columns[:LISTED_CHOICES]}
     found = f"automatic: {cohort.id_column}" if cohort is not None and not recipe.patient_id else "automatic"
-    ids = {"": found, patient_rows.ROW_NUMBERS: "none: each row is a patient"} | columns
+    ids = {"": found, NONE: "none: each row is a patient"} | columns
     fields = [field("Patient ID", select(ids, recipe.patient_id), sets("patient_id"))]
-    if cohort is not None:
-        arm = cohort.treatment
-        arms = {
-            v.name: v.name
-            for v in cohort.variables.values()
-            if v.block == "clinical" and v.role != "endpoint" and 2 <= len(v.levels) <= _MOST_ARMS
-        }
-        arms |= {arm.name: arm.name} if arm else {}
-        fields.append(field("Treatment arm", select({"": "none"} | arms, arm and arm.name), does("arm")))
-        if arm:
-            fields.append(
-                field("Control arm", select(arm.levels, arm.levels[0]), does("reference", column=arm.name))
-            )
-    if recipe.samples != "any" or (cohort is not None and samples.RULES["any"] in cohort.notes):
+    if recipe.samples != "any" or (cohort is not None and any(f.kind == "samples" for f in cohort.findings)):
         fields.append(field("Samples that count", select(_SAMPLES, recipe.samples), sets("samples")))
-    if recipe.conflicts != "refuse" or "disagree" in made.problem:
+    if recipe.conflicts != "refuse":
         fields.append(
             field("Where a patient's rows disagree", select(_CONFLICTS, recipe.conflicts), sets("conflicts"))
         )
@@ -82,13 +66,28 @@ def patients(made: Outcome, recipe: Recipe) -> html.Section | None:
                 "true" if recipe.all_profiled else "false",
             )
             fields.append(field("Patients without any call", absent, sets("all_profiled")))
-    return section("Patients", html.Div(fields, className="settings"))
+    return [html.Div(fields, className="settings")]
 
 
-def sources(made: Outcome, recipe: Recipe) -> html.Section:
+def arm(cohort: Cohort) -> list[Any]:
+    now = cohort.treatment
+    arms = {
+        v.name: v.name
+        for v in cohort.variables.values()
+        if v is now or (v.block == "clinical" and v.role != "endpoint" and 2 <= len(v.levels) <= _MOST_ARMS)
+    }
+    fields = [field("Treatment arm", select({"": "none"} | arms, now and now.name), does("arm"))]
+    if now:
+        fields.append(
+            field("Control arm", select(now.levels, now.levels[0]), does("reference", column=now.name))
+        )
+    return [html.Div(fields, className="settings")]
+
+
+def sources(made: Outcome, recipe: Recipe) -> list[Any]:
     read_as = made.draft.tables if made.draft else {}
     rows = [_source(table, read_as.get(table.name, ""), recipe) for table in made.reading.tables]
-    return section("Sheets and tables", html.Div(rows, className="settings sources"))
+    return [html.Div(rows, className="settings sources")]
 
 
 def _source(table: Table, read_as: str, recipe: Recipe) -> html.Label:
@@ -103,7 +102,7 @@ def _source(table: Table, read_as: str, recipe: Recipe) -> html.Label:
     )
 
 
-def pairs(made: Outcome, recipe: Recipe) -> html.Section | None:
+def pairs(made: Outcome, recipe: Recipe) -> list[Any]:
     suggested, partial = (made.draft.suggested_pairs, made.draft.partial_columns) if made.draft else ({}, [])
     rows: list[Any] = [
         _pair(
@@ -123,7 +122,7 @@ def pairs(made: Outcome, recipe: Recipe) -> html.Section | None:
         other, kept = select(partial, partial[1], name="other"), select(partial, name="kept")
         by_hand = form(does("pair"), field("Read", other), field("as", kept), submit="Pair these")
         rows.append(html.Details([html.Summary("Pair other columns"), by_hand]))
-    return section("Columns that differ between cohorts", *rows) if rows else None
+    return rows
 
 
 def _pair(words: str, action: html.Button) -> html.Div:

@@ -7,7 +7,7 @@ from dash import html
 from cohortlens.data.cohort import Cohort, profile
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.variables import CLINICAL_BLOCKS, Kind, Variable
-from cohortlens.layouts.data_page.controls import button, field, section, select, sets, shows, text_box
+from cohortlens.layouts.data_page.controls import button, field, select, sets, shows, text_box
 from cohortlens.layouts.page import Values
 from cohortlens.layouts.widgets import go_button
 
@@ -20,7 +20,7 @@ _AFTER_BASELINE = (
 )
 
 
-def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
+def layout(cohort: Cohort, recipe: Recipe, options: Values) -> list[Any]:
     wanted = str(options.get("find") or "").strip()
     if wanted:
         found = [
@@ -36,14 +36,13 @@ def layout(cohort: Cohort, recipe: Recipe, options: Values) -> html.Section:
             rows.append(_editor(variable, recipe.columns.get(variable.name, Correction())))
     unlisted = len(cohort.variables) - len(found[:_MOST_ROWS])
     search = field("Find a variable", text_box(wanted, placeholder="name, then Enter"), shows("find"))
-    return section(
-        "Variables",
+    return [
         html.Div([html.Span(_AFTER_BASELINE, className="muted"), search], className="line"),
         html.Table(
             [html.Thead(html.Tr([html.Th(h) for h in _HEADINGS])), html.Tbody(rows)], className="variables"
         ),
         html.P(f"{unlisted:,} more can be found by name.", className="muted") if unlisted else None,
-    )
+    ]
 
 
 def _row(cohort: Cohort, variable: Variable, recipe: Recipe, is_open: bool) -> html.Tr:
@@ -68,7 +67,8 @@ def _row(cohort: Cohort, variable: Variable, recipe: Recipe, is_open: bool) -> h
         **expanded,
     )
     label = html.Small(variable.axis_title) if variable.axis_title.casefold() != name.casefold() else None
-    values = [profile.values(cohort, variable), html.Small(variable.note) if variable.note else None]
+    rules = [variable.note, *(f.text for f in cohort.findings if f.columns[:1] == (name,) and not f.is_open)]
+    values: list[Any] = [profile.values(cohort, variable), *(html.Small(rule) for rule in rules if rule)]
     missing = cohort.column(name).null_count()
     return html.Tr(
         [html.Td(cell) for cell in ([opens, label], kind, role, values, f"{missing:,}" if missing else "")]

@@ -3,7 +3,6 @@
 import re
 
 from cohortlens.analytics.association import selection
-from cohortlens.analytics.association.response import find_response
 from cohortlens.analytics.groups import MAX_GROUPS
 from cohortlens.analytics.time_to_event.defaults import usual_marker
 from cohortlens.data.cohort import Cohort
@@ -44,7 +43,7 @@ def _opening_outcome(cohort: Cohort) -> Values:
     if cohort.endpoints:
         return {}
     binary = [v for v in cohort.variables.values() if len(v.levels) == 2]
-    outcome = find_response(cohort) or min(binary[::-1], key=lambda v: v.known_at_baseline, default=None)
+    outcome = cohort.concept("response") or min(binary[::-1], key=lambda v: v.known_at_baseline, default=None)
     return {"outcomes": [outcome.name]} if outcome else {}
 
 

@@ -1,14 +1,11 @@
 """The Prediction page: train, judge, explain and keep a model."""
 
-import re
-
 from cohortlens.analytics.modelling.presets import presets
+from cohortlens.analytics.time_to_event.defaults import usual_marker
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import signatures
 from cohortlens.layouts.kept_models import keep_control, manage_control, opening_model
 from cohortlens.layouts.page import Card, Page, Values
-
-_MARKER = re.compile(r"(?i)tmb|burden|pd.?l1|score|nodes|size")
 
 
 def _opening_outcome(cohort: Cohort) -> Values:
@@ -26,10 +23,8 @@ def _opening_outcome(cohort: Cohort) -> Values:
 
 def _opening_marker(cohort: Cohort) -> Values:
     outcome = _opening_outcome(cohort)
-    numbers = (v for v in cohort.variables.values() if v.kind == "number" and v.role == "baseline")
-    others = [v for v in numbers if v.name not in outcome.values()]
-    likeliest = min(others, key=lambda v: not _MARKER.search(v.label + v.name), default=None)
-    return outcome | ({"markers": [likeliest.name]} if likeliest else {})
+    marker = usual_marker(cohort, without=outcome.values())
+    return outcome | ({"markers": [marker]} if marker else {})
 
 
 def _lacks(cohort: Cohort) -> str | None:

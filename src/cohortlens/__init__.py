@@ -11,6 +11,7 @@ from cohortlens.analytics.result import Request, Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError, NotEstimable
 from cohortlens.data.loading import from_frame, load
+from cohortlens.data.review.updating import undo_update, update
 
 if TYPE_CHECKING:
     from cohortlens.analytics.decks.replay import deck
@@ -31,6 +32,8 @@ __all__ = [
     "models",
     "run",
     "save_panels",
+    "undo_update",
+    "update",
 ]
 __version__ = engine.VERSION
 # Imported on first use, since most commands write nothing.

@@ -234,7 +234,7 @@ def test_tcga_gives_two_panels_and_the_factors_table(real_data):
     result = run("associations", tcga, **preset)
     names = traces(result.figures["matrix"], "names")[0]["text"]
     assert {
-        "Stage",
+        "Stage group",
         "T stage",
         "N stage",
         "M stage",

@@ -1,7 +1,8 @@
+import pytest
 from playwright.sync_api import expect
 
 from cohortlens.data.store import datasets
-from tests.browser.uploading import accept, choose, upload
+from tests.browser.uploading import accept, choose, open_files, upload
 from tests.reading.datahub import local_datahub
 
 TRIAL = """patient_id,group,age,tumour_state,joined,time,status
@@ -23,19 +24,21 @@ def test_a_dropped_file_is_corrected_saved_renamed_and_deleted(dashboard):
     page.evaluate(_DROP, ["cut.csv", TRIAL[:-8]])
     expect(page.locator(".refusal")).to_contain_text("cut.csv, line 5")
     page.evaluate(_DROP, ["dropped.csv", TRIAL])
-    page.locator(".question").get_by_role("button", name="2 (n = 3)").click()
-    expect(page.locator(".endpoint")).to_contain_text("3 events, 1 censored")
+    page.locator(".question").get_by_role("button", name="2 is the event (n = 3)").click()
+    expect(page.locator(".fold", has_text="survival")).to_contain_text("3 events, 1 censored")
+    dashboard.click("survival")
     choose(dashboard, "Unit", "months")
     choose(dashboard, "At risk from", "joined")
-    choose(dashboard, "Treatment arm", "group")
+    choose(dashboard.click("Treatment arm"), "Treatment arm", "group")
     choose(dashboard, "Control arm", "old")
     expect(page.get_by_label("Control arm")).to_have_value("old")
+    dashboard.click("Variables")
     page.get_by_label("Role of tumour_state").select_option("after_baseline")
-    dashboard.settle().click("Merged levels")
+    dashboard.settle().click("Derived variables").click("Merged levels")
     page.get_by_label("grew becomes").fill("no response")
     page.get_by_label("same becomes").fill("no response")
     page.get_by_label("New name").fill("responded")
-    dashboard.click("Add variable").click("age")
+    dashboard.click("Add variable").click("Variables").click("age")
     page.get_by_label("Label of the variable").fill("Age at <b>entry</b>")
 
     cohort = datasets.open_dataset(accept(dashboard))
@@ -75,5 +78,43 @@ def test_a_study_is_downloaded_joined_by_path_and_stacked_by_upload(dashboard, t
         "west": "id,age,sex,PRIORTXC\nB,60,M,4\n",
     }.items():
         (tmp_path / f"{name}.csv").write_text(text)
-    upload(dashboard, tmp_path / "east.csv", tmp_path / "west.csv").click("Pair")
+    upload(dashboard, tmp_path / "east.csv", tmp_path / "west.csv").click("Columns that differ").click("Pair")
     assert datasets.open_dataset(accept(dashboard)).column("PRIORTX").to_list() == [3, 4]
+
+
+def test_dates_are_picked_for_an_endpoint_and_a_taken_name_is_refused(dashboard, tmp_path):
+    rows = [f"P{n},2020-01-01,2020-02-01,{'2020-12-31' * (n < 3)},2021-0{n + 1}-01" for n in range(6)]
+    header = "patient_id,Date of diagnosis,Date of surgery,Date of death,Last contact"
+    (path := tmp_path / "dated.csv").write_text("\n".join([header, *rows]))
+    page = upload(dashboard, path).page
+    expect(page.locator(".question")).to_contain_text("From which date does OS count?")
+    dashboard.click("Add an endpoint")
+    page.get_by_label("Name, from dates").fill("os")
+    dashboard.click("Add from dates")
+    expect(page.get_by_text("os is already an endpoint")).to_be_visible()
+
+    accept(dashboard)
+    assert "From which date does OS count?" in dashboard.go(tab="survival").status
+    dashboard.click("Open the review")
+    choose(dashboard.click("OS"), "Start date", "Date of diagnosis")
+    expect(page.locator(".question")).to_have_count(0)
+    expect(page.locator(".fold", has_text="Runs from")).to_contain_text("Date of diagnosis to Date of death")
+    cohort = datasets.open_dataset(accept(dashboard))
+    assert cohort.numbers(cohort.endpoint("OS").time)[0] == pytest.approx(365 / 30.4375)
+
+
+def test_a_dataset_is_updated_with_a_newer_file_and_that_is_undone(dashboard, tmp_path):
+    rows = ["patient_id,os_months,os_status", "A,3,Dead", "B,5,Alive", "C,8,Alive"]
+    (first := tmp_path / "march.csv").write_text("\n".join(rows))
+    (newer := tmp_path / "april.csv").write_text("\n".join([*rows, "D,2,RIP"]))
+    dataset, page = open_files(dashboard, first), dashboard.page
+    dashboard.go(tab="data")
+    page.locator("li", has_text="march").get_by_role("button", name="Update with a newer file").click()
+    expect(page.get_by_text("Drop the newer files here")).to_be_visible()
+    upload(dashboard, newer).click("RIP: event (n = 1)")
+    expect(page.locator("#changes")).to_contain_text("OS: 2 events, 2 censored (was 1 event, 2 censored)")
+    assert accept(dashboard) == dataset
+    expect(page.locator("#count")).to_have_text("4 of 4 patients")
+    dashboard.go(tab="data")
+    page.locator("li", has_text="march").get_by_role("button", name="Undo last change").click()
+    expect(page.locator("li", has_text="march")).to_contain_text("3 patients")

@@ -13,6 +13,8 @@ def upload(dashboard, *paths, leave_out=()):
     chooser.value.set_files([str(path) for path in paths])
     page.wait_for_selector(".review, .refusal")
     dashboard.settle()
+    if leave_out:
+        dashboard.click("Sheets and tables")
     for table in leave_out:
         choose(dashboard, table, "left out")
     return dashboard

@@ -98,9 +98,12 @@ def test_the_time_and_status_of_an_earlier_event_are_left_out_under_any_name(sim
     table = simulate().with_columns(
         q7=pl.min_horizontal("os_months", earlier), q8=(pl.col("os_months") > earlier).cast(int)
     )
-    found = predict(table, landmark=landmark).summary
-    assert sorted(found["leaks"]) == ["q7", "q8"]
-    assert found["c_index"] == predict(simulate(), landmark=landmark).summary["c_index"]
+    found, named = (
+        predict(table, landmark=landmark, **features) for features in ({}, {"features": "age,q7,q8"})
+    )
+    assert sorted(named.summary["leaks"]) == ["q7", "q8"]
+    assert any("q8 counts as measured after baseline" in note for note in found.notes)
+    assert found.summary["c_index"] == predict(simulate(), landmark=landmark).summary["c_index"]
 
 
 def test_the_time_of_a_later_event_is_left_out_but_a_strong_marker_on_that_scale_stays(simulate, predict):

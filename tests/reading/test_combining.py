@@ -47,7 +47,7 @@ def test_cohorts_stack_and_near_matching_columns_pair_only_on_request(write):
         write("west.csv", "id,age,sex,PRIORTXC\nB,60,M,4\n"),
     ]
     assert cohortlens.load(*paths).table(["study", "PRIORTX"]).rows() == [("east", 3), ("west", None)]
-    assert any("PRIORTXC and PRIORTX" in note for note in cohortlens.load(*paths).notes)
+    assert any("PRIORTXC and PRIORTX" in finding.text for finding in cohortlens.load(*paths).findings)
     assert cohortlens.load(*paths, recipe={"pairs": {"PRIORTXC": "PRIORTX"}}).column("PRIORTX").to_list() == [
         3,
         4,
@@ -209,9 +209,9 @@ def test_two_cohorts_with_their_own_kinds_of_calls_count_as_one_study(write):
         write("calls.csv", "patient_id,gene\neast0,TP53\neast1,TP53\n"),
         write("flags.csv", "gene,west0,west1,west2\nTP53,1,0,0\nCDKN2B,0,1,0\n"),
         write("copies.csv", "gene,east0,east1\nCDKN2B,-2,0\n"),
+        recipe={"all_profiled": False},
     )
     assert cohort.name == "east and west"
-    assert any("55 of 60 patients have none" in finding.text for finding in cohort.findings)
     pairs = cohortlens.run("associations", cohort, cache=False).tables["pairs"]
     assert {"study", "project"} & {*pairs["first"], *pairs["second"]} == {"study"}
     east = filters.apply(cohort, ["study = east"])

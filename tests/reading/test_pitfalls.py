@@ -68,8 +68,10 @@ def test_missing_marks_leave_a_column_numeric(read):
 
 def test_values_written_as_limits_stay_numbers_under_a_stated_rule(read):
     cohort = read(age=[45, ">89", 61], psa=["<0.1", 4.2, 0.7])
-    assert cohort.table(["age", "psa"]).rows() == [(45, 0.1), (89, 4.2), (61, 0.7)]
-    assert "(>89) count as that limit" in cohort.variable("age").note
+    assert cohort.table(["age", "psa"]).rows() == [
+        pytest.approx(x) for x in [(45, 0.1), (89, 4.2), (61, 0.7)]
+    ]
+    assert "“>89”" in cohort.findings_on(["age"])[0].text
 
 
 def test_genes_that_a_spreadsheet_made_dates_of_are_reported_and_never_merged(write):
@@ -184,11 +186,10 @@ def test_a_status_that_was_not_recorded_is_not_censoring(read):
     assert counts(cohort) == "1 event, 1 censored; time or status is missing for 1"
 
 
-def test_death_from_another_cause_is_asked_about_for_disease_specific_survival(read):
+def test_death_from_another_cause_is_censored_in_disease_specific_survival(read):
     statuses = ["Died of disease", "Died of other causes", "Alive"]
     assert counts(read(os_months=TIMES[:3], os_status=statuses)) == "2 events, 1 censored"
-    with pytest.raises(InputError, match="Which value of dss_status"):
-        counts(read(dss_months=TIMES[:3], dss_status=statuses))
+    assert counts(read(dss_months=TIMES[:3], dss_status=statuses)) == "1 event, 2 censored"
 
 
 def test_initials_and_words_are_one_level(read):

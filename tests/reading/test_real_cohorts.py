@@ -39,7 +39,7 @@ def test_the_oak_workbook_stacks_two_trials_and_joins_their_variants(oak_workboo
     assert count(cohort, "study = OAK", "TP53 = not profiled") == 208
     assert count(cohort, "study = OAK", "TP53 in mutated, no variant detected") == 642
     assert count(cohort, "study = OAK", "TP53 = mutated") == 311
-    notes = " ".join(cohort.notes)
+    notes = " ".join(cohortlens.run("describe", cohort).notes)
     for said in (
         "PRIORTXC and PRIORTX",
         "EML4MUT and EMLAMUT",

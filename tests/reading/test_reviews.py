@@ -160,7 +160,9 @@ def test_choices_replay_on_a_later_export_from_a_dataset_or_a_recipe_file(users)
 def test_of_two_reviews_of_one_dataset_the_second_cannot_overwrite_the_first(users):
     owner = users[0]
     dataset = owner.save({"trial.csv": TRIAL})
-    first, second = owner.review_again(dataset), owner.review_again(dataset)
+    first = owner.review_again(dataset)
+    second = owner.ask("update", dataset=dataset)["replace"]["review"]
+    assert owner.review_again(dataset) == first
     owner.ask("set", review=first, path=["columns", "age", "unit"], value="years")
     assert owner.ask("save", review=first)["dataset"] == dataset
     assert "changed since" in owner.ask("save", review=second)["say"]

@@ -13,11 +13,13 @@ from cohortlens.data.cohort.genomics import genes, variants
 from cohortlens.data.cohort.samples import Samples
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
+from cohortlens.data.meaning import identifiers, names
+from cohortlens.data.meaning.vocabulary import CONCEPTS
 from cohortlens.data.readers import grid
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import WIDE, Table
 from cohortlens.data.values import cells
+from cohortlens.data.values.missing import NEVER_A_NUMBER
 from cohortlens.data.variables import Block, Variable
 
 _FEATURE_NAMES = "Hugo_Symbol gene gene_symbol gene_name symbol gene_id feature probe ID_REF".split()  # noqa: SIM905
@@ -116,8 +118,7 @@ def split_off(table: Table, samples: Samples, recipe: Recipe) -> tuple[Table, Ma
     symbols = columns.filter(columns.str.contains(genes.SYMBOL)).to_list() + genes.turned_into_dates(columns)
     # An outcome among the features would be taken for something known at baseline.
     worded = columns.filter(~columns.str.contains(genes.SYMBOL))
-    outcomes = [name for name in names.at_the_ends(worded) if names.role(name, name) != "baseline"]
-    columns = columns.filter(~columns.is_in(outcomes))
+    columns = columns.filter(~columns.is_in([*filter(_has_a_meaning, names.at_the_ends(worded))]))
     is_named = table.name in recipe.matrices
     are_genes = len(symbols) >= 0.7 * len(columns) and len(symbols) >= 20
     are_genes &= len(symbols) >= WIDE or len(genes.FAMILIAR.intersection(symbols)) >= 2
@@ -125,6 +126,8 @@ def split_off(table: Table, samples: Samples, recipe: Recipe) -> tuple[Table, Ma
         return table, None
     wanted = set(symbols if are_genes and len(columns) - len(symbols) < WIDE else columns)
     by_name = table.frame.to_dict()
+    outer = (*table.frame.columns[:10], *table.frame.columns[-10:])
+    wanted -= {name for name in outer if not are_genes and _holds_record_numbers(by_name[name])}
     features = _numeric(column for name, column in by_name.items() if name in wanted)
     if len(features) < (1 if is_named else 20 if are_genes else WIDE):
         return table, None
@@ -133,6 +136,16 @@ def split_off(table: Table, samples: Samples, recipe: Recipe) -> tuple[Table, Ma
     rest = pl.DataFrame([column for name, column in by_name.items() if name not in measured])
     keys = samples.keys_of(table.frame, table.hints["patient"])
     return replace(table, frame=rest), _matrix(table, recipe, keys, features, values)
+
+
+def _has_a_meaning(name: str) -> bool:
+    return names.role(name, name) != "baseline" or any(
+        term.rank(name) is not None for term in CONCEPTS.values()
+    )
+
+
+def _holds_record_numbers(column: pl.Series) -> bool:
+    return column.dtype != pl.Enum and identifiers.are_record_numbers(column.cast(pl.Float64, strict=False))
 
 
 def add_measurements(draft: Draft, placed: list[tuple[Matrix, pl.DataFrame]]) -> None:
@@ -258,4 +271,4 @@ def _values(frame: pl.DataFrame, table: Table, order: Literal["c", "fortran"]) -
 def _strays(column: pl.Series, numbers: pl.Series) -> pl.Series:
     """Cells that gave no number, and do not mean missing either."""
     unread = cells.text(column.filter(numbers.is_null())).drop_nulls()
-    return unread.filter(~unread.str.to_lowercase().is_in(cells.NOT_A_VALUE))
+    return unread.filter(~unread.str.to_lowercase().is_in(NEVER_A_NUMBER))

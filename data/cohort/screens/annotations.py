@@ -16,6 +16,7 @@ from cohortlens.data.meaning import clinical, names
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
+from cohortlens.data.values.numbers import decimal_marks
 from cohortlens.data.variables import MUTATED, NO_VARIANT, Variable
 
 # Each feature is repeated for every pair of its line. Past this, the features that vary most are kept.
@@ -164,9 +165,7 @@ def _add_features(part: Draft, own: pl.DataFrame, table: Table, pairs: int) -> p
     candidates = [
         name for name in own.columns if name not in described and "id" not in names.words(name).split()
     ]
-    numbers, matrix = (
-        _numbers(own[candidates], cells.decimal_marks(table)) if candidates else ([], np.empty(0))
-    )
+    numbers, matrix = _numbers(own[candidates], decimal_marks(table)) if candidates else ([], np.empty(0))
     if not numbers:
         return own
     is_flag = np.count_nonzero(~np.isin(matrix, (0, 1)) & ~np.isnan(matrix), axis=0) == 0

@@ -8,10 +8,12 @@ import polars as pl
 from cohortlens.data.cohort.screens import columns
 from cohortlens.data.cohort.screens.columns import Columns
 from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Question
 from cohortlens.data.meaning import names
 from cohortlens.data.recipe import Correction
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
+from cohortlens.data.values.numbers import decimal_marks
 
 _KEYS = ("line", "line_id", "drug", "drug_id", "release")
 _MOST_REPLICATES = 4
@@ -52,7 +54,7 @@ def _response_column(table: Table, found: Columns) -> str | None:
     named = columns.response(found)
     others = [name for name in table.frame.columns if name not in found.values()]
     candidates = [named] if named else others if len(others) <= 3 else []
-    marks = cells.decimal_marks(table)
+    marks = decimal_marks(table)
     numeric = [name for name in candidates if _numbers(table.frame[name].head(2000), marks) is not None]
     return numeric[0] if len(numeric) == 1 else None
 
@@ -68,13 +70,13 @@ def _tidy(table: Table) -> Table:
         cells.text(table.frame[name]) for name in {found[r] for r in _KEYS if r in found}
     )
     measured = {str(_response_column(table, found)), *(found[r] for r in ("auc", "top_dose") if r in found)}
-    marks = cells.decimal_marks(table)
+    marks = decimal_marks(table)
     for name in sorted(measured):
         typed = cells.read_column(frame[name], Correction(kind="number"), marks)
         if typed.kind != "number":
-            raise InputError(typed.note)
+            raise Question(typed.findings[-1])
         frame = frame.with_columns(typed.values.alias(name))
-        notes += [f"{name}: {typed.note}"] if typed.note else []
+        notes += [finding.text for finding in typed.findings]
     if not columns.response(found):
         name = str(_response_column(table, found))
         frame = frame.rename({name: "response"})
@@ -128,7 +130,7 @@ def _averaged(frame: pl.DataFrame, table: Table, notes: list[str]) -> pl.DataFra
             f"{table.name} has a row for each {dose}. "
             "Give one fitted response, such as IC50 or AUC, for each pair."
         )
-    marks = cells.decimal_marks(table)
+    marks = decimal_marks(table)
     numbers = [
         _numbers(frame[name], marks)
         for name in frame.columns

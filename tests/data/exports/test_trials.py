@@ -59,12 +59,12 @@ def test_redcaps_missing_codes_and_unfilled_forms_are_missing(write):
 def test_a_code_labelled_as_no_answer_is_missing_and_a_finding_is_not(tmp_path, kind):
     frame = pd.DataFrame({"id": [1.0, 2, 3, 4, 5], "scan": [1.0, 2, 3, 8, 9], "packs": [5.0, 20, 31, 12, -8]})
     labels = {
-        "scan": {1: "Clear", 2: "Unknown primary", 3: "Not evaluable", 8: "Not asked", 9: "Don't know"},
+        "scan": {1: "Clear", 2: "Unknown primary", 3: "Equivocal", 8: "Not asked", 9: "Don't know"},
         "packs": {-8: "Not asked"},
     }
     getattr(pyreadstat, f"write_{kind}")(
         frame, path := str(tmp_path / f"a.{kind}"), variable_value_labels=labels
     )
     cohort = cohortlens.load(path)
-    assert cohort.column("scan").to_list() == ["Clear", "Unknown primary", "Not evaluable", None, None]
+    assert cohort.column("scan").to_list() == ["Clear", "Unknown primary", "Equivocal", None, None]
     assert cohort.column("packs").to_list() == [5, 20, 31, 12, None]

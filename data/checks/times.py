@@ -1,0 +1,180 @@
+"""Follow-up times against their unit, against each site's, and against a column of entry times."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cohortlens.data.draft import Draft
+from cohortlens.data.errors import InputError
+from cohortlens.data.findings import Choice, Finding
+from cohortlens.data.meaning import names
+from cohortlens.data.meaning.vocabulary import says
+from cohortlens.data.recipe import Correction
+from cohortlens.data.values import levels
+from cohortlens.data.values.units import DAYS_IN, unit_in_name
+
+# Few cohorts follow a tenth of their patients for longer.
+_LONGEST_YEARS, _A_LIFETIME = 45, 100
+# Sites whose times differ by this factor may not share a unit. The nearest units differ by 4.3.
+_UNIT_GAP, _GAP_BESIDE_WHOLE_NUMBERS = 6, 3
+_FEWEST_AT_A_SITE, _FEWEST_IN_ALL = 3, 12
+_MOSTLY = 0.95
+
+
+def unit_of(draft: Draft, time: str) -> str:
+    variable = draft.variables[time]
+    return (
+        unit_in_name(variable.unit)
+        or unit_in_name(f"{time} {variable.label}")
+        or _evident(draft.columns[time])
+    )
+
+
+def _evident(time: pl.Series) -> str:
+    """Times computed from dates are whole days in disguise, which shows their unit."""
+    if not time.dtype.is_numeric():
+        return ""
+    values = time.drop_nulls().unique().to_numpy()
+    if len(values) and np.quantile(values, 0.9) > 600:
+        return "days"
+    fractions = values[values % 1 != 0]
+    for unit, days in list(DAYS_IN.items())[1:]:
+        if len(fractions) >= 10 and np.allclose(
+            fractions * days, np.round(fractions * days), rtol=0, atol=0.02
+        ):
+            return unit
+    return ""
+
+
+def convert_sites(draft: Draft, name: str, fix: Correction) -> None:
+    """Bring each site's values to the column's unit."""
+    if not fix.site_units or draft.variables[name].kind != "number":
+        return
+    target = fix.unit or unit_in_name(name)
+    stated = {site: unit for site, unit in fix.site_units.items() if unit not in ("same", target)}
+    if fix.site not in draft.variables or (stated and target not in DAYS_IN):
+        raise InputError(f"To convert {name} by site, give its `unit` of time and the `site` column.")
+    sites = draft.columns[fix.site].cast(pl.String)
+    factors = {
+        levels.find(s, sites.drop_nulls().unique()) or s: DAYS_IN[u] / DAYS_IN[target]
+        for s, u in stated.items()
+    }
+    if factors:
+        draft.columns[name] = draft.columns[name] * sites.replace_strict(factors, default=1.0)
+        converted = names.listed(f"{site} from {unit}" for site, unit in stated.items())
+        draft.findings.append(Finding("unit", f"{name} was converted to {target}: {converted}.", (name,)))
+
+
+def site_question(draft: Draft, name: str, fix: Correction) -> Finding | None:
+    """Whether some sites wrote this time in another unit."""
+    sites = (
+        v.name
+        for v in draft.variables.values()
+        if v.levels and (v.concept in ("study", "site") or says("study", v.name))
+    )
+    for site in sorted(sites):
+        rows = pl.DataFrame(
+            {"site": draft.columns[site].cast(pl.String), "time": draft.columns[name]}
+        ).drop_nulls()
+        time = pl.col("time")
+        spans = rows.group_by("site").agg(
+            pl.len(), median=time.median(), top=time.quantile(0.9), whole=(time % 1 == 0).all()
+        )
+        spans = spans.filter(pl.col("len") >= _FEWEST_AT_A_SITE, pl.col("median") > 0).sort("top", "site")
+        if spans.height < 2 or spans["len"].sum() < _FEWEST_IN_ALL:
+            continue
+        split = int(np.argmax(np.diff(np.log(spans["top"].to_numpy())))) + 1
+        short, long = spans[:split], spans[split:]
+        ratios = [float(np.median(long[key]) / np.median(short[key])) for key in ("median", "top")]
+        is_few = min(short["len"].sum(), long["len"].sum()) < 10
+        is_marked = long["whole"].all() != short["whole"].all() and not is_few
+        gap = _GAP_BESIDE_WHOLE_NUMBERS if is_marked else _UNIT_GAP * (1 + is_few)
+        is_answered = fix.site == site and any(
+            {*side["site"]} <= fix.site_units.keys() for side in (short, long)
+        )
+        if min(ratios) >= gap and long["top"][0] / short["top"][-1] >= gap / 2 and not is_answered:
+            return _ask_units(name, site, short["site"].to_list(), long["site"].to_list(), ratios[1], fix)
+    return None
+
+
+def _ask_units(
+    name: str, site: str, short: list[str], long: list[str], ratio: float, fix: Correction
+) -> Finding:
+    def choice(label: str, short_unit: str, long_unit: str, **unit: str) -> Choice:
+        stated = dict.fromkeys(short, short_unit) | dict.fromkeys(long, long_unit)
+        return Choice(
+            label, {"columns": {name: {**unit, "site": site, "site_units": stated | fix.site_units}}}
+        )
+
+    stated = fix.unit or unit_in_name(name)
+    pairs = [(a, b) for a in DAYS_IN for b in DAYS_IN if DAYS_IN[a] > DAYS_IN[b] and stated in ("", a, b)]
+    pairs.sort(key=lambda pair: abs(np.log(DAYS_IN[pair[0]] / DAYS_IN[pair[1]] / ratio)))
+    choices = [
+        choice(
+            f"{names.listed(long, 3)} in {small}, {names.listed(short, 3)} in {large}",
+            large,
+            small,
+            unit=stated or large,
+        )
+        for large, small in pairs[:3]
+    ]
+    text = (
+        f"{name} is about {ratio:.0f} times as long in {names.listed(long, 3)} as in "
+        f"{names.listed(short, 3)}. Do they use one unit?"
+    )
+    return Finding(
+        "unit", text, (name,), choices=(*choices, choice("All in one unit", "same", "same")), is_open=True
+    )
+
+
+def unit_question(draft: Draft, name: str, unit: str) -> Finding | None:
+    """Whether times are too long for the unit that their header names."""
+    times = draft.columns[name]
+    years = {other: (times.quantile(0.9) or 0) * days / DAYS_IN["years"] for other, days in DAYS_IN.items()}
+    if not unit or years[unit] <= _LONGEST_YEARS or len(times) < 10:
+        return None
+    choices = [
+        Choice(
+            f"{other.capitalize()}: {years[other]:.2g} years" if years[other] < 100 else other.capitalize(),
+            {"columns": {name: {"unit": other}}},
+        )
+        for other in DAYS_IN
+        if DAYS_IN[other] <= DAYS_IN[unit]
+    ]
+    text = (
+        f"In {unit}, {name} would follow a tenth of the patients for over {years[unit]:.0f} years. "
+        "Is that its unit?"
+    )
+    has_ages = any(variable.concept == "age" for variable in draft.variables.values())
+    return Finding(
+        "unit", text, (name,), choices=tuple(choices), is_open=has_ages or years[unit] > _A_LIFETIME
+    )
+
+
+def likely_entry(draft: Draft, endpoint: str, time: str) -> Finding | None:
+    """A column named as an entry time, which lies before the end of follow-up."""
+    times = draft.columns[time]
+    numbers = (v.name for v in draft.variables.values() if v.kind == "number" and v.block == "clinical")
+    for name in sorted(n for n in numbers if n != time and times.dtype == pl.Float64 and says("entry", n)):
+        entry = draft.columns[name]
+        is_before = ((entry <= times) & (entry >= 0)).drop_nulls()
+        if is_before.sum() >= _MOSTLY * len(is_before) and (late := ((entry > 0) & (entry <= times)).sum()):
+            text = f"{name} looks like the time at which {late:,} patients came under observation."
+            choices = (
+                Choice(f"Count them as at risk from {name}", {"endpoints": {endpoint: {"entry": name}}}),
+                Choice("Count all as at risk from time 0", {"endpoints": {endpoint: {"entry": "(none)"}}}),
+            )
+            text += " If they had to survive until then, ignoring it overstates survival."
+            return Finding("entry", text, (time, name), (), choices, True, endpoint, f"--entry {name}")
+    return None
+
+
+def hold(draft: Draft, question: Finding) -> None:
+    """Keep a time from every analysis while its question is open."""
+    draft.findings += [question] * (question not in draft.findings)
+    if not question.is_open:
+        return
+    name = question.columns[0]
+    draft.add(replace(draft.variables[name], kind="text"), draft.columns[name].cast(pl.String))
+    draft.awaits[name] = "number"

@@ -1,0 +1,115 @@
+"""Variables whose values show that they were not known at baseline, whatever they are called."""
+
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cohortlens.data.draft import Draft
+from cohortlens.data.findings import Choice, Finding
+from cohortlens.data.meaning import responses, statuses
+from cohortlens.data.meaning.vocabulary import TERMS, words
+from cohortlens.data.variables import Variable
+
+Floats = NDArray[np.float64]
+# Chance gives a group so late a first death this seldom, so 100 variables raise no false alarm.
+_SELDOM = 1e-4
+_FEWEST = 8
+_MOST_LEVELS = 8
+# Another event's time equals the follow-up time of those who did not have that event.
+_EQUAL_SHARE = 0.15
+_TELLS = 0.85
+
+
+def mark_suspects(
+    draft: Draft, candidates: list[Variable], followed: dict[str, tuple[Floats, Floats]]
+) -> None:
+    """`followed` has each endpoint's times and events. The first is the one that tells who lived."""
+    # Numbers first, since a status is found by its time.
+    for variable in sorted(candidates, key=lambda variable: variable.kind != "number"):
+        if why := _why(draft, variable, followed):
+            draft.amend(variable.name, role="after_baseline")
+            known = Choice("It was known at baseline", {"columns": {variable.name: {"role": "baseline"}}})
+            text = f"{variable.name} counts as measured after baseline: {why}."
+            draft.findings.append(Finding("timing", text, (variable.name,), choices=(known,)))
+
+
+def _why(draft: Draft, variable: Variable, followed: dict[str, tuple[Floats, Floats]]) -> str:
+    column = draft.columns[variable.name]
+    if variable.kind == "number":
+        same = (name for name, (time, _) in followed.items() if _often_equal(column, time))
+        return next(
+            (f"it often equals the follow-up time of {name}, as another event's time does" for name in same),
+            "",
+        )
+    if not 2 <= len(variable.levels) <= _MOST_LEVELS:
+        return ""
+    if not re.search(rf"\b({TERMS['after_baseline'].unless})\b", words(f"{variable.name} {variable.label}")):
+        if responses.are_responses(variable.levels):
+            return "its values are responses to treatment"
+        if _are_outcomes(variable.levels):
+            return "its values tell how the patient fared"
+    for time, event in list(followed.values())[:1]:
+        codes = column.to_physical().to_numpy()
+        if len(variable.levels) == 2 and (other := _its_time(draft, codes, time)):
+            return f"it tells whether {other} comes before the end of follow-up"
+        known = ~np.isnan(time + event + codes)
+        for code, level in enumerate(variable.levels):
+            if early := _events_before_the_first(codes[known] == code, time[known], event[known] == 1):
+                return (
+                    f"no patient with “{level}” had an event until {early:,} others had, as if they had "
+                    "to survive to get it"
+                )
+    return ""
+
+
+def _its_time(draft: Draft, codes: Floats, time: Floats) -> str | None:
+    """The later time that a flag is the status of."""
+    for name in sorted(
+        v.name for v in draft.variables.values() if v.kind == "number" and not v.known_at_baseline
+    ):
+        other = draft.columns[name].to_numpy()
+        known = ~np.isnan(other + time + codes)
+        sides = [codes[known & side] for side in (other < time, other >= time)]
+        if min(map(len, sides)) >= _FEWEST and abs(sides[0].mean() - sides[1].mean()) >= _TELLS:
+            return name
+    return None
+
+
+def _are_outcomes(levels: tuple[str, ...]) -> bool:
+    """Both sides of death or of recurrence. Metastases, present or not, can be known at diagnosis."""
+    if not all(map(statuses.alternatives, levels)):
+        return False
+    facts = {fact for level in levels for part in statuses.alternatives(level) for fact in part.items()}
+    is_ill = facts & {("disease", "present"), ("disease", "progressed"), ("disease", "local")}
+    return ("dead", "yes") in facts or bool(is_ill and ("disease", "none") in facts)
+
+
+def _often_equal(column: pl.Series, time: Floats) -> bool:
+    values = column.to_numpy()
+    equal = values[values == time]
+    if len(equal) < max(_FEWEST, _EQUAL_SHARE * column.count()) or len(np.unique(equal)) < _FEWEST:
+        return False
+    ordered = np.sort(time)
+    known = values[~np.isnan(values)]
+    by_chance = (ordered.searchsorted(known, "right") - ordered.searchsorted(known)).sum() / len(time)
+    return len(equal) > 4 * by_chance
+
+
+def _events_before_the_first(member: NDArray[np.bool_], time: Floats, event: NDArray[np.bool_]) -> int:
+    """How many others had an event before the group's first, if that is too many for its later hazard.
+
+    A good prognosis lowers the hazard at all times. Immortal time makes it zero at first.
+    """
+    own = time[member & event]
+    if len(own) < _FEWEST / 2 or (early := int(np.count_nonzero(event & (time < own.min())))) < _FEWEST:
+        return 0
+    ends, is_own = time[event], member[event]
+    inside, outside = (len(t) - np.sort(t).searchsorted(ends) for t in (time[member], time[~member]))
+    is_later, at_risk = ends > own.min(), inside + outside
+    # Mantel and Haenszel's hazard ratio, from the events after the group's first.
+    expected = (inside / at_risk)[is_later & ~is_own].sum()
+    ratio = (outside / at_risk)[is_later & is_own].sum() / (expected + 0.5)
+    log_chance = -np.log1p(ratio * inside[ends < own.min()] / outside[ends < own.min()]).sum()
+    return early if log_chance < np.log(_SELDOM) else 0
