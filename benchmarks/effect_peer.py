@@ -15,16 +15,16 @@ arguments <- commandArgs(TRUE); d <- as.matrix(data.table::fread(arguments[1]))
 horizon <- as.numeric(arguments[2])
 took <- system.time(f <- grf::causal_survival_forest(d[, -(1:3)], d[, 1], d[, 3], d[, 2],
   W.hat = if (as.logical(arguments[3])) mean(d[, 3]), horizon = horizon,
-  failure.times = seq(0, horizon, length.out = 73), num.threads = as.integer(arguments[4]), seed = 1))
-cat(jsonlite::toJSON(list(took = took[["elapsed"]], effect = f$predictions[, 1]),
+  failure.times = seq(0, horizon, length.out = 73), num.threads = 1, seed = 1))
+cat(jsonlite::toJSON(list(took = sum(took[1:2]), effect = f$predictions[, 1]),
   auto_unbox = TRUE, digits = 8))
 """
 
 
-def causal_survival_forest(study: Study, threads: int = 1) -> tuple[np.ndarray, float]:
-    """The out-of-bag effects, and the seconds that the fit took."""
+def causal_survival_forest(study: Study) -> tuple[np.ndarray, float]:
+    """The out-of-bag effects, and the processor seconds that the fit took on one thread."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "study.csv")
         np.savetxt(path, np.column_stack([study.time, study.event, study.treated, study.x]), delimiter=",")
-        answer = json.loads(run_r(SCRIPT, path, HORIZON, study.randomised, threads))
+        answer = json.loads(run_r(SCRIPT, path, HORIZON, study.randomised))
     return np.array(answer["effect"]), answer["took"]

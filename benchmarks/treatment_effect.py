@@ -1,12 +1,14 @@
 """Individual treatment effects against the simulated truth and against grf's causal survival forest.
 
-python -m benchmarks.treatment_effect accuracy [ERRORS.json]    grf's errors are kept there between runs
+python -m benchmarks.treatment_effect accuracy [FOLDER]    grf's effects are kept there between runs
 python -m benchmarks.treatment_effect calibration [RUNS]
+python -m benchmarks.treatment_effect seeds
 python -m benchmarks.treatment_effect speed [PATIENTS...]
 """
 
-import json
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +17,10 @@ import polars as pl
 import cohortlens
 from benchmarks.effect_designs import HORIZON, REPORTED, Study, seed_of
 from benchmarks.effect_peer import causal_survival_forest
-from benchmarks.timing import report, seconds
-from cohortlens.analytics.methods.compiled import CORES
+from benchmarks.timing import report
 from cohortlens.analytics.result import Result
 
-# Patients, and how many studies of that size.
-SIZES = {500: 6, 1500: 3, 5000: 1}
+SIZES, STUDIES = (500, 1500), 20
 
 
 def analyse(study: Study) -> Result:
@@ -32,33 +32,29 @@ def analyse(study: Study) -> Result:
     return cohortlens.run("treatment-effect", cohort, horizon=HORIZON, cache=False, **options)
 
 
-def accuracy(kept: str | None = None) -> None:
-    peer = json.loads(Path(kept).read_text()) if kept and Path(kept).exists() else {}
-    print("| Design | Patients | RMSE | grf's | Ratio | Ratio of MSE | Test rejects |")
-    ratios: dict[str, list[float]] = {}
-    for name, design in REPORTED.items():
-        for patients, runs in SIZES.items():
-            errors, rejected = [], 0
-            for run in range(runs):
-                study, key = (
-                    design.simulate(patients, seed_of(name, patients, run)),
-                    f"{name}/{patients}/{run}",
-                )
-                if key not in peer:
-                    peer[key] = float(np.mean((causal_survival_forest(study, CORES)[0] - study.truth) ** 2))
+def accuracy(folder: str | None = None) -> None:
+    kept = Path(folder or tempfile.mkdtemp())
+    print("| Design | Patients | Overall | Ratio | Around the average | Ratio | Coverage | Test rejects |")
+    ratios = []
+    for patients in SIZES:
+        for name, design in REPORTED.items():
+            errors, covered, rejected = [], [], 0
+            for run in range(STUDIES):
+                study = design.simulate(patients, seed_of(name, patients, run))
+                if not (path := kept / f"{name}-{patients}-{run}.npy").exists():
+                    np.save(path, causal_survival_forest(study)[0])
                 result = analyse(study)
-                errors.append(
-                    (np.mean((result.tables["patients"]["effect"].to_numpy() - study.truth) ** 2), peer[key])
-                )
+                table = result.tables["patients"].with_columns(truth=study.truth, grf=np.load(path))
+                table = table.filter("has_counterparts")
+                misses = table.select(pl.col("effect", "grf") - pl.col("truth")).to_numpy()
+                errors.append([np.mean(misses**2, axis=0), misses.var(axis=0)])
+                covered.append(table["truth"].is_between(table["low"], table["high"]).mean())
                 rejected += result.summary["heterogeneity_p"] < 0.05
-            ours, theirs = np.sqrt(np.mean(errors, axis=0))
-            ratios.setdefault(name, []).append(ratio := ours / theirs)
-            cells = f"{ours:.2f} | {theirs:.2f} | {ratio:.2f} | {ratio**2:.2f} | {rejected} of {runs}"
-            print(f"| {name} | {patients:,} | {cells} |", flush=True)
-    for name, own in (ratios | {"all designs": list(np.ravel(list(ratios.values())))}).items():
-        print(f"{name}: mean ratio of RMSE {np.mean(own):.2f}, of MSE {np.mean(np.square(own)):.2f}")
-    if kept:
-        Path(kept).write_text(json.dumps(peer))
+            pairs = np.sqrt(np.mean(errors, axis=0))
+            ratios.append(pairs[:, 0] / pairs[:, 1])
+            cells = " | ".join(f"{ours:.2f} / {theirs:.2f} | {ours / theirs:.2f}" for ours, theirs in pairs)
+            print(f"| {name} | {patients:,} | {cells} | {np.mean(covered):.0%} | {rejected} |", flush=True)
+    print("Mean ratio overall {:.2f}, and around the average {:.2f}".format(*np.mean(ratios, axis=0)))
 
 
 def calibration(runs: str = "100") -> None:
@@ -74,13 +70,28 @@ def calibration(runs: str = "100") -> None:
         )
 
 
+def seeds() -> None:
+    trial = cohortlens.load("simulated-nsclc")
+    for method in ("doubly-robust", "split"):
+        results = (cohortlens.run("treatment-effect", trial, method=method, seed=seed) for seed in range(5))
+        moves = np.abs(np.diff([result.tables["patients"]["effect"] for result in results], axis=0))
+        print(f"{method}: 19 patients in 20 move by under {np.quantile(moves, 0.95):.2f} months")
+
+
 def speed(*sizes: str) -> None:
+    """In processor seconds, summed over threads."""
+    analyse(REPORTED["threshold"].simulate(200, 1))
     for patients in map(int, sizes or (1000,)):
-        study = REPORTED["threshold"].simulate(patients, 1, width=24)
-        ours = seconds(lambda study=study: analyse(study), repeats=1 if patients > 1000 else 3)
-        task = f"Treatment effects with their test and figures, {patients:,}×24"
-        report(task, ours, "grf", causal_survival_forest(study, CORES)[1], 2)
+        study, start = REPORTED["threshold"].simulate(patients, 1, width=24), time.process_time()
+        analyse(study)
+        ours, task = (
+            time.process_time() - start,
+            f"Treatment effects with their test and figures, {patients:,}×24",
+        )
+        report(task, ours, "grf", causal_survival_forest(study)[1], 2)
 
 
 if __name__ == "__main__":
-    {"accuracy": accuracy, "calibration": calibration, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"accuracy": accuracy, "calibration": calibration, "seeds": seeds, "speed": speed}[sys.argv[1]](
+        *sys.argv[2:]
+    )

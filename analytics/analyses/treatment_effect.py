@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -49,7 +50,7 @@ def compute(context: Context, options: TreatmentEffectOptions) -> Result:
     questions, to_subgroup = modifiers.Questions(effects), _subgroup_link(effects, options)
     ranked = modifiers.rank_modifiers(questions)
     tree = surrogate.grow_surrogate(questions, effects.predicted, kept)
-    curve = targeting(effects.fit.scores[kept], priority(effects.predicted[kept], effects.fit.folds[kept]))
+    curve = targeting(effects.fit.scores[kept], priority(effects.fit.held_out[kept], effects.fit.folds[kept]))
     exhibits = {"tree": surrogate.tree_exhibits(effects, tree, to_subgroup)}
     if factors := modifiers.upset_factors(questions, ranked, options.modifiers):
         exhibits["upset"] = modifiers.upset_exhibits(effects, factors, to_subgroup)
@@ -94,11 +95,14 @@ def compute(context: Context, options: TreatmentEffectOptions) -> Result:
 
 def _patients(effects: Effects) -> pl.DataFrame:
     comparison = effects.comparison
+    effect, low, high = np.where(effects.comparable, [effects.predicted, *effects.limits], np.nan)
     return pl.DataFrame(
         {
             PATIENT: comparison.sample.cohort.ids,
             "arm": pl.Series(comparison.levels).gather(comparison.treated.astype(int)),
-            "effect": effects.predicted,
+            "effect": effect,
+            "low": low,
+            "high": high,
             "propensity": effects.propensity.held_out,
             "has_counterparts": effects.comparable,
         }

@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import HEIGHT, Figure, Spec, text
-from cohortlens.analytics.figures.lines import note
+from cohortlens.analytics.figures.lines import band, note
 from cohortlens.analytics.methods.arrays import Floats, Ints, evenly_spaced
 
 MOST_BARS = 1000
@@ -40,6 +40,7 @@ def waterfall_figure(
     *,
     y_title: str,
     x_title: str,
+    limits: Floats | None = None,
     colouring: Colouring | None = None,
     reference: Reference | None = None,
     highlight: tuple[int, str] | None = None,
@@ -56,11 +57,18 @@ def waterfall_figure(
 
     `highlight` is a bar's index and its label. `names` are for rows that are not patients: they show on
     hover, and under the bars where there is room. `clicks` holds each bar's `customdata`, for `link`.
+    `limits` holds the lower and the upper 95% limits, which show as a band and on hover.
     """
     order = np.argsort(values if ascending else -values, kind="stable")
     ranks = np.argsort(order, kind="stable") + 1
     drawn = order[evenly_spaced(len(values), MOST_BARS)]
     colouring = colouring or Colouring(np.zeros(len(values), np.int64), [""], [theme.BLUE])
+
+    def hover(row: int) -> str:
+        name = text(names[row]) if names else f"Rank {ranks[row]:,}"
+        within = "" if limits is None else " (95% CI {:.3g} to {:.3g})".format(*limits[:, row])
+        return name + f": {values[row]:.3g}{within}".replace("-", "−")
+
     traces: list[Spec] = []
     for code, (label, colour) in enumerate(zip(colouring.labels, colouring.colours, strict=True)):
         rows = drawn[colouring.codes[drawn] == code]
@@ -71,17 +79,20 @@ def waterfall_figure(
             "y": values[rows].tolist(),
             "width": 0.8 if len(values) <= 120 else 1.3 * len(values) / len(drawn),
             "marker": {"color": colour, "line": {"width": 0}},
-            "hovertext": [text(names[row]) if names else f"Rank {ranks[row]:,}" for row in rows],
-            "hovertemplate": "%{hovertext}: %{y:.3g}<extra></extra>",
+            "hovertext": [hover(row) for row in rows],
+            "hovertemplate": "%{hovertext}<extra></extra>",
         }
         opens = {"meta": link, "customdata": [list(clicks[row]) for row in rows]} if link and clicks else {}
         traces += [bars | opens] if rows.size else []
+    extent = values if limits is None else limits[:, drawn]
+    if limits is not None:
+        traces.append(band(1.0 * ranks[drawn], extent[0], extent[1], theme.MUTED))
     x_axis: Spec = {"title": {"text": text(x_title)}, "range": [0.3, len(values) + 0.7]}
     if names and len(values) <= _MOST_NAMES:
         ticks = {"tickvals": ranks.tolist(), "ticktext": [text(name, 16, 1) for name in names]}
         x_axis |= ticks | {"tickangle": -90, "tickfont": {"size": 10}}
     has_legend = len(colouring.labels) > 1
-    shapes, annotations = _marks(values, ranks, reference, highlight, ascending)
+    shapes, annotations = _marks(values, extent, ranks, reference, highlight, ascending)
     layout = {
         "barmode": "overlay",
         "margin": {"t": 30 if heading else 20},
@@ -90,7 +101,7 @@ def waterfall_figure(
         | {"title": {"text": text(colouring.title, 22)}},
         "xaxis": x_axis,
         "yaxis": {"title": {"text": text(y_title, 40)}, "zeroline": True, "zerolinecolor": theme.INK}
-        | {"zerolinewidth": 1, "range": _range(values, reference, bool(highlight))},
+        | {"zerolinewidth": 1, "range": _range(extent, reference, bool(highlight))},
         "shapes": shapes,
         "annotations": annotations + note(text(heading), 0, 1, "left", yshift=6),
     }
@@ -111,6 +122,7 @@ def _range(values: Floats, reference: Reference | None, has_pointer: bool) -> li
 
 def _marks(
     values: Floats,
+    extent: Floats,
     ranks: Ints,
     reference: Reference | None,
     highlight: tuple[int, str] | None,
@@ -121,8 +133,8 @@ def _marks(
     if reference:
         across = {"xref": "paper", "x0": 0, "x1": 1}
         if np.isfinite(reference.low):
-            band = {"type": "rect", "y0": reference.low, "y1": reference.high, "line": {"width": 0}}
-            shapes.append(across | band | {"fillcolor": theme.translucent(theme.INK, 0.09)})
+            shade = {"type": "rect", "y0": reference.low, "y1": reference.high, "line": {"width": 0}}
+            shapes.append(across | shade | {"fillcolor": theme.translucent(theme.INK, 0.09)})
         line = {"color": theme.INK, "width": 1.5, "dash": "dash"}
         shapes.append(across | {"type": "line", "y0": reference.value, "y1": reference.value, "line": line})
         top = float(np.nanmax([reference.value, reference.high]))
@@ -133,7 +145,7 @@ def _marks(
         row, label = highlight
         rank, value = int(ranks[row]), float(values[row])
         # The label stands clear above the bars and the reference, on a stem that rises through its bar.
-        top = _range(values, reference, False)[1]
+        top = _range(extent, reference, False)[1]
         stem = {"type": "line", "x0": rank, "x1": rank, "y0": min(value, 0), "y1": top}
         shapes.append(stem | {"line": {"color": theme.INK, "width": 1}})
         shapes.append(stem | {"y0": 0, "y1": value, "line": {"color": theme.INK, "width": 4}})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import pooling, wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.arms import Arms, treatment_variable, two_arms
 from cohortlens.analytics.figures import theme
@@ -43,6 +43,8 @@ class Comparison:
     scale: Scale
     variables: tuple[Variable, ...]
     values: Floats
+    # Of pooled studies, the variable within whose levels the arms are compared. It is among `variables`.
+    study: Variable | None
 
     @property
     def levels(self) -> tuple[str, str]:
@@ -68,10 +70,21 @@ def pose(context: Context, options: ComparisonOptions) -> Comparison:
         horizon = choose_horizon(sample, options.horizon, treated.astype(np.int64))
         sample = sample.noting(*_check_follow_up(sample, arms, treated, horizon))
     scale = scale_of(sample, outcome.title, options, horizon)
-    sample, variables, values = _baseline(
-        sample, arms, target, options, {*outcome.columns, arms.variable.name}
+    without = {*outcome.columns, arms.variable.name}
+    without |= {v.name for v in (named_features(sample.cohort, options.exclude) if options.exclude else ())}
+    variables, study = (
+        named_features(sample.cohort, options.features, without),
+        _study(sample.cohort, treated),
     )
-    return Comparison(sample, arms, treated, target, scale, variables, values)
+    if study and study.name not in without and study not in variables:
+        variables.append(study)
+    sample, kept, values = _baseline(sample, arms, target, variables, study)
+    return Comparison(sample, arms, treated, target, scale, kept, values, study if study in kept else None)
+
+
+def _study(cohort: Cohort, treated: Bools) -> Variable | None:
+    is_pooled = pooling.can_compare_within(pooling.study_codes(cohort), 1.0 * treated[:, None])
+    return pooling.study_variable(cohort) if is_pooled else None
 
 
 def _check_size(arms: Arms, treated: Bools, target: Target) -> None:
@@ -123,11 +136,9 @@ def _check_follow_up(sample: SurvivalSample, arms: Arms, treated: Bools, horizon
 
 
 def _baseline(
-    sample: Sample, arms: Arms, target: Target, options: ComparisonOptions, without: set[str]
+    sample: Sample, arms: Arms, target: Target, variables: list[Variable], study: Variable | None
 ) -> tuple[Sample, tuple[Variable, ...], Floats]:
     cohort = sample.cohort
-    without = without | {v.name for v in (named_features(cohort, options.exclude) if options.exclude else ())}
-    variables = named_features(cohort, options.features, without)
     if later := [v.label for v in variables if not v.known_at_baseline or v.role == "identifier"]:
         raise InputError(f"Effects may rest on baseline variables only. Leave out {wording.listing(later)}.")
     if len(variables) * len(sample) > MOST_CELLS:
@@ -137,6 +148,7 @@ def _baseline(
         )
     values, treated = values_of(cohort, variables), arms.is_treated(cohort)
     leaks = find_leaks(variables, values, as_recorded(sample, target), []) if variables else {}
+    leaks = {name: why for name, why in leaks.items() if cohort.variable(name) != study}
     notes = [leak_note(cohort.variable(name), why) for name, why in leaks.items()]
     copies = [v for v, own in zip(variables, values.T, strict=True) if _restates_arm(v, own, treated)]
     if copies:

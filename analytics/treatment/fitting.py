@@ -5,19 +5,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import identity, wording
 from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.arrays import Bools, Floats, ascending
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.effects.cross_fitting import CrossFit, cross_fit
 from cohortlens.analytics.methods.effects.propensity import (
     Propensity,
     fit_propensity,
     standardised_differences,
 )
-from cohortlens.analytics.methods.effects.split_model import fit_split_model
+from cohortlens.analytics.methods.effects.split_model import split_effects
 from cohortlens.analytics.methods.effects.study import Study
 from cohortlens.analytics.methods.effects.targeting import mean_interval
 from cohortlens.analytics.methods.kaplan_meier import Interval
+from cohortlens.analytics.methods.normal import Z_95
 from cohortlens.analytics.modelling.encoding import Encoder
 from cohortlens.analytics.treatment.comparison import Comparison, pose
 from cohortlens.analytics.treatment.options import ComparisonOptions
@@ -28,6 +29,7 @@ from cohortlens.data.variables import CLINICAL_BLOCKS
 SIGNIFICANT = 0.05
 MOST_WITHOUT_COUNTERPARTS = 0.3
 FEWEST_IN_SUBGROUP_ARM = 10
+_FEWEST_MISSING = 10
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class Effects:
     @cached_property
     def predicted(self) -> Floats:
         return self.fit.effects
+
+    @cached_property
+    def limits(self) -> Floats:
+        """The lower and the upper 95% limit of each patient's effect."""
+        return self.predicted + np.outer([-Z_95, Z_95], self.fit.standard_errors)
 
     @cached_property
     def comparable(self) -> Bools:
@@ -66,21 +73,24 @@ class Effects:
         enough = min(self.by_arm(members)) >= FEWEST_IN_SUBGROUP_ARM
         return mean_interval(self.fit.scores[members & enough])
 
-    def has_counterparts(self, values: Floats, row: int | None = None) -> bool:
-        if row is not None:
-            return bool(self.comparable[row])
-        low, high = self.propensity.limits
-        return bool(low < self.propensity(self.encoder(values[None]))[0] < high)
+    def of_patient(self, values: Floats, row: int | None = None) -> tuple[Floats, Interval] | None:
+        """The outcome expected under each arm, and the effect, of a row or else of a new patient's values.
 
-    def under_each_arm(self, values: Floats, row: int | None = None) -> Floats:
-        """For one patient: by the model that did not see this row, or for a new patient by all models."""
-        x = self.encoder(values[None])
-        if row is None:
-            return np.mean(
-                [model.under_each_arm(x, self.propensity(x))[:, 0] for model in self.fit.models], axis=0
-            )
-        chance = self.propensity.bounded(self.propensity.held_out[[row]])
-        return self.fit.models[self.fit.folds[row]].under_each_arm(x, chance)[:, 0]
+        None if almost nobody like them had the other arm.
+        """
+        if row is not None:
+            effect = Interval(*map(float, (self.predicted[row], *self.limits[:, row])))
+            return (self.fit.expected[:, row], effect) if self.comparable[row] else None
+        x, (low, high) = self.encoder(values[None]), self.propensity.limits
+        # A value that was not typed says nothing of what the patient's record lacks.
+        usual_gaps = _gaps(self.comparison)[0].mean(axis=0, keepdims=True)
+        chance = self.propensity(np.hstack([x, usual_gaps]), _strata(self.comparison, values[None])[0])
+        if not low < chance[0] < high:
+            return None
+        known = np.where(_imputed(self.encoder, values[None]), np.nan, x), chance, self.fit.prognosis(x)
+        expected = self.fit.model.under_each_arm(*known)[:, 0]
+        value, margin = expected[1] - expected[0], Z_95 * np.sqrt(self.fit.model.variance(*known)[0])
+        return expected, Interval(*map(float, (value, value - margin, value + margin)))
 
 
 def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
@@ -90,18 +100,23 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
 
     def compute() -> tuple[Propensity, CrossFit]:
         context.progress(0.02, "Comparing the arms at baseline")
-        propensity = fit_propensity(x, comparison.treated, context.seed, options.design == "randomized")
-        _require_overlap(comparison, encoder, x, propensity)
+        gaps, gap_owners = _gaps(comparison)
+        recorded, strata = np.hstack([x, gaps]), _strata(comparison, comparison.values)
+        is_randomised = options.design == "randomized"
+        propensity = fit_propensity(recorded, comparison.treated, context.seed, is_randomised, strata)
+        _require_overlap(comparison, recorded, np.append(encoder.owners, gap_owners), propensity)
         chance = propensity.bounded(propensity.held_out)
+        known = x, comparison.treated, comparison.target, chance
         study = Study(
-            x, comparison.treated, comparison.target, chance, scale.measure, scale.horizon, _favour(encoder)
+            *known, scale.measure, scale.horizon, _favour(encoder), _imputed(encoder, comparison.values)
         )
-        fit = partial(fit_split_model, mortality=is_mortality) if options.method == "split" else None
+        learner = partial(split_effects, mortality=is_mortality) if options.method == "split" else None
         return propensity, cross_fit(
             study,
+            identity.keys(comparison.sample.cohort),
             ~propensity.without_counterparts,
             context.seed,
-            fit,
+            learner,
             lambda done: context.progress(0.05 + 0.9 * done, "Fitting held-out models"),
         )
 
@@ -116,6 +131,27 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
     return Effects(comparison, encoder, x, propensity, fit, mortality_scale(scale) if is_mortality else scale)
 
 
+def _imputed(encoder: Encoder, values: Floats) -> Bools:
+    return np.isnan(values)[:, encoder.owners]
+
+
+def _gaps(comparison: Comparison) -> tuple[Floats, Ints]:
+    """Which patients lack each clinical value that many lack, and the index of each such variable.
+
+    Outside a trial, a test that was not done can say much about who was treated.
+    """
+    clinical = np.flatnonzero([variable.block in CLINICAL_BLOCKS for variable in comparison.variables])
+    missing = np.isnan(comparison.values[:, clinical])
+    is_common = missing.sum(axis=0) >= _FEWEST_MISSING
+    return 1.0 * missing[:, is_common], clinical[is_common]
+
+
+def _strata(comparison: Comparison, values: Floats) -> Ints:
+    if comparison.study is None:
+        return np.zeros(len(values), np.int64)
+    return np.nan_to_num(values[:, comparison.variables.index(comparison.study)], nan=-1).astype(np.int64)
+
+
 def _favour(encoder: Encoder) -> Floats:
     """Molecular columns together get half the prior at most, so that many genes hide no clinical one."""
     is_clinical = np.array([v.block in CLINICAL_BLOCKS for v in encoder.variables])[encoder.owners]
@@ -124,14 +160,14 @@ def _favour(encoder: Encoder) -> Floats:
     return favour / favour.sum()
 
 
-def _require_overlap(comparison: Comparison, encoder: Encoder, x: Floats, propensity: Propensity) -> None:
+def _require_overlap(comparison: Comparison, x: Floats, owners: Ints, propensity: Propensity) -> None:
     treated, lacking = comparison.treated, propensity.without_counterparts
     share = max(lacking.mean(), min(lacking[treated].mean(), lacking[~treated].mean()))
     if share <= MOST_WITHOUT_COUNTERPARTS:
         return
     gaps = np.abs(standardised_differences(x, treated, np.full(len(x), 0.5))[0])
     widest = [column for column in ascending(-gaps)[:3] if gaps[column] >= gaps.max() / 2]
-    culprits = dict.fromkeys(encoder.variables[encoder.owners[column]].label for column in widest)
+    culprits = dict.fromkeys(comparison.variables[owners[column]].label for column in widest)
     raise NotEstimable(
         f"The arms do not overlap: {wording.percent(lacking.mean())} of patients have almost nobody like "
         f"them in the other arm, chiefly because of {wording.listing(culprits)}. Filter to patients who "

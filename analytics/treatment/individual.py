@@ -6,6 +6,8 @@ from cohortlens.analytics import choices
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfall_figure
+from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.kaplan_meier import Interval
 from cohortlens.analytics.time_to_event.factors import factor_of
 from cohortlens.analytics.treatment.fitting import Effects
 from cohortlens.analytics.treatment.validation import verdict
@@ -17,20 +19,24 @@ def effect_waterfall(
     link: Spec,
     color_by: str | None = None,
     highlight: int | None = None,
-    newcomer: float | None = None,
+    newcomer: Interval | None = None,
 ) -> Figure:
     """`highlight` is a patient's row. `newcomer` is the effect of a patient outside the cohort."""
     scale, cohort = effects.scale, effects.comparison.sample.cohort
-    values, clicks = effects.predicted, [[choices.patient_handle(row)] for row in cohort.positions]
+    rows = np.flatnonzero(effects.comparable)
+    estimates = np.vstack([effects.predicted, effects.limits])[:, rows]
+    clicks = [[choices.patient_handle(row)] for row in cohort.positions[rows]]
+    marked = int(rows.searchsorted(highlight)) if highlight is not None and highlight in rows else None
     if newcomer is not None:
-        values, highlight, clicks = np.append(values, newcomer), len(values), [*clicks, [""]]
+        estimates, marked, clicks = np.column_stack([estimates, newcomer]), len(rows), [*clicks, [""]]
+    values = estimates[0]
     if scale is effects.comparison.scale:
         reference = Reference(f"Average {scale.estimate(effects.average)}", *scale.shown(effects.average))
     else:
         reference = Reference(f"Mean {scale.amount(values.mean())}", float(values.mean()))
     control, treated = effects.comparison.arms.labels
     caption = (
-        "Each bar is an estimate from a model that never saw that patient. Click one to open the patient."
+        "Each bar leaves out that patient's own outcome. Click one to open the patient."
         if effects.patients_differ
         else "Estimates always form a slope, even when everyone's effect is the same. Go by the average."
     )
@@ -38,23 +44,24 @@ def effect_waterfall(
         scale.factor * values,
         y_title=scale.title,
         x_title=f"Patients, by predicted {scale.noun} of {treated} against {control}",
-        colouring=_colouring(cohort, color_by) if color_by else None,
+        colouring=_colouring(cohort, color_by, rows) if color_by else None,
         reference=reference,
+        limits=scale.factor * estimates[1:],
         highlight=None
-        if highlight is None
-        else (highlight, f"This patient: {scale.amount(values[highlight])}"),
+        if marked is None
+        else (marked, f"This patient: {scale.estimate(Interval(*estimates[:, marked]))}"),
         clicks=clicks,
         link=link,
         heading=verdict(effects),
-        caption=caption,
+        caption=f"The pale band holds each patient's 95% interval. {caption}",
     )
 
 
-def _colouring(cohort: Cohort, name: str) -> Colouring:
+def _colouring(cohort: Cohort, name: str, rows: Ints) -> Colouring:
     variable = cohort.variable(name)
     factor = factor_of(cohort, variable, ["tertiles"])
     colours = theme.SEQUENTIAL[2:][: len(factor.levels)] if variable.kind == "number" else factor.colours
-    codes = np.where(factor.codes < 0, len(colours), factor.codes)
+    codes = np.where(factor.codes < 0, len(colours), factor.codes)[rows]
     return Colouring(
         codes, [*factor.levels, variable.missing_label], [*colours, theme.NEUTRAL], variable.axis_title
     )

@@ -55,7 +55,7 @@ class Questions:
 def rank_modifiers(questions: Questions) -> list[Modifier]:
     """The leaders are taken one by one, so that no variable ranks high just for going with a higher one."""
     effects = questions.effects
-    left, total = _within(effects.predicted, effects.fit.folds), effects.predicted.var()
+    left, total = effects.predicted - effects.predicted.mean(), effects.predicted.var()
     variables = questions.promising(left, np.full(len(left), True))
     ranked: list[Modifier] = []
     while variables := [variable for variable in variables if questions.about(variable)]:

@@ -99,6 +99,6 @@ def design_notes(effects: Effects, design: str) -> list[str]:
     if lacking := int((~effects.comparable).sum()):
         notes.append(
             f"Patients with almost nobody like them in the other arm ({lacking:,}) are left out of the "
-            "average, the test and observed effects. Their own effects are extrapolated."
+            "average, the test and observed effects, and get no effect of their own."
         )
     return notes

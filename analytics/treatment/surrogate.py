@@ -127,10 +127,8 @@ def regrown_exhibits(questions: Questions, root: Branch) -> tuple[pl.DataFrame, 
     effects, scale = questions.effects, questions.effects.comparison.scale
     folds, alike = effects.fit.folds, 0
     held_out = np.zeros((2, len(folds)), bool)
-    predicted = np.full(len(folds), np.nan)
-    for fold, own in enumerate(effects.fit.by_model):
-        predicted[effects.fit.sampled] = own
-        tree = grow_surrogate(questions, predicted, (folds != fold) & np.isfinite(predicted))
+    for fold, predicted in enumerate(effects.fit.by_fold):
+        tree = grow_surrogate(questions, predicted, (folds != fold) & effects.comparable)
         held_out |= np.array([leaf.members for leaf in _extremes(tree)]) & (folds == fold)
         alike += tree.variable == root.variable
     rows, drawn = [], []

@@ -14,12 +14,12 @@ _QUARTERS = ("Lowest", "Second", "Third", "Highest")
 
 def quartile_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
     scale, rows = effects.comparison.scale, []
-    quarter = 3 - (4 * priority(effects.predicted, effects.fit.folds)).astype(int)
+    quarter = 3 - (4 * priority(effects.fit.held_out, effects.fit.folds)).astype(int)
     for index in np.unique(quarter):
         members = quarter == index
         rows.append(
             {"quartile": _QUARTERS[index], "n": int(members.sum())}
-            | {"predicted": float(effects.predicted[members].mean())}
+            | {"predicted": float(effects.fit.held_out[members].mean())}
             | dict(zip(("observed", "low", "high"), effects.observed(members), strict=True))
         )
     table = pl.DataFrame(rows)
@@ -60,9 +60,7 @@ def quartile_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
         *traces[: 1 + (effects.scale is scale)],
         line | {"line": {"color": theme.MUTED, "width": 1, "dash": "dash"}},
     ]
-    caption = (
-        "Each patient was ranked by a model that never saw them. A ranking that works rises to the right."
-    )
+    caption = "Each patient was ranked by a fit that left them out. A ranking that works rises to the right."
     return table, Figure("Quartiles", drawn, layout, table="quartiles", caption=caption)
 
 

@@ -8,6 +8,7 @@ from cohortlens.analytics.methods import kaplan_meier
 from cohortlens.analytics.methods.effects.cross_fitting import cross_fit
 from cohortlens.analytics.methods.effects.doubly_robust import fit_doubly_robust
 from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
+from cohortlens.analytics.methods.effects.nuisance import censoring_scores, fit_stack
 from cohortlens.analytics.methods.effects.propensity import fit_propensity, standardised_differences
 from cohortlens.analytics.methods.effects.shrinkage import Prior, fit_shrunken
 from cohortlens.analytics.methods.effects.study import Study
@@ -23,6 +24,10 @@ def study_of(x, treated, death, censoring, measure="rmst"):
     return Study(x, treated, target, np.full(len(x), treated.mean()), measure, 12.0)
 
 
+def scores_of(study):
+    return fit_doubly_robust(study, fit_stack(study.x, study.target, 0)[1], censoring_scores(study, 0)).scores
+
+
 @pytest.mark.parametrize("measure", ["rmst", "survival"])
 @pytest.mark.parametrize("decimals", [0, 4])
 def test_without_covariates_the_average_is_the_difference_of_kaplan_meier_curves(measure, decimals):
@@ -30,7 +35,7 @@ def test_without_covariates_the_average_is_the_difference_of_kaplan_meier_curves
     treated = random.random(2000) < 0.4
     death, censoring = random.exponential(8 + 4 * treated), random.exponential(25 - 10 * treated)
     study = study_of(np.zeros((2000, 1)), treated, death.round(decimals), censoring.round(decimals), measure)
-    scores = fit_doubly_robust(study, 0).outcomes.scores(study)
+    scores = scores_of(study)
     curves = kaplan_meier.by_group(study.target.y, study.target.event, treated.astype(int))
     if measure == "survival":
         assert scores.mean() == pytest.approx(curves[1].at(12) - curves[0].at(12), abs=0.001)
@@ -47,7 +52,7 @@ def test_censoring_that_follows_prognosis_in_one_arm_misleads_the_curves_and_not
     study = study_of(x, treated, death, random.exponential(np.where(treated * x[:, 0], 5, 1e4)))
     curves = kaplan_meier.by_group(study.target.y, study.target.event, treated.astype(int))
     assert curves[1].restricted_mean(12)[0] - curves[0].restricted_mean(12)[0] > 0.45
-    assert fit_doubly_robust(study, 0).outcomes.scores(study).mean() == pytest.approx(0, abs=0.25)
+    assert scores_of(study).mean() == pytest.approx(0, abs=0.25)
 
 
 def test_the_shrunken_fit_stays_flat_on_noise_and_finds_a_corner():
@@ -56,6 +61,29 @@ def test_the_shrunken_fit_stays_flat_on_noise_and_finds_a_corner():
     corner = 1.0 * (x[:, 33] > 0) * (x[:, 7] < 0)
     assert fit_shrunken(x, noise, np.ones(1500), PRIOR)(x).std() < 0.03
     assert (fit_shrunken(x, noise + corner, np.ones(1500), PRIOR)(x) - corner).std() < 0.15
+
+
+def test_taking_out_a_patients_own_pull_agrees_with_refitting_on_another_outcome():
+    random = np.random.default_rng(2)
+    x, weight = random.normal(size=(300, 5)), np.ones(300)
+    y = random.normal(0.6 * (x[:, 0] > 0) + 0.2 * x[:, 1])
+    fit = fit_shrunken(x, y, weight, PRIOR)
+    moved, left = np.empty((2, 40))
+    for row in range(40):
+        other = y + 2 * (np.arange(300) == row)
+        refit = fit_shrunken(x, other, weight, PRIOR)
+        moved[row] = (refit(x) - fit(x))[row] - 2 / 300
+        left[row] = moved[row] - (refit.own_pull(x, other, weight) - fit.own_pull(x, y, weight))[row]
+    assert np.linalg.norm(left) < 0.4 * np.linalg.norm(moved)
+
+
+def test_a_few_censorings_and_skewed_columns_earn_nobody_an_extreme_weight():
+    random, related = np.random.default_rng(7), 0
+    for _ in range(100):
+        x, treated = np.exp(1.5 * random.normal(size=(80, 20))), random.random(80) < 0.5
+        study = study_of(x, treated, random.exponential(12, 80), random.exponential(100, 80))
+        related += censoring_scores(study, 0).any()
+    assert related <= 2
 
 
 def scored(x, chance=0.5):
@@ -146,6 +174,6 @@ def test_patients_without_counterparts_do_not_enter_the_test_of_heterogeneity():
     outcome = Target.classes(np.where(apart, treated, random.random(500) < 0.5))
     study = Study(x, treated, outcome, np.full(500, 0.5), "risk")
     everyone, comparable = (
-        cross_fit(study, rows, 0, None, lambda _: None).heterogeneity_p for rows in (apart | ~apart, ~apart)
+        cross_fit(study, np.arange(500), rows, 0).heterogeneity_p for rows in (apart | ~apart, ~apart)
     )
     assert everyone < 0.001 < 0.05 < comparable

@@ -6,6 +6,7 @@ import pytest
 
 import cohortlens
 from cohortlens import InputError
+from cohortlens.analytics import wording
 from cohortlens.analytics.case.uncertainty import probability_limits
 from cohortlens.analytics.export import exhibit
 from cohortlens.data.cohort import filters
@@ -118,6 +119,9 @@ def test_the_identifier_appears_nowhere_and_the_page_says_that_it_is_for_researc
 
 def test_the_patients_own_effect_is_stated_only_where_patients_differ(fifth):
     assert "By the model, drug changes" in fifth.headline
+    limits = wording.interval(fifth.summary["effect_low"], fifth.summary["effect_high"], 1)
+    assert limits in fifth.headline
+    assert all(limits in str(fifth.figures[name].layout["annotations"]) for name in ("arms", "waterfall"))
     alike = patient(simulate(500, 2)[0], patient="@5")
     assert alike.headline.startswith("On average, drug changes")
     assert "no evidence that patients differ" in alike.headline

@@ -5,8 +5,11 @@ from scipy.special import expit
 
 import cohortlens
 from cohortlens import InputError, NotEstimable
+from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.treatment.fitting import estimate_effects
+from cohortlens.analytics.treatment.options import ComparisonOptions
 from cohortlens.data.cohort import filters
-from tests.effects.conftest import run, simulate, trace
+from tests.effects.conftest import TIMED, run, simulate, trace
 
 
 @pytest.fixture(scope="module")
@@ -44,16 +47,79 @@ def test_the_seed_hardly_moves_a_borderline_test():
     assert 0.005 < min(p) <= max(p) < min(2.5 * min(p), 0.05)
 
 
-def test_a_patients_own_outcome_does_not_move_their_effect():
+@pytest.mark.parametrize("method", ["doubly-robust", "split"])
+def test_the_seed_hardly_moves_a_patients_effect(marker_cohort, method):
+    first, second = (effects(run("treatment-effect", marker_cohort, method=method, seed=n)) for n in (0, 1))
+    assert 0 < np.quantile(np.abs(first - second), 0.95) < 0.3
+
+
+def test_each_patients_interval_holds_their_true_effect(found, marker_trial):
+    frame, truth = marker_trial
+    low, high = (found.tables["patients"][end].to_numpy() for end in ("low", "high"))
+    known = frame["marker"].is_not_null().to_numpy()
+    assert np.mean(((low < truth) & (truth < high))[known]) > 0.9
+    assert np.mean(low[truth > 0] > 0) > 0.8
+
+
+def test_a_patients_own_outcome_hardly_moves_their_effect():
     frame, _ = simulate(150, 3, lambda d: d["marker"] / 60)
-    first = pl.int_range(pl.len()) == 0
-    changed = frame.with_columns(
-        months=pl.when(first).then(0.1).otherwise("months"),
-        status=pl.when(first).then(pl.lit("dead")).otherwise("status"),
+    first, ends = pl.int_range(pl.len()) == 0, []
+    for months in (0.1, 30.0):
+        changed = frame.with_columns(
+            months=pl.when(first).then(months).otherwise("months"),
+            status=pl.when(first).then(pl.lit("dead")).otherwise("status"),
+        )
+        ends.append(effects(run("treatment-effect", changed)))
+    moved = np.abs(ends[1] - ends[0])
+    assert moved[0] < 0.5 * np.median(moved)
+
+
+def test_added_patients_leave_the_others_in_their_folds():
+    def folds(frame):
+        options = ComparisonOptions(treatment="arm", **TIMED)
+        fitted = estimate_effects(Context(cohortlens.from_frame(frame)), options)
+        return dict(zip(fitted.comparison.sample.cohort.ids, fitted.fit.folds, strict=True))
+
+    frame = simulate(600)[0]
+    assert folds(frame.tail(590)).items() < folds(frame).items()
+
+
+@pytest.mark.parametrize("design", ["auto", "randomized"])
+def test_pooled_trials_are_compared_within_each_trial(design):
+    # The drug does nothing. The trial of fitter patients gave it to three in four, the other to one in four.
+    fitter, frailer = (simulate(300, seed, chance=lambda _, c=c: c)[0] for seed, c in ((1, 0.75), (2, 0.25)))
+    parts = [
+        fitter.with_columns(pl.col("months") * 5, study=pl.lit("A")),
+        frailer.with_columns(pl.col("patient_id") + "b", study=pl.lit("B")),
+    ]
+    options = {"features": ["marker"], "design": design}
+    result = run("treatment-effect", pl.concat(parts), **options)
+    assert "stratified by" in result.headline
+    assert "arms differ" not in " ".join(result.notes)
+    for part, own in zip(
+        parts, result.tables["patients"]["propensity"].to_numpy().reshape(2, -1), strict=True
+    ):
+        assert own.mean() == pytest.approx((part["arm"] == "drug").mean())
+    assert result.summary["average_effect_low"] < 0 < result.summary["average_effect_high"]
+    crude = run("treatment-effect", pl.concat(parts), exclude=["study"], **options)
+    assert crude.summary["average_effect_low"] > 1
+    new = run("patient", pl.concat(parts), values=["marker=50"], models=["cox"], **options).summary
+    assert new["effect_low"] < 0 < new["effect_high"]
+
+
+def test_a_missing_value_that_goes_with_arm_and_outcome_is_weighted_for():
+    # Frail patients are seldom tested and seldom treated. The drug does nothing.
+    random = np.random.default_rng(0)
+    frail = random.random(1000) < 0.4
+    frame = pl.DataFrame(
+        {
+            "marker": pl.Series(np.where(frail, np.nan, random.integers(0, 3, 1000) + 0.5)).fill_nan(None),
+            "arm": np.where(random.random(1000) < np.where(frail, 0.2, 0.7), "drug", "control"),
+            "cured": np.where(random.random(1000) < np.where(frail, 0.1, 0.7), "yes", "no"),
+        }
     )
-    before, after = (effects(run("treatment-effect", one)) for one in (frame, changed))
-    assert after[0] == before[0]
-    assert (after != before).mean() > 0.8
+    summary = run("treatment-effect", frame, outcome="cured").summary
+    assert summary["average_effect_low"] < 0 < summary["average_effect_high"]
 
 
 def test_the_waterfall_draws_each_effect_in_rank_order_with_the_average_and_the_highlight(
@@ -62,11 +128,16 @@ def test_the_waterfall_draws_each_effect_in_rank_order_with_the_average_and_the_
     figure = found.figures["waterfall"]
     bars = sorted(
         (x, y, click)
-        for t in figure.traces
+        for t in figure.traces[:-1]
         for x, y, (click,) in zip(t["x"], t["y"], t["customdata"], strict=True)
     )
     assert [y for _, y, _ in bars] == sorted(effects(found), reverse=True)
     assert all(y == effects(found)[int(click[1:]) - 1] for _, y, click in bars)
+    table, outline = found.tables["patients"].sort("effect", descending=True), trace(figure, "band")["y"]
+    assert sorted(outline) == sorted([*table["low"], *table["high"]])
+    assert (outline[0], outline[-1]) == (table["high"][0], table["low"][0])
+    assert all("95% CI" in words for t in figure.traces[:-1] for words in t["hovertext"])
+    assert "95% CI" in figure.layout["annotations"][1]["text"]
     assert len(trace(figure, "missing")["x"]) == marker_trial[0]["marker"].null_count()
     band, average, _, highlight = figure.layout["shapes"]
     assert (band["y0"], average["y0"]) == (
@@ -145,6 +216,11 @@ def test_patients_who_are_never_treated_stay_out_of_the_average():
         result.tables["patients"]["has_counterparts"].to_list() == (frame["age"] <= oldest_treated).to_list()
     )
     assert sum(result.tables["combinations"].row(0)[1:3]) == (frame["age"] <= oldest_treated).sum()
+    assert len(result.figures["waterfall"].traces[0]["y"]) == (frame["age"] <= oldest_treated).sum()
+    assert np.isnan(effects(result)).tolist() == (frame["age"] > oldest_treated).to_list()
+    oldest = run("patient", frame, patient=frame["patient_id"][frame["age"].arg_max()], models=["cox"])
+    assert "effect" not in oldest.summary
+    assert "This patient" not in str(oldest.figures["waterfall"].layout)
 
 
 def test_a_copy_of_the_arm_is_left_out_and_changes_nothing():
@@ -203,3 +279,13 @@ def test_oak_gains_what_grf_finds(oak_workbook):
     summary = cohortlens.run("treatment-effect", oak, endpoint="OS", control="Docetaxel", horizon=18).summary
     assert summary["average_effect"] == pytest.approx(1.40, abs=0.15)
     assert summary["average_effect_se"] == pytest.approx(0.41, abs=0.04)
+
+
+def test_a_small_subgroup_of_oak_is_as_precise_as_its_curves(oak_workbook):
+    # The Kaplan–Meier curves give −1.7 months (95% CI −4.2 to 0.8).
+    oak = cohortlens.load(oak_workbook, sheets=["OAK_Clinical_Data"])
+    options = {"endpoint": "OS", "control": "Docetaxel", "where": "EGFRMUT = POSITIVE"}
+    for seed in range(2):
+        summary = cohortlens.run("treatment-effect", oak, seed=seed, **options).summary
+        assert summary["average_effect"] == pytest.approx(-1.7, abs=0.5)
+        assert summary["average_effect_high"] - summary["average_effect_low"] < 1.1 * 5.0

@@ -1,72 +1,85 @@
-"""Effects from models that did not see the patient, and a test of whether they differ."""
+"""Each patient's effect with their own outcome taken out, and the held-out rankings that judge it."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, evenly_spaced
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
-from cohortlens.analytics.methods.effects.doubly_robust import fit_doubly_robust
+from cohortlens.analytics.methods.effects.doubly_robust import DoublyRobust, fit_doubly_robust
 from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
+from cohortlens.analytics.methods.effects.nuisance import Stack, censoring_scores, fit_stack
 from cohortlens.analytics.methods.effects.study import Study
+from cohortlens.analytics.methods.folds import keyed_folds
 
 # Past this many patients, five folds lose nothing against ten.
 _MANY = 4000
-_MOST_SAMPLED = 6000
 
 
-class EffectModel(Protocol):
-    def under_each_arm(self, x: Floats, propensity: Floats, /) -> Floats: ...
-
-
-Fit = Callable[[Study, int], EffectModel]
+class Learner(Protocol):
+    def __call__(self, study: Study, training: Bools, seed: int, /) -> Floats:
+        """Every patient's effect, by a fit to the `training` patients."""
 
 
 @dataclass(frozen=True)
 class CrossFit:
-    folds: Ints
-    # Model k was fitted without fold k. `by_model` holds each model's effects for the patients in `sampled`.
-    models: tuple[EffectModel, ...]
-    sampled: Ints
-    by_model: Floats
-    # Each patient's own, held out.
+    prognosis: Stack
+    model: DoublyRobust
+    # Each patient's expected outcome under control and under treatment, by that model.
+    expected: Floats
     effects: Floats
-    scores: Floats
+    standard_errors: Floats
     heterogeneity_p: float
+    folds: Ints
+    # Row k holds everyone's effects by a fit without fold k.
+    by_fold: Floats
+
+    @property
+    def scores(self) -> Floats:
+        return self.model.scores
+
+    @property
+    def held_out(self) -> Floats:
+        """Effects to judge a ranking by. Within a fold, they owe nothing to that fold's outcomes."""
+        return self.by_fold[self.folds, np.arange(len(self.folds))]
 
 
 def cross_fit(
-    study: Study, comparable: Bools, seed: int, fit: Fit | None, report: Callable[[float], None]
+    study: Study,
+    keys: Ints,
+    comparable: Bools,
+    seed: int,
+    learner: Learner | None = None,
+    report: Callable[[float], None] = lambda _: None,
 ) -> CrossFit:
-    """`fit` replaces the doubly robust learner for the effects; the scores are doubly robust either way.
+    """`learner` replaces the doubly robust one for the effects; the scores are doubly robust either way.
 
     Only `comparable` patients are tested, since the others' scores are extrapolated.
     """
-    count = 10 if len(study) < _MANY else 5
-    folds, sampled = _folds(study.treated, count, seed), evenly_spaced(len(study), _MOST_SAMPLED)
-    effects, scores = np.empty((2, len(study)))
-    finished = itertools.count(1)
+    x, count = study.measured, 10 if len(study) < _MANY else 5
+    stack, prognosis = fit_stack(study.x, study.target, seed, report=lambda done: report(0.7 * done))
+    censoring = censoring_scores(study, seed)
+    model, folds = (
+        fit_doubly_robust(study, prognosis, censoring),
+        keyed_folds(keys, count, seed, study.treated),
+    )
 
-    def without(fold: int) -> tuple[EffectModel, Floats]:
-        own = np.flatnonzero(folds == fold)
-        training, rows = study[folds != fold], np.union1d(own, sampled)
-        robust = fit_doubly_robust(training, seed)
-        model = fit(training, seed) if fit else robust
-        control, treated = model.under_each_arm(study.x[rows], study.propensity[rows])
-        effects[own] = (treated - control)[np.searchsorted(rows, own)]
-        scores[own] = robust.outcomes.scores(study[own])
-        report(next(finished) / count)
-        return model, (treated - control)[np.searchsorted(rows, sampled)]
+    def without(fold: int) -> Floats:
+        report(0.7 + 0.3 * fold / count)
+        rest = folds != fold
+        if learner:
+            return learner(study, rest, seed)
+        refit = fit_doubly_robust(study[rest], prognosis[rest], censoring[rest])
+        return np.diff(refit.under_each_arm(x, study.propensity, prognosis), axis=0)[0]
 
-    models, by_model = zip(*in_threads(without, range(count)), strict=True)
-    p = heterogeneity_p(study[comparable], scores[comparable])
-    return CrossFit(folds, models, sampled, np.array(by_model), effects, scores, p)
-
-
-def _folds(treated: Bools, count: int, seed: int) -> Ints:
-    """Balanced by arm alone, so that a patient's outcome has no way to reach their own effect."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(treated)), treated))
-    return np.argsort(order, kind="stable") % count
+    by_fold = np.array(in_threads(without, range(count)))
+    expected = model.under_each_arm(x, study.propensity, prognosis, are_fitted=True)
+    if learner:
+        # The jackknife, by folds.
+        effects, variance = learner(study, np.full(len(x), True), seed), (count - 1) * by_fold.var(axis=0)
+    else:
+        effects, variance = expected[1] - expected[0], model.variance(x, study.propensity, prognosis)
+    p = heterogeneity_p(study[comparable], model.scores[comparable])
+    return CrossFit(stack, model, expected, effects, np.sqrt(variance), p, folds, by_fold)

@@ -14,23 +14,16 @@ from scipy.special import expit
 
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.effects.nuisance import (
-    Stack,
-    baselines,
-    fit_censoring,
-    fit_stack,
-    martingale,
-)
+from cohortlens.analytics.methods.effects.nuisance import baselines, martingale
 from cohortlens.analytics.methods.effects.shrinkage import Prior, Shrunken, fit_shrunken
 from cohortlens.analytics.methods.effects.study import Study
-from cohortlens.analytics.methods.target import Target
 
 _INTERVALS = 48
 # No patient stands in for more than twenty who were censored.
 _LEAST_UNCENSORED = 0.05
-_RATIO_PRIOR = Prior(size=0.65, single=(0.65, 0.4, 0.2), ridge=0.3)
+_RATIO_PRIOR = Prior(size=0.65, single=(0.8, 0.3), ridge=0.3)
 # In standard deviations of the scores.
-_CORRECTION_PRIOR = Prior(size=0.2, single=(0.1, 0.05), ridge=0.02)
+_CORRECTION_PRIOR = Prior(size=0.2, single=(0.1,), ridge=0.02)
 
 
 @dataclass(frozen=True)
@@ -65,71 +58,87 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class OutcomeModel:
-    prognosis: Stack
-    log_ratio: Shrunken
-    # Both are None for a yes-or-no outcome.
-    censoring: Stack | None
-    clock: Clock | None
-
-    def predictors(self, x: Floats, propensity: Floats) -> Floats:
-        """The log hazards or log-odds under control and under treatment, by patients."""
-        return _predictors(self.prognosis(x), self.log_ratio(x), propensity)
-
-    def expected(self, etas: Floats) -> Floats:
-        if self.clock is None:
-            return expit(etas)
-        return np.array([self.clock.prospects(arm, eta)[0] for arm, eta in enumerate(etas)])
-
-    def scores(self, study: Study) -> Floats:
-        """Each patient's doubly robust score, whose mean over any baseline subgroup is its effect."""
-        etas = self.predictors(study.x, study.propensity)
-        control, treated = self.expected(etas)
-        return treated - control + self.residuals(study, _own(etas, study.treated))
-
-    def residuals(self, study: Study, eta: Floats) -> Floats:
-        """What each patient's outcome adds to the model's effect. `eta` is under the patient's own arm."""
-        surprise = study.target.y - expit(eta)
-        if self.clock and self.censoring:
-            censoring = self.censoring(study.x)
-            for arm, rows in enumerate((~study.treated, study.treated)):
-                surprise[rows] = self.clock.surprise(arm, study, rows, eta[rows], censoring[rows])
-        return surprise / np.where(study.treated, study.propensity, study.propensity - 1)
-
-
-@dataclass(frozen=True)
 class DoublyRobust:
-    outcomes: OutcomeModel
+    log_ratio: Shrunken
+    # None for a yes-or-no outcome.
+    clock: Clock | None
     correction: Shrunken
     noise: float
     # The outcome lies between 0 and this.
     ceiling: float
+    # For each fitted patient: the doubly robust score, whose mean over any baseline subgroup is its effect,
+    scores: Floats
+    # and what their own outcome added to the log ratio and to the correction at their place.
+    pulls: Floats
 
-    def under_each_arm(self, x: Floats, propensity: Floats) -> Floats:
-        """The expected outcome under control and under treatment, by patients."""
-        expected = self.outcomes.expected(self.outcomes.predictors(x, propensity))
-        shift = self.noise * self.correction(x) * np.array([-propensity, 1 - propensity])
+    def under_each_arm(
+        self, x: Floats, propensity: Floats, prognosis: Floats, are_fitted: bool = False
+    ) -> Floats:
+        """The expected outcome under control and under treatment, by patients.
+
+        If these are the fitted patients, each one's own outcome is taken out of their estimate.
+        """
+        ratio, correction = np.array([self.log_ratio(x), self.correction(x)]) - (
+            self.pulls if are_fitted else 0.0
+        )
+        expected = _expected(self.clock, _predictors(prognosis, ratio, propensity))
+        shift = self.noise * correction * np.array([-propensity, 1 - propensity])
         return np.clip(expected + shift, 0, self.ceiling)
 
+    def variance(self, x: Floats, propensity: Floats, prognosis: Floats) -> Floats:
+        """Of each patient's effect: from both fits, from values that are missing, and from the average."""
+        ratio, step = self.log_ratio(x), np.sqrt(self.log_ratio.variance(x) + self.log_ratio.unknown(x))
+        low, high = (
+            np.diff(_expected(self.clock, _predictors(prognosis, ratio + move, propensity)), axis=0)[0]
+            for move in (-step, step)
+        )
+        correction = self.noise**2 * (
+            self.correction.variance(x) + self.correction.unknown(x) + 1 / len(self.scores)
+        )
+        return ((high - low) / 2) ** 2 + correction
 
-def fit_doubly_robust(study: Study, seed: int) -> DoublyRobust:
-    x, target = study.x, study.target
-    prognosis, inner = fit_stack(x, target, seed)
+
+def fit_doubly_robust(study: Study, prognosis: Floats, censoring: Floats) -> DoublyRobust:
+    """`prognosis` and `censoring` are held-out log hazards or log-odds, which take no account of the arm."""
+    x, target = study.measured, study.target
     ratio: Floats = np.zeros(len(study))
     for _ in range(2):
-        etas = _predictors(inner, ratio, study.propensity)
+        etas = _predictors(prognosis, ratio, study.propensity)
         residual, variance = martingale(target, _own(etas, study.treated))
         offset = study.treated - _treated_share_of_information(study, etas)
         weight = offset**2 * variance
-        log_ratio = fit_shrunken(x, offset * residual + weight * ratio, weight, _RATIO_PRIOR, study.favour)
+        working = offset * residual + weight * ratio
+        log_ratio = fit_shrunken(x, working, weight, _RATIO_PRIOR, study.favour)
         ratio = log_ratio(x)
-    eta = _own(_predictors(inner, ratio, study.propensity), study.treated)
-    censoring, clock = _timed(study, eta, seed) if target.task == "survival" else (None, None)
-    outcomes = OutcomeModel(prognosis, log_ratio, censoring, clock)
-    left, precision = outcomes.residuals(study, eta), study.precision
+    ratio_pull = log_ratio.own_pull(x, working, weight)
+    etas = _predictors(prognosis, ratio - ratio_pull, study.propensity)
+    eta = _own(etas, study.treated)
+    clock = _clock(study, eta, censoring) if target.task == "survival" else None
+    left, precision = _residuals(study, clock, eta, censoring), study.precision
     noise = float(np.sqrt(np.mean(precision * left**2))) or 1.0
-    correction = fit_shrunken(x, precision * left / noise, precision, _CORRECTION_PRIOR, study.favour)
-    return DoublyRobust(outcomes, correction, noise, study.survivors_payoff)
+    working = precision * left / noise
+    correction = fit_shrunken(x, working, precision, _CORRECTION_PRIOR, study.favour)
+    # A patient's share in the average comes out here, once for both fits and the baseline hazards.
+    pulls = np.array([ratio_pull, correction.own_pull(x, working, precision) + working / len(study)])
+    control, treated = _expected(clock, etas)
+    return DoublyRobust(
+        log_ratio, clock, correction, noise, study.survivors_payoff, treated - control + left, pulls
+    )
+
+
+def _expected(clock: Clock | None, etas: Floats) -> Floats:
+    if clock is None:
+        return expit(etas)
+    return np.array([clock.prospects(arm, eta)[0] for arm, eta in enumerate(etas)])
+
+
+def _residuals(study: Study, clock: Clock | None, eta: Floats, censoring: Floats) -> Floats:
+    """What each patient's outcome adds to the model's effect. `eta` is under the patient's own arm."""
+    surprise = study.target.y - expit(eta)
+    if clock:
+        for arm, rows in enumerate((~study.treated, study.treated)):
+            surprise[rows] = clock.surprise(arm, study, rows, eta[rows], censoring[rows])
+    return surprise / np.where(study.treated, study.propensity, study.propensity - 1)
 
 
 def _predictors(prognosis: Floats, log_ratio: Floats, propensity: Floats) -> Floats:
@@ -152,7 +161,7 @@ def _own(etas: Floats, treated: Bools) -> Floats:
     return np.where(treated, etas[1], etas[0])
 
 
-def _timed(study: Study, eta: Floats, seed: int) -> tuple[Stack, Clock]:
+def _clock(study: Study, eta: Floats, censoring: Floats) -> Clock:
     time, event = study.target.y, study.target.event
     knots = np.unique(np.append(time[time < study.horizon], [0, study.horizon]))
     if len(knots) > _INTERVALS:
@@ -161,11 +170,6 @@ def _timed(study: Study, eta: Floats, seed: int) -> tuple[Stack, Clock]:
     interval = np.searchsorted(knots, early)
     totals, counts = (np.bincount(interval, w, len(knots)) for w in (study.payoff(early), None))
     payoffs = np.where(counts > 0, totals / np.maximum(counts, 1), study.payoff(knots))
-    # At a tie, events come before censorings. Censoring after the horizon costs nothing.
-    leaving = Target.survival(np.where(event, np.nextafter(time, -1), time), ~event & (time < study.horizon))
-    censoring, inner = fit_censoring(study.x, leaving, seed)
-    events, censorings = (
-        baselines(time, event, study.treated, eta),
-        baselines(leaving.y, leaving.event, study.treated, inner),
-    )
-    return censoring, Clock(knots, np.append(payoffs, study.survivors_payoff), events, censorings)
+    events = baselines(time, event, study.treated, eta)
+    censorings = baselines(study.leaving.y, study.leaving.event, study.treated, censoring)
+    return Clock(knots, np.append(payoffs, study.survivors_payoff), events, censorings)

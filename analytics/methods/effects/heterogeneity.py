@@ -12,15 +12,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
-from cohortlens.analytics.methods.effects.shrinkage import SIZES, Library
+from cohortlens.analytics.methods.effects.shrinkage import Library
 from cohortlens.analytics.methods.effects.study import Study
 
 _DRAWS = 2000
 # Past this many patients, signs are drawn for blocks of them.
 _MOST_BLOCKS = 1000
 _CELLS_AT_ONCE = 50_000
-# The typical size of a step, in standard deviations of the scores.
-_SIZE = 0.3
+# The likely sizes of a step, in standard deviations of the scores.
+_SIZES = (0.15, 0.3, 0.6)
 # The prior chance of many small slopes, as against one shape.
 _MANY_SLOPES = 0.25
 # A column with less of the prior than this, such as one gene of thousands, is tried only as a single slope.
@@ -28,7 +28,7 @@ _LEAST_FAVOUR = 0.003
 
 
 def heterogeneity_p(study: Study, scores: Floats) -> float:
-    """`scores` are doubly robust and held out."""
+    """`scores` are doubly robust."""
     weight = study.precision
     residual = scores - np.average(scores, weights=weight)
     pull = weight * residual / (np.sqrt(np.mean(weight * residual**2)) or 1.0)
@@ -41,8 +41,8 @@ def heterogeneity_p(study: Study, scores: Floats) -> float:
     width = math.ceil(_CELLS_AT_ONCE / len(study))
     for columns in np.split(np.arange(len(favour)), range(width, len(favour), width)):
         leading = favour[columns] >= _LEAST_FAVOUR
-        library = Library.of(study.x, columns, leading)
-        shapes = library.shapes(study.x)
+        library = Library.of(study.measured, columns, leading)
+        shapes = library.shapes(study.measured)
         terms = _by_block((shapes - (shapes @ weight / len(study))[:, None]) * pull, blocks)
         shares = (1 - _MANY_SLOPES) * library.shares * favour[columns][library.owners]
         factors += sum(shares.astype(np.float32) @ _capped_exp(own) for own in _log_factors(terms, signs))
@@ -50,7 +50,7 @@ def heterogeneity_p(study: Study, scores: Floats) -> float:
     _, strengths, axes = np.linalg.svd(np.concatenate(slopes), full_matrices=False)
     for own in _log_factors(strengths[:, None] * axes, signs):
         factors += _MANY_SLOPES * _capped_exp(own.sum(axis=0))
-    factors /= len(SIZES)
+    factors /= len(_SIZES)
     # Under random signs the factor's mean is at most 1, so its inverse bounds p past the reach of the draws.
     return float(min(np.mean(factors >= factors[0]), 1 / factors[0]))
 
@@ -64,7 +64,7 @@ def _log_factors(terms: Floats, signs: Floats) -> Iterator[Floats]:
     """For each size of effect, the log Bayes factors against no effect, as shapes by patterns of signs."""
     terms = terms.astype(np.float32)
     squares, information = np.square(terms @ signs), np.square(terms).sum(axis=1, keepdims=True)
-    for variance in ((_SIZE * SIZES) ** 2).tolist():
+    for variance in np.square(_SIZES).tolist():
         logs = squares * (0.5 / (information + 1 / variance))
         logs -= np.log1p(variance * information) / 2
         yield logs

@@ -1,13 +1,16 @@
 """The models that an effect is measured against: of prognosis, of censoring and of who gets treated."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
 
 from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.effects.shrinkage import spreads, strongest
+from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.effects.shrinkage import strongest
+from cohortlens.analytics.methods.effects.study import Study
 from cohortlens.analytics.methods.learners import Model, Settings
 from cohortlens.analytics.methods.learners.forest import fit_forest, fit_survival_forest
 from cohortlens.analytics.methods.learners.linear import fit_penalised
@@ -21,28 +24,56 @@ _SCREENED_COLUMNS = 100
 _MOST_ROWS = 10_000
 _FEWEST_EVENTS = 10
 _TREES = 100
-_CENSORING_P = 0.1
+# So many stacks are averaged, or as many as see this many rows together, since more patients steady a fit.
+_MOST_REPEATS, _ROWS_IN_ALL = 12, 20_000
+_CENSORING_P = 0.01
+# This share of the scores at each end is drawn in, so that one extreme value earns no extreme weight.
+_TAIL = 0.02
 _LARGEST_WEIGHT = 1.5
 
 
 @dataclass(frozen=True)
 class Stack:
-    """An elastic net and a forest, blended on the log-hazard or log-odds scale."""
+    """Elastic nets and forests, blended on the log-hazard or log-odds scale."""
 
     # For each model: the columns that it takes, and its weight.
     columns: tuple[Ints, ...]
     models: tuple[Model, ...]
     weights: tuple[float, ...]
     constant: float
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     def __call__(self, x: Floats) -> Floats:
         parts = zip(self.columns, self.models, self.weights, strict=True)
         scores = (weight * _linked(model, model.score(x[:, own])) for own, model, weight in parts)
-        return sum(scores, np.full(len(x), self.constant))
+        return np.clip(sum(scores, np.full(len(x), self.constant)), *self.limits)
 
 
-def fit_stack(x: Floats, target: Target, seed: int, with_forest: bool = True) -> tuple[Stack, Floats]:
-    """The stack, and each training row's score from models that did not see it."""
+def fit_stack(
+    x: Floats,
+    target: Target,
+    seed: int,
+    with_forest: bool = True,
+    report: Callable[[float], None] = lambda _: None,
+) -> tuple[Stack, Floats]:
+    """The stack, and each training row's score from models that did not see it.
+
+    It is the mean over several random divisions of the rows, so that the seed hardly matters.
+    """
+    repeats = int(np.clip(_ROWS_IN_ALL // len(x), 2, _MOST_REPEATS))
+    seeds = np.random.default_rng(seed).integers(2**31, size=repeats).tolist()
+
+    def repeat(number: int) -> tuple[Stack, Floats]:
+        report(number / repeats)
+        return _divided(x, target, seeds[number], with_forest)
+
+    stacks, scores = zip(*in_threads(repeat, range(repeats)), strict=True)
+    inner = np.mean(scores, axis=0)
+    low, high = np.quantile(inner, [_TAIL, 1 - _TAIL]).tolist()
+    return replace(_mean(stacks), limits=(low, high)), np.clip(inner, low, high)
+
+
+def _divided(x: Floats, target: Target, seed: int, with_forest: bool) -> tuple[Stack, Floats]:
     order = np.random.default_rng(seed).permutation(len(x))
     rows, rest = order[:_MOST_ROWS], order[_MOST_ROWS:]
     shares: list[tuple[Ints, Ints]]
@@ -56,14 +87,18 @@ def fit_stack(x: Floats, target: Target, seed: int, with_forest: bool = True) ->
     for own, columns in shares:
         stack, inner[own] = _fit(x[np.ix_(own, columns)], columns, target[own], seed, with_forest)
         stacks.append(stack)
-    mean = Stack(
+    mean = _mean(stacks)
+    inner[rest] = mean(x[rest])
+    return mean, inner
+
+
+def _mean(stacks: Sequence[Stack]) -> Stack:
+    return Stack(
         tuple(own for stack in stacks for own in stack.columns),
         tuple(model for stack in stacks for model in stack.models),
         tuple(weight / len(stacks) for stack in stacks for weight in stack.weights),
         float(np.mean([stack.constant for stack in stacks])),
     )
-    inner[rest] = mean(x[rest])
-    return mean, inner
 
 
 def _fit(x: Floats, columns: Ints, target: Target, seed: int, with_forest: bool) -> tuple[Stack, Floats]:
@@ -75,7 +110,7 @@ def _fit(x: Floats, columns: Ints, target: Target, seed: int, with_forest: bool)
     ):
         return flat
     settings = Settings(seed=seed, trees=_TREES)
-    models: list[Model] = [fit_penalised(x[:, varies], target, settings, mixing=0.7)]
+    models: list[Model] = [fit_penalised(x[:, varies], target, settings, mixing=0.7, rough=True)]
     if with_forest:
         models.append((fit_forest if is_class else fit_survival_forest)(x[:, varies], target, settings))
     scores = np.column_stack([_linked(model, np.asarray(model.out_of_sample)) for model in models])
@@ -83,19 +118,24 @@ def _fit(x: Floats, columns: Ints, target: Target, seed: int, with_forest: bool)
     if not (used := np.flatnonzero(weights)).size:
         return flat
     blended = scores @ weights
-    constant = _intercept(blended, target.mean) if is_class else -float(blended.mean())
+    constant = intercept(blended, target.mean) if is_class else -float(blended.mean())
     stack = Stack(
         (columns[varies],) * len(used), tuple(models[i] for i in used), tuple(weights[used]), constant
     )
     return stack, blended + constant
 
 
-def fit_censoring(x: Floats, leaving: Target, seed: int) -> tuple[Stack, Floats]:
-    """An elastic net, if any column is plainly related to censoring. In most trials none is."""
+def censoring_scores(study: Study, seed: int) -> Floats:
+    """Held-out log hazards by an elastic net, if any column is plainly related to censoring, and else 0."""
+    if study.target.task != "survival":
+        return np.zeros(len(study))
+    x, leaving = study.x, study.leaving
     residual, variance = martingale(leaving, np.zeros(len(x)))
-    z = residual @ x / np.maximum(spreads(x) * np.sqrt(variance.sum()), 1e-9)
-    is_related = normal_p(z).min() * len(z) < _CENSORING_P
-    return fit_stack(x, leaving, seed, with_forest=False) if is_related else _flat(len(x), 0.0)
+    centred = x - variance @ x / max(variance.sum(), 1e-9)
+    # With few censorings, either estimate of the variance alone is often far too small for a skewed column.
+    spread = np.sqrt(np.einsum("ij,ij,ki->kj", centred, centred, [variance, residual**2]).max(axis=0))
+    is_related = normal_p(residual @ centred / np.maximum(spread, 1e-9)).min() * len(spread) < _CENSORING_P
+    return fit_stack(x, leaving, seed, with_forest=False)[1] if is_related else np.zeros(len(x))
 
 
 def martingale(target: Target, eta: Floats) -> tuple[Floats, Floats]:
@@ -145,7 +185,7 @@ def _blend(scores: Floats, target: Target) -> Floats:
     return weights
 
 
-def _intercept(scores: Floats, share: float) -> float:
+def intercept(scores: Floats, share: float) -> float:
     """The shift of log-odds that gives the observed share."""
     from scipy.optimize import brentq
 

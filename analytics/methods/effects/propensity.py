@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.effects.nuisance import Stack, fit_stack
+from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.effects.nuisance import Stack, fit_stack, intercept
 from cohortlens.analytics.methods.target import Target
 
 # A patient has no counterparts when their odds of either arm are this many times the cohort's.
@@ -53,13 +53,15 @@ class Propensity:
     model: Stack | None
     support: Support | None
     share: float
+    # What each stratum adds to the log-odds, so that its scores average to its own share.
+    shifts: dict[int, float]
     held_out: Floats
     arms_differ: bool
 
-    def __call__(self, x: Floats) -> Floats:
-        if self.model is None or self.support is None:
-            return np.full(len(x), self.share)
-        return self.bounded(self.support.applied(x, expit(self.model(x))))
+    def __call__(self, x: Floats, stratum: int = 0) -> Floats:
+        shift = self.shifts.get(stratum, 0.0 if self.model else logit(self.share))
+        scores = expit(shift + (self.model(x) if self.model else np.zeros(len(x))))
+        return self.bounded(self.support.applied(x, scores) if self.support else scores)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -74,19 +76,28 @@ class Propensity:
         return np.clip(scores, *self.limits)
 
 
-def fit_propensity(x: Floats, treated: Bools, seed: int, randomised: bool = False) -> Propensity:
-    share = float(treated.mean())
-    if randomised:
-        return Propensity(None, None, share, np.full(len(x), share), False)
-    support = Support.of(x, treated)
-    held_out = support.applied(x, np.full(len(x), share))
-    inside = held_out == share
-    if len(np.unique(treated[inside])) < 2:
-        return Propensity(None, support, share, held_out, True)
-    model, scores = fit_stack(x[inside], Target.classes(treated[inside]), seed)
-    held_out[inside] = expit(scores)
-    separation = np.corrcoef(held_out, treated)[0, 1] * np.sqrt(len(x)) if np.ptp(held_out) else 0.0
-    return Propensity(model, support, share, held_out, bool(separation > _CLEARLY))
+def fit_propensity(
+    x: Floats, treated: Bools, seed: int, randomised: bool = False, strata: Ints | None = None
+) -> Propensity:
+    """Each of the `strata`, such as pooled trials, has its own share of treated patients."""
+    share, strata = float(treated.mean()), np.zeros(len(x), np.int64) if strata is None else strata
+    index = np.unique(strata, return_inverse=True)[1]
+    usual = (np.bincount(index, treated) / np.bincount(index))[index]
+    support = None if randomised else Support.of(x, treated)
+    held_out = support.applied(x, usual) if support else usual.copy()
+    inside = (held_out > 0) & (held_out < 1)
+    model, scores, shifts = None, np.zeros(len(x)), {}
+    if support and len(np.unique(treated[inside])) == 2:
+        model, scores[inside] = fit_stack(x[inside], Target.classes(treated[inside]), seed)
+    for stratum in np.unique(strata).tolist():
+        members = strata == stratum
+        rows = members & inside if (members & inside).any() else members
+        shifts[stratum] = intercept(scores[rows], float(np.clip(treated[rows].mean(), 1e-6, 1 - 1e-6)))
+        held_out[members & inside] = expit(scores[members & inside] + shifts[stratum])
+    # The fall in squared error, over the variance, is the square of the separation in standard errors.
+    before, after = (np.mean((treated - chance) ** 2) for chance in (usual, held_out))
+    arms_differ = len(x) * (before - after) > _CLEARLY**2 * before
+    return Propensity(model, support, share, shifts, held_out, bool(arms_differ))
 
 
 def standardised_differences(x: Floats, treated: Bools, propensity: Floats) -> tuple[Floats, Floats]:

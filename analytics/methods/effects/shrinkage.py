@@ -5,7 +5,7 @@ The fit is a constant, a few single effects and a ridge term. Each single effect
 and others, 2020, "A simple new approach to variable selection in regression").
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,11 +15,11 @@ _MOST_COLUMNS = 30
 _PAIRED_COLUMNS = 6
 _SWEEPS = 3
 # Quantiles of the steps in a column, and which of them also bound corners.
-_STEPS = np.array([0.12, 0.21, 0.3, 0.4, 0.5, 0.6, 0.7, 0.79, 0.88])
-_CORNER_STEPS = (2, 4, 6)
+_STEPS = np.linspace(0.1, 0.9, 17)
+_CORNER_STEPS = (4, 8, 12)
 _SLOPE_SHARE, _STEP_SHARE, _BUMP_SHARE = 0.5, 0.42, 0.08
 _CORNER_SHARE = 0.25
-SIZES = np.array([0.5, 1.0, 2.0])
+_SIZES = np.array([0.7, 1.3])
 
 
 @dataclass(frozen=True)
@@ -32,31 +32,43 @@ class Prior:
 
 @dataclass(frozen=True)
 class Library:
-    """Shapes of some columns: every slope, then the steps and the bumps of those with over two values."""
+    """Shapes of some columns: every slope, then the steps and the bumps of those with over two values.
+
+    Where a value is NaN, each of its shapes takes its mean, so that the patient is on neither side of a step.
+    """
 
     columns: Ints
     centre: Floats
     spread: Floats
     graded: Ints
     cuts: Floats
+    means: Floats
 
     @classmethod
     def of(cls, x: Floats, columns: Ints, detailed: Bools | bool = True) -> "Library":
         """Columns that are not `detailed` get their slope alone."""
         own = x[:, columns]
-        ranked = np.sort(own, axis=0)
+        ranked, known = np.sort(own, axis=0), np.maximum((~np.isnan(own)).sum(axis=0), 1)
         graded = np.flatnonzero((np.diff(ranked, axis=0) > 0).sum(axis=0) > 1)
-        spread = np.where(ranked[-1] > ranked[0], ranked[-1] - ranked[0], 1.0)
-        spread[graded] = 2 * own[:, graded].std(axis=0)
+        reach, centre = np.fmax.reduce(own, axis=0) - ranked[0], np.nansum(own, axis=0) / known
+        spread = np.where(reach > 0, reach, 1.0)
+        spread[graded] = 2 * np.nanstd(own[:, graded], axis=0)
         graded = graded[np.broadcast_to(detailed, len(columns))[graded]]
-        cuts = ranked[(_STEPS * len(x)).astype(int)][:, graded].T
-        return cls(columns, own.mean(axis=0), spread, graded, cuts)
+        cuts = ranked[np.outer(known[graded], _STEPS).astype(int), graded[:, None]]
+        library = cls(columns, centre, spread, graded, cuts, np.zeros(len(columns) + cuts.size + len(graded)))
+        return replace(library, means=library.shapes(x).sum(axis=1, dtype=float) / known[library.owners])
 
     def shapes(self, x: Floats) -> Floats:
         own = np.ascontiguousarray(x[:, self.columns].T)
         slopes = np.clip((own - self.centre[:, None]) / self.spread[:, None], -1.25, 1.25)
         steps = (own[self.graded, None] > self.cuts[:, :, None]).reshape(-1, len(x))
-        return np.concatenate([slopes, steps, np.exp(-4 * slopes[self.graded] ** 2)], dtype=np.float32)
+        shapes = np.concatenate([slopes, steps, np.exp(-4 * slopes[self.graded] ** 2)], dtype=np.float32)
+        np.copyto(shapes, self.means[:, None], where=np.isnan(own)[self.owners])
+        return shapes
+
+    def halves(self, shapes: Floats, sides: Ints) -> Floats:
+        upper = shapes[sides] > np.where(sides < len(self.columns), 0, 0.5)[:, None]
+        return np.concatenate([upper, ~upper], dtype=np.float32)
 
     @property
     def owners(self) -> Ints:
@@ -71,7 +83,7 @@ class Library:
         return np.concatenate([slopes, steps, np.full(len(self.graded), _BUMP_SHARE)])
 
     def sides(self, own: Ints) -> Ints:
-        """The shapes whose sign halves these columns."""
+        """The shapes that halve these columns."""
         found = []
         for column in own:
             place = np.flatnonzero(self.graded == column)
@@ -81,16 +93,74 @@ class Library:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """The library's shapes and then the corners, for some patients. Corners are too many to hold."""
+
+    shapes: Floats
+    halves: Floats
+    # The two halves that meet in each corner.
+    pairs: tuple[Ints, ...]
+
+    def sums(self, values: Floats) -> Floats:
+        """Of these values of the patients, weighted by each term."""
+        values = values.astype(np.float32)
+        return np.append(self.shapes @ values, (self.halves * values @ self.halves.T)[self.pairs])
+
+    def combined(self, coefficients: Floats) -> Floats:
+        corners = np.zeros((len(self.halves),) * 2, np.float32)
+        own, corners[self.pairs] = np.split(coefficients.astype(np.float32), [len(self.shapes)])
+        return (own @ self.shapes + np.einsum("ij,ij->j", corners @ self.halves, self.halves)).astype(float)
+
+    def squared(self) -> "Terms":
+        return replace(self, shapes=np.square(self.shapes))
+
+
+@dataclass(frozen=True)
 class Shrunken:
     library: Library
-    constant: float
-    coefficients: Floats
     sides: Ints
-    corners: Floats
+    pairs: tuple[Ints, ...]
+    # Each term counts from its weighted mean, so that the constant is the mean of the fit.
+    centres: Floats
+    constant: float
+    # Posterior moments of the coefficients: the means of each single effect and then of the ridge term,
+    # the single effects' mean squares, and the ridge term's covariance.
+    parts: Floats
+    squares: Floats
+    covariance: Floats
+    # The variance, among the fitted patients, of what each column of the library adds alone.
+    sways: Floats
 
     def __call__(self, x: Floats) -> Floats:
+        return self.constant + self._centred(self._terms(x), self.parts.sum(axis=0))
+
+    def variance(self, x: Floats) -> Floats:
+        """The posterior variance of the fit's distance from its constant."""
+        terms, slopes = self._terms(x), slice(len(self.covariance))
+        squares = terms.squared().combined(self.squares) + self.squares @ self.centres**2
+        squares -= 2 * terms.combined(self.squares * self.centres)
+        single = squares - sum(self._centred(terms, part) ** 2 for part in self.parts[:-1])
+        distances = terms.shapes[slopes] - self.centres[slopes, None]
+        return np.maximum(single, 0) + np.einsum("ij,ij->j", self.covariance @ distances, distances)
+
+    def unknown(self, x: Floats) -> Floats:
+        """The variance that a patient's missing values would add, were they known."""
+        return np.isnan(x[:, self.library.columns]) @ self.sways
+
+    def own_pull(self, x: Floats, weighted_y: Floats, weight: Floats) -> Floats:
+        """How far each fitted patient's own outcome drew the fit at their place, beyond the constant.
+
+        A posterior mean follows one outcome in proportion to the posterior variance, so nothing is refitted.
+        """
+        variance = self.variance(x)
+        return variance * (weighted_y - weight * self(x)) / np.maximum(1 - variance * weight, 0.5)
+
+    def _terms(self, x: Floats) -> Terms:
         shapes = self.library.shapes(x)
-        return self.constant + _combined(shapes, _halves(shapes, self.sides), self.coefficients, self.corners)
+        return Terms(shapes, self.library.halves(shapes, self.sides), self.pairs)
+
+    def _centred(self, terms: Terms, coefficients: Floats) -> Floats:
+        return terms.combined(coefficients) - coefficients @ self.centres
 
 
 def spreads(x: Floats) -> Floats:
@@ -103,6 +173,8 @@ def strongest(x: Floats, residual: Floats, most: int, favour: Floats | None = No
     """The columns likeliest to explain a residual of mean zero, given their priors; all, if there are few."""
     if x.shape[1] <= most:
         return np.arange(x.shape[1])
+    if (missing := np.isnan(x)).any():
+        x = np.where(missing, np.nansum(x, axis=0) / np.maximum((~missing).sum(axis=0), 1), x)
     z = residual @ x / np.maximum(spreads(x) * np.linalg.norm(residual), 1e-30)
     return np.sort(ascending(-(z**2) / 2 - (0 if favour is None else np.log(favour)))[:most])
 
@@ -126,43 +198,50 @@ def fit_shrunken(
         evidence, owners, (shapes @ residual.astype(np.float32)) ** 2 / (information + prior.size**-2)
     )
     sides = library.sides(ascending(-evidence / 2 - np.log(favour[library.columns]))[:_PAIRED_COLUMNS])
-    halves, half_owners = _halves(shapes, sides), np.tile(owners[sides], 2)
-    first, second = np.nonzero(half_owners[:, None] < half_owners)
-    inside = (halves * light @ halves.T)[first, second]
-    information = np.append(information, _information(inside, inside, total))
+    half_owners = np.tile(owners[sides], 2)
+    first, second = pairs = np.nonzero(half_owners[:, None] < half_owners)
+    terms = Terms(shapes, library.halves(shapes, sides), pairs)
+    sums = terms.sums(weight)
+    information, centres = _information(terms.squared().sums(weight), sums, total), sums / total
     # The prior is spread over all columns, so that screening for the strongest earns them no credit.
     own = favour[library.columns]
     per_half = (own / np.maximum(np.bincount(half_owners, minlength=len(own)), 1))[half_owners]
     corner_shares = 2 * per_half[first] * per_half[second] / max(float(1 - favour @ favour), 1e-9)
-    shares = np.append((1 - _CORNER_SHARE) * library.shares * own[owners], _CORNER_SHARE * corner_shares)
+    # A graded column's slope is as likely as a yes-or-no column's, and its other shapes come on top.
+    alone = library.shares / library.shares[owners] * own[owners]
+    shares = np.append((1 - _CORNER_SHARE) * alone, _CORNER_SHARE * corner_shares)
     ridge = _Ridge(shapes[: len(library.columns)], weight, prior, screened=len(library.columns) < x.shape[1])
     parts = np.zeros((len(prior.single) + 1, len(shares)))
-    fits, corners = np.zeros((len(parts), len(x))), np.zeros((len(halves), len(halves)))
+    fits, squares = np.zeros((len(parts), len(x))), np.zeros_like(parts)
     for index in list(range(len(parts))) * _SWEEPS:
         residual += weight * fits[index]
         if index < len(prior.single):
-            left = residual.astype(np.float32)
-            score = np.append(shapes @ left, (halves * left @ halves.T)[first, second])
-            parts[index] = _single_effect(score, information, shares * prior.single[index], prior, index)
+            chance = prior.single[index]
+            parts[index], squares[index] = _single_effect(
+                terms.sums(residual), information, shares * chance, 1 - chance, prior.size
+            )
         else:
-            parts[index, : len(library.columns)] = ridge.coefficients(residual)
-        corners[first, second] = parts[index, len(shapes) :]
-        fits[index] = _combined(shapes, halves, parts[index, : len(shapes)], corners)
+            parts[index, : len(library.columns)], covariance = ridge.posterior(residual)
+        fits[index] = terms.combined(parts[index])
         fits[index] -= weight @ fits[index] / total
         residual -= weight * fits[index]
-    coefficients, corners[first, second] = np.split(parts.sum(axis=0), [len(shapes)])
-    constant = mean - weight @ _combined(shapes, halves, coefficients, corners) / total
-    return Shrunken(library, float(constant), coefficients, sides, corners)
+    by_column = (owners == np.arange(len(library.columns))[:, None]) * parts.sum(axis=0)[: len(shapes)]
+    moments = parts, squares.sum(axis=0), covariance, (by_column.astype(np.float32) @ shapes).var(axis=1)
+    return Shrunken(library, sides, pairs, centres, float(mean), *moments)
 
 
-def _single_effect(score: Floats, information: Floats, chance: Floats, prior: Prior, index: int) -> Floats:
-    """Each shape's posterior mean coefficient, where at most one shape has any."""
-    variance = (prior.size * SIZES[:, None]) ** 2
-    means = score / (information + 1 / variance)
-    log_odds = score * means / 2 - np.log1p(variance * information) / 2 + np.log(chance / len(SIZES))
+def _single_effect(
+    score: Floats, information: Floats, chances: Floats, chance_of_none: float, size: float
+) -> tuple[Floats, Floats]:
+    """The posterior mean and mean square of each shape's coefficient, where at most one shape has any."""
+    variance = (size * _SIZES[:, None]) ** 2
+    precision = information + 1 / variance
+    means = score / precision
+    log_odds = score * means / 2 - np.log1p(variance * information) / 2 + np.log(chances / len(_SIZES))
     top = max(log_odds.max(), 0)
     odds = np.exp(log_odds - top)
-    return (odds * means).sum(axis=0) / (odds.sum() + (1 - prior.single[index]) * np.exp(-top))
+    odds /= odds.sum() + chance_of_none * np.exp(-top)
+    return (odds * means).sum(axis=0), (odds * (means**2 + 1 / precision)).sum(axis=0)
 
 
 class _Ridge:
@@ -172,26 +251,20 @@ class _Ridge:
         self.slopes = slopes - (slopes @ weight / max(weight.sum(), 1e-300))[:, None]
         strengths, self.axes = np.linalg.eigh(self.slopes * weight @ self.slopes.T)
         self.strengths, self.chance = np.maximum(strengths, 0), 0.0 if screened else prior.ridge
-        self.variance = (prior.size * SIZES[:, None]) ** 2 / len(slopes)
+        self.variance = (prior.size * _SIZES[:, None]) ** 2 / len(slopes)
 
-    def coefficients(self, residual: Floats) -> Floats:
-        score = self.axes.T @ (self.slopes @ residual)
-        means = score / (self.strengths + 1 / self.variance)
+    def posterior(self, residual: Floats) -> tuple[Floats, Floats]:
+        """The mean and the covariance of the slopes."""
+        score, precision = self.axes.T @ (self.slopes @ residual), self.strengths + 1 / self.variance
+        means = score / precision
         log_odds = (score * means - np.log1p(self.variance * self.strengths)).sum(axis=1) / 2
         top = max(log_odds.max(), 0)
-        odds = self.chance / len(SIZES) * np.exp(log_odds - top)
-        return self.axes @ (odds @ means) / max(odds.sum() + (1 - self.chance) * np.exp(-top), 1e-300)
+        odds = self.chance / len(_SIZES) * np.exp(log_odds - top)
+        odds /= max(odds.sum() + (1 - self.chance) * np.exp(-top), 1e-300)
+        mean = odds @ means
+        covariance = means.T * odds @ means + np.diag(odds @ (1 / precision)) - np.outer(mean, mean)
+        return self.axes @ mean, self.axes @ covariance @ self.axes.T
 
 
 def _information(squares: Floats, sums: Floats, total: float) -> Floats:
     return np.maximum(squares.astype(float) - sums.astype(float) ** 2 / total, 0)
-
-
-def _halves(shapes: Floats, sides: Ints) -> Floats:
-    upper = shapes[sides] > 0
-    return np.concatenate([upper, ~upper], dtype=np.float32)
-
-
-def _combined(shapes: Floats, halves: Floats, coefficients: Floats, corners: Floats) -> Floats:
-    paired = np.einsum("ij,ij->j", corners.astype(np.float32) @ halves, halves)
-    return (coefficients.astype(np.float32) @ shapes + paired).astype(float)

@@ -1,13 +1,10 @@
 """The published split model: one random forest in each arm, and the difference of their predictions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.effects.study import Study
 from cohortlens.analytics.methods.learners.forest import (
-    Forest,
     grow_forest,
     kaplan_meier_rule,
     mean_rule,
@@ -16,30 +13,28 @@ from cohortlens.analytics.methods.learners.forest import (
 )
 
 _TREES = 300
+# The forests of all patients get enough trees that the seed hardly matters, as far as memory allows.
+_MOST_TREES, _ROWS_IN_ALL = 5000, 5_000_000
 
 
-@dataclass(frozen=True)
-class SplitModel:
-    forests: tuple[Forest, ...]
-    # Mortality counts against a patient, so that a positive difference is a benefit on every scale.
-    factor: float
+def split_effects(study: Study, training: Bools, seed: int, mortality: bool = False) -> Floats:
+    """Every patient's effect, from the trees that did not draw them.
 
-    def under_each_arm(self, x: Floats, _: Floats) -> Floats:
-        return self.factor * np.array([forest.score(x) for forest in self.forests])
-
-
-def fit_split_model(study: Study, seed: int, mortality: bool = False) -> SplitModel:
-    """Mortality is the cumulative hazard summed over both arms' event times up to the horizon."""
+    Mortality is the cumulative hazard summed over both arms' event times up to the horizon. It counts against
+    a patient, so that a positive difference is a benefit on every scale.
+    """
     time, event = study.target.y, study.target.event
     moments = np.unique(np.append(time[event & (time <= study.horizon)], study.horizon))
-    forests = []
-    for arm in (study[~study.treated], study[study.treated]):
-        own = arm.target
+    trees = int(np.clip(_ROWS_IN_ALL // len(study), _TREES, _MOST_TREES)) if training.all() else _TREES
+    predicted = np.empty((2, len(study)))
+    for arm, rows in enumerate((training & ~study.treated, training & study.treated)):
+        own, x = study.target[rows], study.x[rows]
         if own.task == "class":
             rule = mean_rule(own.y, own.weight)
         elif mortality:
             rule = mortality_rule(own.y, own.event, moments)
         else:
             rule = kaplan_meier_rule(own.y, own.event, study.payoff(own.y), study.survivors_payoff)
-        forests.append(grow_forest(arm.x, rule, survival_shape(arm.x), _TREES, seed))
-    return SplitModel(tuple(forests), -len(moments) if mortality else 1.0)
+        forest = grow_forest(x, rule, survival_shape(x), trees, seed)
+        predicted[arm, rows], predicted[arm, ~rows] = forest.out_of_sample, forest.score(study.x[~rows])
+    return (-len(moments) if mortality else 1.0) * (predicted[1] - predicted[0])
