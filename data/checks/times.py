@@ -107,22 +107,23 @@ def _ask_units(
             label, {"columns": {name: {**unit, "site": site, "site_units": stated | fix.site_units}}}
         )
 
+    longer, shorter = (
+        names.listed(a, 3) if len(a) <= max(2, len(b)) else "the others"
+        for a, b in ((long, short), (short, long))
+    )
     stated = fix.unit or unit_in_name(name)
     pairs = [(a, b) for a in DAYS_IN for b in DAYS_IN if DAYS_IN[a] > DAYS_IN[b] and stated in ("", a, b)]
     pairs.sort(key=lambda pair: abs(np.log(DAYS_IN[pair[0]] / DAYS_IN[pair[1]] / ratio)))
     choices = [
         choice(
-            f"{names.listed(long, 3)} in {small}, {names.listed(short, 3)} in {large}",
+            f"{longer} in {small}, and {shorter} in {large}",
             large,
             small,
             unit=stated or large,
         )
         for large, small in pairs[:3]
     ]
-    text = (
-        f"{name} is about {ratio:.0f} times as long in {names.listed(long, 3)} as in "
-        f"{names.listed(short, 3)}. Do they use one unit?"
-    )
+    text = f"{name} is about {ratio:.0f} times as long in {longer} as in {shorter}. Do they use one unit?"
     return Finding(
         "unit", text, (name,), choices=(*choices, choice("All in one unit", "same", "same")), is_open=True
     )

@@ -107,7 +107,8 @@ def _stack(tables: list[Table], recipe: Recipe, ledger: Ledger) -> Table:
     )
     hints = {**tables[0].hints, "stacked": column}
     sizes = ", ".join(f"{study} ({frame.height:,})" for study, frame in zip(studies, frames, strict=True))
-    ledger.notes.append(f"Stacked {sizes}. The column “{column}” says where each patient came from.")
+    stacking = f"Stacked {sizes}. The column “{column}” says where each patient came from."
+    ledger.findings.append(Finding("rows", stacking))
     if repeated := stacked.height - stacked[KEY].n_unique():
         are_studies = "study" in hints and recipe.combine == "auto"
         if not are_studies and (

@@ -227,7 +227,7 @@ def _first_event(draft: Draft, step: steps.FirstEvent) -> None:
     happened = (events == 1).any(axis=0)
     time = np.where(happened, np.where(events == 1, times, np.inf).min(axis=0), times.min(axis=0))
     unknown = pl.Series(np.isnan(times + events).any(axis=0))
-    rule = f"to the first event of {first.name} or {second.name}, or else for the shorter follow-up"
+    rule = f"To the first event of {first.name} or {second.name}, or else to the end of the shorter follow-up"
     duration, status = (pl.Series(values).set(unknown, None) for values in (time, happened))
     outcomes.add_made_endpoint(draft, step.name, duration, status, first.unit, rule, sources)
 

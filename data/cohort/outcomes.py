@@ -91,7 +91,7 @@ def add_made_endpoint(
     sources: Sequence[str],
 ) -> None:
     """Add an endpoint whose two columns were computed, by the stated rule."""
-    time_name = _add_time(draft, f"{name}_{unit or 'time'}", name, time, f"{name} runs {rule}.", sources)
+    time_name = _add_time(draft, f"{name}_{unit or 'time'}", name, time, f"{name}: {rule}.", sources)
     event = _add_status(draft, name, name, happened, sources)
     draft.endpoints[name] = Endpoint(
         name, name, time_name, event, ("event",), unit, None, ("censored",), rule
@@ -165,7 +165,7 @@ def _add(
     label = choice.label or KNOWN.get(name, (name,))[0]
     rule, sources = _rule(choice, reading.coding), [*filter(None, [choice.start]), *ends]
     title = f"{name}_{reading.unit}" if choice.start else f"{ends[0]} or last contact" if ends else ""
-    time = choice.time or _add_time(draft, title, label, reading.time, f"{name} runs {rule}.", sources)
+    time = choice.time or _add_time(draft, title, label, reading.time, f"{name}: {rule}.", sources)
     event = choice.event or _add_status(draft, name, label, reading.happened, sources)
     coding = reading.coding or Coding(("event",), ("censored",))
     if chosen.time and not coding.unclassed:
@@ -389,17 +389,11 @@ def _pairing_question(name: str, choice: EndpointChoice, reading: _Reading) -> F
 
 
 def _rule(choice: EndpointChoice, coding: Coding | None) -> str:
-    dated = choice.event_dates or ()
-    status = (
-        f"{choice.event} is {' or '.join(coding.events)}"
-        if coding and coding.events and not coding.unclassed
-        else ""
+    dated, is_classed = choice.event_dates or (), coding and coding.events and not coding.unclassed
+    event = f"{choice.event} is {' or '.join(coding.events)}" if coding and is_classed else ""
+    event = event or (f"{dated[0]} is given" if choice.time and not choice.event else "")
+    ends = [f"the first of {' and '.join(dated)}" if len(dated) > 1 else "".join(dated), choice.last_seen]
+    span = f"From {choice.start or 'day 0'} to {', or else to '.join(filter(None, ends))}"
+    return (f"The time is {choice.time}" if choice.time else span) + f"; an event is where {event}" * bool(
+        event
     )
-    if choice.time:
-        event = status or (f"{dated[0]} is given" if dated and not choice.event else "")
-        return f"for {choice.time}" + f", to an event where {event}" * bool(event)
-    event = f"the first of {' and '.join(dated)}" if len(dated) > 1 else "".join(dated)
-    start = f"from {choice.start} " * bool(choice.start)
-    if not dated:
-        return f"{start}to {choice.last_seen}" + f", an event where {status}" * bool(status)
-    return f"{start}to {event}{f' where {status}' * bool(status)}, or else to {choice.last_seen}"

@@ -54,7 +54,7 @@ def _in_words(cohort: Cohort, endpoint: Endpoint) -> list[Any]:
         counts = "Waits for your answer above"
     unit = f"In {endpoint.unit}" if endpoint.unit else "The unit is not stated"
     entry = f", at risk from {endpoint.entry}" if endpoint.entry else ""
-    return [f"{counts}.", html.Small(f"Runs {endpoint.rule}. {unit}{entry}.")]
+    return [f"{counts}.", html.Small(f"{endpoint.rule}. {unit}{entry}.")]
 
 
 def _columns(draft: Draft, kind: str, *also: str | None) -> list[str]:
