@@ -11,6 +11,7 @@ from cohortlens.analytics.export.exhibit import MAX_COLUMNS, MAX_ROWS, Exhibit, 
 from cohortlens.analytics.result import Result
 
 _WORDS, _HEADINGS = "On the slide", "Headings"
+_LEVEL = tables.heading("level")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _SIZE = re.compile(r" \(n = [\d,]+\)")
 
@@ -51,9 +52,12 @@ def _change(name: str, old: dict[str, str], new: dict[str, str]) -> str:
 
 
 def _cells(headings: list[str], rows: list[tuple[str, ...]]) -> Numbers:
-    """A row goes by its first cell, the wordy cells after that, and the row that it is indented under."""
-    columns = list(zip(*rows, strict=True))
-    width = 1 + len(list(takewhile(lambda cells: not _NUMBER.search("".join(cells)), columns[1:3])))
+    """A row goes by its first cell, a level or words after that, and the row that it is indented under."""
+    naming = (
+        heading == _LEVEL or not any(_NUMBER.search(row[at]) for row in rows)
+        for at, heading in enumerate(headings[1:3], 1)
+    )
+    width = 1 + len(list(takewhile(bool, naming)))
     if len(rows) == 1 and _NUMBER.search(rows[0][0]):
         width = 0
     labels, parent = [], ""

@@ -1,6 +1,7 @@
 """A recipe is replayed on next month's data."""
 
 import json
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -8,8 +9,10 @@ import xlsxwriter
 from PIL import Image
 
 import cohortlens
-from cohortlens.analytics.decks import recipe
+from cohortlens.analytics.decks import numbers, recipe
 from cohortlens.analytics.decks.replay import deck
+from cohortlens.analytics.export import exhibit
+from cohortlens.analytics.result import Result
 from cohortlens.dashboard.cli import main
 from cohortlens.data.loading import load_and_save
 from cohortlens.data.store import datasets
@@ -213,3 +216,11 @@ def test_a_search_s_q_is_not_carried_over_to_other_data(tmp_path, n, picked):
     deck(path).save(path)
     patients(n).write_csv(tmp_path / "patients.csv")
     assert deck(path).titles[0].endswith(f"Picked from {picked}.")
+
+
+def test_a_changed_row_of_a_model_is_named_by_its_level():
+    table = pl.DataFrame({"variable": "ECOG", "level": ["0", "1"], "hr": [None, 1.83]})
+    result = Result(headline="", n=9, methods="", tables={"model": table})
+    later = replace(result, tables={"model": table.with_columns(pl.col("hr") - 0.31)})
+    before, now = (numbers.of_exhibit(one, exhibit.of_table(one, "model")) for one in (result, later))
+    assert numbers.changes(before, now) == ["ECOG, 1: HR 1.83 → 1.52"]
