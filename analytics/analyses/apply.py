@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from cohortlens.analytics.figures.scores import spread_figure
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.modelling import scoring
 from cohortlens.analytics.modelling.inputs import inputs_in
-from cohortlens.analytics.modelling.judging import judge
+from cohortlens.analytics.modelling.judging import Figures, Tables, judge
 from cohortlens.analytics.modelling.kept import KeptModel
 from cohortlens.analytics.modelling.options import OutcomeOptions
 from cohortlens.analytics.modelling.outcome import read_outcome
@@ -25,6 +26,9 @@ from cohortlens.analytics.sample import Sample, SurvivalSample
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, NotEstimable
 from cohortlens.data.values.units import DAYS_IN
+
+Part = TypeVar("Part")
+_BY_CLASS = ("classification", "confusion", "risk_groups")
 
 
 class ApplyOptions(scoring.KeptOptions):
@@ -56,8 +60,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     unclassed = 0 if kept.outcome.task == "number" else int((~inputs.can_be_classed).sum())
     if unclassed:
         notes.append(
-            f"The predictions give no class to {wording.count(unclassed, 'patient')}: "
-            f"{scoring.WHY_NO_CLASS}. Any judging of the model still counts them."
+            f"The predictions give no class to {wording.count(unclassed, 'patient')}: {scoring.WHY_NO_CLASS}."
         )
     if seen.any():
         notes.append(
@@ -73,17 +76,22 @@ def compute(context: Context, options: ApplyOptions) -> Result:
         "tables": {"predictions": table.select(sample.cohort.ids.alias(PATIENT), pl.all(), in_training=seen)},
         "figures": {"predictions": spread_figure(predicted, what[0].upper() + what[1:], limits)},
     }
+    assess = partial(_assessment, replace(context, cohort=sample.cohort), kept, values, options)
     try:
-        judged, one = _assessment(replace(context, cohort=sample.cohort), kept, values, seen, options)
+        judged, one = assess(seen)
     except CohortLensError as reason:
         if options.outcome:
             raise
         notes.append(f"The model was not judged here. {reason}")
     else:
-        verdict = Verdict([one])
-        tables, figures = judge(
-            [one], one, {"kept": options.model, BASELINE: "Clinical baseline"}, judged, cuts
-        )
+        verdict, labels = Verdict([one]), {"kept": options.model, BASELINE: "Clinical baseline"}
+        tables, figures = judge([one], one, labels, judged, cuts)
+        if unclassed:
+            of_classed: tuple[Tables, Figures] = {}, {}
+            with suppress(CohortLensError):
+                classed, own = assess(seen | ~inputs.can_be_classed)
+                of_classed = judge([own], own, labels, classed, cuts)
+            tables, figures = _with_classes(tables, of_classed[0]), _with_classes(figures, of_classed[1])
         notes.append(
             f"The score rests on {wording.count(len(judged), 'new patient')} whose outcome is known."
         )
@@ -97,8 +105,14 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     return sample.result(methods=methods, notes=notes, **fields)
 
 
+def _with_classes(of_all: dict[str, Part], of_classed: dict[str, Part]) -> dict[str, Part]:
+    """Scores count everyone with a prediction, and classes only those who were given one."""
+    chosen = {key: of_classed if key in _BY_CLASS else of_all for key in of_all}
+    return {key: parts[key] for key, parts in chosen.items() if key in parts}
+
+
 def _assessment(
-    context: Context, kept: KeptModel, values: Floats, seen: Bools, options: ApplyOptions
+    context: Context, kept: KeptModel, values: Floats, options: ApplyOptions, seen: Bools
 ) -> tuple[Sample, Assessment]:
     cohort = context.cohort
     if seen.all():

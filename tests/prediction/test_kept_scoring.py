@@ -140,6 +140,17 @@ def test_each_rows_gaps_are_named_and_only_those_that_matter_cost_the_class(simu
         assert scored(table[row]).row(0) == pytest.approx(scored(table).filter(patient=rows[row][0]).row(0))
 
 
+def test_patients_without_a_class_are_in_no_judged_risk_group(simulate, empty_home):
+    cohortlens.models.keep("first", cohortlens.from_frame(simulate()), models="cox", folds=2)
+    new = simulate(100, seed=1, prefix="Q").with_columns(
+        signal=pl.when(pl.int_range(100) >= 30).then("signal")
+    )
+    result = cohortlens.run("apply", cohortlens.from_frame(new), model="first")
+    assert (result.summary["judged"], result.summary["without_class"]) == (100, 30)
+    given = result.tables["predictions"]["risk_group"].drop_nulls().value_counts()
+    assert set(result.tables["risk_groups"].select("group", "n").rows()) == set(given.rows())
+
+
 def test_the_chosen_threshold_and_risk_groups_are_kept(simulate, empty_home):
     cuts = {"threshold": 0.9, "risk_groups": 3}
     cohortlens.models.keep("first", cohortlens.from_frame(simulate()), models="cox", folds=2, **cuts)
