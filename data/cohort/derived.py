@@ -45,7 +45,10 @@ def add_all(draft: Draft, recipe: steps.Recipe) -> None:
             variable, values = Variable(step.name, step.name, "text"), draft.ids.clear(len(draft.ids))
         else:
             variable, values = _MAKERS[step.make](cohort, step)
-        role, columns = _role(cohort, recipe, *sources), tuple(source.name for source in sources)
+        role, columns = (
+            _role(cohort, recipe, *sources),
+            tuple(source.name for source in sources) or variable.sources,
+        )
         draft.add(replace(variable, role=role, sources=columns, concept="", responders=()), values)
 
 
@@ -144,7 +147,9 @@ def _mutation_count(cohort: Cohort, step: steps.MutationCount) -> Made:
     )
     profiled = cohort.table(genes).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     note = f"{step.name} counts each profiled patient's calls. It is not adjusted for the size of the panel."
-    return Variable(step.name, step.name, "number", note=note), counts.set(~profiled, None)
+    # One gene stands for all, so that a question about who was tested holds up the count too.
+    variable = Variable(step.name, step.name, "number", note=note, sources=(genes[0],))
+    return variable, counts.set(~profiled, None)
 
 
 def _gene_set(cohort: Cohort, step: steps.GeneSet) -> Made:

@@ -62,8 +62,10 @@ def with_survival(table: Table, layout: Layout, follow_ups: Sequence[pl.DataFram
         vital_status=died.replace_strict({True: "Dead", False: "Alive"}, default=None),
         OS_days=pl.when(died).then(death).when(~died).then(contact),
     )
-    for spellings, days in ((layout.death, death), (layout.contact, contact)):
-        frame = frame.with_columns(days.alias(name) for name in spellings[:1] if name in frame.columns)
+    # The dead have no last contact in these files, and would drop out of any endpoint that is censored at it.
+    for spellings, days in ((layout.death, death), (layout.contact, frame["OS_days"].fill_null(contact))):
+        present = [name for name in spellings if name in frame.columns]
+        frame = frame.with_columns(days.alias(name) for name in present[:1])
     rule = "Survival runs to death, or for the living to the latest contact in any table of the download."
     return replace(
         table,

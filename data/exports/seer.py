@@ -14,7 +14,7 @@ from cohortlens.data.values import cells
 
 _OURS = re.compile(r"vital status recode|seer cause specific|survival months flag|age recode")
 _LATER = re.compile(
-    r"survival months|vital status|^cod |death class|year of (follow|death)|^total number of|"
+    r"survival (months|days)|vital status|^cod |death class|year of (follow|death)|^total number of|"
     r"^sequence number|^(chemotherapy|radiation) recode|^rx summ|^reason no cancer|"
     r"from diagnosis to treatment"
 )
@@ -45,6 +45,8 @@ def _listing(table: Table, recipe: Recipe) -> Table:
         table.frame.with_columns(pl.selectors.string().str.strip_chars().replace("Blank(s)", None)),
         [],
     )
+    if ages := _named(frame, "age recode with single ages"):
+        frame = frame.with_columns(pl.col(ages).cast(pl.String).str.replace(r"^(\d+)\+", "≥$1"))
     for name in frame.columns:
         first = next(
             (code for field, code in _FIRST_CODE.items() if re.match(field, names.words(name))), None
@@ -56,11 +58,14 @@ def _listing(table: Table, recipe: Recipe) -> Table:
             frame = frame.with_columns(frame[name].set(is_code, None))
             text = f"In {name}, SEER's codes from {first} up count as missing, in {is_code.sum():,} rows."
             findings.append(Finding("missing", text, (name,)))
-    patient, months = names.find(frame.columns, "Patient ID"), names.find(frame.columns, "Survival months")
+    patient, time = (
+        names.find(frame.columns, "Patient ID"),
+        names.find(frame.columns, "Survival months", "Survival days"),
+    )
     if (
         patient
         and recipe.patient_id in (None, patient)
-        and (first_tumors := _first_tumors(frame, patient, months)).height < frame.height
+        and (first_tumors := _first_tumors(frame, patient, time)).height < frame.height
     ):
         later = frame.height - first_tumors.height
         text = f"Each patient's first tumor counts. Later ones were left out ({later:,})."
@@ -69,12 +74,12 @@ def _listing(table: Table, recipe: Recipe) -> Table:
         frame = first_tumors
     table = replace(table, frame=frame, shape="patients", findings=(*table.findings, *findings))
     table = with_hint(table, "after_baseline", [c for c in frame.columns if _LATER.search(names.words(c))])
-    return _with_endpoints(table, months) if months and "OS_months" not in frame.columns else table
+    return _with_endpoints(table, time) if time and "OS_status" not in frame.columns else table
 
 
-def _first_tumors(frame: pl.DataFrame, patient: str, months: str | None) -> pl.DataFrame:
+def _first_tumors(frame: pl.DataFrame, patient: str, time: str | None) -> pl.DataFrame:
     """A patient's tumors share their end of follow-up, so the first has the longest."""
-    order = [(_named(frame, "record number"), 1), (_named(frame, "year of diagnosis"), 1), (months, -1)]
+    order = [(_named(frame, "record number"), 1), (_named(frame, "year of diagnosis"), 1), (time, -1)]
     keys = [sign * pl.col(name).cast(pl.Float64, strict=False) for name, sign in order if name]
     if not keys or frame[patient].has_nulls() or frame[patient].is_unique().all():
         return frame
@@ -82,19 +87,22 @@ def _first_tumors(frame: pl.DataFrame, patient: str, months: str | None) -> pl.D
     return ranked.unique(patient, keep="first").sort("row ").drop("row ")
 
 
-def _with_endpoints(table: Table, months: str) -> Table:
+def _with_endpoints(table: Table, time: str) -> Table:
     """The columns take plain names, and keep SEER's as their labels."""
-    frame, labels = table.frame, dict(table.labels)
+    frame, labels, unit = table.frame, dict(table.labels), names.words(time).split()[-1]
     vital, cause = _named(frame, "vital status recode"), _named(frame, "seer cause specific")
     if cause:
         codes = _OF_THIS_CANCER | {"0": "0", "1": "1"}
         died = cells.codes(frame[cause]).replace_strict(codes, default=None, return_dtype=pl.String)
         if died.count():
-            frame = frame.with_columns(DSS_months=months, DSS_status=died)
-            labels |= {"DSS_months": "Cancer-specific survival (months)", "DSS_status": "Died of this cancer"}
+            frame = frame.with_columns(frame[time].alias(f"DSS_{unit}"), DSS_status=died)
+            labels |= {
+                f"DSS_{unit}": f"Cancer-specific survival ({unit})",
+                "DSS_status": "Died of this cancer",
+            }
     if vital:
         # Unformatted, 1 is alive. People recode it and keep the name, so numbers are left to be asked about.
         frame = frame.with_columns(cells.codes(frame[vital]).str.replace(r"^\d$", "SEER code $0"))
-        frame = frame.rename({months: "OS_months", vital: "OS_status"})
-        labels |= {"OS_months": months, "OS_status": vital}
+        frame = frame.rename({time: f"OS_{unit}", vital: "OS_status"})
+        labels |= {f"OS_{unit}": time, "OS_status": vital}
     return replace(table, frame=frame, labels=labels)

@@ -22,9 +22,8 @@ def table(name: str, frame: pl.DataFrame, header: Header, hints: dict[str, str])
         first, second = frame[:, :2]
         if (repeats := first.eq_missing(first.name) & second.eq_missing(second.name)).any():
             frame = frame.filter(~repeats)
-            findings.append(
-                Finding("rows", f"{name} repeats its header further down. Those rows were left out.")
-            )
+            text = f"{name} repeats its header further down. Those rows were left out."
+            findings += [Finding("rows", text)] * repeats[1:].any()
     if header.rows_below:
         findings.append(
             Finding("rows", f"The header of {name} runs over several rows, which are not patients.")

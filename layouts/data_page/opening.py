@@ -14,7 +14,7 @@ from cohortlens.layouts.data_page.controls import button, does, field, form, sec
 from cohortlens.layouts.widgets import go_button, is_shared_server
 
 _FORMATS = (
-    "CSV, TSV, Excel, Parquet, SAS, SPSS or Stata; ADaM, REDCap and GDC exports; cBioPortal studies; "
+    "CSV, TSV, Excel, Parquet, SAS, SPSS, Stata or R; ADaM and REDCap; cBioPortal, GDC, GEO, Xena and SEER; "
     "MAF files and matrices. Files that are dropped together are joined by patient."
 )
 

@@ -3,6 +3,7 @@
 import pytest
 
 import cohortlens
+from cohortlens.data.findings import Question
 from tests.data.exports.tables import altered, questions, tsv
 
 HEAD = "Hugo_Symbol|Tumor_Sample_Barcode|Variant_Classification"
@@ -55,6 +56,10 @@ def test_positive_calls_in_a_few_genes_ask_whether_the_others_were_tested(write,
     answers = [cohortlens.load(patients, calls, recipe=choice.recipe) for choice in question.choices]
     assert [altered(cohort, "EGFR") for cohort in answers] == [[1, 0, 0, 0], [1, 0, None, None]]
     assert not any(map(questions, answers))
+    counted = cohortlens.load(patients, calls, recipe={"derived": [{"make": "mutation_count", "name": "n"}]})
+    for variable in ("EGFR", "n"):
+        with pytest.raises(Question):
+            counted.require([variable])
 
 
 @pytest.mark.parametrize(

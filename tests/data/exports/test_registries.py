@@ -76,6 +76,15 @@ def test_a_listings_columns_keep_their_names(write):
     assert survival(cohort, "mine") == FIRST_TUMORS
 
 
+def test_a_listing_in_days_keeps_its_oldest_patients(write):
+    head = "Age recode with single ages and 90+|Survival Days|Vital status recode (study cutoff used)"
+    cohort = cohortlens.load(
+        write("seer.txt", tsv(f"{head}\n61 years|300|Dead\n90+ years|20|Dead\n55 years|900|Alive"))
+    )
+    assert cohort.column(head.split("|")[0]).to_list() == [61, 90, 55]
+    assert (cohort.endpoint("OS").unit, survival(cohort)["2"]) == ("days", (20, True))
+
+
 def test_seers_1_for_alive_is_never_a_death(write):
     rows = tsv("101|2011|58|0|0|1\n102|2012|71|1|0|0\n103|2013|4|0|1|3")
     with pytest.raises(cohortlens.InputError, match="event"):

@@ -50,6 +50,15 @@ def test_biotab_takes_the_latest_word_of_any_follow_up_file(write):
     assert not questions(cohort)
 
 
+def test_biotabs_first_new_tumor_may_be_in_any_file_and_the_dead_without_one_are_censored(write):
+    head = "bcr_patient_barcode|vital_status|last_contact_days_to|death_days_to|new_tumor_event_dx_indicator"
+    patients = f"{head}|gender\n{A}|Dead||400|NO|MALE\n{B}|Alive|200||NO|MALE\n{C}|Alive|610||NO|MALE"
+    visits = f"{head}|new_tumor_event_dx_days_to\n{B}|Alive|900||YES|850\n{B}|Alive|500||YES|450"
+    cohort = cohortlens.load(write("patient.txt", biotab(patients)), write("visits.txt", biotab(visits)))
+    (new_tumor,) = set(cohort.endpoints) - {"OS"}
+    assert survival(cohort, new_tumor) == {A: (400, False), B: (450, True), C: (610, False)}
+
+
 def test_the_clinical_archive_gives_the_primary_diagnosis_and_the_latest_contact(write):
     empty = tsv("cases.case_id|cases.submitter_id|exposures.alcohol_history")
     files = {"clinical.tsv": CLINICAL, "follow_up.tsv": FOLLOW_UP, "exposure.tsv": empty}
