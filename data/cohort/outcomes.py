@@ -358,7 +358,8 @@ def _agree(first: _Reading, second: _Reading) -> bool:
         * (scale != 1)
     )
     is_near = (times[0] - times[1]).abs() <= _ROUNDING * (scale != 1) * times[0].abs() + coarsest + 0.051
-    return is_near.all() and (first.happened == second.happened).all()
+    is_fuller = (first.time.is_null() & second.time.is_not_null()).sum() > _FEW_UNDATED * len(first.time)
+    return not is_fuller and is_near.all() and (first.happened == second.happened).all()
 
 
 def _untimed_question(name: str, choice: EndpointChoice, reading: _Reading) -> list[Finding]:

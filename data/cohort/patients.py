@@ -83,7 +83,9 @@ def _without_repeats(table: Table, recipe: Recipe, ledger: Ledger) -> Table:
         ledger.notes.append(f"{table.name} repeats {repeats:,} of its rows exactly. Each counts once.")
         return replace(table, frame=once)
     # Columns go together, so chance is reckoned from the three most varied alone.
-    chances = sorted(float(((c.unique_counts() / len(c)) ** 2).sum()) for c in values[:, :_COMPARED])[:3]
+    chances = sorted(
+        {round(float(((c.unique_counts() / len(c)) ** 2).sum()), 12) for c in values[:, :_COMPARED]}
+    )[:3]
     if repeats <= _BEYOND_CHANCE * math.comb(len(rows), 2) * math.prod(chances):
         return table
     text = f"{table.name} has no patient ID, and {repeats:,} of its rows repeat another in every column."
