@@ -171,7 +171,7 @@ def _stage(context: Context, start: float, stop: float) -> Context:
 
 ANALYSIS = Analysis(
     title="Patient",
-    purpose="Show one patient against the cohort, with predictions from models that never saw them.",
+    purpose="Show one patient against the cohort, with predictions that leave out their own outcome.",
     options=PatientOptions,
     compute=compute,
     slow=True,

@@ -78,7 +78,7 @@ def _figure(effects: Effects, expected: Floats, effect: Interval) -> Figure:
         "xaxis": {"title": {"text": text(title)}, "range": [0, scale.horizon if is_time else 100]},
         "yaxis": {"tickvals": [0, 1], "ticktext": [text(label, 22) for label in comparison.arms.labels]}
         | {"range": [1.6, -0.6], "ticks": "", "ticklabelstandoff": 6},
-        "annotations": lines.note("<br>".join(heading), 0, 1, "left", yshift=8),
+        "annotations": lines.note("<br>".join(heading), 0, 1, "left", yshift=8, align="left"),
     }
     caption = (
         "Both leave out this patient's own outcome."

@@ -86,7 +86,9 @@ def waterfall_figure(
         traces += [bars | opens] if rows.size else []
     extent = values if limits is None else limits[:, drawn]
     if limits is not None:
-        traces.append(band(1.0 * ranks[drawn], extent[0], extent[1], theme.MUTED))
+        # Pale enough to show over the darkest bars.
+        pale = {"name": "95% CI", "fillcolor": theme.translucent(theme.NEUTRAL, 0.35)}
+        traces.append(band(1.0 * ranks[drawn], extent[0], extent[1]) | pale)
     x_axis: Spec = {"title": {"text": text(x_title)}, "range": [0.3, len(values) + 0.7]}
     if names and len(values) <= _MOST_NAMES:
         ticks = {"tickvals": ranks.tolist(), "ticktext": [text(name, 16, 1) for name in names]}

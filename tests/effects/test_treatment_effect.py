@@ -133,7 +133,7 @@ def test_the_waterfall_draws_each_effect_in_rank_order_with_the_average_and_the_
     )
     assert [y for _, y, _ in bars] == sorted(effects(found), reverse=True)
     assert all(y == effects(found)[int(click[1:]) - 1] for _, y, click in bars)
-    table, outline = found.tables["patients"].sort("effect", descending=True), trace(figure, "band")["y"]
+    table, outline = found.tables["patients"].sort("effect", descending=True), trace(figure, "95% CI")["y"]
     assert sorted(outline) == sorted([*table["low"], *table["high"]])
     assert (outline[0], outline[-1]) == (table["high"][0], table["low"][0])
     assert all("95% CI" in words for t in figure.traces[:-1] for words in t["hovertext"])

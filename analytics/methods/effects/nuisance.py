@@ -65,7 +65,7 @@ def fit_stack(
 
     def repeat(number: int) -> tuple[Stack, Floats]:
         report(number / repeats)
-        return _divided(x, target, seeds[number], with_forest)
+        return fit_once(x, target, seeds[number], with_forest)
 
     stacks, scores = zip(*in_threads(repeat, range(repeats)), strict=True)
     inner = np.mean(scores, axis=0)
@@ -73,7 +73,8 @@ def fit_stack(
     return replace(_mean(stacks), limits=(low, high)), np.clip(inner, low, high)
 
 
-def _divided(x: Floats, target: Target, seed: int, with_forest: bool) -> tuple[Stack, Floats]:
+def fit_once(x: Floats, target: Target, seed: int, with_forest: bool = True) -> tuple[Stack, Floats]:
+    """As `fit_stack`, on one random division of the rows."""
     order = np.random.default_rng(seed).permutation(len(x))
     rows, rest = order[:_MOST_ROWS], order[_MOST_ROWS:]
     shares: list[tuple[Ints, Ints]]

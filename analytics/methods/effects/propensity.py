@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.effects.nuisance import Stack, fit_stack, intercept
+from cohortlens.analytics.methods.effects.nuisance import Stack, fit_once, fit_stack, intercept
 from cohortlens.analytics.methods.target import Target
 
 # A patient has no counterparts when their odds of either arm are this many times the cohort's.
 LONGEST_ODDS = 19.0
 # Arms count as unlike when the held-out score separates them by this many standard errors.
 _CLEARLY = 3.5
+_FAINTLY = 1.0
 # A stretch of one arm at the end of a variable's range counts if chance would give any so long this rarely.
 _BY_CHANCE = 0.001
 
@@ -49,7 +50,7 @@ class Support:
 class Propensity:
     """`held_out` has each patient's score as estimated; calling it gives scores for new patients."""
 
-    # None where the arms are known to be randomised, or nobody is left to fit to.
+    # None where the arms are known to be randomised, or nothing tells them apart.
     model: Stack | None
     support: Support | None
     share: float
@@ -88,16 +89,24 @@ def fit_propensity(
     inside = (held_out > 0) & (held_out < 1)
     model, scores, shifts = None, np.zeros(len(x)), {}
     if support and len(np.unique(treated[inside])) == 2:
-        model, scores[inside] = fit_stack(x[inside], Target.classes(treated[inside]), seed)
+        own, arms = x[inside], Target.classes(treated[inside])
+        # In a trial one fit nearly always finds nothing, and weights would only add noise.
+        if _separation(treated[inside], usual[inside], expit(fit_once(own, arms, seed)[1])) > _FAINTLY:
+            model, scores[inside] = fit_stack(own, arms, seed)
     for stratum in np.unique(strata).tolist():
         members = strata == stratum
         rows = members & inside if (members & inside).any() else members
         shifts[stratum] = intercept(scores[rows], float(np.clip(treated[rows].mean(), 1e-6, 1 - 1e-6)))
         held_out[members & inside] = expit(scores[members & inside] + shifts[stratum])
-    # The fall in squared error, over the variance, is the square of the separation in standard errors.
-    before, after = (np.mean((treated - chance) ** 2) for chance in (usual, held_out))
-    arms_differ = len(x) * (before - after) > _CLEARLY**2 * before
-    return Propensity(model, support, share, shifts, held_out, bool(arms_differ))
+    return Propensity(
+        model, support, share, shifts, held_out, _separation(treated, usual, held_out) > _CLEARLY
+    )
+
+
+def _separation(treated: Bools, usual: Floats, scores: Floats) -> float:
+    """In standard errors, by how much better the scores foretell the arm than the usual shares do."""
+    before, after = (float(np.mean((treated - chance) ** 2)) for chance in (usual, scores))
+    return (len(treated) * max(before - after, 0) / (before or 1)) ** 0.5
 
 
 def standardised_differences(x: Floats, treated: Bools, propensity: Floats) -> tuple[Floats, Floats]:
