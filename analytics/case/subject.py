@@ -1,18 +1,24 @@
 """The patient on show: a member of the cohort, or one whose values were typed in."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from cohortlens.analytics import choices, wording
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.recipe import Correction
+from cohortlens.data.values import cells
 from cohortlens.data.variables import Variable
 
 RESEARCH_ONLY = "For research use only. These estimates are not validated for the care of a patient."
+# Such as <1, which is read as it is in a file.
+_LIMIT = re.compile(r"([<>]=?|[≤≥]) ?\d{1,9}(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,8 @@ def _read(cohort: Cohort, entry: str) -> tuple[Variable, float]:
 
 
 def _number(variable: Variable, words: str) -> float:
+    if _LIMIT.fullmatch(words):
+        return cells.read_column(pl.Series([words]), Correction(kind="number")).values.item()
     try:
         number = float(words.replace("−", "-"))
     except ValueError:

@@ -1,5 +1,6 @@
 """A kept model's inputs in other patients, and what is missing or strange in each patient's own."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from cohortlens.analytics.modelling.kept import Predictor
 from cohortlens.analytics.modelling.uncalled_genes import Calls
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
+from cohortlens.data.recipe import Correction
+from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 # A patient gets no class where their missing inputs carry more than this share of the model's variance.
@@ -144,6 +147,12 @@ def _column(cohort: Cohort, here: Variable, variable: Variable) -> Floats:
         return np.full(len(cohort), np.nan)
     if here.unit and variable.unit and here.unit.casefold() != variable.unit.casefold():
         raise InputError(f"{here.name} is in {here.unit} here, and was in {variable.unit}. Check its unit.")
+    if variable.kind == "number" and here.kind in ("category", "text"):
+        # In a small file, no plain number may stand beside "<1" to show that the column holds numbers.
+        with suppress(InputError):
+            written = cohort.column(here.name).cast(pl.String)
+            return cells.read_column(written, Correction(kind="number")).values.to_numpy()
+        return np.full(len(cohort), np.nan)
     if variable.kind == "category" and here.kind == "text":
         # In a small file, a column whose values all differ is read as free text.
         index = {level.casefold(): float(place) for place, level in enumerate(variable.levels)}
@@ -166,6 +175,6 @@ def _refuse_other_codings(cohort: Cohort, inputs: Inputs, here: dict[Variable, V
             given = cohort.column((here[variable] or variable).name).filter(strange).unique().sort()
             raise InputError(
                 f"{variable.name} has the values {wording.listing(map(str, given), 4)} here, and "
-                f"{wording.listing(variable.levels)} in training. Recode them to match, or filter those "
-                "patients out."
+                f"{wording.listing(variable.levels) or 'numbers'} in training. Recode them to match, or "
+                "filter those patients out."
             )

@@ -140,6 +140,20 @@ def test_each_rows_gaps_are_named_and_only_those_that_matter_cost_the_class(simu
         assert scored(table[row]).row(0) == pytest.approx(scored(table).filter(patient=rows[row][0]).row(0))
 
 
+@pytest.mark.parametrize("written", ["<1", ">= 0.5", "pending"])
+def test_a_limit_or_a_word_is_read_alike_alone_and_among_numbers(simulate, empty_home, written):
+    cohortlens.models.keep(
+        "first", cohortlens.from_frame(simulate()), features="age,signal", models="cox", folds=2
+    )
+    new = simulate(40, seed=1, prefix="Q").select("patient_id", "age", pl.col("signal").round(2).cast(str))
+    new[0, "signal"] = written
+    alone, together = (scored(data).select("predicted", "risk_group").row(0) for data in (new[0], new))
+    assert alone == pytest.approx(together)
+    if written != "pending":
+        typed = cohortlens.models.score("first", {"age": new["age"][0], "signal": written})
+        assert typed.summary["predicted"] == pytest.approx(together[0])
+
+
 def test_patients_without_a_class_are_in_no_judged_risk_group(simulate, empty_home):
     cohortlens.models.keep("first", cohortlens.from_frame(simulate()), models="cox", folds=2)
     new = simulate(100, seed=1, prefix="Q").with_columns(
