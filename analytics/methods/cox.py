@@ -25,6 +25,7 @@ _MAX_STEPS = 60
 # Newton's method stops once its step, squared, is this small in units of the standard error.
 _FIT_TOLERANCE = 1e-11
 _SCREEN_TOLERANCE = 1e-6
+_MOST_VARIANCE = 1e6
 _CELLS_PER_CHUNK = 250_000
 
 
@@ -105,6 +106,8 @@ def fit(sets: RiskSets, x: Floats | Bools) -> Fit:
     """Maximise the likelihood. `x` has no missing value among the patients of `sets`; it may be a vector."""
     columns = by_row(sets, x)
     beta, covariance, estimable, _ = newton(sets, columns, np.zeros(len(columns)), _FIT_TOLERANCE)
+    # A term that varies only within a level without events has a finite estimate, but no information.
+    estimable &= np.diag(covariance) * columns.max(axis=1, initial=0) ** 2 < _MOST_VARIANCE
     return Fit(
         beta=np.where(estimable, beta, np.nan),
         se=np.sqrt(np.where(estimable, np.diag(covariance), np.nan)),

@@ -306,3 +306,12 @@ def test_the_default_reference_is_the_first_level_with_enough_events():
         "II",
         "III",
     ]
+
+
+@pytest.mark.parametrize("model", ["cox", "weibull"])
+def test_an_interaction_with_an_arm_without_events_is_not_estimable(model):
+    arm, sex = np.tile(["A", "B"], 40), np.tile(["F", "F", "M", "M"], 20)
+    cohort = followed(np.arange(1, 81), arm == "A", arm=arm, sex=sex)
+    result = run("cox", cohort, interactions="arm:sex", model=model)
+    assert result.headline.endswith("arm × Sex cannot be estimated.")
+    assert [p is None for p in column(result, "terms", "p")] == [True, False, True]
