@@ -9,8 +9,8 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import Variable
 
 _GENES_READ = 500
-# No measurement reaches this on a log scale.
-_LINEAR_FROM = 100
+# Logarithms neither reach 100 nor, however they are rescaled, lie so many times above their median.
+_LINEAR_FROM, _SKEW = 100, 4
 
 
 def on_linear_scale(cohort: Cohort, sources: Sequence[Ints]) -> Bools:
@@ -21,7 +21,9 @@ def on_linear_scale(cohort: Cohort, sources: Sequence[Ints]) -> Bools:
         values = cohort.matrix(genes[:: 1 + len(genes) // _GENES_READ])
         for rows in sources:
             known = values[rows][~np.isnan(values[rows])]
-            linear[rows] = known.size and known.min() >= 0 and np.quantile(known, 0.99) > _LINEAR_FROM
+            if known.size and known.min() >= 0:
+                median, top = np.quantile(known, [0.5, 0.99])
+                linear[rows] = top > max(_LINEAR_FROM, _SKEW * median)
     return linear
 
 
