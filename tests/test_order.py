@@ -60,6 +60,19 @@ def test_the_order_of_rows_and_columns_changes_no_analysis(name):
     assert answer(name, other, options) == answer(name, cohort, options)
 
 
+def test_a_sorted_file_changes_no_slide_of_a_deck(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(30, 150))
+    frame = simulate(150)[0].with_columns(**{f"lab_{k}": own for k, own in enumerate(noise)})
+    recipe = tmp_path / "deck.toml"
+    recipe.write_text(
+        '[[slide]]\nanalysis = "overview"\n[[slide]]\nanalysis = "treatment-effect"\n'
+        'options = { treatment = "arm", time = "months", event = "status", features = ["marker"] }'
+    )
+    cohortlens.deck(recipe, cohortlens.from_frame(frame)).save(recipe)
+    again = cohortlens.deck(recipe, cohortlens.from_frame(shuffled(frame)))
+    assert (len(again.exhibits), again.changes) == (2, {})
+
+
 @pytest.mark.parametrize("name", ["predict", "treatment-effect"])
 @pytest.mark.parametrize("without", [[], ["patient_id"]], ids=["with IDs", "without IDs"])
 def test_forests_on_the_default_features_do_not_follow_the_order(name, without):

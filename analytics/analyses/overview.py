@@ -62,7 +62,7 @@ def _usual_variables(whole: Cohort, where: tuple[str, ...]) -> list[Variable]:
     named = familiar.worth_showing([variable.name for variable in offered if variable.block == "mutation"])
     genes = [whole.variables[name] for name in named[:USUAL_GENES]]
     others = [variable for variable in offered if variable.block not in (*GENOMIC_BLOCKS, "variant")]
-    others.sort(key=lambda v: (v.block in ("expression", "feature"), len(v.levels) > 30))
+    others.sort(key=lambda v: (v.block in ("expression", "feature"), len(v.levels) > 30, v.name))
     others = list(dict.fromkeys([*familiar.first_table(others[:_SEARCHED]), *others]))
     informative = (v for v in others if whole.column(v.name).drop_nulls().n_unique() > 1)
     usual = [variable for variable, _ in zip(informative, range(USUAL_CHARTS - len(genes)), strict=False)]

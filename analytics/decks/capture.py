@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 import orjson
+import polars as pl
 
 from cohortlens.analytics import analysis, choices, tables
 from cohortlens.analytics.decks import numbers
@@ -93,7 +94,11 @@ def _with_identifiers(cohort: Cohort, request: Request) -> dict[str, Any]:
 def _checksum(result: Result, exhibit: Exhibit) -> str:
     """Of the numbers as they are printed, so that it tells when they have changed."""
     key = exhibit.key if exhibit.kind == "table" else result.figures[exhibit.key].table
-    shown = tables.readable(result.tables[key].head(2000)) if key else exhibit.spec["data"]
+    table = result.tables[key] if key else None
+    if table is not None and PATIENT in table.columns and table.width > 1:
+        # Patients are listed in the file's order, which is no part of a finding.
+        table = table.drop(PATIENT).sort(pl.all())
+    shown = exhibit.spec["data"] if table is None else tables.readable(table.head(2000))
     return hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12]
 
 
