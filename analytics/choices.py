@@ -8,7 +8,7 @@ import numpy as np
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.store import subgroups
-from cohortlens.data.variables import Kind
+from cohortlens.data.variables import ROW_NUMBERS, Kind
 
 # From the whole cohort and the other options' values to {value: label}.
 Choices = Callable[[Cohort, Mapping[str, Any]], dict[str, str]]
@@ -66,6 +66,13 @@ def patient_handle(position: int | np.integer) -> str:
 def find_patient(cohort: Cohort, patient: str) -> int:
     """The index in `cohort` of the patient with this identifier or handle."""
     found = np.flatnonzero((cohort.ids == patient).to_numpy())
+    if cohort.id_column in ROW_NUMBERS:
+        # A record number that is kept out of results still finds its patient.
+        for name in (v.name for v in cohort.variables.values() if v.role == "identifier"):
+            written = cohort.column(name).cast(str).str.strip_suffix(".0")
+            found = np.union1d(found, (written == patient).arg_true().cast(int))
+    if found.size > 1:
+        raise InputError("That identifier fits more than one patient. Give the patient's row, such as @17.")
     if not found.size and patient.startswith("@") and patient[1:].isdecimal():
         found = np.flatnonzero(cohort.positions == int(patient[1:]) - 1)
     if not found.size:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 import polars as pl
 
-from cohortlens.analytics import analysis, choices, tables
+from cohortlens.analytics import analysis, choices, identity, tables
 from cohortlens.analytics.decks import numbers
 from cohortlens.analytics.decks.deck import ABOUT_ONE_PATIENT, Panel, Step
 from cohortlens.analytics.export import documents, restyle
@@ -16,6 +16,7 @@ from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.result import Request, Result
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
+from cohortlens.data.variables import ROW_NUMBERS
 
 
 class Captured(NamedTuple):
@@ -49,6 +50,7 @@ def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[
             **settings.model_dump(include={"relabel", "recolour", "greyscale"}),
             sources=cohort.sources,
             sheets=cohort.sheets,
+            patient_key=_row_and_key(cohort, patient),
             finding=styled.slide_title,
             n=result.n,
             checksum=_checksum(result, plain),
@@ -89,6 +91,26 @@ def _with_identifiers(cohort: Cohort, request: Request) -> dict[str, Any]:
     if request.analysis in ABOUT_ONE_PATIENT and not {"patient", "values"} & set(options):
         options["patient"] = filters.apply(cohort, request.filters).ids[0]
     return options
+
+
+def _row_and_key(cohort: Cohort, patient: str | None) -> str:
+    if not patient or cohort.id_column not in ROW_NUMBERS:
+        return ""
+    return f"{patient}:{identity.keys(cohort)[choices.find_patient(cohort, patient)]:x}"
+
+
+def follow_patient(cohort: Cohort, step: Step) -> None:
+    """Point the step at its patient's row in these data."""
+    if not step.names_a_row:
+        return
+    key = step.patient_key.partition(":")[2]
+    found = [at for at, own in enumerate(identity.keys(cohort.whole())) if f"{own:x}" == key]
+    if not found:
+        raise InputError(
+            "This slide's patient went by a row number, and nobody here has the same baseline values. "
+            "Name the patient again, and delete the slide's patient_key."
+        )
+    step.options = {**step.options, "patient": choices.patient_handle(found[0])}
 
 
 def _checksum(result: Result, exhibit: Exhibit) -> str:

@@ -35,9 +35,16 @@ class Step(BaseModel):
     sheets: tuple[str, ...] = ()
     # The number in the patient's case label.
     case: int | None = Field(default=None, ge=1)
+    # Where patients go by row numbers: the row, and a digest by which to find the patient in another.
+    patient_key: str = ""
     finding: str = ""
     n: int | None = None
     checksum: str = ""
+
+    @property
+    def names_a_row(self) -> bool:
+        """False too where another patient has been written in since the key was."""
+        return self.patient_key.startswith(f"{str(self.options.get('patient')).removeprefix('@')}:")
 
     @property
     def is_about_one(self) -> bool:

@@ -123,6 +123,7 @@ def deck(
         data = opened(side.sources, side.sheets, False) if side.sources or cohort is None else cohort
         if data is cohort:
             side.where = tuple(dict.fromkeys([*side.where, *where]))
+        capture.follow_patient(data, side)
         made = capture.of_step(data, side, run(data, side))
         if side.options.get("picked") and made.step and side.checksum not in ("", made.step.checksum):
             # The search is not run again, and its q belongs to the numbers that it saw.
@@ -202,7 +203,9 @@ def _add(replay: Replay, number: int, written: SlideRecipe, made: list[Captured]
         if one.step:
             changes += _changes(side, one.step, one.exhibit.numbers)
             side.numbers = one.exhibit.numbers
-            for name in ("where", "finding", "n", "checksum"):
+            if side.names_a_row:
+                side.options = {**side.options, "patient": one.step.options["patient"]}
+            for name in ("where", "patient_key", "finding", "n", "checksum"):
                 setattr(side, name, getattr(one.step, name))
     if changes and (written.title or written.text or written.notes):
         changes.append("Its title, text or notes were typed for the earlier data. Check them.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cohortlens.analytics import wording
+from cohortlens.analytics import choices, wording
 from cohortlens.analytics.decks.deck import Step
 from cohortlens.analytics.decks.recipe import Side, SlideRecipe
 from cohortlens.analytics.result import Result
@@ -34,8 +34,13 @@ def board(
     patients = list(dict.fromkeys(filter(None, map(str.strip, map(str, patients)))))
     if not 0 < len(patients) <= MAX_CASES:
         raise InputError(f"A board deck needs between 1 and {MAX_CASES} patients. List their identifiers.")
-    known = set(filters.apply(cohort, where).ids)
-    if unknown := [patient for patient in patients if patient not in known]:
+    passing, unknown = filters.apply(cohort, where), []
+    for patient in patients:
+        try:
+            choices.find_patient(passing, patient)
+        except InputError:
+            unknown.append(patient)
+    if unknown:
         among = "among those who pass the filters" if where else f"in {cohort.name}"
         raise InputError(f"No patient {among} has the identifier {wording.listing(unknown)}.")
     shared = {"endpoint": endpoint} if endpoint else {}

@@ -224,3 +224,24 @@ def test_a_changed_row_of_a_model_is_named_by_its_level():
     later = replace(result, tables={"model": table.with_columns(pl.col("hr") - 0.31)})
     before, now = (numbers.of_exhibit(one, exhibit.of_table(one, "model")) for one in (result, later))
     assert numbers.changes(before, now) == ["ECOG, 1: HR 1.83 → 1.52"]
+
+
+@pytest.mark.parametrize("named", ["3", "Ann Lee"], ids=["by row", "by a name that is hidden"])
+def test_a_case_without_a_patient_id_is_the_same_patient_in_a_sorted_file(tmp_path, named):
+    names = [
+        f"{first} {last}" for last in ("Lee", "Roy", "Kim", "Day") for first in ("Jo", "Al", "Ann", "Ed")
+    ]
+    table = patients(16).drop("patient_id").with_columns(age=50 + pl.int_range(16), name=pl.Series(names))
+    table = table if named != "3" else table.drop("name")
+    path = tmp_path / "deck.toml"
+    path.write_text(
+        f"[[slide]]\nanalysis = 'patient'\ntable = 'profile'\noptions = {{ patient = '{named}' }}"
+    )
+    for data in (table, table.reverse(), table[1:]):
+        data.write_csv(tmp_path / "patients.csv")
+        built = deck(path, cohortlens.load(tmp_path / "patients.csv"))
+        assert ("Age", "52") in [row[:2] for row in built.exhibits["1-0"].rows]
+        assert "Ann" not in str(built.deck)
+        built.save(path)
+    with pytest.raises(cohortlens.InputError, match=r"nobody here has the same|not among"):
+        deck(path, cohortlens.from_frame(table[3:]))
