@@ -63,9 +63,15 @@ def classed(draft: Draft, status: Status) -> tuple[Coding, list[Finding]]:
 
 def happened(values: pl.Series, coding: Coding) -> pl.Series:
     """True for an event, False for censoring, and null where the status is not known."""
-    text = values.cast(pl.String) if values.dtype == pl.Enum else cells.text(values)
     meanings = dict.fromkeys(coding.censored, False) | dict.fromkeys(coding.events, True)
-    return text.fill_null("").replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    if not isinstance(values.dtype, pl.Enum):
+        return (
+            cells.text(values).fill_null("").replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+        )
+    each = pl.Series(
+        values.name, [meanings.get(level) for level in (*values.dtype.categories, "")], pl.Boolean
+    )
+    return each.gather(values.to_physical().cast(pl.UInt32).fill_null(len(each) - 1))
 
 
 def witnesses(draft: Draft, but: Sequence[str]) -> Iterator[tuple[str, pl.Series]]:
@@ -156,7 +162,7 @@ def _tested(
 
 def _proof(values: pl.Series, known: Sequence[str], dead: pl.Series) -> Coding | None:
     """The coding that a witness shows, if it leaves no value in doubt."""
-    rows = pl.DataFrame({"value": values.cast(pl.String), "dead": dead}).drop_nulls()
+    rows = pl.DataFrame({"value": values, "dead": dead}).drop_nulls()
     shares = dict(rows.group_by("value").mean().rows())
     meanings = {
         v: True

@@ -60,14 +60,14 @@ def one_row_each(table: Table, samples: Samples, recipe: Recipe, ledger: Ledger)
         sample = sample or key
     else:
         frame, sample = frame.drop(key), "" if sample == key else sample
-    if patients.n_unique() < len(patients):
+    if has_repeats := patients.n_unique() < len(patients):
         distinct = frame.unique(maintain_order=True)
         if repeats := frame.height - distinct.height:
             ledger.notes.append(f"{table.name} repeats {repeats:,} of its rows exactly. Each counts once.")
         frame = distinct
     if sample and (samples.rule != "any" or frame[KEY].is_duplicated().any()):
         frame = _choose_samples(frame, sample, samples, table.name, ledger)
-    frame = settle(frame, table.name, recipe, ledger)
+    frame = settle(frame, table.name, recipe, ledger) if has_repeats else frame
     return replace(table, frame=frame, hints={**table.hints, "patient": "patient" if key == sample else key})
 
 

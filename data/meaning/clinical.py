@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 
 import polars as pl
 
@@ -22,7 +23,7 @@ _INFERRED = Correction()
 
 def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
     """Add every column of a table whose rows are already in the draft's order."""
-    day_first = recipe.day_first if recipe.day_first is not None else _day_comes_first(table.frame)
+    day_first = cache(lambda: _day_comes_first(table.frame) if recipe.day_first is None else recipe.day_first)
     stated: dict[str, Role] = dict.fromkeys(
         table.hints.get("after_baseline", "").split("\n"), "after_baseline"
     )
@@ -34,8 +35,8 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
         if column.name in table.levels and not fix.kind:
             fix = fix.model_copy(update={"kind": "category"})
         typed = cells.read_column(column, fix, marks, label)
-        if typed.awaits == "date" and fix.day_first is None and day_first is not None:
-            return cells.read_column(column, fix.model_copy(update={"day_first": day_first}), marks, label)
+        if typed.awaits == "date" and fix.day_first is None and day_first() is not None:
+            return cells.read_column(column, fix.model_copy(update={"day_first": day_first()}), marks, label)
         return typed
 
     with ThreadPoolExecutor(2) as pool:

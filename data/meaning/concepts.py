@@ -169,4 +169,4 @@ def _from_substages(column: pl.Series, written: tuple[str, ...]) -> pl.Series | 
     groups = {level: _STAGES[m[1]] for level in written if (m := _STAGE.fullmatch(words(level)))}
     if not 1 < len(set(groups.values())) < len(groups) or len(groups) < 0.8 * len(written):
         return None
-    return column.cast(pl.String).replace_strict(groups, default=None, return_dtype=pl.String)
+    return pl.Series([groups.get(level) for level in written], dtype=pl.String).gather(column.to_physical())

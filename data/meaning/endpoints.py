@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -111,6 +112,7 @@ def tells_of_life(time: str) -> bool:
     return bool(re.search(rf"\b({_LIVING}|follow ?up|fu|lenfol|futime|suivi|seguimiento|last)", words(time)))
 
 
+@lru_cache(maxsize=4096)
 def stem_of(header: str) -> str:
     """What a header names besides a time or a status: a key of KNOWN, other words, or nothing."""
     stem = " ".join(_FILLER.sub(" ", _STATUS.sub(" ", _TIME.sub(" ", _text(header)))).split())
@@ -301,7 +303,7 @@ def _from_dates(draft: Draft, name: str, candidates: list[str]) -> Plan | None:
     )
     rivals = _contested({"event": events, "start": starts, "event_dates": ends, "last_seen": last_seen})
     if unnamed:
-        rivals["event_dates"] = [*((d,) for d in unnamed), ()]
+        rivals["event_dates"] = [(), *((d,) for d in unnamed)]
     if not any(says(term, starts[0]) for term in ("randomization_date", "start_date")):
         rivals["start"] = starts
     return Plan(choice, rivals, bool(events) and _is_named_for(name, events[0]))

@@ -37,10 +37,12 @@ class Term:
     def rank(self, *headers: str) -> int | None:
         """0 for the surest of its names. None if no header is one of them, or if one rules it out."""
         spelled = set(map(words, headers))
+        if not any(map(self._tiers.fullmatch, spelled)):
+            return None
         tiers = [
             int(m.lastgroup[1:]) for text in spelled if (m := self._tiers.fullmatch(text)) and m.lastgroup
         ]
-        if not tiers or (self.unless and any(re.search(rf"\b({self.unless})\b", text) for text in spelled)):
+        if self.unless and any(re.search(rf"\b({self.unless})\b", text) for text in spelled):
             return None
         return min(tiers)
 

@@ -1,5 +1,7 @@
 """From cells as people type them to numbers, dates and categories."""
 
+import re
+import unicodedata
 from dataclasses import replace
 
 import polars as pl
@@ -10,8 +12,8 @@ from cohortlens.data.recipe import Correction
 from cohortlens.data.values import dates, levels, missing, numbers
 from cohortlens.data.values.typed import Typed, quoted
 
-# Finds at least every cell that `text` would change.
-_UNTIDY = r"[^!-~ ]|^ | $|  |(?i)^(" + "|".join(map(pl.escape_regex, sorted(missing.MARKS))) + ")$"
+# Among many values, finds at least those that need tidying. A mark for missing has no digit, but for #DIV/0!.
+_UNTIDY = r"[^!-~ ]|^[ #]| $|  |^[^0-9]*$"
 MAX_LEVELS = 500
 _FEW = 12
 # These say that there is no such value, where "unknown" says that there is one.
@@ -28,16 +30,22 @@ def text(cells: pl.Series) -> pl.Series:
 def _tidied(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The tidy text and its distinct values. Most questions about a column can be put to those alone."""
     spellings = cells.unique().drop_nulls()
-    if not spellings.str.contains(_UNTIDY).any():
+    untidy = spellings
+    if len(spellings) > MAX_LEVELS:
+        untidy = spellings.filter(spellings.str.contains(_UNTIDY))
+    changes = {written: tidy for written in untidy.to_list() if (tidy := _tidy(written)) != written}
+    if not changes:
         return cells, spellings
-    # Full-width letters and digits become plain ones, while µ and ² stay.
-    has_wide = spellings.str.contains(r"[\uff01-\uff5e]")
-    tidy = spellings.str.normalize("NFKC").zip_with(has_wide, spellings.str.normalize("NFC"))
-    tidy = tidy.str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"\s+", " ").str.strip_chars()
-    tidy = tidy.set(tidy.str.to_lowercase().is_in(missing.MARKS), None)
-    if (changed := tidy.ne_missing(spellings)).any():
-        cells = cells.replace(spellings.filter(changed), tidy.filter(changed))
-    return cells, tidy.drop_nulls().unique()
+    return cells.replace(changes), spellings.replace(changes).unique().drop_nulls()
+
+
+def _tidy(written: str) -> str | None:
+    if not written.isascii():
+        # Full-width letters and digits become plain ones, while µ and ² stay.
+        form = "NFKC" if re.search("[\uff01-\uff5e]", written) else "NFC"
+        written = re.sub("[\u200b\ufeff]", "", unicodedata.normalize(form, written))
+    tidy = " ".join(written.split())
+    return None if tidy.lower() in missing.MARKS else tidy
 
 
 def codes(cells: pl.Series) -> pl.Series:
@@ -65,14 +73,24 @@ def read_column(cells: pl.Series, fix: Correction, marks: str = "", label: str =
         # Widened as it is, 0.7 would be 0.69999999 and fail the filter `>= 0.7`.
         cells = cells.cast(pl.String).cast(pl.Float64)
     plain = numbers.plain(cells)
-    if plain is not None and fix.kind is None and dates.are_numbered(plain):
-        fix = fix.model_copy(update={"kind": "date"})
-    if not marks and plain is not None and numbers.hundreds_beside_points(cells):
-        marks = ".,"
-    may_be_grouped = "," in (fix.decimal or marks) and numbers.points_may_group(cells)
-    if plain is not None and fix.kind != "date" and not may_be_grouped:
-        return _number_or_code(Typed(plain, "number"), fix, label)
+    if typed := _from_plain(cells, plain, fix, marks, label):
+        return typed
     return _from_text(cells if cells.dtype == pl.String else text(cells), fix, marks, label, plain is None)
+
+
+def _from_plain(
+    cells: pl.Series, plain: pl.Series | None, fix: Correction, marks: str, label: str
+) -> Typed | None:
+    """Numbers that need no more reading, as they are neither dates nor grouped in thousands."""
+    if plain is None or fix.kind == "date":
+        return None
+    if fix.kind is None and dates.are_numbered(plain):
+        return dates.read(text(cells), fix.model_copy(update={"kind": "date"}))
+    marks = marks or ".," * numbers.hundreds_beside_points(cells)
+    if "," in (fix.decimal or marks) and numbers.points_may_group(cells):
+        typed = numbers.read(text(cells), fix, marks, label)
+        return typed and _number_or_code(typed, fix, label)
+    return _number_or_code(Typed(plain, "number"), fix, label)
 
 
 def _from_text(written: pl.Series, fix: Correction, marks: str, label: str, has_words: bool) -> Typed:
@@ -85,7 +103,8 @@ def _from_text(written: pl.Series, fix: Correction, marks: str, label: str, has_
     lowered = cells.str.to_lowercase()
     is_word = lowered.is_in(missing.NEVER_A_NUMBER)
     values = cells.set(is_word, None)
-    typed = dates.read(values, fix) if fix.kind in (None, "date") else None
+    typed = _from_plain(values, numbers.plain(values), fix, marks, label) if len(distinct) else None
+    typed = typed or (dates.read(values, fix) if fix.kind in (None, "date") else None)
     if not typed and fix.kind != "date" and (typed := numbers.read(values, fix, marks, label)):
         typed = _number_or_code(typed, fix, label)
     if typed:

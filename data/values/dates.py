@@ -1,6 +1,7 @@
 """Dates as people write them. Day against month is never guessed."""
 
 import datetime
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -50,6 +51,9 @@ _MONTHS = {
     )
     for name in spellings.split()
 }
+# A quick first look: a year, alone or after a day.
+_ROUGHLY = r"[0-9]{4}|[0-9][^0-9]+[0-9]{2}"
+_SAMPLED = 200
 _SPREADSHEET_DAY_OF_1970 = 25569
 # Databases write "no date" as their first or last day.
 _EARLIEST, _LATEST = datetime.date(1900, 1, 2), datetime.date(2900, 1, 1)
@@ -61,15 +65,7 @@ _EPOCHS = (datetime.date(1970, 1, 1), datetime.date(1960, 1, 1), datetime.date(1
 def read(cells: pl.Series, fix: Correction) -> Typed | None:
     """None if the column of text is not one of dates."""
     distinct = cells.drop_nulls().unique()
-    sample = _bare(distinct.filter(distinct.str.contains(r"\d")).top_k(200))
-    is_named = _is_named(cells.name)
-    whole = sum(
-        int(sample.str.contains(form).sum()) for form in (_NUMERIC, _COMPACT, *_FORMS, *[_SERIAL] * is_named)
-    )
-    to_month = sum(int(sample.str.contains(form).sum()) for form in _TO_THE_MONTH) if whole or is_named else 0
-    if fix.kind != "date" and whole + to_month <= (0.3 if is_named else 0.7) * max(
-        len(sample), min(len(distinct), 200)
-    ):
+    if fix.kind != "date" and not _are_dates(distinct, _is_named(cells.name)):
         return None
     bare = _bare(distinct)
     day_first = day_comes_first(distinct) if fix.day_first is None else fix.day_first
@@ -97,6 +93,20 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
         said_none = cells.str.contains(r"(?i)^(still )?(alive|living|no|not? .*|nil|never|ongoing)$")
         typed = typed.without(unread & ~said_none).noting("dates", note)
     return checked(typed, fix)
+
+
+def _are_dates(distinct: pl.Series, is_named: bool) -> bool:
+    needed = (0.3 if is_named else 0.7) * min(len(distinct), _SAMPLED)
+    dated = distinct.filter(distinct.str.contains(_ROUGHLY))
+    if len(dated) <= needed:
+        return False
+    sample = _bare(dated.top_k(_SAMPLED))
+    whole = _matching(sample, _NUMERIC, _COMPACT, *_FORMS, *[_SERIAL] * is_named)
+    return whole + (_matching(sample, *_TO_THE_MONTH) if whole or is_named else 0) > needed
+
+
+def _matching(sample: pl.Series, *forms: str) -> int:
+    return int(sample.str.contains(re.sub(r"\(\?<\w+>", "(?:", "|".join(forms))).sum())
 
 
 def checked(typed: Typed, fix: Correction) -> Typed:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from cohortlens.data.meaning import vocabulary
@@ -40,7 +41,13 @@ _FEWEST_OTHERS = 5
 def without_codes(typed: Typed, fix: Correction, label: str) -> Typed:
     """Numbers such as 999 and −99 are missing where they cannot be values, and a question where they can."""
     name, values = typed.values.name, typed.values
-    present = set(values.filter(values.is_in([float(code) for code in (*_CODES, *_SMALL_CODES)])).unique())
+    every = values.to_numpy()
+    extreme = every[(every >= 88) | (every < 0) | (every == 9)]
+    present = set(extreme[np.isin(extreme, (*_CODES, *_SMALL_CODES))].tolist())
+    if present:
+        # 9, 88 and 99 are plain values where larger ones occur.
+        largest = every[~np.isin(every, [*present]) & (every < 100)].max(initial=0)
+        present = {code for code in present if not 0 < code < largest}
     dropped = []
     for code in (c for c in (*_CODES, *_SMALL_CODES) if c in present and f"{c:g}" not in fix.keep):
         count = int((typed.values == code).sum())

@@ -14,6 +14,7 @@ from cohortlens.data.values.typed import Typed, asking, quoted
 _QUANTITY = (
     r"^(?<bound>[<>≤≥]=?)?\s*(?<number>[-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?)\s*(?<unit>\+|%|[^\W\d][\w/]*\.?)?$"
 )
+_ROUGHLY = "^[^A-Za-z0-9]*[0-9][^:]*$"
 _WORDED_LIMITS = {r"(?i)^(less than|below|under) ": "<", r"(?i)^((more|greater) than|above|over) ": ">"}
 # Words among numbers that tell of a low or a high value, so that leaving them out would bias the rest.
 _LOW = r"(?i)^(neg|undetect|not detect|below|bl?l?[oq][qd]?$|absent|nil|zero)"
@@ -37,7 +38,7 @@ def plain(cells: pl.Series) -> pl.Series | None:
 
 def read(cells: pl.Series, fix: Correction, marks: str, label: str) -> Typed | None:
     """None for a column of something else. `marks` are the decimal marks that the rest of its table uses."""
-    if fix.kind != "number" and cells.unique().str.contains(r"^\W*\d").sum() == 0:
+    if fix.kind != "number" and not cells.str.contains(_ROUGHLY).any():
         return None
     signed = cells.str.replace("−", "-").str.replace(r"^\(([\d.,]+)\)$|^(\d+[.,]\d+|\d{3,})-$", "-${1}${2}")
     for pattern, sign in _WORDED_LIMITS.items():
@@ -160,7 +161,7 @@ def _decimal_question(cells: pl.Series, digits: pl.Series) -> Typed:
 
 def _are_padded_codes(cells: pl.Series) -> bool:
     """Whether reading these as numbers would merge codes such as 01 and 001."""
-    if not cells.filter(cells.str.starts_with("0")).unique().str.contains(r"^0\d+$").any():
+    if not cells.filter(cells.str.starts_with("0")).str.contains("^0[0-9]+$").any():
         return False
     return cells.drop_nulls().n_unique() > cells.cast(pl.Float64, strict=False).drop_nulls().n_unique()
 
