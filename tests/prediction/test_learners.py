@@ -40,7 +40,7 @@ def test_every_learner_finds_a_signal_the_right_way_round_and_survives_being_kep
     scores = model.score(x[250:])
     assert main_score(scores, target[250:]).value > {"class": 0.82, "number": 0.7, "survival": 0.8}[task]
     portable.write(model, tmp_path)
-    assert portable.read(tmp_path).score(x[250:]).tolist() == scores.tolist()
+    assert portable.read(tmp_path, (), lambda _: True).score(x[250:]).tolist() == scores.tolist()
 
 
 @pytest.mark.parametrize(
