@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from cohortlens.analytics import analyses, cache, identity
 from cohortlens.analytics.options import Options
@@ -12,8 +12,6 @@ from cohortlens.analytics.result import Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 
-OptionsType = TypeVar("OptionsType", bound=Options)
-Value = TypeVar("Value")
 Progress = Callable[[float, str, Result | None], None]
 
 
@@ -39,7 +37,7 @@ class Context:
         if self.on_progress:
             self.on_progress(fraction, message, so_far)
 
-    def cached(self, key: object, compute: Callable[[], Value]) -> Value:
+    def cached[Value](self, key: object, compute: Callable[[], Value]) -> Value:
         """Keep a fit for these patients and this seed. `key` is JSON naming all else that it rests on."""
         if not self.use_cache:
             return compute()
@@ -50,7 +48,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Analysis(Generic[OptionsType]):
+class Analysis[OptionsType: Options]:
     """Each module in `analyses` has one, named ANALYSIS. The command `table-one` is `table_one.py`."""
 
     title: str

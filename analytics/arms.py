@@ -1,7 +1,7 @@
 """The two arms that a treatment comparison sets against each other."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from cohortlens.analytics.sample import Sample
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
-
-SampleType = TypeVar("SampleType", bound=Sample)
 
 
 class ArmOptions(Options):
@@ -71,7 +69,7 @@ def treatment_variable(cohort: Cohort, options: ArmOptions) -> Variable:
     return variable
 
 
-def two_arms(sample: SampleType, options: ArmOptions) -> tuple[SampleType, Arms]:
+def two_arms[SampleType: Sample](sample: SampleType, options: ArmOptions) -> tuple[SampleType, Arms]:
     """The patients of the two compared arms, both of which have some."""
     variable = treatment_variable(sample.cohort, options)
     sample = sample.complete([variable.name])

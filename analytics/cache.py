@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import diskcache
 
@@ -22,7 +22,6 @@ SIZE_LIMIT = 2 * 2**30
 _LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn")
 _LEARNER_LIBRARIES = ("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 _DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
-Value = TypeVar("Value")
 
 _log = logging.getLogger(__name__)
 _opening = threading.Lock()
@@ -58,7 +57,9 @@ class Store:
 ON_DISK = Store()
 
 
-def remember(cohort: Cohort, key: object, compute: Callable[[], Value], store: Store = ON_DISK) -> Value:
+def remember[Value](
+    cohort: Cohort, key: object, compute: Callable[[], Value], store: Store = ON_DISK
+) -> Value:
     """The value stored for this cohort and key, or a new one."""
     digest = digest_of(cohort, key)
     if stored := store.get(digest):

@@ -64,7 +64,7 @@ class ChatService:
     deadline: float = USUAL_DEADLINE
 
     @classmethod
-    def from_settings(cls, environment: Mapping[str, str] = os.environ) -> "ChatService | None":
+    def from_settings(cls, environment: Mapping[str, str] = os.environ) -> ChatService | None:
         """None unless an address is set: there is no default one."""
         url, model, key, seconds = (
             environment.get(f"COHORTLENS_CHAT_{name}", "").strip()
@@ -148,7 +148,7 @@ class ChatService:
             reply = json.loads(content)
             error = reply.get("error", reply)
             words = _printable(error if isinstance(error, str) else error["message"])
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             return ""
         words = " ".join((words.replace(self.key, "…") if self.key else words).split())
         return f" (“{words[:300]}”)" * bool(words)
@@ -205,7 +205,7 @@ def _reply_text(content: bytes) -> str:
         if isinstance(answer, list):
             answer = "".join(part["text"] for part in answer if part["type"] == "text")
         words = _printable(_THINKING.sub("", answer))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise ChatFailed("The reply was not that of a chat API. Check COHORTLENS_CHAT_URL.") from None
     if not words:
         raise ChatFailed(stop or "The model gave an empty answer. Try again, or choose another model.")

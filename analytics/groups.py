@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from cohortlens.data.errors import NotEstimable
 from cohortlens.data.variables import CLINICAL_BLOCKS
 
 MAX_GROUPS = 12
-SampleType = TypeVar("SampleType", bound=Sample)
 
 
 class GroupOptions(Options):
@@ -76,7 +75,7 @@ def grouping_variables(cohort: Cohort, options: GroupOptions) -> list[str]:
     return [variable.name for variable in filters.variables_in(cohort, rules)] or list(options.by)
 
 
-def split(sample: SampleType, options: GroupOptions) -> tuple[SampleType, Groups]:
+def split[SampleType: Sample](sample: SampleType, options: GroupOptions) -> tuple[SampleType, Groups]:
     """The patients who fall in exactly one group, and their groups. Call it after all other exclusions."""
     if options.subgroups:
         return _by_subgroups(sample, options.subgroups)
@@ -134,7 +133,9 @@ def _crossed(splits: list[_Split]) -> _Split:
     )
 
 
-def _by_subgroups(sample: SampleType, definitions: tuple[str, ...]) -> tuple[SampleType, Groups]:
+def _by_subgroups[SampleType: Sample](
+    sample: SampleType, definitions: tuple[str, ...]
+) -> tuple[SampleType, Groups]:
     names = [definition.partition(":")[0].strip() for definition in definitions]
     rules = [definition.partition(":")[2].strip() for definition in definitions]
     if len(rules) == 1:

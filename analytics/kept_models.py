@@ -80,7 +80,7 @@ def keep_request(name: str, cohort: Cohort, request: Request, progress: Progress
     return result.headline
 
 
-def opened(name: str) -> tuple["KeptModel", workspace.Body]:
+def opened(name: str) -> tuple[KeptModel, workspace.Body]:
     """The model, and the words that describe it."""
     from cohortlens.analytics.modelling.kept import KeptModel
 
@@ -95,7 +95,7 @@ def _request(analysis: str, where: str | Sequence[str], seed: int, options: dict
     return Request(analysis=analysis, filters=rules, options=options, seed=seed)
 
 
-def _model(context: Context, request: Request) -> tuple["KeptModel", "Problem"]:
+def _model(context: Context, request: Request) -> tuple[KeptModel, Problem]:
     from cohortlens.analytics.analyses.predict import PredictOptions
     from cohortlens.analytics.modelling.kept import KeptModel
     from cohortlens.analytics.modelling.training import train
@@ -108,7 +108,7 @@ def _model(context: Context, request: Request) -> tuple["KeptModel", "Problem"]:
     return replace(kept, threshold=options.threshold, risk_groups=options.risk_groups), problem
 
 
-def _signature(context: Context, request: Request) -> tuple["KeptModel", "Problem"]:
+def _signature(context: Context, request: Request) -> tuple[KeptModel, Problem]:
     from cohortlens.analytics.modelling.kept import KeptModel
     from cohortlens.analytics.signatures.chosen import choose
     from cohortlens.analytics.signatures.keeping import as_pipeline

@@ -1,7 +1,7 @@
 """Pooled studies, whose patients are compared only with others of the same study."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ NO_STUDY = "none"
 _MOST_STUDIES = 60
 # The share of a comparison's variance that must lie within studies. A few misfiled patients give less.
 _LEAST_WITHIN = 0.05
-SampleType = TypeVar("SampleType", bound=Sample)
 
 
 def study_variable(cohort: Cohort) -> Variable | None:
@@ -72,7 +71,7 @@ def named(strata: Sequence[str]) -> list[str]:
     return [name for name in strata if name != NO_STUDY]
 
 
-def stratify(
+def stratify[SampleType: Sample](
     sample: SampleType, strata: Sequence[str], compared: Floats | None = None, used: Sequence[str] = ()
 ) -> tuple[SampleType, tuple[str, ...]]:
     """The chosen strata, and the study unless it is `used` otherwise or would leave nothing `compared`."""

@@ -80,7 +80,7 @@ class Result:
         name = source.dataset_name + (" (simulated data)" if source.simulated else "")
         return " · ".join([name, *source.filters_in_words, wording.count(self.n, source.row_noun)])
 
-    def for_export(self) -> "Result":
+    def for_export(self) -> Result:
         """Without the identifying columns."""
         if not self.identifying:
             return self

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import dash
 import flask
@@ -15,7 +15,6 @@ from pydantic import BaseModel, ValidationError
 from cohortlens.data.errors import InputError
 
 MAX_REQUEST_BYTES = 200 * 2**20
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def add_script(app: dash.Dash, path: str, file: Path) -> None:
@@ -27,7 +26,7 @@ def add_route(app: dash.Dash, path: str, view: Callable[[], Any]) -> None:
     app.server.add_url_rule(app.config.routes_pathname_prefix + path, path, view, methods=["POST"])
 
 
-def posted(model: type[Model]) -> Model:
+def posted[Model: BaseModel](model: type[Model]) -> Model:
     flask.request.max_content_length = MAX_REQUEST_BYTES
     try:
         return model.model_validate(flask.request.get_json())

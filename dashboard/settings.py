@@ -32,11 +32,11 @@ class Settings:
     cluster: str = ""
 
     @classmethod
-    def for_one_user(cls) -> "Settings":
+    def for_one_user(cls) -> Settings:
         return cls(token=_stored_token())
 
     @classmethod
-    def for_a_team(cls, environment: Mapping[str, str] = os.environ) -> "Settings":
+    def for_a_team(cls, environment: Mapping[str, str] = os.environ) -> Settings:
         def setting(name: str, default: str = "") -> str:
             return environment.get(f"COHORTLENS_{name}", "").strip() or default
 

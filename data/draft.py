@@ -56,7 +56,7 @@ class Draft:
     partial_columns: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Draft":
+    def of(cls, cohort: Cohort) -> Draft:
         columns = cohort.frame.to_dict()
         ids = columns.pop(cohort.id_column)
         return cls(

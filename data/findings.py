@@ -66,7 +66,7 @@ class Finding:
         return self.is_open and not self.endpoint and self.kind != "response"
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Finding":
+    def from_json(cls, fields: Mapping[str, Any]) -> Finding:
         lists = {key: tuple(fields[key]) for key in ("columns", "patients")}
         return cls(**{**fields, **lists, "choices": tuple(Choice(**c) for c in fields["choices"])})
 

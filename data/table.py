@@ -30,7 +30,7 @@ class Table:
     # What the file says of itself: "separator", "study", "block".
     hints: Mapping[str, str] = field(default_factory=dict)
 
-    def renamed(self, renames: Mapping[str, str]) -> "Table":
+    def renamed(self, renames: Mapping[str, str]) -> Table:
         if not renames:
             return self
         labels = {renames.get(name, name): label for name, label in self.labels.items()}

@@ -4,16 +4,19 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cd "$root"
 stamp=".venv/installed-$1"
-wanted=$(cat pyproject.toml requirements*.txt <(echo "$root") | cksum)
+wanted=$(cat .python-version pyproject.toml requirements*.txt <(echo "$root") | cksum)
 [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && exit 0
 
-python=${PYTHON:-python3}
-"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
-  echo "CohortLens needs Python 3.11 or later. Install it, or name one in PYTHON." >&2
+# lifelines needs pandas 2, which has no build for a later Python.
+version=$(cat .python-version)
+python=${PYTHON:-python$version}
+has_version() { "$1" -c "import sys; sys.exit(not sys.version.startswith('$version.'))" 2>/dev/null; }
+has_version "$python" || {
+  echo "CohortLens needs Python $version. Install it, or name its program in PYTHON." >&2
   exit 1
 }
 echo "Installing $1 into .venv. This happens once." >&2
-[ -x .venv/bin/python ] || "$python" -m venv .venv
+has_version .venv/bin/python || "$python" -m venv --clear .venv
 # The files pin every dependency, so there is nothing to resolve.
 .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --requirement "$1" >&2
 .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --editable . >&2

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,6 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, NotEstimable
 from cohortlens.data.values.units import DAYS_IN
 
-Part = TypeVar("Part")
 _BY_CLASS = ("classification", "confusion", "risk_groups")
 
 
@@ -105,7 +104,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     return sample.result(methods=methods, notes=notes, **fields)
 
 
-def _with_classes(of_all: dict[str, Part], of_classed: dict[str, Part]) -> dict[str, Part]:
+def _with_classes[Part](of_all: dict[str, Part], of_classed: dict[str, Part]) -> dict[str, Part]:
     """Scores count everyone with a prediction, and classes only those who were given one."""
     chosen = {key: of_classed if key in _BY_CLASS else of_all for key in of_all}
     return {key: parts[key] for key, parts in chosen.items() if key in parts}

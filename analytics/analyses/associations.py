@@ -74,7 +74,9 @@ def compute(context: Context, options: AssociationOptions) -> Result:
     first, second = np.triu_indices(len(items), 1)
     q = np.full((len(groups), len(items), len(items)), np.nan)
     q[:, first, second] = q[:, second, first] = q_values(np.array(tested)["p"][:, first, second])
-    panels = list(map(Panel, groups.labels, groups.filters, np.bincount(groups.codes).tolist(), tested, q))
+    panels = list(
+        map(Panel, groups.labels, groups.filters, np.bincount(groups.codes).tolist(), tested, q, strict=True)
+    )
     pairs = pl.concat(_pairs(items, panel) for panel in panels).sort(
         "p", nulls_last=True, maintain_order=True
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -26,8 +26,6 @@ from cohortlens.analytics.result import Result
 from cohortlens.analytics.treatment.fitting import estimate_effects
 from cohortlens.analytics.treatment.options import ComparisonOptions, DesignOptions
 from cohortlens.data.errors import InputError, NotEstimable
-
-Part = TypeVar("Part")
 
 
 class PatientOptions(DesignOptions, OutcomeOptions):
@@ -143,7 +141,7 @@ def _arms(
     return under_each_arm(subject, effects, options.design), not effects.patients_differ
 
 
-def _attempt(
+def _attempt[Part](
     name: str,
     notes: list[str],
     make: Callable[[], Part],

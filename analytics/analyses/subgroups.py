@@ -161,7 +161,7 @@ def _forest(
                 factor.variable.axis_title, kind="heading", right=[wording.p_value(block[0]["interaction_p"])]
             )
         )
-        rows += map(drawn, block, factor.filters)
+        rows += map(drawn, block, factor.filters, strict=True)
     control, treated = trial.arms.labels
     unit = trial.sample.endpoint.unit
     return forest_figure(

@@ -75,7 +75,9 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes, sample.entry)
     common = min(min(curve.known_until for curve in curves), float(sample.time.max()))
     horizon = options.horizon or _rounded_down(common)
-    times = np.array(options.times) if options.times else comparison.round_times(sample, sample.time.max())
+    times = (
+        np.array(options.times) if options.times else comparison.round_times(sample, float(sample.time.max()))
+    )
     tables = {"groups": _group_table(groups, curves, horizon), "at": _survival_at(groups, curves, times)}
     summary: dict[str, Any] = {
         "events": int(sample.event.sum()),
@@ -184,7 +186,7 @@ def _compare(
         name, p = TESTS[weighting], ranks.overall.p
     sizes = np.bincount(groups.codes)
     rechecked = (
-        weighting == "log-rank" and not number and few_events.is_doubtful(p, sizes, sample.event.sum())
+        weighting == "log-rank" and not number and few_events.is_doubtful(p, sizes, int(sample.event.sum()))
     )
     if rechecked:
         again = few_events.recheck(sets, groups.codes, seed)
@@ -239,7 +241,7 @@ def _pairwise(
             weighting=test,
         ).overall.p
         sizes = np.array([len(members[first]), len(members[second])])
-        if test == "log-rank" and few_events.is_doubtful(p[index], sizes, sample.event[rows].sum()):
+        if test == "log-rank" and few_events.is_doubtful(p[index], sizes, int(sample.event[rows].sum())):
             both, rechecked = np.isin(groups.codes, (first, second)), True
             p[index] = few_events.recheck(among(sets, both), np.where(both, groups.codes, -1), seed).p
     first_labels, second_labels = ([groups.labels[pair[side]] for pair in pairs] for side in (0, 1))

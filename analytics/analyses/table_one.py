@@ -188,7 +188,10 @@ def _category(variable: Variable, values: Floats, groups: Groups) -> _Described:
         for label, n, total, size in zip(_column_labels(groups), counts[level], known, sizes, strict=True)
     ]
     lines = [[f"{variable.label}, n (%)", *[""] * len(sizes)]]
-    lines += [[_INDENT + variable.levels[level], *map(_count, counts[level], known)] for level in present]
+    lines += [
+        [_INDENT + variable.levels[level], *map(_count, counts[level], known, strict=True)]
+        for level in present
+    ]
     pairs = [contingency.standardised_difference(*pair) for pair in combinations(by_group.T, 2)]
     return _Described(lines + _missing_line(variable, (sizes - known).tolist()), rows, _largest(pairs))
 
@@ -228,7 +231,11 @@ def _response_lines(
     order = [*range(1, len(levels)), 0]
     return [
         [f"{variable.label}, n (%)"],
-        *([_INDENT + levels[level], *map(_count, counts[level], n)] for level in order if counts[level, 0]),
+        *(
+            [_INDENT + levels[level], *map(_count, counts[level], n, strict=True)]
+            for level in order
+            if counts[level, 0]
+        ),
         [
             "Response rate, % (95% CI)",
             *(

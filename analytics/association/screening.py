@@ -39,7 +39,7 @@ def contrasts(cohort: Cohort, variables: Sequence[Variable], fewest: int, event:
     values = [columns.values[numbers] if categories.size else columns.values]
     if categories.size:
         died = np.zeros(len(cohort), np.int64) if event is None else event.astype(np.int64)
-        counts = contingency.cross_tables(columns.values, categories, columns.levels.max(), died, 2)
+        counts = contingency.cross_tables(columns.values, categories, int(columns.levels.max()), died, 2)
         sizes = counts.sum(axis=2)
         enough = sizes >= fewest
         events = np.where(enough, counts[:, :, 1], -1)
@@ -115,7 +115,7 @@ def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> lis
     clinical = [v for v in variables if v.block in CLINICAL_BLOCKS and v.levels]
     columns = selection.columns_of(cohort, clinical)
     size = columns.levels.max(initial=1)
-    seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), size, codes, 2) > 0
+    seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), int(size), codes, 2) > 0
     apart = (seen.sum(axis=1) > 0).all(axis=1) & (seen.sum(axis=2) < 2).all(axis=1)
     return [clinical[index] for index in np.flatnonzero(apart) if len(cohort) >= selection.ENOUGH_TO_TELL]
 

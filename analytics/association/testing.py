@@ -86,13 +86,13 @@ class Columns:
     ordered: Bools
 
     @classmethod
-    def of_codes(cls, codes: Ints) -> "Columns":
+    def of_codes(cls, codes: Ints) -> Columns:
         """One category, whose `codes` are −1 where missing."""
         return cls(
             np.where(codes < 0, np.nan, codes)[None], codes.max(initial=0)[None] + 1, np.zeros(1, bool)
         )
 
-    def only(self, index: int) -> "Columns":
+    def only(self, index: int) -> Columns:
         return Columns(self.values[[index]], self.levels[[index]], self.ordered[[index]])
 
     def design(self, index: int, rows: Bools) -> Floats:
@@ -223,10 +223,12 @@ def groups_over_time(
     (statistic, _, p), used = ranks.overall, Used.LOG_RANK
     if np.isnan(p):
         used = Used.NO_EVENTS
-    elif few_events.is_doubtful(p, sizes, events):
+    elif few_events.is_doubtful(p, sizes, int(events)):
         p, used = rechecked(few_events.recheck(risk_sets(time, event, strata=strata), codes, seed))
     sign = np.sign(ranks.observed[-1] - ranks.expected[-1]) if signed else 1
-    return np.array((p, sign * _explained_risk(statistic, events), signed, len(codes), used), FINDING)
+    return np.array(
+        (p, sign * _explained_risk(statistic, np.asarray(events)), signed, len(codes), used), FINDING
+    )
 
 
 def study_strata(codes: Ints, study: Ints) -> Ints | None:
@@ -288,7 +290,7 @@ def _anova_of_levels(tables: Ints) -> tuple[Floats, Floats]:
     level = sums.sum(axis=1) ** 2 / n
     between = (sums**2 / np.maximum(sizes, 1)).sum(axis=1) - level
     share = np.clip(between / ((tables @ scores**2).sum(axis=1) - level), 0, 1)
-    return group_tests.explained_p(share, groups - 1, n - groups), np.sqrt(share)
+    return group_tests.explained_p(share, groups - 1, n - 1.0 * groups), np.sqrt(share)
 
 
 def _findings(p: Floats, effect: Floats, signed: bool, n: Floats | Ints, used: Ints) -> Findings:

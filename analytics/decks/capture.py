@@ -13,7 +13,7 @@ from cohortlens.analytics.decks.deck import ABOUT_ONE_PATIENT, Panel, Step
 from cohortlens.analytics.export import documents, restyle
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.settings import ExportSettings
-from cohortlens.analytics.result import Request, Result
+from cohortlens.analytics.result import PATIENT, Request, Result
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import ROW_NUMBERS

@@ -26,7 +26,7 @@ def exhibit(content: bytes) -> Exhibit:
         image = _in_eight_bits(ImageOps.exif_transpose(opened))
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         raise InputError(
             "That file is not a PNG, JPEG, TIFF, BMP, GIF or WebP picture, or it is damaged. "
             "Save a DICOM image as PNG from its viewer first."

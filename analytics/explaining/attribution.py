@@ -36,7 +36,7 @@ class Explainer:
     own: Ints
 
     @classmethod
-    def of(cls, problem: Problem, pipeline: Pipeline) -> "Explainer":
+    def of(cls, problem: Problem, pipeline: Pipeline) -> Explainer:
         is_exact = _is_exact(pipeline)
         own: Ints = np.arange(len(problem.variables))
         if not is_exact and len(own) > MOST_SAMPLED_VARIABLES:

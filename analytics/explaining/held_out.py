@@ -28,7 +28,7 @@ class HeldOut:
     parts: list[tuple[Fold, Ints]]
 
     @classmethod
-    def of(cls, trained: Trained, cohort: str, most: int, seed: int) -> "HeldOut":
+    def of(cls, trained: Trained, cohort: str, most: int, seed: int) -> HeldOut:
         """A random `most` of them, if there are more."""
         folds = [*trained.folds, trained.final]
         rows = np.intersect1d(trained.problem.cohorts[cohort], np.concatenate([f.test for f in folds]))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import choices, wording
-from cohortlens.analytics.analysis import Context, Value
+from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.explaining import attribution
 from cohortlens.analytics.explaining.attribution import Explainer
 from cohortlens.analytics.explaining.held_out import HeldOut
@@ -44,7 +44,7 @@ class Report:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def cached(self, key: list[object], compute: Callable[[], Value]) -> Value:
+    def cached[Value](self, key: list[object], compute: Callable[[], Value]) -> Value:
         fit = self.options.model_dump(include=set(TrainingOptions.model_fields) - {"picked"})
         return self.context.cached([fit, *key], compute)
 

@@ -2,7 +2,6 @@
 
 import re
 from itertools import groupby
-from typing import TypeAlias
 
 from lxml import etree
 
@@ -10,7 +9,7 @@ from cohortlens.analytics.export import typeface
 from cohortlens.analytics.export.page import Drawing
 from cohortlens.data.errors import InputError
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 MAX_ELEMENTS = 300_000
 
 _DEFINITIONS = {"clipPath", "pattern"}
@@ -44,7 +43,7 @@ def cleaned(svg: str, drawing: Drawing, prefix: str) -> Element:
         parser = etree.XMLParser(resolve_entities=False, no_network=True, load_dtd=False)
         source = etree.fromstring(typeface.printable(svg).encode(), parser)
         size = (round(float(source.get("width", 0))), round(float(source.get("height", 0))))
-    except (etree.XMLSyntaxError, ValueError, OverflowError):
+    except etree.XMLSyntaxError, ValueError, OverflowError:
         raise InputError(REFUSAL) from None
     if size not in drawing.sizes or source.getroottree().docinfo.doctype:
         raise InputError(REFUSAL)

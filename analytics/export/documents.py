@@ -34,7 +34,7 @@ ALL_FIGURES = "all"
 
 
 def of_result(
-    result: Result, kind: str, settings: ExportSettings, template: "Template | None" = None
+    result: Result, kind: str, settings: ExportSettings, template: Template | None = None
 ) -> Document:
     if kind == "pptx":
         shown = restyle.applied(exhibits(result, settings, all_by_default=True), settings)
@@ -61,7 +61,7 @@ def of_exhibits(shown: Sequence[Exhibit], kind: str, settings: ExportSettings) -
     return Document(_image(kind, settings), lambda _: pages)
 
 
-def of_slides(slides: Sequence[Content], kind: str, template: "Template | None" = None) -> Document:
+def of_slides(slides: Sequence[Content], kind: str, template: Template | None = None) -> Document:
     """A PowerPoint file, or a PDF with a page for each slide."""
     frame = template.frame if template and kind == "pptx" else WIDESCREEN
     pages = [page for content in slides for page in slide_layout.pages(content, frame)]

@@ -68,7 +68,7 @@ def _is_read_from(path: Path, source: FileName) -> bool:
     return False
 
 
-def template_at(path: FileName | None) -> "Template | None":
+def template_at(path: FileName | None) -> Template | None:
     if not path:
         return None
     from cohortlens.analytics.export.template import Template

@@ -32,7 +32,7 @@ class Transform(NamedTuple):
     def __call__(self, point: Point) -> Point:
         return self.origin + point.real * self.across + point.imag * self.down
 
-    def then_inside(self, attribute: str | None) -> "Transform":
+    def then_inside(self, attribute: str | None) -> Transform:
         """This transform, with that of a child's `transform` attribute applied first."""
         outer = self
         for name, arguments in re.findall(r"(\w+)\(([^)]*)\)", attribute or ""):

@@ -38,14 +38,14 @@ class Box:
     def bottom(self) -> float:
         return self.y + self.height
 
-    def without(self, top: float = 0, bottom: float = 0) -> "Box":
+    def without(self, top: float = 0, bottom: float = 0) -> Box:
         return Box(self.x, self.y + top, self.width, self.height - top - bottom)
 
-    def columns(self, count: int, gap: float) -> list["Box"]:
+    def columns(self, count: int, gap: float) -> list[Box]:
         width = (self.width - gap * (count - 1)) / count
         return [Box(self.x + i * (width + gap), self.y, width, self.height) for i in range(count)]
 
-    def holding(self, width: float, height: float) -> "Box":
+    def holding(self, width: float, height: float) -> Box:
         """The largest box of these proportions that fits, centred at the top."""
         scale = min(self.width / width, self.height / height)
         return Box(self.x + (self.width - width * scale) / 2, self.y, width * scale, height * scale)
@@ -89,7 +89,7 @@ class Drawing:
     # Where a type size was asked for, only the first of the sizes gives it.
     type_size: float | None = None
     # What is drawn in its place if that has fewer collisions. The page is then laid out again.
-    wider: "Drawing | None" = None
+    wider: Drawing | None = None
 
     def order(self) -> Spec:
         return {**self.spec, "sizes": self.sizes, "wider": self.wider and self.wider.order()}
@@ -101,7 +101,7 @@ class Picture:
     png: bytes
 
     @classmethod
-    def within(cls, room: Box, png: bytes) -> "Picture":
+    def within(cls, room: Box, png: bytes) -> Picture:
         return cls(room.holding(*Image.open(io.BytesIO(png)).size), png)
 
 

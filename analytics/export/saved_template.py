@@ -17,7 +17,7 @@ def name() -> str | None:
     return next((item.name for item in workspace.items(KIND)), None)
 
 
-def load() -> "Template | None":
+def load() -> Template | None:
     from cohortlens.analytics.export.template import Template
 
     folder = next((item.folder for item in workspace.items(KIND)), None)

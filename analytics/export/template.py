@@ -73,7 +73,7 @@ class Template:
         try:
             presentation = Presentation(io.BytesIO(self.content) if self.content else None)
             layouts = [layout for layout in presentation.slide_layouts if _title(layout) is not None]
-        except (KeyError, ValueError, IndexError, etree.XMLSyntaxError):
+        except KeyError, ValueError, IndexError, etree.XMLSyntaxError:
             raise InputError("The template is not a PowerPoint file (.pptx or .potx).") from None
         if not layouts:
             raise InputError("The template has no layout with a title. Add a 'Title Only' layout to it.")

@@ -137,7 +137,7 @@ def round_edges(values: Floats) -> tuple[Floats, int]:
     known = values[np.isfinite(values)]
     if not known.size:
         return np.array([0.0, 1.0]), 0
-    low, high = known.min(), known.max()
+    low, high = float(known.min()), float(known.max())
     rough = (high - low) / _BINS or max(abs(low) / 10, 1)
     power = math.floor(math.log10(rough))
     width = next(step * 10.0**power for step in (1, 2, 5, 10) if step * 10.0**power >= rough)

@@ -31,7 +31,7 @@ class Explanation:
         """The variables, most important first."""
         return ascending(-self.shares.importance)
 
-    def take(self, rows: Any) -> "Explanation":
+    def take(self, rows: Any) -> Explanation:
         handles = np.asarray(self.handles)[rows].tolist() if len(self.handles) else ()
         return replace(self, shares=self.shares.take(rows), x=self.x[rows], handles=handles)
 

@@ -23,7 +23,7 @@ def incremental_figure(
 ) -> Figure:
     """`areas` and `peak` go by size, ranker and classifier. `rankers` gives each one's colour."""
     x, share = np.array(sizes), 1 / len(classifiers)
-    low, high = min(areas.min(), held_out, 0.5), max(areas.max(), held_out, 0.55)
+    low, high = min(float(areas.min()), held_out, 0.5), max(float(areas.max()), held_out, 0.55)
     ticks = [size for size in sizes if len(classifiers) < 3 or size in (1, 2, 5, 20, 50, 100)]
     traces: list[Spec] = []
     layout: Spec = {

@@ -253,7 +253,8 @@ def _block_rules(
     height = len(drawn)
     ends = [(0, first, drawn[first].sum(), first) for _, first, _ in _runs(row_blocks)[1:]]
     ends += [
-        (first, height - drawn[:, first - 1].sum(), first, height) for _, first, _ in _runs(column_blocks)[1:]
+        (first, height - int(drawn[:, first - 1].sum()), first, height)
+        for _, first, _ in _runs(column_blocks)[1:]
     ]
     rule = {"type": "line", "xref": axis, "line": {"color": theme.MUTED, "width": 1}}
     return [

@@ -31,7 +31,7 @@ def beeswarm(
     """A row of dots for each leading variable. `meta` is a `figure.link`, which gets the dot's handle."""
     columns = explanation.ranking[:most]
     shares = explanation.shares.values[:, columns]
-    low, high = min(shares.min(), 0), max(shares.max(), 0)
+    low, high = float(shares.min(initial=0)), float(shares.max(initial=0))
     across, width = _COARSE if len(shares) > _LARGE else _FINE
     cell = ((high - low) or 1) / across
     shuffled = np.random.default_rng(0).permutation(len(shares))
@@ -214,7 +214,7 @@ def _colours(variable: Variable, values: Floats, rows: Ints) -> tuple[np.ndarray
 def _bulk(values: Floats) -> tuple[float, float]:
     """The 5th to 95th percentile, so that an outlier does not take all the colours."""
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
-    return (low, high) if high > low else (values.min(), values.max())
+    return (low, high) if high > low else (float(values.min()), float(values.max()))
 
 
 def _dependence_axis(variable: Variable, own: Floats, rng: np.random.Generator) -> tuple[Floats, Spec]:

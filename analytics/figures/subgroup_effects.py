@@ -106,7 +106,9 @@ def scan_figure(
         dots("One factor", single & ~outside, theme.PALETTE[6], 9),
         dots("Beyond chance", (shown | single) & outside, theme.ORANGE, 9),
     ]
-    heading = f"{wording.count(len(size), 'subgroup')}; corrected {wording.p_phrase(scan.corrected_p.min())}"
+    heading = (
+        f"{wording.count(len(size), 'subgroup')}; corrected {wording.p_phrase(float(scan.corrected_p.min()))}"
+    )
     layout = _layout(np.concatenate([ratio, *bands[0]]), sides, heading) | {
         "showlegend": True,
         "legend": {"x": 1, "xanchor": "right"},

@@ -22,7 +22,7 @@ class Node:
     lines: Sequence[str]
     # From −1 (orange) through 0 (white) to 1 (blue).
     shade: float = 0.0
-    children: Sequence["Node"] = ()
+    children: Sequence[Node] = ()
     # The `customdata` of a click, for `link`.
     click: Sequence[Any] = ()
 

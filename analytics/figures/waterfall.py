@@ -111,7 +111,7 @@ def waterfall_figure(
 
 
 def _range(values: Floats, reference: Reference | None, has_pointer: bool) -> list[float]:
-    ends = [
+    ends: list[Any] = [
         0,
         values.min(),
         values.max(),

@@ -47,7 +47,7 @@ def given_burden(altered: Bools, profiled: Bools, burden: Ints, study: Ints) -> 
     """Genes by tumors. `burden` counts each tumor's altered genes, these among them."""
     states = (np.array([~altered, altered]) & profiled).astype(np.float32)
     first, second = np.triu_indices(len(altered), 1)
-    levels = _stratum(burden.max()) + 1
+    levels = _stratum(int(burden.max())) + 1
     counting, omitting = np.zeros((2, len(first), study.max() + 1, levels, 2, 2), np.int64)
     for code, count in np.unique(np.column_stack([study, burden]), axis=0).tolist():
         own = states[:, :, (study == code) & (burden == count)]

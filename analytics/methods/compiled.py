@@ -8,19 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, update_wrapper
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import platformdirs
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 KERNEL_FOLDER = platformdirs.user_cache_path("cohortlens") / "kernels"
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a serial function that releases the GIL. Import other files' kernels by name.
 
     numba does not notice when a callee in another file changes, so the folder of the compiled code is
@@ -29,12 +25,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, _Kernel(function, fastmath=False))
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be reordered, so that its loops vectorise. NaN keeps its meaning."""
     return cast(Function, _Kernel(function, fastmath={"reassoc", "contract"}))
 
 
-def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+def in_threads[Item, Value](function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """Map over all cores, in order. After an error, such as a cancelled job, no further item starts."""
     pool = ThreadPoolExecutor(CORES)
     try:

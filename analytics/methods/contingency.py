@@ -63,7 +63,7 @@ def standardised_difference(first: Ints, second: Ints) -> float:
         return math.inf
     a, b = first / first.sum(), second / second.sum()
     covariance = (np.diag(a + b) - np.outer(a, a) - np.outer(b, b)) / 2
-    return math.sqrt(max((a - b) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (a - b), 0))
+    return math.sqrt(max(float((a - b) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (a - b)), 0))
 
 
 def exact_interval(successes: Ints, trials: Ints) -> tuple[Floats, Floats]:

@@ -123,7 +123,7 @@ def permutation_p(scores: Floats, codes: Ints, seed: int = 0) -> float:
     between = (np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)).sum()
     squares = centred**2
     large = _SIZE_PER_KURTOSIS * len(scores) * (squares @ squares) / max(squares.sum() ** 2, 1e-300)
-    return _shuffled(np.sort(centred), np.sort(sizes[sizes > 0]), large, between * (1 - 1e-9), seed)
+    return _shuffled(np.sort(centred), np.sort(sizes[sizes > 0]), float(large), between * (1 - 1e-9), seed)
 
 
 @summing_kernel

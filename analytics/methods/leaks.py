@@ -40,7 +40,7 @@ def _within(a: Floats, b: Floats, groups: Ints) -> float:
     spread = np.sqrt(np.bincount(groups, a * a) * np.bincount(groups, b * b))
     telling = sizes >= FEWEST
     sizes, products, spread = sizes[telling], np.bincount(groups, a * b)[telling], spread[telling]
-    return float(sizes @ (np.abs(products) / np.maximum(spread, 1e-12)) / max(sizes.sum(), 1))
+    return float(sizes @ (np.abs(products) / np.maximum(spread, 1e-12)) / max(int(sizes.sum()), 1))
 
 
 def bounded_by(values: Floats, time: Floats) -> bool:

@@ -83,7 +83,10 @@ def share(happened: Floats | Bools, weight: Floats) -> Interval:
     """A weighted share with Wilson's interval, at Kish's effective sample size."""
     if not weight.any():
         return Interval(np.nan, np.nan, np.nan)
-    value, pull = float(weight @ happened / weight.sum()), Z_95**2 * (weight @ weight) / weight.sum() ** 2
+    value, pull = (
+        float(weight @ happened / weight.sum()),
+        float(Z_95**2 * (weight @ weight) / weight.sum() ** 2),
+    )
     centre = (value + pull / 2) / (1 + pull)
     reach = np.sqrt(max(pull * value * (1 - value), 0) + pull**2 / 4) / (1 + pull)
     return Interval(value, float(max(centre - reach, 0)), float(min(centre + reach, 1)))

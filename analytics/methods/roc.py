@@ -27,10 +27,10 @@ class Score(NamedTuple):
         low, high = np.clip([self.value - Z_95 * self.se, self.value + Z_95 * self.se], least, most)
         return float(low), float(high)
 
-    def widened(self, cross_validated: bool = True) -> "Score":
+    def widened(self, cross_validated: bool = True) -> Score:
         return Score(self.value, widening(cross_validated) * self.influence)
 
-    def minus(self, other: "Score") -> "Score":
+    def minus(self, other: Score) -> Score:
         """The paired difference from another score on the same patients."""
         return Score(self.value - other.value, self.influence - other.influence)
 

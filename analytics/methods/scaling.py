@@ -15,7 +15,7 @@ class Scaler:
     spread: Floats
 
     @classmethod
-    def fit(cls, x: Floats, weight: Floats | None = None) -> "Scaler":
+    def fit(cls, x: Floats, weight: Floats | None = None) -> Scaler:
         share = np.full(len(x), 1 / len(x)) if weight is None else weight / weight.sum()
         centre = share @ x
         spread = np.sqrt(share @ np.square(x - centre))

@@ -25,7 +25,7 @@ class Contributions:
     values: Floats
 
     @classmethod
-    def stacked(cls, parts: Sequence["Contributions"]) -> "Contributions":
+    def stacked(cls, parts: Sequence[Contributions]) -> Contributions:
         return cls(np.concatenate([part.base for part in parts]), np.vstack([part.values for part in parts]))
 
     @property
@@ -36,10 +36,10 @@ class Contributions:
     def importance(self) -> Floats:
         return np.abs(self.values).mean(axis=0)
 
-    def take(self, rows: Any) -> "Contributions":
+    def take(self, rows: Any) -> Contributions:
         return Contributions(self.base[rows], self.values[rows])
 
-    def folded(self, owners: Ints, variables: int) -> "Contributions":
+    def folded(self, owners: Ints, variables: int) -> Contributions:
         return Contributions(self.base, sum_by_owner(self.values, owners, variables))
 
 

@@ -21,25 +21,25 @@ class Target:
     weight: Floats
 
     @classmethod
-    def classes(cls, positive: Bools, weight: Floats | None = None) -> "Target":
+    def classes(cls, positive: Bools, weight: Floats | None = None) -> Target:
         positive = np.asarray(positive, bool)
         return cls(
             "class", positive.astype(float), positive, np.ones(len(positive)) if weight is None else weight
         )
 
     @classmethod
-    def numbers(cls, values: Floats, weight: Floats | None = None) -> "Target":
+    def numbers(cls, values: Floats, weight: Floats | None = None) -> Target:
         ones = np.ones(len(values))
         return cls("number", np.asarray(values, float), ones > 0, ones if weight is None else weight)
 
     @classmethod
-    def survival(cls, time: Floats, event: Bools) -> "Target":
+    def survival(cls, time: Floats, event: Bools) -> Target:
         return cls("survival", np.asarray(time, float), np.asarray(event, bool), np.ones(len(time)))
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Ints | Bools) -> "Target":
+    def __getitem__(self, rows: Ints | Bools) -> Target:
         return Target(self.task, self.y[rows], self.event[rows], self.weight[rows])
 
     @property
@@ -52,6 +52,6 @@ class Target:
             return self.weight * (self.y - eta) ** 2 / 2
         return self.weight * (np.logaddexp(0, eta) - self.y * eta)
 
-    def at_horizon(self, horizon: float) -> "Target":
+    def at_horizon(self, horizon: float) -> Target:
         """Survival as the class "had the event by then". Patients censored earlier get the weight 0."""
         return Target.classes(self.event & (self.y <= horizon), horizon_weights(self.y, self.event, horizon))

@@ -28,7 +28,7 @@ class Encoder:
     unseen: Ints
 
     @classmethod
-    def fit(cls, variables: Sequence[Variable], values: Floats) -> "Encoder":
+    def fit(cls, variables: Sequence[Variable], values: Floats) -> Encoder:
         """`values` are the training rows of `features.values_of`."""
         missing = np.isnan(values)
         varies = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
@@ -77,7 +77,7 @@ class Encoder:
             for variable, level in zip(owners, self.levels, strict=True)
         ]
 
-    def keeping(self, columns: Ints | Bools) -> "Encoder":
+    def keeping(self, columns: Ints | Bools) -> Encoder:
         """The encoder of some columns only. It still takes the values of all variables."""
         return replace(
             self, owners=self.owners[columns], levels=self.levels[columns], fills=self.fills[columns]

@@ -34,7 +34,7 @@ class Inputs:
     # A level that the model's variable does not have, which `values` holds as missing.
     strange: Bools
 
-    def __getitem__(self, rows: Bools | slice) -> "Inputs":
+    def __getitem__(self, rows: Bools | slice) -> Inputs:
         return Inputs(self.model, self.values[rows], self.strange[rows])
 
     @cached_property

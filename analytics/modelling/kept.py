@@ -37,7 +37,7 @@ class Predictor:
     tenths: Floats | None = None
 
     @classmethod
-    def of(cls, pipeline: Pipeline, values: Floats) -> "Predictor":
+    def of(cls, pipeline: Pipeline, values: Floats) -> Predictor:
         """`values` are those of the training patients."""
         ranked = np.sort(values[:, pipeline.used], axis=0)
         places = np.outer(_MIDDLES, np.isfinite(ranked).sum(axis=0)).astype(np.int64)
@@ -92,7 +92,7 @@ class KeptModel:
     @classmethod
     def of(
         cls, label: str, problem: Problem, pipeline: Pipeline, baseline: Pipeline | None = None
-    ) -> "KeptModel":
+    ) -> KeptModel:
         sample, rows, key = problem.sample, problem.training_rows, secrets.token_bytes(16)
         values = problem.values[rows]
         digests = _digests(key, sample.cohort.subset(rows), values[:, pipeline.used], problem.outcome)
@@ -109,7 +109,7 @@ class KeptModel:
         )
 
     @classmethod
-    def read(cls, folder: Path) -> "KeptModel":
+    def read(cls, folder: Path) -> KeptModel:
         own = (cls, Predictor, Pipeline, Hazard, Encoder, Outcome, Endpoint, Variable)
         return portable.read(folder, own, lambda kept: kept.is_sound)
 
@@ -121,7 +121,7 @@ class KeptModel:
     def trained_on(self, cohort: Cohort, values: Floats) -> Bools:
         """An identifier alone is not enough, since two studies both number their patients from 1."""
         digests = _digests(self.key, cohort, values[:, self.model.pipeline.used], self.outcome)
-        by_values, by_name_and_values, by_name_and_outcome = map(np.isin, digests, self.digests)
+        by_values, by_name_and_values, by_name_and_outcome = map(np.isin, digests, self.digests, strict=True)
         named = by_name_and_values | by_name_and_outcome
         return named | (by_values & self._beyond_chance(by_values[~named]))
 
@@ -153,5 +153,9 @@ def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: Outcome) -> In
         return list(map(bytes, np.nan_to_num(rows, nan=-np.inf).astype("<f4", order="C")))
 
     patients, own = [f"{name}\0".encode() for name in cohort.ids], as_bytes(values)
-    messages = (own, map(operator.add, patients, own), map(operator.add, patients, as_bytes(ends[:, None])))
+    messages = (
+        own,
+        map(operator.add, patients, own, strict=True),
+        map(operator.add, patients, as_bytes(ends[:, None]), strict=True),
+    )
     return np.array([list(digests(each)) for each in messages], np.int64)

@@ -91,7 +91,7 @@ class Outcome:
         """The target of ROC curves and thresholds. Censoring is estimated among these patients."""
         return target if self.horizon is None else target.at_horizon(self.horizon)
 
-    def with_horizon(self, sample: Sample, asked: float | None, arms: Ints | None = None) -> "Outcome":
+    def with_horizon(self, sample: Sample, asked: float | None, arms: Ints | None = None) -> Outcome:
         if not isinstance(sample, SurvivalSample):
             return self
         horizon = choose_horizon(sample, asked, arms)

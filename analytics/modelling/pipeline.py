@@ -56,7 +56,7 @@ class Pipeline:
         columns = self.model.coefficients != 0 if isinstance(self.model, LinearModel) else slice(None)
         return np.unique(self.encoder.owners[columns])
 
-    def without_path(self) -> "Pipeline":
+    def without_path(self) -> Pipeline:
         """Only a final model's penalty path is drawn, and on wide data the others would fill the cache."""
         if isinstance(self.model, LinearModel):
             return replace(self, model=replace(self.model, path=None))

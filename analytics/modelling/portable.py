@@ -66,7 +66,7 @@ def read(folder: Path, own: Iterable[type], is_sound: Callable[[Any], bool]) -> 
                 return value
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile, zlib.error):
+    except OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile, zlib.error:
         pass
     raise InputError("This kept model's files are damaged. Restore a backup, or train it again.")
 

@@ -34,7 +34,7 @@ class Forecast:
     survival: Floats
 
     @classmethod
-    def by(cls, pipeline: Pipeline, values: Floats, times: Floats) -> "Forecast":
+    def by(cls, pipeline: Pipeline, values: Floats, times: Floats) -> Forecast:
         scores = pipeline.score(values)
         predicted, survival = pipeline.from_scores(scores), pipeline.survival_from_scores(scores, times)
         return cls(
@@ -45,7 +45,7 @@ class Forecast:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Forecast"], order: Ints) -> "Forecast":
+    def joined(cls, parts: Sequence[Forecast], order: Ints) -> Forecast:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(column)[order] for column in columns))
 
@@ -67,7 +67,7 @@ class Assessment:
     # Each patient's fold, where several fits made the forecasts.
     folds: Ints | None = None
     # Further repeats of the validation. Their scores are averaged; averaging predictions would flatter.
-    repeats: Sequence["Assessment"] = ()
+    repeats: Sequence[Assessment] = ()
 
     @property
     def title(self) -> str:
@@ -79,7 +79,7 @@ class Assessment:
         return next(iter(self.forecasts))
 
     @property
-    def main_alone(self) -> "Assessment":
+    def main_alone(self) -> Assessment:
         return replace(self, forecasts={self.main: self.forecasts[self.main]})
 
     @cached_property

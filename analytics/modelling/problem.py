@@ -138,11 +138,11 @@ def _arms(cohort: Cohort, cohorts: dict[str, Ints]) -> Ints:
 def _check_size(target: Target, outcome: Outcome) -> None:
     counts = {"patients": (len(target), FEWEST_PATIENTS)}
     if target.task == "survival":
-        counts["events"] = (target.event.sum(), FEWEST_EVENTS)
+        counts["events"] = (int(target.event.sum()), FEWEST_EVENTS)
     elif target.task == "class":
         sides = ("events by the horizon", "patients free of the event then")
         positive, negative = sides if outcome.horizon else ("positive patients", "negative patients")
-        counts[positive] = (target.event.sum(), FEWEST_EVENTS)
+        counts[positive] = (int(target.event.sum()), FEWEST_EVENTS)
         counts[negative] = (int(np.count_nonzero(target.weight[~target.event])), FEWEST_EVENTS)
     else:
         counts["different values of the outcome"] = (len(np.unique(target.y)), 2)

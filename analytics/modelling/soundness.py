@@ -24,7 +24,7 @@ def is_sound(pipeline: Pipeline) -> bool:
             and _has_sound_trees(pipeline.model, len(encoder))
             and bool(np.isfinite(pipeline.predict(np.full((1, len(encoder.variables)), np.nan))).all())
         )
-    except (ValueError, TypeError, LookupError, AttributeError):
+    except ValueError, TypeError, LookupError, AttributeError:
         return False
 
 

@@ -20,7 +20,7 @@ class Verdict:
     grounds: Sequence[Assessment]
 
     @classmethod
-    def on(cls, assessments: Sequence[Assessment]) -> "Verdict":
+    def on(cls, assessments: Sequence[Assessment]) -> Verdict:
         external = [a for a in assessments if a.kind == "external" and np.isfinite(a.scores[a.main].value)]
         return cls(external or [a for a in assessments if a.kind != "training"][:1])
 

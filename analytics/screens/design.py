@@ -49,7 +49,7 @@ class Problem:
     targets: Floats
 
     @classmethod
-    def of(cls, pairs: Pairs, features: Features) -> "Problem":
+    def of(cls, pairs: Pairs, features: Features) -> Problem:
         is_used = pairs.screen.variable("target") in features.of_drugs
         named = pairs.of_drugs("target") if is_used else [None] * len(pairs.drugs)
         listed = [{word.strip().casefold() for word in re.split("[,;]", text or "")} - {""} for text in named]

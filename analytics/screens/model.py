@@ -66,7 +66,7 @@ class Fit:
         trees = trees.folded(np.searchsorted(wanted, self.owners), len(wanted))
         return Contributions(base + self.weight * trees.base, values + self.weight * trees.values)
 
-    def for_new_line(self, values: Floats) -> "Fit":
+    def for_new_line(self, values: Floats) -> Fit:
         """The same model, with a line of these features as line 0."""
         columns = self.design.line_encoder(values[None]).astype(np.float32)
         return replace(self, design=replace(self.design, line_columns=columns))
@@ -145,7 +145,7 @@ def _earned_weight(tuned: Tuned, untouched: list[_Inner]) -> float:
     agreement = np.bincount(cluster, predicted * residuals)
     if agreement.sum() <= EVIDENCE * np.sqrt(agreement @ agreement):
         return 0.0
-    return float(min(1, agreement.sum() / (predicted @ predicted)))
+    return min(1.0, float(agreement.sum() / (predicted @ predicted)))
 
 
 def _ridge(inner: list[_Inner], x: Floats, residuals: Floats) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cohortlens.analytics.analysis import Context, Value
+from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods import boosted_search, folds
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
@@ -48,7 +48,7 @@ class Study:
     features: Features
 
     @classmethod
-    def of(cls, context: Context, options: ModelOptions) -> "Study":
+    def of(cls, context: Context, options: ModelOptions) -> Study:
         pairs = measured_pairs(context, options)
         return cls(context, options, pairs, sort_columns(pairs, options.features))
 
@@ -65,7 +65,7 @@ class Study:
             return f"it needs at least {least}, and there are {self.pairs.size}"
         return "" if np.ptp(self.pairs.y) else f"{self.pairs.response.label} is the same in every pair"
 
-    def cached(self, *key: object, compute: Callable[[], Value]) -> Value:
+    def cached[Value](self, *key: object, compute: Callable[[], Value]) -> Value:
         shared = self.options.model_dump(include=set(ModelOptions.model_fields) - {"picked"})
         return self.context.cached(["screen", shared, *key], compute)
 

@@ -218,7 +218,7 @@ def _named(problem: Problem, options: SearchOptions) -> dict[str, Ints]:
 
 
 def _can_judge(target: Target) -> bool:
-    return (target.event & (target.y < target.y.max())).sum() >= FEWEST_JUDGING_EVENTS
+    return int((target.event & (target.y < target.y.max())).sum()) >= FEWEST_JUDGING_EVENTS
 
 
 def _parts(

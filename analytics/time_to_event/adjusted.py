@@ -134,7 +134,7 @@ def _binned(predictor: Floats) -> tuple[Floats, Floats]:
     """Patients with nearly the same predictor share its mean, which moves survival by under 0.0001."""
     if len(predictor) <= _BINS:
         return predictor, np.ones(len(predictor))
-    width = min(np.ptp(predictor) / _BINS, 0.04) or 1.0
+    width = min(float(np.ptp(predictor)) / _BINS, 0.04) or 1.0
     bins = np.minimum((predictor - predictor.min()) / width, 1e5).astype(np.int64)
     counts = np.bincount(bins).astype(float)
     return np.bincount(bins, predictor)[counts > 0] / counts[counts > 0], counts[counts > 0]

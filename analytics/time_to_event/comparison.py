@@ -202,7 +202,7 @@ def require_events(sample: SurvivalSample, fewest: int = 1) -> None:
 def small_group_caution(groups: Groups, event: Bools) -> str:
     sizes, events = np.bincount(groups.codes), np.bincount(groups.codes[event], minlength=len(groups))
     small = [
-        f"{label} ({wording.count(n, 'patient')}, {wording.count(k, 'event')})"
+        f"{label} ({wording.count(int(n), 'patient')}, {wording.count(int(k), 'event')})"
         for label, n, k in zip(groups.labels, sizes, events, strict=True)
         if n < FEW_PATIENTS or k < FEW_EVENTS
     ]

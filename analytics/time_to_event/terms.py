@@ -108,7 +108,7 @@ class Design:
 
     def fitted(self, coefficients: Floats) -> Floats:
         """Each patient's linear predictor. A matrix product would part equal patients by rounding."""
-        return sum(map(np.multiply, coefficients, self.x.T), np.zeros(self.patients))
+        return sum(map(np.multiply, coefficients, self.x.T, strict=True), np.zeros(self.patients))
 
     def predictor(self, coefficients: Floats, covariate: Covariate, value: float) -> Floats:
         """Each patient's linear predictor, were they all to have this value."""

@@ -135,7 +135,8 @@ def scan_subgroups(context: Context, trial: Trial, found: list[Factor]) -> Extra
     verdict = "more than" if corrected.min() <= 0.05 else "no more than"
     return Extra(
         f"Of {total} by one or two factors, the most unusual ({table['subgroup'][0]}) differs from the "
-        f"overall effect {verdict} chance allows ({wording.p_phrase(corrected.min(), 'corrected p')}).",
+        f"overall effect {verdict} chance allows "
+        f"({wording.p_phrase(float(corrected.min()), 'corrected p')}).",
         methods=f"One- and two-factor subgroups with at least {subgroup_effects.FEWEST_EVENTS} events were "
         f"compared with the overall effect, against the largest difference in each of {len(scan.maxima):,} "
         "permutations of the score residuals.",

@@ -59,14 +59,14 @@ def rank_modifiers(questions: Questions) -> list[Modifier]:
     variables = questions.promising(left, np.full(len(left), True))
     ranked: list[Modifier] = []
     while variables := [variable for variable in variables if questions.about(variable)]:
-        found = {variable: _best(questions.about(variable), left, total) for variable in variables}
+        found = {variable: _best(questions.about(variable), left, float(total)) for variable in variables}
         leader, *variables = sorted(found, key=lambda variable: -found[variable].share)
         ranked.append(found[leader])
         if len(ranked) == _LEADERS:
             ranked += [found[variable] for variable in variables]
             break
         sides = np.array([factor.yes.members for factor in questions.about(leader)])
-        left = _within(left, np.arange(1, len(sides) + 1) @ sides)
+        left = _within(left, np.arange(1, len(sides) + 1) @ sides).astype(float)
     return sorted(ranked, key=lambda modifier: -modifier.share)
 
 

@@ -24,7 +24,7 @@ def overlap_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
     traces = [
         {"type": "bar", "name": text(label, 40, 1), "marker": {"color": colour}, "width": 0.94 / _BINS}
         | {"x": (edges[:-1] + 0.5 / _BINS).tolist(), "y": (sign * count).tolist()}
-        | {"hovertext": [wording.count(own, "patient") for own in count], "hoverinfo": "text+name"}
+        | {"hovertext": [wording.count(int(own), "patient") for own in count], "hoverinfo": "text+name"}
         for label, colour, count, sign in zip(
             arms.labels, effects.comparison.colours, counts, (-1, 1), strict=True
         )

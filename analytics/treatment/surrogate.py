@@ -31,11 +31,11 @@ class Branch:
     path: tuple[Side, ...]
     members: Bools
     value: float
-    children: list["Branch"] = field(default_factory=list)
+    children: list[Branch] = field(default_factory=list)
     variable: str = ""
 
     @property
-    def leaves(self) -> list["Branch"]:
+    def leaves(self) -> list[Branch]:
         return [leaf for child in self.children for leaf in child.leaves] or [self]
 
     @property

@@ -105,7 +105,7 @@ def _events_before_the_first(member: NDArray[np.bool_], time: Floats, event: NDA
     own = time[member & event]
     if len(own) < _FEWEST / 2 or (early := int(np.count_nonzero(event & (time < own.min())))) < _FEWEST:
         return 0
-    order = np.argsort(time[event])
+    order = np.argsort(time[event], kind="stable")
     ends, is_own = time[event][order], member[event][order]
     inside, outside = (len(t) - np.sort(t).searchsorted(ends) for t in (time[member], time[~member]))
     is_later, at_risk = ends > own.min(), inside + outside

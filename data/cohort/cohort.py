@@ -85,11 +85,11 @@ class Cohort:
             if finding.holds_columns:
                 raise Question(finding)
 
-    def subset(self, keep: NDArray[Any]) -> "Cohort":
+    def subset(self, keep: NDArray[Any]) -> Cohort:
         """The patients that a mask or an index picks."""
         return replace(self, rows=self.positions[keep])
 
-    def whole(self) -> "Cohort":
+    def whole(self) -> Cohort:
         return replace(self, rows=None)
 
     def variable(self, name: str) -> Variable:

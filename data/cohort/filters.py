@@ -52,7 +52,7 @@ class Condition:
 @dataclass(frozen=True)
 class Combination:
     word: Literal["AND", "OR", "NOT"]
-    parts: tuple["Condition | Combination", ...]
+    parts: tuple[Condition | Combination, ...]
 
 
 Filter = Condition | Combination

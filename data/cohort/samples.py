@@ -31,7 +31,7 @@ class Samples:
     rule: str
 
     @classmethod
-    def of(cls, tables: Sequence[Table], rule: str) -> "Samples":
+    def of(cls, tables: Sequence[Table], rule: str) -> Samples:
         parts = [pl.DataFrame(schema=dict.fromkeys(("sample", "patient", "type"), pl.String))]
         for table in tables:
             sample = names.sample_column(table.frame.columns)

@@ -88,7 +88,7 @@ class Coding:
     basis: Basis = "words"
 
     @classmethod
-    def of(cls, meanings: dict[str, bool | None], basis: Basis = "words") -> "Coding":
+    def of(cls, meanings: dict[str, bool | None], basis: Basis = "words") -> Coding:
         events, censored, unclassed = (
             tuple(sorted(value for value, meaning in meanings.items() if meaning is wanted))
             for wanted in (True, False, None)

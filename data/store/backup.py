@@ -42,7 +42,7 @@ def restore(path: Path) -> tuple[int, Path | None]:
                     raise WorkspaceError(f"The disk has too little room to restore {path}.")
                 archive.extractall(restored)
             count = _checked(restored)
-        except (zipfile.BadZipFile, zlib.error, KeyError, sqlite3.DatabaseError):
+        except zipfile.BadZipFile, zlib.error, KeyError, sqlite3.DatabaseError:
             raise InputError(f"{path} is not a whole CohortLens backup. Nothing was changed.") from None
         except OSError as error:
             raise WorkspaceError(f"{path} could not be restored ({error.strerror}).") from error

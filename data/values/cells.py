@@ -42,8 +42,8 @@ def _tidied(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 def _tidy(written: str) -> str | None:
     if not written.isascii():
         # Full-width letters and digits become plain ones, while µ and ² stay.
-        form = "NFKC" if re.search("[\uff01-\uff5e]", written) else "NFC"
-        written = re.sub("[\u200b\ufeff]", "", unicodedata.normalize(form, written))
+        written = unicodedata.normalize("NFKC" if re.search("[\uff01-\uff5e]", written) else "NFC", written)
+        written = re.sub("[\u200b\ufeff]", "", written)
     tidy = " ".join(written.split())
     return None if tidy.lower() in missing.MARKS else tidy
 

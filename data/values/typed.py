@@ -24,10 +24,10 @@ class Typed:
     # While a question is open the column stays text. This is what it will be.
     awaits: Kind | None = None
 
-    def noting(self, kind: FindingKind, text: str) -> "Typed":
+    def noting(self, kind: FindingKind, text: str) -> Typed:
         return replace(self, findings=(*self.findings, Finding(kind, text, (self.values.name,))))
 
-    def without(self, unknown: pl.Series) -> "Typed":
+    def without(self, unknown: pl.Series) -> Typed:
         """With these cells missing."""
         unknown = unknown.fill_null(False)
         together = unknown if self.unknown is None else unknown | self.unknown

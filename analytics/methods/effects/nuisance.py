@@ -132,7 +132,7 @@ def censoring_scores(study: Study, seed: int) -> Floats:
         return np.zeros(len(study))
     x, leaving = study.x, study.leaving
     residual, variance = martingale(leaving, np.zeros(len(x)))
-    centred = x - variance @ x / max(variance.sum(), 1e-9)
+    centred = x - variance @ x / max(float(variance.sum()), 1e-9)
     # With few censorings, either estimate of the variance alone is often far too small for a skewed column.
     spread = np.sqrt(np.einsum("ij,ij,ki->kj", centred, centred, [variance, residual**2]).max(axis=0))
     is_related = normal_p(residual @ centred / np.maximum(spread, 1e-9)).min() * len(spread) < _CENSORING_P

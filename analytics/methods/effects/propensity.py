@@ -29,7 +29,7 @@ class Support:
     greatest: Floats
 
     @classmethod
-    def of(cls, x: Floats, treated: Bools) -> "Support":
+    def of(cls, x: Floats, treated: Bools) -> Support:
         least, greatest = [], []
         for arm in (~treated, treated):
             longest = np.log(_BY_CHANCE / (4 * x.shape[1])) / np.log1p(-arm.mean())

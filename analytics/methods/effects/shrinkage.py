@@ -45,7 +45,7 @@ class Library:
     means: Floats
 
     @classmethod
-    def of(cls, x: Floats, columns: Ints, detailed: Bools | bool = True) -> "Library":
+    def of(cls, x: Floats, columns: Ints, detailed: Bools | bool = True) -> Library:
         """Columns that are not `detailed` get their slope alone."""
         own = x[:, columns]
         ranked, known = np.sort(own, axis=0), np.maximum((~np.isnan(own)).sum(axis=0), 1)
@@ -111,7 +111,7 @@ class Terms:
         own, corners[self.pairs] = np.split(coefficients.astype(np.float32), [len(self.shapes)])
         return (own @ self.shapes + np.einsum("ij,ij->j", corners @ self.halves, self.halves)).astype(float)
 
-    def squared(self) -> "Terms":
+    def squared(self) -> Terms:
         return replace(self, shapes=np.square(self.shapes))
 
 
@@ -187,7 +187,7 @@ def fit_shrunken(
     `favour` is each column's share of the prior. The shares are equal by default.
     """
     favour = np.full(x.shape[1], 1 / x.shape[1]) if favour is None else favour
-    total = max(weight.sum(), 1e-300)
+    total = max(float(weight.sum()), 1e-300)
     mean = weighted_y.sum() / total
     residual = weighted_y - weight * mean
     library = Library.of(x, strongest(x, residual, _MOST_COLUMNS, favour))
@@ -248,7 +248,7 @@ class _Ridge:
     """Many small slopes, averaged over their common size. Off where columns were screened on the outcome."""
 
     def __init__(self, slopes: Floats, weight: Floats, prior: Prior, screened: bool) -> None:
-        self.slopes = slopes - (slopes @ weight / max(weight.sum(), 1e-300))[:, None]
+        self.slopes = slopes - (slopes @ weight / max(float(weight.sum()), 1e-300))[:, None]
         strengths, self.axes = np.linalg.eigh(self.slopes * weight @ self.slopes.T)
         self.strengths, self.chance = np.maximum(strengths, 0), 0.0 if screened else prior.ridge
         self.variance = (prior.size * _SIZES[:, None]) ** 2 / len(slopes)

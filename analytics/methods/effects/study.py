@@ -31,7 +31,7 @@ class Study:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: Ints | Bools) -> "Study":
+    def __getitem__(self, rows: Ints | Bools) -> Study:
         own = {name: getattr(self, name)[rows] for name in ("x", "treated", "target", "propensity")}
         return replace(self, imputed=None if self.imputed is None else self.imputed[rows], **own)
 

@@ -69,7 +69,7 @@ def _train(z: Floats, target: Target, settings: Settings) -> tuple[Floats, Float
         weights -= _RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
         loss = watched_target.losses(_forward(watched_z, hidden, output)[1]).sum()
         if loss < least:
-            least, best, best_step = loss, weights.copy(), step
+            least, best, best_step = float(loss), weights.copy(), step
         elif step - best_step > max(_PATIENCE, best_step // 2):
             break
     weights[:] = best

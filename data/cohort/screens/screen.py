@@ -30,7 +30,7 @@ class Units:
     first: NDArray[np.int64]
 
     @classmethod
-    def of(cls, noun: str, labels: pl.Series, rows: NDArray[np.int64]) -> "Units":
+    def of(cls, noun: str, labels: pl.Series, rows: NDArray[np.int64]) -> Units:
         labels = labels.fill_null(f"unnamed {noun}")
         every = labels.unique().sort().to_list()
         codes = labels.cast(pl.Enum(every)).to_physical().to_numpy()[rows]
@@ -63,7 +63,7 @@ class Screen:
     columns: Columns
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Screen":
+    def of(cls, cohort: Cohort) -> Screen:
         if cohort.row_noun != ROW_NOUN:
             raise InputError(f"{NOT_A_SCREEN} Try the example simulated-screen.")
         return cls(cohort, columns.find(cohort.variables))
