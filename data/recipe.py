@@ -62,6 +62,10 @@ class EndpointChoice(_Frozen):
     start: str | None = None
     event_dates: tuple[str, ...] | None = None
     last_seen: str | None = None
+    # Further dates of contact. The latest counts.
+    also_seen: tuple[str, ...] = ()
+    # For a death before a progression or recurrence, where the status records only those.
+    deaths: Literal["event", "censored"] | None = None
     # For an event whose date is not known.
     undated: Literal["last_seen", "leave_out", "censored"] | None = None
     label: str | None = None

@@ -32,6 +32,8 @@ class Status:
     time: str
     chosen: EndpointChoice
     is_named: bool = False
+    # The times, where they come from dates.
+    elapsed: pl.Series | None = None
 
 
 def classed(draft: Draft, status: Status) -> tuple[Coding, list[Finding]]:
@@ -50,15 +52,29 @@ def classed(draft: Draft, status: Status) -> tuple[Coding, list[Finding]]:
     else:
         coding, found = _tested(draft, status, values, coding, is_death, bool(ending))
     if coding.unclassed:
-        return coding, [_question(status, values, coding), *found]
-    is_lone = len(coding.events) == 1 and not coding.censored
+        question = _question(status, values, coding)
+        return coding, [replace(question, text=question.text + _codes_by_study(draft, values)), *found]
     are_followed = (
         status.time not in draft.columns or draft.columns[status.time].filter(values.is_null()).count()
     )
-    if is_lone and are_followed and (blanks := values.null_count()) >= _FEWEST_BLANKS * len(values):
+    blanks = values.null_count()
+    if len(present) != 1 or not are_followed or blanks < _FEWEST_BLANKS * len(values):
+        return coding, found
+    if "" in status.chosen.event_values:
+        return replace(coding, events=("",)), found
+    if coding.events:
         note = f"{status.column} marks only the events, so its blanks count as censored (n = {blanks:,})."
         return replace(coding, censored=("",)), [*found, Finding("status", note, (status.column,))]
-    return coding, found
+    if status.chosen.censored_values or not coding.censored:
+        return coding, found
+    choices = (
+        Choice(
+            f"They had the event (n = {blanks:,})", _patch(status, event_values=[""], censored_values=present)
+        ),
+        Choice("Their status is not known", _patch(status, censored_values=present)),
+    )
+    text = f"{status.column} marks only patients without an event. What do its blanks mean?"
+    return coding, [*found, Finding("status", text, (status.column,), (), choices, True, status.endpoint)]
 
 
 def happened(values: pl.Series, coding: Coding) -> pl.Series:
@@ -152,7 +168,7 @@ def _tested(
     event = happened(values, coding if coding.censored else replace(coding, censored=("",)))
     against = [f"{name} says the opposite" for name, dead in told if _gap(event, dead) < -_TELLING]
     if not proofs and coding.basis == "convention" and _events_come_last(draft, status, event):
-        against.append("those patients were followed longest")
+        against.append("those patients' follow-up does not end sooner")
     if against:
         doubt = f" {names.listed(coding.events)} would be usual, but {against[0]}."
         question = _question(status, values, Coding(unclassed=known))
@@ -219,7 +235,7 @@ def _contradictions(
 
 def _events_come_last(draft: Draft, status: Status, event: pl.Series) -> bool:
     """Follow-up ends sooner for the dead. Registries write 1 for alive under vital status."""
-    time = draft.columns.get(status.time)
+    time = draft.columns.get(status.time) if status.elapsed is None else status.elapsed
     if time is None or time.dtype != pl.Float64:
         return False
     rows = pl.DataFrame({"time": time, "event": event}).drop_nulls().with_columns(pl.col("time").rank())
@@ -228,7 +244,21 @@ def _events_come_last(draft: Draft, status: Status, event: pl.Series) -> bool:
         return False
     later = (float(rows["time"].filter(rows["event"]).sum()) / events - (events + 1) / 2) / others
     z = (later - 0.5) / ((events + others + 1) / (12 * events * others)) ** 0.5
-    return z > 1 if "vital" in words(status.column) else z > 3 and later > 0.7
+    return z > -1 if "vital" in words(status.column) else z > 3 and later > 0.7
+
+
+def _codes_by_study(draft: Draft, values: pl.Series) -> str:
+    """No answer is right for studies that code one status as 0 and 1, and as 1 and 2."""
+    study = next((v.name for v in draft.variables.values() if v.concept == "study"), None)
+    rows = (
+        pl.DataFrame({"study": draft.columns[study], "value": values}).drop_nulls().unique()
+        if study
+        else None
+    )
+    codes = [] if rows is None else [sorted(part["value"]) for part in rows.partition_by("study")]
+    if ["0", "1"] in codes and ["1", "2"] in codes:
+        return " One study uses 0 and 1, and another 1 and 2: give them the same codes in the files first."
+    return ""
 
 
 def _patch(status: Status, **settings: object) -> dict[str, object]:

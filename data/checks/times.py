@@ -1,6 +1,7 @@
 """Follow-up times against their unit, against each site's, and against a column of entry times."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,11 @@ from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Choice, Finding
 from cohortlens.data.meaning import names
-from cohortlens.data.meaning.vocabulary import says
+from cohortlens.data.meaning.endpoints import KNOWN, stem_of
+from cohortlens.data.meaning.vocabulary import says, words
 from cohortlens.data.recipe import Correction
 from cohortlens.data.values import levels
-from cohortlens.data.values.units import DAYS_IN, unit_in_name
+from cohortlens.data.values.units import DAYS_IN, standard, unit_in_name
 
 # Few cohorts follow a tenth of their patients for longer.
 _LONGEST_YEARS, _A_LIFETIME = 45, 100
@@ -64,6 +66,38 @@ def convert_sites(draft: Draft, name: str, fix: Correction) -> None:
         draft.columns[name] = draft.columns[name] * sites.replace_strict(factors, default=1.0)
         converted = names.listed(f"{site} from {unit}" for site, unit in stated.items())
         draft.findings.append(Finding("unit", f"{name} was converted to {target}: {converted}.", (name,)))
+
+
+def units_by_row(draft: Draft, time: str) -> None:
+    """Apply a column such as os_time_unit, which gives each patient's unit."""
+    own = words(time).split()
+    for column in sorted(
+        v.name for v in draft.variables.values() if v.levels and "unit" in v.name.casefold()
+    ):
+        found = {level: standard(level) for level in draft.variables[column].levels}
+        is_its_own = {*words(column).split()} - {"unit", "units", "of", "time"} <= {*own}
+        if is_its_own and {*found.values()} <= DAYS_IN.keys() and not draft.variables[time].unit:
+            unit = "months" if len({*found.values()}) > 1 else next(iter(found.values()))
+            convert_sites(
+                draft, time, Correction.model_validate({"unit": unit, "site": column, "site_units": found})
+            )
+            draft.amend(time, unit=unit)
+            draft.amend(column, role="endpoint")
+
+
+def join_units(draft: Draft) -> None:
+    """Where one study has os_months and another os_days, the first gets the other's values too."""
+    timed = sorted(
+        (stem, unit != "months", v.name, unit)
+        for v in draft.variables.values()
+        if v.kind == "number" and (unit := unit_in_name(v.name)) and (stem := stem_of(v.name)) in KNOWN
+    )
+    for (stem, _, name, unit), (other_stem, _, other, other_unit) in pairwise(timed):
+        ours, theirs = draft.columns[name], draft.columns[other]
+        if stem == other_stem and unit != other_unit and theirs.count() and not (ours + theirs).count():
+            draft.columns[name] = ours.fill_null(theirs * (DAYS_IN[other_unit] / DAYS_IN[unit]))
+            text = f"{name} is taken from {other}, in {unit}, for {theirs.count():,} of the patients."
+            draft.findings.append(Finding("unit", text, (name,)))
 
 
 def site_question(draft: Draft, name: str, fix: Correction) -> Finding | None:
@@ -129,7 +163,7 @@ def _ask_units(
     )
 
 
-def unit_question(draft: Draft, name: str, unit: str) -> Finding | None:
+def unit_question(draft: Draft, name: str, unit: str, endpoint: str) -> Finding | None:
     """Whether times are too long for the unit that their header names."""
     times = draft.columns[name]
     years = {other: (times.quantile(0.9) or 0) * days / DAYS_IN["years"] for other, days in DAYS_IN.items()}
@@ -138,7 +172,7 @@ def unit_question(draft: Draft, name: str, unit: str) -> Finding | None:
     choices = [
         Choice(
             f"{other.capitalize()}: {years[other]:.2g} years" if years[other] < 100 else other.capitalize(),
-            {"columns": {name: {"unit": other}}},
+            {"columns": {name: {"unit": other}}, "endpoints": {endpoint: {"unit": other}}},
         )
         for other in DAYS_IN
         if DAYS_IN[other] <= DAYS_IN[unit]

@@ -19,7 +19,9 @@ _FEWEST = 8
 _MOST_LEVELS = 8
 # Another event's time equals the follow-up time of those who did not have that event.
 _EQUAL_SHARE = 0.15
-_TELLS = 0.85
+_TELLS, _RESTATES = 0.85, 0.95
+# No marker that is known at baseline has such a rank correlation with the time to an event.
+_GROWS = 0.8
 
 
 def mark_suspects(
@@ -38,11 +40,12 @@ def mark_suspects(
 def _why(draft: Draft, variable: Variable, followed: dict[str, tuple[Floats, Floats]]) -> str:
     column = draft.columns[variable.name]
     if variable.kind == "number":
-        same = (name for name, (time, _) in followed.items() if _often_equal(column, time))
-        return next(
-            (f"it often equals the follow-up time of {name}, as another event's time does" for name in same),
-            "",
-        )
+        for name, (time, event) in followed.items():
+            if _often_equal(column, time):
+                return f"it often equals the follow-up time of {name}, as another event's time does"
+            if _grows_with(column.to_numpy(), time, event):
+                return f"it grows with the follow-up time of {name}, as a count of doses or visits does"
+        return ""
     if not 2 <= len(variable.levels) <= _MOST_LEVELS:
         return ""
     if not re.search(rf"\b({TERMS['after_baseline'].unless})\b", words(f"{variable.name} {variable.label}")):
@@ -55,6 +58,9 @@ def _why(draft: Draft, variable: Variable, followed: dict[str, tuple[Floats, Flo
         if len(variable.levels) == 2 and (other := _its_time(draft, codes, time)):
             return f"it tells whether {other} comes before the end of follow-up"
         known = ~np.isnan(time + event + codes)
+        sides = [codes[known & (event == side)] for side in (0, 1)]
+        if len(variable.levels) == 2 and _apart(sides) >= _RESTATES:
+            return "it tells who had the event"
         for code, level in enumerate(variable.levels):
             if early := _events_before_the_first(codes[known] == code, time[known], event[known] == 1):
                 return (
@@ -72,9 +78,24 @@ def _its_time(draft: Draft, codes: Floats, time: Floats) -> str | None:
         other = draft.columns[name].to_numpy()
         known = ~np.isnan(other + time + codes)
         sides = [codes[known & side] for side in (other < time, other >= time)]
-        if min(map(len, sides)) >= _FEWEST and abs(sides[0].mean() - sides[1].mean()) >= _TELLS:
+        if _apart(sides) >= _TELLS:
             return name
     return None
+
+
+def _apart(sides: list[Floats]) -> float:
+    """How much more often a flag is set on one side than on the other."""
+    return abs(sides[0].mean() - sides[1].mean()) if min(map(len, sides)) >= _FEWEST else 0
+
+
+def _grows_with(values: Floats, time: Floats, event: Floats) -> bool:
+    """Among patients with an event, as the year of diagnosis goes with the others' follow-up too."""
+    rows = pl.DataFrame({"value": values, "time": time}).filter(~np.isnan(values + time) & (event == 1))
+    if rows.height < 3 * _FEWEST:
+        return False
+    # An even spread of the times, whatever the order of the rows.
+    rows = rows.sort("time", "value").gather_every(rows.height // 2000 + 1) if rows.height > 2000 else rows
+    return rows.select(pl.corr("value", "time", method="spearman").fill_nan(0)).item() >= _GROWS
 
 
 def _are_outcomes(levels: tuple[str, ...]) -> bool:

@@ -162,7 +162,7 @@ def _is_a_clinical_table(table: Table) -> bool:
 
 def _patient_tables(tables: list[Table], recipe: Recipe, ledger: Ledger) -> list[Table]:
     """Sheets of remarks, with no patient ID and columns unlike the main table's, are left out."""
-    keyed = [keys.with_key(table, recipe) for table in tables if table.shape == "patients"]
+    keyed = keys.with_keys([table for table in tables if table.shape == "patients"], recipe)
     if len(keyed) < 2:
         return keyed
     keyed.sort(key=lambda table: "supplement" in table.hints or "endpoint" in table.hints)

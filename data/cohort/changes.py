@@ -16,6 +16,7 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, ROW_NUMBERS, Endpoint, Va
 _COMPARED = 30
 # Numbers that agree to this share have only been rounded differently.
 _ROUNDING = 1e-9
+_ANOTHER_UNIT = 4
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,7 @@ def _endpoint(before: Cohort, after: Cohort, old: Cohort, new: Cohort, name: str
     if now is None:
         return Change(f"{name} is no longer an endpoint.", (was.time, was.event))
     earlier, later = _counts(before, was), _counts(after, now)
+    later += _rescaled(old.column(was.time), new.column(now.time)) * (was.unit == now.unit)
     if (earlier, was.entry) != (later, now.entry) or (was.unit and was.unit != now.unit):
         units = (
             f", in {e.unit}" * (was.unit != now.unit and bool(e.unit))
@@ -141,6 +143,14 @@ def _endpoint(before: Cohort, after: Cohort, old: Cohort, new: Cohort, name: str
         if moved
         else None
     )
+
+
+def _rescaled(was: pl.Series, now: pl.Series) -> str:
+    """A newer file can have the same header over another unit."""
+    ratio = (now / was).fill_nan(None).quantile(0.5) if was.dtype == now.dtype == pl.Float64 else None
+    if ratio is None or 1 / _ANOTHER_UNIT < ratio < _ANOTHER_UNIT:
+        return ""
+    return f"; the same patients' values are now {ratio:.2g} times what they were, so check the unit"
 
 
 def _counts(cohort: Cohort, endpoint: Endpoint) -> str:
@@ -161,7 +171,10 @@ def _variable(old: Cohort, new: Cohort, was: Variable, now: Variable) -> Iterato
     if was.kind != now.kind:
         yield Change(f"{name}: a {now.kind} column (was {was.kind}).", columns)
     elif count := _differing(old, new, name):
-        yield Change(f"{name} differs for {count:,} of the patients.", columns)
+        yield Change(
+            f"{name} differs for {count:,} of the patients{_rescaled(old.column(name), new.column(name))}.",
+            columns,
+        )
     fresh = [level for level in now.levels if was.levels and not levels.find(level, was.levels)]
     if fresh and now.role != "identifier":
         yield Change(f"{name} has new values: {names.listed(fresh)}.", columns, is_addition=True)

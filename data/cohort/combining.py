@@ -12,11 +12,14 @@ from cohortlens.data.cohort.patients import KEY, OUTCOME, Ledger, settle
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.meaning.endpoints import stem_of
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
+from cohortlens.data.values.units import unit_in_name
 
 _ALIKE = 0.75
+_FEW_VALUES = 6
 
 
 def combine(tables: list[Table], recipe: Recipe, ledger: Ledger) -> Table:
@@ -44,8 +47,6 @@ def partial_columns(table: Table) -> list[pl.Series]:
 
 def suggest_pairs(table: Table, partial: list[pl.Series]) -> dict[str, str]:
     """Columns that no stacked cohort has both of, and that look alike: {other name: name to keep}."""
-    # PFS_MONTHS and RFS_MONTHS look alike and are not.
-    partial = [column for column in partial if not OUTCOME.search(names.words(column.name))]
     apart = [(a.name, b.name) for a, b in combinations(partial[:100], 2) if not (a & b).any()]
     scored = sorted(((_likeness(table.frame[a], table.frame[b]), a, b) for a, b in apart), reverse=True)
     pairs: dict[str, str] = {}
@@ -57,6 +58,13 @@ def suggest_pairs(table: Table, partial: list[pl.Series]) -> dict[str, str]:
 
 def _likeness(first: pl.Series, second: pl.Series) -> float:
     """Of their names; or enough, where they share a word and their few levels."""
+    if any(OUTCOME.search(names.words(column.name)) for column in (first, second)):
+        # PFS_MONTHS and RFS_MONTHS look alike and are not.
+        kinds = {
+            (stem_of(c.name) or "OS", unit_in_name(c.name), c.n_unique() > _FEW_VALUES)
+            for c in (first, second)
+        }
+        return _ALIKE * (len(kinds) == 1)
     likeness = difflib.SequenceMatcher(None, first.name.casefold(), second.name.casefold()).ratio()
     if likeness < _ALIKE and set(names.words(first.name).split()) & set(names.words(second.name).split()):
         ours, theirs = (set(cells.text(c).str.to_lowercase().drop_nulls().unique()) for c in (first, second))

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.values.levels import find
-from cohortlens.data.values.missing import UNKNOWN
+from cohortlens.data.values.missing import is_unknown
 from cohortlens.data.variables import Variable
 
 MAX_FILTER_LENGTH = 4000
@@ -210,7 +210,7 @@ def _value(variable: Variable, item: str) -> Any:
         return next((level for level in variable.levels if _number(level) == number), number)
     if level := find(text, variable.levels):
         return level
-    if text.casefold() in UNKNOWN:
+    if is_unknown(text):
         return None
     shown = (
         variable.levels

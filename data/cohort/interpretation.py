@@ -24,6 +24,7 @@ def interpret(draft: Draft, recipe: Recipe, parameters: Sequence[str]) -> None:
     )
     for name in recipe.columns.keys() & draft.variables.keys():
         times.convert_sites(draft, name, recipe.columns[name])
+    times.join_units(draft)
     draft.plans = endpoints.plans(draft, parameters)
     outcomes.add_endpoints(draft, recipe, last_chance=False)
     outcomes.mark_endpoint_columns(draft)

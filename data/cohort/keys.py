@@ -20,7 +20,26 @@ _NAME = r"^\p{Lu}[\p{L}'.-]*,?( [\p{L}'.-]+)* \p{Lu}[\p{L}'.-]+( \p{Lu}\.?)?$"
 _LEADING = 6
 _COMPARED = 40
 # Rows under one ID agree at least this much more than chance would have them, on a scale from 0 to 1.
-_AGREEMENT = 0.5
+_AGREEMENT, _CLOSE_AGREEMENT = 0.5, 0.8
+
+
+def with_keys(tables: list[Table], recipe: Recipe) -> list[Table]:
+    """Tables that have no ID, or only a running number, go by another ID that all of them share."""
+    keyed = [with_key(table, recipe) for table in tables]
+    if (
+        len(keyed) < 2
+        or recipe.patient_id
+        or not all(_counts_rows(t.frame[t.hints["patient"] or t.hints["sample"]]) for t in keyed)
+    ):
+        return keyed
+    for name in sorted(set.intersection(*({*table.frame.columns[:_COMPARED]} for table in tables))):
+        first, *others = (cells.text(table.frame[name]) for table in tables)
+        are_ids = all(
+            c.is_unique().all() and _looks_like_ids(c) and not _counts_rows(c) for c in (first, *others)
+        )
+        if are_ids and all(first.is_in(other.implode()).any() for other in others):
+            return [with_key(replace(t, hints={**t.hints, "patient": name}), recipe) for t in tables]
+    return keyed
 
 
 def with_key(table: Table, recipe: Recipe) -> Table:
@@ -33,6 +52,8 @@ def with_key(table: Table, recipe: Recipe) -> Table:
         frame = frame.drop(frame.columns[0])
     if not patient and not sample:
         patient = _unnamed_key(frame)
+    if not (recipe.patient_id or {"patient", "study"} & table.hints.keys() or (patient and sample)):
+        patient, sample = _past_a_row_key(frame, patient, sample)
     if recipe.patient_id == NONE:
         patient = sample = None
     hints = {**table.hints, "patient": patient or "", "sample": sample or ""}
@@ -81,14 +102,35 @@ def _is_row_index(column: pl.Series, id_column: str | None) -> bool:
     return bool(is_count or (id_column and column.name != "index"))
 
 
+def _counts_rows(column: pl.Series) -> bool:
+    numbers = column.cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and (numbers.min(), numbers.max()) == (1, len(numbers))
+
+
+def _past_a_row_key(
+    frame: pl.DataFrame, patient: str | None, sample: str | None
+) -> tuple[str | None, str | None]:
+    """An ID that is new in every row names the row, if patients repeat under another."""
+    if not (key := patient or sample) or frame.width < 4:
+        return patient, sample
+    agreement, other = _likeliest_key(frame.drop(key))
+    return (
+        (other, key) if agreement >= _CLOSE_AGREEMENT and frame[key].is_unique().all() else (patient, sample)
+    )
+
+
+def _likeliest_key(frame: pl.DataFrame) -> tuple[float, str]:
+    candidates = frame.columns if frame.width <= _COMPARED else frame.columns[:_LEADING]
+    return max((_agreement_under(frame, name), name) for name in candidates)
+
+
 def _unnamed_key(frame: pl.DataFrame) -> str | None:
     first, columns = frame[:, 0], names.at_the_ends(frame.columns)
     if _holds_ids(first) and not says("record_number", first.name):
         return first.name
     if numbered := sorted(c for c in columns if says("record_number", c) and _is_varied(frame[c])):
         return min(numbered, key=lambda name: frame[name].null_count())
-    candidates = dict.fromkeys([*columns[:_LEADING], *(columns if len(columns) <= _COMPARED else ())])
-    agreement, name = max((_agreement_under(frame, name), name) for name in candidates)
+    agreement, name = _likeliest_key(frame)
     return name if agreement >= _AGREEMENT else None
 
 
@@ -109,7 +151,7 @@ def _is_varied(column: pl.Series) -> bool:
 def _agreement_under(frame: pl.DataFrame, name: str) -> float:
     """How alike the rows are that share a value of this column, if it looks like an ID."""
     column = frame[name]
-    if not _is_varied(column) or not 10 <= column.n_unique() < len(column) or not _looks_like_ids(column):
+    if not _is_varied(column) or not _looks_like_ids(column) or not 10 <= column.n_unique() < len(column):
         return 0
     others = [other for other in frame.columns[:_COMPARED] if other != name]
     rows = frame.select(name, *others).drop_nulls(name).sort(name)
@@ -125,6 +167,9 @@ def _agreement_under(frame: pl.DataFrame, name: str) -> float:
 
 
 def _looks_like_ids(column: pl.Series) -> bool:
+    first = column.head(50).drop_nulls().cast(pl.String).to_list()
+    if any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell) for cell in first):
+        return False
     distinct = column.drop_nulls().unique()
     typed = cells.read_column(distinct.head(200), Correction())
     if "date" in (typed.kind, typed.awaits) or unit_in_name(column.name) or says("age", column.name):

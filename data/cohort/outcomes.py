@@ -1,6 +1,6 @@
 """Makes each endpoint from its plan and the user's choices, or finds the question that stands in the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -130,7 +130,7 @@ def _as_spelled(draft: Draft, chosen: EndpointChoice) -> EndpointChoice:
 
     changes: dict[str, Any] = {key: spelled(column) for key in _COLUMNS if (column := getattr(chosen, key))}
     changes |= {"event_dates": tuple(map(spelled, chosen.event_dates))} if chosen.event_dates else {}
-    return chosen.model_copy(update=changes)
+    return chosen.model_copy(update=changes | {"also_seen": tuple(map(spelled, chosen.also_seen))})
 
 
 def _in_use(name: str, plan: Plan, chosen: EndpointChoice) -> EndpointChoice:
@@ -153,7 +153,7 @@ def _add(
     draft: Draft, name: str, plan: Plan, chosen: EndpointChoice, fixes: Mapping[str, Correction]
 ) -> None:
     choice = _in_use(name, plan, chosen)
-    ends = [*(choice.event_dates or ()), *filter(None, [choice.last_seen])]
+    ends = [*(choice.event_dates or ()), *filter(None, [choice.last_seen]), *choice.also_seen]
     for column in [choice.time] if choice.time else ends:
         _check_time(draft, name, column, choice, fixes.get(column, Correction()))
     if choice.event and chosen.event_values and chosen.censored_values is None:
@@ -165,13 +165,20 @@ def _add(
     label = choice.label or KNOWN.get(name, (name,))[0]
     rule, sources = _rule(choice, reading.coding), [*filter(None, [choice.start]), *ends]
     title = f"{name}_{reading.unit}" if choice.start else f"{ends[0]} or last contact" if ends else ""
-    time = choice.time or _add_time(draft, title, label, reading.time, f"{name}: {rule}.", sources)
-    event = choice.event or _add_status(draft, name, label, reading.happened, sources)
-    coding = reading.coding or Coding(("event",), ("censored",))
+    time, event, coding = choice.time, choice.event, reading.coding
+    if choice.deaths == "event":
+        sources += filter(None, (time, event))
+        ends += filter(None, (time, event))
+        time, event, coding, title = None, None, None, f"{name}_{reading.unit or 'time'}"
+    time = time or _add_time(draft, title, label, reading.time, f"{name}: {rule}.", sources)
+    event = event or _add_status(draft, name, label, reading.happened, sources)
+    coding = coding or Coding(("event",), ("censored",))
     if chosen.time and not coding.unclassed:
         check_time_of_censored(time, reading.time, reading.happened)
     if not chosen.undated and not any(finding.is_open for finding in findings):
         findings += _untimed_question(name, choice, reading)
+    if not (chosen.deaths or chosen.event or plan.is_named or any(finding.is_open for finding in findings)):
+        findings += _deaths_question(draft, name, choice, reading)
     if not chosen.entry and (entry := times.likely_entry(draft, name, time)):
         findings.append(entry)
     for column in ends:
@@ -183,7 +190,7 @@ def _add(
     draft.endpoints[name] = Endpoint(
         name, label, time, event, events, reading.unit, choice.entry, coding.censored, rule
     )
-    draft.rules[name] = choice.model_copy(update={"event_values": coding.events})
+    draft.rules[name] = choice.model_copy(update={"event_values": (reading.coding or coding).events})
 
 
 def _check_time(draft: Draft, endpoint: str, name: str, choice: EndpointChoice, fix: Correction) -> None:
@@ -199,23 +206,50 @@ def _check_time(draft: Draft, endpoint: str, name: str, choice: EndpointChoice, 
                 f"{column} is a {kind} column, so it cannot give the time of {endpoint}.{advice}"
             )
     if draft.variables[name].kind == "number":
-        is_stated = choice.unit or fix.unit
+        times.units_by_row(draft, name)
         question = times.site_question(draft, name, fix)
-        if question := question or (
-            None if is_stated else times.unit_question(draft, name, times.unit_of(draft, name))
-        ):
+        if not question and not fix.unit:
+            question = times.unit_question(draft, name, choice.unit or times.unit_of(draft, name), endpoint)
+        if question:
             times.hold(draft, question)
 
 
 def _read(draft: Draft, name: str, plan: Plan, choice: EndpointChoice, chosen: EndpointChoice) -> _Reading:
+    reading = _as_recorded(draft, name, plan, choice, chosen)
+    if choice.deaths != "event" or (survival := _survival(draft, reading.unit)) is None:
+        return reading
+    died = (survival.happened & ~reading.happened).fill_null(False)
+    return replace(reading, time=survival.time.zip_with(died, reading.time), happened=reading.happened | died)
+
+
+def _survival(draft: Draft, unit: str) -> _Reading | None:
+    """Overall survival in this unit, if it is settled."""
+    if not (known := draft.endpoints.get("OS")) or not known.event_values or known.time in draft.awaits:
+        return None
+    scale = DAYS_IN[known.unit] / DAYS_IN[unit] if unit and known.unit else 1
+    died = statuses.happened(draft.columns[known.event], Coding(known.event_values, known.censored_values))
+    return _Reading(draft.columns[known.time] * scale, unit, died, None)
+
+
+def _as_recorded(
+    draft: Draft, name: str, plan: Plan, choice: EndpointChoice, chosen: EndpointChoice
+) -> _Reading:
     blank = pl.repeat(None, len(draft.ids), dtype=pl.Float64, eager=True)
     dated = choice.event_dates or ()
     is_dated = _any([draft.columns[c].is_not_null() for c in dated], len(blank))
     is_undated = _any([draft.unknown[c] for c in dated if c in draft.unknown], len(blank))
     coding, findings = None, list[Finding]()
     if choice.event:
+        has_dates = choice.start and not any(
+            column in draft.awaits for column in (choice.start, choice.last_seen)
+        )
+        elapsed = (
+            _elapsed(draft, choice.last_seen, choice.start, "days")
+            if has_dates and choice.last_seen
+            else None
+        )
         status = statuses.Status(
-            name, choice.event, choice.time or choice.last_seen or "", chosen, plan.is_named
+            name, choice.event, choice.time or choice.last_seen or "", chosen, plan.is_named, elapsed
         )
         coding, findings = statuses.classed(draft, status)
         happened = (
@@ -232,19 +266,25 @@ def _read(draft: Draft, name: str, plan: Plan, choice: EndpointChoice, chosen: E
         return _Reading(time, choice.unit or times.unit_of(draft, choice.time), happened, coding, findings)
     assert choice.last_seen
     unit = choice.unit or ("months" if choice.start else times.unit_of(draft, (*dated, choice.last_seen)[0]))
-    if any(column in draft.awaits for column in (choice.start, *dated, choice.last_seen)):
+    seen = (choice.last_seen, *choice.also_seen)
+    if any(column in draft.awaits for column in (choice.start, *dated, *seen)):
         return _Reading(blank, unit, happened, coding, findings)
-    last, *each = (_elapsed(draft, column, choice.start, unit) for column in (choice.last_seen, *dated))
+    last = pl.select(pl.max_horizontal(_elapsed(draft, c, choice.start, unit) for c in seen)).to_series()
+    each = [_elapsed(draft, column, choice.start, unit) for column in dated]
     first = pl.select(pl.min_horizontal(each)).to_series() if each else last
+
+    def reading(undated: str | None) -> _Reading:
+        dates = {"leave_out": blank, "censored": first}.get(undated or "", first.fill_null(last))
+        event = is_dated if undated == "censored" and not coding else happened
+        time = dates.zip_with(is_undated, first).zip_with(event.fill_null(False), last)
+        return _Reading(time, unit, event, coding, findings)
+
     undated = choice.undated
     if is_undated.any() and not undated:
-        undated, finding = _undated(
-            draft, name, choice, is_undated, happened, (first == last).filter(happened & is_dated)
-        )
+        ends_at_event = (first == last).filter(happened & is_dated)
+        undated, finding = _undated(draft, name, choice, is_undated, ends_at_event, reading)
         findings.append(finding)
-    at_event = last.zip_with(is_undated & (undated != "leave_out"), first.set(is_undated, None))
-    time = at_event.zip_with(happened.fill_null(False), last)
-    return _Reading(time, unit, happened, coding, findings)
+    return reading(undated)
 
 
 def _any(masks: list[pl.Series], height: int) -> pl.Series:
@@ -286,8 +326,8 @@ def _undated(
     name: str,
     choice: EndpointChoice,
     is_undated: pl.Series,
-    happened: pl.Series,
     ends_at_event: pl.Series,
+    reading: Callable[[str], _Reading],
 ) -> tuple[Any, Finding]:
     count, column = int(is_undated.sum()), (choice.event_dates or ("",))[0]
     text = f"{column} is unknown for {count:,} of the patients" + " with an event" * bool(choice.event) + "."
@@ -298,17 +338,12 @@ def _undated(
         return "last_seen", Finding(
             "endpoint", f"{text} {choice.last_seen} dates it, as it does the others.", (), patients
         )
-    if count <= _FEW_UNDATED * int(happened.sum()) or (choice.event and not has_last):
+    if count <= _FEW_UNDATED * int(reading("last_seen").happened.sum()) or (choice.event and not has_last):
         return "leave_out", Finding("endpoint", f"{text} They have no time.", (), patients)
-    events, n = int(happened.sum()), happened.count()
-    counts = {"last_seen": (n, events), "leave_out": (n - count, events - count)} | (
-        {} if choice.event else {"censored": (n, events - count)}
-    )
     choices = tuple(
-        Choice(
-            f"{_UNDATED[key]} ({n:,} patients, {events:,} events)", {"endpoints": {name: {"undated": key}}}
-        )
-        for key, (n, events) in counts.items()
+        Choice(f"{label} ({reading(key).counts})", {"endpoints": {name: {"undated": key}}})
+        for key, label in _UNDATED.items()
+        if key != "censored" or not choice.event
     )
     return "last_seen", Finding(
         "endpoint", f"{text} How do they count in {name}?", (), patients, choices, True, name
@@ -344,6 +379,16 @@ def _rival_question(
             )
             for c, reading in zip(candidates, readings, strict=True)
         )
+        if setting == "last_seen":
+            latest = {"last_seen": candidates[0], "also_seen": tuple(candidates[1:])}
+            counts = _read(draft, name, plan, choice.model_copy(update=latest), chosen).counts
+            choices = (
+                Choice(
+                    f"The latest of them: {counts}",
+                    {"endpoints": {name: latest | {"also_seen": [*candidates[1:]]}}},
+                ),
+                *choices,
+            )
         flag = "--time and --event" if choice.time else ""
         return [Finding("endpoint", _RIVALS[setting].format(name), (), (), choices, True, name, flag)]
     return []
@@ -378,6 +423,25 @@ def _untimed_question(name: str, choice: EndpointChoice, reading: _Reading) -> l
     return [Finding("endpoint", text, (), (), choices, True, name)]
 
 
+def _deaths_question(draft: Draft, name: str, choice: EndpointChoice, reading: _Reading) -> list[Finding]:
+    """A flag of progression or recurrence leaves out the deaths that these endpoints count."""
+    if (
+        name not in ("PFS", "DFS", "RFS", "EFS")
+        or not choice.event
+        or not (survival := _survival(draft, reading.unit))
+    ):
+        return []
+    died, events = (survival.happened & ~reading.happened).sum(), reading.happened.sum()
+    if died <= _FEW_UNDATED * int(events):
+        return []
+    choices = (
+        Choice(f"As events ({int(events) + int(died):,} in all)", {"endpoints": {name: {"deaths": "event"}}}),
+        Choice(f"As censored ({events:,} events)", {"endpoints": {name: {"deaths": "censored"}}}),
+    )
+    text = f"{died:,} patients died without an event in {choice.event}. How do those deaths count in {name}?"
+    return [Finding("endpoint", text, (), (), choices, True, name, "--time and --event")]
+
+
 def _pairing_question(name: str, choice: EndpointChoice, reading: _Reading) -> Finding:
     choices = (
         Choice(
@@ -391,10 +455,18 @@ def _pairing_question(name: str, choice: EndpointChoice, reading: _Reading) -> F
 
 def _rule(choice: EndpointChoice, coding: Coding | None) -> str:
     dated, is_classed = choice.event_dates or (), coding and coding.events and not coding.unclassed
-    event = f"{choice.event} is {' or '.join(coding.events)}" if coding and is_classed else ""
-    event = event or (f"{dated[0]} is given" if choice.time and not choice.event else "")
-    ends = [f"the first of {' and '.join(dated)}" if len(dated) > 1 else "".join(dated), choice.last_seen]
-    span = f"From {choice.start or 'day 0'} to {', or else to '.join(filter(None, ends))}"
-    return (f"The time is {choice.time}" if choice.time else span) + f"; an event is where {event}" * bool(
-        event
+    event = (
+        f"{choice.event} is {' or '.join(value or 'blank' for value in coding.events)}"
+        if coding and is_classed
+        else ""
     )
+    event = event or (f"{dated[0]} is given" if choice.time and not choice.event else "")
+    event += ", or a death" * (choice.deaths == "event")
+    seen = " and ".join(filter(None, (choice.last_seen, *choice.also_seen)))
+    ends = [
+        "the first of " * (len(dated) > 1) + " and ".join(dated),
+        "the latest of " * bool(choice.also_seen) + seen,
+    ]
+    span = f"From {choice.start or 'day 0'} to {', or else to '.join(filter(None, ends))}"
+    span = f"The time is {choice.time}" if choice.time else span
+    return f"{span}; an event is where {event}" if event else span

@@ -10,7 +10,7 @@ from cohortlens.data.cohort.samples import RULES, Samples, as_patients, types_in
 from cohortlens.data.findings import Choice, Finding, Question
 from cohortlens.data.meaning import names
 from cohortlens.data.meaning.vocabulary import says
-from cohortlens.data.recipe import Recipe
+from cohortlens.data.recipe import NONE, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
@@ -50,6 +50,8 @@ def one_row_each(table: Table, samples: Samples, recipe: Recipe, ledger: Ledger)
         )
         rows = pl.int_range(1, len(keys) + 1, eager=True).cast(pl.String)
         keys = keys.fill_null(f"({table.name} row " + rows + ")")
+    if keys.str.contains("[a-z]").any() and (upper := keys.str.to_uppercase()).n_unique() < keys.n_unique():
+        keys = keys.to_frame("key").select(pl.col("key").min().over(upper)).to_series()
     patients = keys
     if not table.hints["patient"]:
         patients = samples.describe(keys)["patient"]
@@ -140,6 +142,7 @@ def settle(frame: pl.DataFrame, source: str, recipe: Recipe, ledger: Ledger) -> 
             )
             text = f"{found}: {listing}. Correct them, choose another patient ID, or say what to keep."
             choices = tuple(Choice(label, {"conflicts": rule}) for rule, label in _KEPT.items())
+            choices += (Choice(f"Each row is a different patient ({frame.height:,})", {"patient_id": NONE}),)
             raise Question(Finding("patients", text, choices=choices, is_open=True))
         rule = "count as missing" if recipe.conflicts == "blank" else f"are the {recipe.conflicts} row's"
         ledger.notes.append(f"{found}. Those values {rule}.")

@@ -12,6 +12,7 @@ from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.meaning.vocabulary import says
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells, dates, levels, numbers
@@ -44,6 +45,13 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
     for name, typed in zip(table.frame.columns, columns, strict=True):
         label, unit = names.label_and_unit(table.labels.get(name) or name)
         role = names.role(name, label)
+        # The date of the last phone contact is no phone number.
+        if (
+            role == "identifier"
+            and "date" in (typed.kind, typed.awaits)
+            and not says("birth_date", name, label)
+        ):
+            role = "after_baseline" if says("last_seen_date", name) else "baseline"
         role = recipe.columns.get(name, _INFERRED).role or (
             role if role == "identifier" else stated.get(name, role)
         )

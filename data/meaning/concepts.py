@@ -17,6 +17,8 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 _BY_LEVELS = 9
 _MOST_ARMS = 8
 _MOST_LEVELS = 30
+# An arm can be a limb, or part of a chromosome.
+_SIDES = "left|right|both|bilateral|l|r|\\d* ?[pq]"
 _MAY_BE_LATER = ("response", "radiotherapy")
 _STAGES = {"0": "0", "1": "I", "2": "II", "3": "III", "4": "IV"} | {
     r: r.upper() for r in ("i", "ii", "iii", "iv")
@@ -72,7 +74,9 @@ def find_arm(draft: Draft) -> None:
     ranked = [
         (rank, v.name)
         for v in draft.variables.values()
-        if 2 <= len(v.levels) <= _MOST_ARMS and (rank := CONCEPTS["arm"].rank(v.name, v.label)) is not None
+        if 2 <= len(v.levels) <= _MOST_ARMS
+        and not _fit(_SIDES, v.levels)
+        and (rank := CONCEPTS["arm"].rank(v.name, v.label)) is not None
     ]
     if ranked:
         arm = draft.variables[min(ranked)[1]]

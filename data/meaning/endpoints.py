@@ -18,16 +18,15 @@ from cohortlens.data.values.units import TIME_UNIT, unit_in_name
 KNOWN = {
     "OS": (
         "Overall survival",
-        "overall( survival)?|os survival|gesamtuberleben|survie globale|supervivencia global|"
-        "sopravvivenza globale",
-        "vital|death|dead(status)?|died|deceased|(dead|death) (or )?alive|alive (or )?dead|mortality|"
-        "expired|tod|"
-        "verstorben|vitalstatus|deces|decede|muerte|exitus|fallecido|decesso|obito|(all|"
-        "any) cause (death|mortality)",
+        "overall( survival)?|os survival|gesamtuberleben|sg|"
+        "(survie|supervivencia|sopravvivenza|sobrevida) globale?",
+        "vital|vitalstatus|(any |all |overall )?(cause )?(death|mortality)|dead(status)?|died|deceased|"
+        "(dead|death) (or )?alive|alive (or )?dead|expired|"
+        "tod|verstorben|deces|decede|muerte|exitus|fallecido|decesso|obito",
     ),
     "PFS": (
         "Progression-free survival",
-        "progress(ion)? free( survival)?",
+        "progress(ion)? free( survival)?|slp|ssp",
         "(disease )?progress(ion|ed)?( or death)?",
     ),
     "DFS": ("Disease-free survival", "disease free( survival)?", ""),
@@ -60,10 +59,13 @@ _STATUS = re.compile(
     r"^f(u)?stat$|^cens"
 )
 _FILLER = re.compile(r"\b(of|to|in|from|at|en|de|date|is|still|currently|y n|yes no|0 1|1 0|[dmy]$)\b")
-_LIVING = r"surv(ival)?|uberleben|survie|supervivencia|sopravvivenza|nachbeobachtung"
+_LIVING = r"surv(ival)?|uberleben|survie|supervivencia|sopravvivenza|sobrevida|nachbeobachtung"
 _GENERIC = re.compile(
-    rf"|{_LIVING}|fu|s|last( (fu|contact|known))?|outcome|patient|obs(erved)?|alive|survived|current"
+    rf"|{_LIVING}|fu|s|last( (fu|contact|known))?|outcome|patient|obs(erved)?|(alive|living)( last( fu|"
+    r" contact)?)?|survived|current"
 )
+# What "months from diagnosis to death or last contact" and REDCap's "death___1" hold besides the death.
+_SPAN = re.compile(r"^(dx|diagnosis|surgery|randomi[sz]ation|enrol\w+)\b|\bor( last( \w+)?)?$| 1$")
 _GLUED = re.compile(r"^(os|pfs|dfs|rfs|dss|efs)(?=(time|stat|status|event|cens|months|days|years)$)")
 _EVENT_TERMS = {"OS": "death_date", "PFS": "progression_date", "RFS": "recurrence_date"}
 # A date that starts the clock is known for about as many patients as the best-filled one.
@@ -97,9 +99,40 @@ def plans(draft: Draft, parameters: Sequence[str] = ()) -> dict[str, Plan]:
         )
         # Beside a survival time that the file gives, one that needs a question would only be a burden.
         if plan and not ("survival" in found and plan.rivals):
-            counts_deaths = name == "OS" or plan.choice.event or len(plan.choice.event_dates or ()) > 1
+            counts_deaths = (
+                name == "OS"
+                or plan.choice.event
+                or any(says("death_date", d) for d in plan.choice.event_dates or ())
+            )
             found[name if counts_deaths else {"PFS": "TTP", "RFS": "TTR"}[name]] = plan
-    return found
+    found = found or _by_their_words(draft)
+    return dict(sorted(found.items(), key=lambda item: item[0] not in ("survival", "OS")))
+
+
+def _by_their_words(draft: Draft) -> dict[str, Plan]:
+    """As a last resort, the one column that tells who died, with any time that has a unit."""
+    events = [
+        name
+        for name in _clinical(draft, "category")
+        if stem_of(name) == "OS"
+        or {*map(statuses.says_dead, draft.variables[name].levels[:8])} == {True, False}
+    ]
+    times = [
+        name
+        for name in _filled(draft, _clinical(draft, "number"))
+        if unit_in_name(name)
+        and not draft.variables[name].concept
+        and not re.search(r"\b(age|years?|birth)\b", words(name))
+    ]
+    if len(events) != 1 or not times:
+        return {}
+    return {
+        "OS": Plan(
+            EndpointChoice(time=times[0], event=events[0]),
+            _contested({"time": times}),
+            is_doubtful=len(times) == 1,
+        )
+    }
 
 
 def ending(name: str, time: str) -> statuses.Ending:
@@ -116,6 +149,8 @@ def tells_of_life(time: str) -> bool:
 def stem_of(header: str) -> str:
     """What a header names besides a time or a status: a key of KNOWN, other words, or nothing."""
     stem = " ".join(_FILLER.sub(" ", _STATUS.sub(" ", _TIME.sub(" ", _text(header)))).split())
+    if re.search(r"\b(death|dead|died)\b", stem):
+        stem = " ".join(_SPAN.sub(" ", stem).split())
     for key, (_, spelled_out, event) in KNOWN.items():
         if stem and re.fullmatch(
             f"{key.lower()}|({key.lower()} )?({spelled_out}|{event})( {key.lower()})?", stem
@@ -165,6 +200,10 @@ def _by_stem(draft: Draft) -> tuple[Stems, Stems]:
             ]
             if spare:
                 own[stem] = sorted(name for key in spare for name in own.pop(key))
+    # DFS goes with a flag of recurrence. Whether deaths count too is tested later.
+    for stem in ("DFS", "EFS"):
+        if stem in times and stem not in states and "RFS" in states and "RFS" not in times:
+            states[stem] = states.pop("RFS")
     only_last_seen = all(says("last_seen_date", name) for name in times.get("", ()))
     if "" in states and "OS" in times and "OS" not in states and only_last_seen:
         states["OS"] = states.pop("")
@@ -260,6 +299,13 @@ def _dates_events(draft: Draft, date: str, event: str, stem: str) -> bool:
     )
 
 
+def _dates_the_censored(draft: Draft, date: str, event: str, stem: str) -> bool:
+    """A date of progression that patients without one have too is that of their last assessment."""
+    coding = statuses.read(event, draft.variables[event].levels, stem, draft.variables[event].label)
+    dates = draft.columns[date].filter(draft.columns[event].cast(pl.String).is_in(coding.censored))
+    return dates.count() > len(dates) / 2
+
+
 def _from_dates(draft: Draft, name: str, candidates: list[str]) -> Plan | None:
     """From a start date to the event's date, or else to the date of last contact."""
     dates = _clinical(draft, "date")
@@ -278,6 +324,8 @@ def _from_dates(draft: Draft, name: str, candidates: list[str]) -> Plan | None:
     if name != "OS":
         last_seen = [d for d in dates if says("last_assessment_date", d)] or last_seen
     events = _best_statuses(draft, name, candidates)
+    if name != "OS" and own and events and _dates_the_censored(draft, own[0], events[0], name):
+        either, own = own[:1], []
     if events and either and not own:
         last_seen = either
     elif not own and not (events and name == "OS"):
@@ -291,7 +339,8 @@ def _from_dates(draft: Draft, name: str, candidates: list[str]) -> Plan | None:
     ]
     if not starts or not last_seen:
         return None
-    ends = [(d,) if name == "OS" else (d, *deaths[:1]) for d in _filled(draft, own)]
+    spread = [d for d in dates if name == "RFS" and says("metastasis_date", d) and d not in (*own, *starts)]
+    ends = [(d,) for d in _filled(draft, own)] if name == "OS" else [(*own, *spread, *deaths[:1])] * bool(own)
     # A flag of recurrence alone leaves out the deaths that the dates count.
     events = [event for event in events if name == "OS" or not own or _is_named_for(name, event)]
     last_seen = _latest(draft, last_seen)

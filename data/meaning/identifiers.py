@@ -32,7 +32,7 @@ def are_record_numbers(column: pl.Series) -> bool:
     if (
         len(numbers) < _FEWEST
         or not (numbers.head(50) % 1 == 0).all()
-        or vocabulary.says("measure", column.name)
+        or any(vocabulary.says(term, column.name) for term in ("measure", "age"))
     ):
         return False
     low, high = numbers.quantile(0.05) or 0, numbers.quantile(0.95) or 0
@@ -41,11 +41,8 @@ def are_record_numbers(column: pl.Series) -> bool:
         return False
     distinct = numbers.n_unique()
     is_counter = distinct == len(numbers) and high - low <= 2 * distinct
-    return is_counter or (
-        distinct >= _NEAR_UNIQUE * len(numbers)
-        and low >= 10_000
-        and (low >= 100_000 or (is_named is not None and bool(is_named)))
-    )
+    is_long = low >= 100_000 or (low >= 10_000 and (bool(is_named) or high < 100_000))
+    return is_counter or (is_long and distinct >= _NEAR_UNIQUE * len(numbers))
 
 
 def _why(draft: Draft, variable: Variable) -> str:

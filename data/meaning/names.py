@@ -16,6 +16,7 @@ _LEGENDS = (
     (rf"{_CODE} ?[=:] ?([^\W\d][^,;=:|()\[\]{{}}]*?)(?= *(?:[,;|/)\]}}]|$)| -?\w ?[=:])", False),
     (r"([^\W\d][^,;=:|/()\[\]{}]*?) ?[=:] ?(-?\d+)\b", True),
     (r"(?<=[(\[,;/]) ?(\d)[ -]+([^\W\d][^,;/()\[\]\d]*)(?=[,;/] ?\d|(?<=\D{3})[)\]])", False),
+    (r"(?i)(?<=[ :(])(\d) (dead|died|deceased|alive|living|censored|event|yes|no)\b", False),
 )
 
 # The abbreviations of trial datasets, spelled out.

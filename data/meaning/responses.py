@@ -11,12 +11,14 @@ from cohortlens.data.variables import Variable
 
 _SURE = r"(confirmed |best |radiologic(al)? )?"
 _RESPONDED = (
-    r"(c|s|n|i|ir|m|p)? ?cr( ?[ih])?|(c|i|ir|m|n)? ?pr|vgpr|[cp]mr|responders?|(objective )?response|"
+    r"(c|s|n|i|ir|m|p)? ?cr( ?[ih])?|(c|i|ir|m|n)? ?pr|vgpr|[cp]mr|responders?|(objective )?response|r[cp]|"
+    r"(respuesta|reponse|risposta|remission) (complet[ae]|partielle|parcial|parziale)|"
     r"((stringent |near |very good )?(complete|partial)( metabolic)? (response|remission))"
 )
 _DID_NOT = (
     r"(c|i|ir)? ?[sp]d|i ?[uc]pd|[sp]md|n ?mr|non ?cr non ?pd|nn|nc|no (change|response)|non ?responders?|"
     r"(stable|progressive)( metabolic)?( disease)?|(clinical |disease )?progression( of disease| disease)?|"
+    r"e[ep]|pe|m[sp]|(enfermedad|maladie|malattia) (estable|stable|stabile|progresiva|progressive)|"
     r"progressed|refractory|(early )?death"
 )
 _UNEVALUABLE = r"ne|nd|(not |in|un|non ?)(evaluable|assessable|evaluated|assessed)|unknown|missing|not done"

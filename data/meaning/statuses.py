@@ -14,7 +14,7 @@ from cohortlens.data.values.missing import UNKNOWN
 Ending = str
 Basis = Literal["words", "header", "convention"]
 # dead: yes or no. disease: none, stable, present, progressed, local or distant. cause: cancer, other or
-# unknown. event: yes or no, where the value says no more than that.
+# unknown. event: yes or no, where the value says no more than that. contact: ended.
 Facts = dict[str, str]
 
 _YES = "1|yes|y|true|t|x|positive|pos|present|checked|ja|j|oui|si|sim|ano|tak|da|是|あり|有"
@@ -41,7 +41,7 @@ _PHRASES: tuple[tuple[str, Facts], ...] = (
     (rf"{_NOT} events?|events? {_AFTER_NOT}|censor(ed|ing)?|zensiert|censure|censurado", {"event": "no"}),
     (
         r"lost( to)?( follow ?up| fu)?|lt?fu|withdr[ae]wn?( consent)?|ongoing|on study|end of study",
-        {"event": "no"},
+        {"contact": "ended"},
     ),
     (rf"({_OF} )?(unknown|missing unknown) (causes?|cod)|cause unknown", {"cause": "unknown"}),
     (
@@ -116,7 +116,7 @@ def read(header: str, values: Iterable[str], ending: Ending, label: str = "") ->
 @lru_cache(maxsize=1024)
 def alternatives(value: str) -> tuple[Facts, ...]:
     """The facts of each part of "Recurred/Progressed" or "Alive or dead of other cause". None if unread."""
-    text = re.sub(r"(?i)\bw/o\b", "without", re.sub(r"^\d+ ?[:=.-] ?", "", value))
+    text = re.sub(r"(?i)\bw/o\b", "without", re.sub(r"^\d+ ?[:=.,-] ?", "", value))
     text = re.sub(r"(?i)\bw/", "with ", text).replace("issing/unknown", "issing unknown")
     text = re.sub(r"\(?([-+−])\)?$", lambda sign: " positive" if sign[1] == "+" else " negative", text)
     parts = [words(part) for part in re.split(r"(?i)/|\bor\b", text)]
@@ -154,8 +154,10 @@ def _facts(text: str) -> Facts:
 
 def _ends(facts: Facts, ending: Ending) -> bool | None:
     dead, disease, cause, event = (facts.get(key) for key in ("dead", "disease", "cause", "event"))
-    if event == "no" or not (dead or disease):
-        return None if event is None else event == "yes"
+    if event == "no":
+        return None if dead == "yes" and ending in ("OS", "") else False
+    if not (dead or disease):
+        return True if event else False if "contact" in facts else None
     if ending in ("OS", "DSS", "") and dead == "no":
         return None if (ending, disease) == ("", "progressed") else False
     if ending == "DSS":

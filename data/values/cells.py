@@ -121,7 +121,7 @@ def _category_or_text(cells: pl.Series, distinct: pl.Series, fix: Correction) ->
     kept = set(map(levels.folded, fix.keep))
     # Among best responses, not evaluable is a result.
     kept |= {"not evaluable"} if vocabulary.says("response", cells.name) else set()
-    unknown = [x for x in distinct if x.casefold() in missing.UNKNOWN and levels.folded(x) not in kept]
+    unknown = [x for x in distinct if missing.is_unknown(x) and levels.folded(x) not in kept]
     # Beside a lone "Yes" a blank means no, so the unknown must stay apart from the blanks.
     if not unknown or (len(distinct) == len(unknown) + 1 and cells.has_nulls()):
         return category(cells, distinct)

@@ -60,6 +60,7 @@ _EARLIEST, _LATEST = datetime.date(1900, 1, 2), datetime.date(2900, 1, 1)
 _PLACEHOLDERS = (datetime.date(2099, 12, 31), datetime.date(2100, 1, 1), datetime.date(2099, 1, 1))
 # The first days of Unix, SAS and the Mac, which can also be birthdays.
 _EPOCHS = (datetime.date(1970, 1, 1), datetime.date(1960, 1, 1), datetime.date(1904, 1, 1))
+_FAR = datetime.timedelta(3652)
 
 
 def read(cells: pl.Series, fix: Correction) -> Typed | None:
@@ -69,7 +70,8 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
         return None
     bare = _bare(distinct)
     day_first = day_comes_first(distinct) if fix.day_first is None else fix.day_first
-    if day_first is None and bare.str.contains(_NUMERIC).any():
+    is_placeholder = bare.str.contains(r"^0+([-/.]0+)*$|9999")
+    if day_first is None and bare.filter(~is_placeholder).str.contains(_NUMERIC).any():
         question = DAY_QUESTION.format(cells.name)
         answers = {
             "Day first: 03/04 is 3 April": {"day_first": True},
@@ -80,7 +82,7 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
     numeric = _NUMERIC.replace("first", order[0]).replace("second", order[1])
     serial = bare.str.extract(_SERIAL).cast(pl.Int32, strict=False) - _SPREADSHEET_DAY_OF_1970
     exact = _first_reading(bare, (*_FORMS, numeric, _COMPACT)).fill_null(serial.cast(pl.Date))
-    exact = exact.zip_with(~bare.str.contains(r"^0+([-/.]0+)*$|9999"), pl.Series([_LATEST]))
+    exact = exact.zip_with(~is_placeholder, pl.Series([_LATEST]))
     found = exact.fill_null(_first_reading(bare, _TO_THE_MONTH)) if exact.has_nulls() else exact
     if not found.count():
         return None
@@ -112,10 +114,8 @@ def _matching(sample: pl.Series, *forms: str) -> int:
 def checked(typed: Typed, fix: Correction) -> Typed:
     """Without placeholders such as 9999-12-31. A few dates in the future are a question."""
     dates, name = typed.values, typed.values.name
-    is_epoch = dates.is_in(_EPOCHS)
     is_placeholder = ~dates.is_between(_EARLIEST, _LATEST, "left") | dates.is_in(_PLACEHOLDERS)
-    if is_epoch.any() and not (dates.filter(~is_epoch & ~is_placeholder).dt.year() < 1980).any():
-        is_placeholder |= is_epoch
+    is_placeholder |= _lone_extreme(dates.set(is_placeholder.fill_null(False), None))
     if is_placeholder.any():
         note = f"In {name}, placeholders such as 9999-12-31 count as no date (n = {is_placeholder.sum():,})."
         dates = dates.set(is_placeholder.fill_null(False), None)
@@ -135,6 +135,21 @@ def checked(typed: Typed, fix: Correction) -> Typed:
     return asking(
         dates, "date", "dates", f"{name} lies in the future for {count:,} of the patients.", answers
     )
+
+
+def _lone_extreme(dates: pl.Series) -> pl.Series:
+    """One day, ten years before or after all others, that recurs or is a system's first."""
+    found = pl.repeat(False, len(dates), eager=True)
+    for day in {dates.min(), dates.max()} - {None}:
+        is_day = dates == day
+        others = dates.filter(~is_day)
+        if (
+            (day in _EPOCHS or is_day.sum() > 2)
+            and len(others)
+            and ((others - dates.filter(is_day)[0]).abs() > _FAR).all()
+        ):
+            found |= is_day.fill_null(False)
+    return found
 
 
 def are_numbered(numbers: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """The marks, words and numbers that stand for a missing value."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ _WORDS = (
     "unknown, unk, nk, n/k, not known, not reported, not available, missing, not done, "
     "not evaluable, not evaluated, not assessed, not applicable, pending, indeterminate, "
     "not recorded, not stated, not specified, not documented, not tested, no data, not asked, "
+    "missing data, data missing, missing value, unknown status, not entered, not obtained, unsure, "
     "not answered, no answer, not collected, not performed, not determined, not measured, "
     "not provided, no information, undetermined, unavailable, unreported, untested, refused, "
     "declined, patient refused, declined to answer, prefer not to say, prefer not to answer, "
@@ -31,11 +33,34 @@ UNKNOWN = frozenset(_WORDS.split(", "))
 PERHAPS_UNKNOWN = UNKNOWN | {"ne", "nd"}
 NEVER_A_NUMBER = PERHAPS_UNKNOWN | {"-", "none", "inf", "-inf", "infinity", "n/d", "n.d."}
 # From the outside in, so that 99 is judged once 999 is gone.
-_CODES = (999999, 99999, 9999, -9999, 9998, 8888, 999.9, 999, -999, 998, 997, 888, 777, 99, -99, -98, 88, -88)
-_SMALL_CODES = (9, -9, -8, -7, -1)
+_CODES: tuple[float, ...] = (
+    999999,
+    99999,
+    9999,
+    -9999,
+    9998,
+    8888,
+    999.9,
+    999,
+    -999,
+    998,
+    997,
+    990,
+    888,
+    777,
+)
+_CODES += (99, 98, -99, -98, 88, -88)
+_SMALL_CODES = (9, -9, -8, -7, -1, 0)
 # A code lies this many times beyond every other value, or is this many times as common as its neighbors.
 _FAR, _SPIKE = 3, 4
 _FEWEST_OTHERS = 5
+# An age of 0 beside none below this is no infant's.
+_ADULT = 12
+
+
+def is_unknown(level: str) -> bool:
+    """Also with its code, as in "9 - Unknown"."""
+    return re.sub(r"^-?\d+ ?[-:=,.] ?", "", level.casefold()) in UNKNOWN
 
 
 def without_codes(typed: Typed, fix: Correction, label: str) -> Typed:
@@ -44,6 +69,8 @@ def without_codes(typed: Typed, fix: Correction, label: str) -> Typed:
     every = values.to_numpy()
     extreme = every[(every >= 88) | (every < 0) | (every == 9)]
     present = set(extreme[np.isin(extreme, (*_CODES, *_SMALL_CODES))].tolist())
+    is_never_zero = vocabulary.says("body_size", name, label) or vocabulary.says("age", name)
+    present |= {0} if is_never_zero and (every == 0).any() else set()
     if present:
         # 9, 88 and 99 are plain values where larger ones occur.
         largest = every[~np.isin(every, [*present]) & (every < 100)].max(initial=0)
@@ -82,6 +109,8 @@ def _is_a_code(
     if others.is_empty():
         return False
     low, high = others.quantile(0) or 0, others.quantile(1) or 0
+    if code == 0:
+        return len(others) >= _FEWEST_OTHERS and low >= _ADULT
     if possible and not possible[0] <= code <= possible[1] and possible[0] <= low and high <= possible[1]:
         return True
     if len(others) < _FEWEST_OTHERS:

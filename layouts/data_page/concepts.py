@@ -33,7 +33,7 @@ def layout(cohort: Cohort) -> list[Any]:
         for v in cohort.variables.values()
         if v.block in CLINICAL_BLOCKS
         and v.kind in ("number", "category")
-        and not v.sources
+        and not (v.sources or v.concept)
         and v.role in ("baseline", "after_baseline")
     ]
     fields = []

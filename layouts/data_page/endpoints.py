@@ -94,6 +94,9 @@ def _editor(cohort: Cohort, draft: Draft, endpoint: Endpoint) -> list[Any]:
         ),
         field("Label", text_box(endpoint.label), sets(*path, "label")),
     ]
+    if rule.deaths:
+        counted = select({"event": "an event", "censored": "censored"}, rule.deaths)
+        fields.append(field("A death is", counted, sets(*path, "deaths")))
     if rule.event:
         chosen = html.Div(_statuses(cohort, endpoint, rule), className="toggles")
         fields.append(html.Div([html.Span("The event is"), chosen], className="entry wide"))
@@ -116,10 +119,12 @@ def _clock(draft: Draft, name: str, rule: EndpointChoice) -> list[Any]:
         if rule.start
         else []
     )
-    for place, column in enumerate((*dated, "")[: max(len(dated), 2)]):
+    for place, column in enumerate((*dated, "")):
         marks = does("event_date", endpoint=name, before=dated[:place], after=dated[place + 1 :])
         fields.append(
-            field("Or else" if place else "Event date", select(_optional(columns, key=""), column), marks)
+            field(
+                "Or, if earlier" if place else "Event date", select(_optional(columns, key=""), column), marks
+            )
         )
     return [*fields, field("Last seen", column_box(columns, value=rule.last_seen), sets(*path, "last_seen"))]
 
@@ -127,7 +132,7 @@ def _clock(draft: Draft, name: str, rule: EndpointChoice) -> list[Any]:
 def _statuses(cohort: Cohort, endpoint: Endpoint, rule: EndpointChoice) -> list[html.Button]:
     """With two values a click picks one. With more, it adds or removes one."""
     counts = dict(
-        cells.text(cohort.column(endpoint.event))
+        cells.text(cohort.column(rule.event or endpoint.event))
         .drop_nulls()
         .alias("status")
         .value_counts()

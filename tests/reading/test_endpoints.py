@@ -64,7 +64,9 @@ DATES = {"Date of diagnosis": dated(0), "Date of death": dated(where=DIED), "Las
         {"Last infusion date": dated(0.3)},
         {"Date form entered": dated(1.4), "Radiotherapy start": dated(0.2, np.arange(N) % 3 == 0)},
         {"Date of death": dated(where=DIED, blank="9999-12-31")},
-        {"Date of death": dated(where=DIED, blank="1900-01-01")},
+        {"Date of death": dated(where=DIED, blank="1901-01-01")},
+        {"Date of death": dated(where=DIED, blank="00/00/0000")},
+        {"Date of last contact attempt": dated(1.5)},
         {name: [day.replace("-", "") for day in days] for name, days in DATES.items()},
     ],
 )
@@ -139,3 +141,66 @@ def test_a_disguised_cohort_gives_the_truth_or_a_question(tmp_path):
     outcomes = [disguises.outcome(seed, tmp_path) for seed in range(10_000, 10_100)]
     assert set(outcomes) == {"true", "question"}
     assert outcomes.count("question") < 20
+
+
+def test_a_death_after_contact_was_lost_is_a_death_and_a_blank_beside_alive_is_asked_about(read):
+    assert_true(read(os_months=MONTHS, status=coded("Withdrew consent, died", "Lost to follow-up")))
+    assert_true(answered(lambda recipe: read(recipe, os_months=MONTHS, alive=coded("", 1)), "had the event"))
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "values"),
+    [
+        ("Months from dx to death or last contact", "status", ("Dead", "Alive")),
+        ("os_months", "alive_at_last_fu", (0, 1)),
+        ("os_months", "Status: 0 dead 1 alive", (0, 1)),
+        ("os_months", "death___1", (1, 0)),
+        ("SG (meses)", "Exitus", ("Sí", "No")),
+        ("pfs_months", "pfs_cnsr", (0, 2)),
+        ("os_months", "vital_status", ("1, Dead", "0, Alive")),
+    ],
+)
+def test_everyday_headers_make_an_endpoint(read, time, status, values):
+    assert_true(read(**{time: MONTHS, status: coded(*values)}))
+
+
+def test_a_registrys_vital_status_of_1_for_alive_is_asked_about(read):
+    columns = {"Date of diagnosis": dated(0), "Date of last contact": dated(), "Vital status": coded(0, 1)}
+    assert_true(answered(lambda recipe: read(recipe, **columns), "0 is the event"))
+
+
+def test_the_first_recurrence_of_any_kind_and_the_latest_contact_count(read):
+    odd = np.arange(N) % 2 == 1
+    recurrences = {
+        "Local recurrence date": dated(where=DIED & odd),
+        "Distant metastasis date": dated(where=DIED & ~odd),
+    }
+    assert_true(read(**{"Date of surgery": dated(0), "Last follow-up": dated()}, **recurrences), "TTR")
+    contacts = {"Last seen alive": dated(where=odd), "Last phone contact": dated(where=~odd)}
+    assert_true(answered(lambda recipe: read(recipe, **DATES | contacts), "latest"))
+
+
+def test_a_flag_of_progression_says_which_dates_are_events_and_deaths_are_asked_about(read):
+    progressed = DIED & (np.arange(N) % 3 > 0)
+    columns = DATES | {"progression_date": dated(), "progressed": progressed.astype(int)}
+    assert_true(answered(lambda recipe: read(recipe, **columns), "As events"), "PFS")
+    censored = answered(lambda recipe: read(recipe, **columns), "As censored")
+    assert cohortlens.run("survival", censored, endpoint="PFS").summary["events"] == progressed.sum()
+
+
+def test_a_unit_for_each_row_or_each_study_is_applied(read):
+    odd = np.arange(N) % 2 == 1
+    assert_true(
+        read(
+            os_time=np.where(odd, DAYS, MONTHS),
+            os_time_unit=np.where(odd, "days", "months"),
+            dead=coded(1, 0),
+        )
+    )
+    assert_true(
+        read(
+            os_days=np.where(odd, DAYS.astype(str), ""),
+            os_months=np.where(odd, "", MONTHS.astype(str)),
+            dead=coded(1, 0),
+        )
+    )

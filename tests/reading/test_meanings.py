@@ -19,7 +19,7 @@ def test_a_limit_lies_beyond_its_number_in_filters_and_cuts(read):
     assert cohort.codes("band").tolist() == [0, 1, 1, 1, 2, 2, 2, 0]
 
 
-@pytest.mark.parametrize("code", [999, -99, 9999])
+@pytest.mark.parametrize("code", [999, -99, 9999, 0])
 def test_a_code_for_missing_is_left_out_and_the_result_says_so(read, code):
     result = cohortlens.run("cox", read(**FOLLOWED, weight=[code] * 4 + [*AGES[4:]]), covariates="weight")
     assert result.n == N - 4
@@ -59,6 +59,7 @@ def test_the_usual_factors_are_the_same_in_any_order_and_spelling(read):
         "pStage": [
             f"{['I', 'II', 'III', 'IV'][stage - 1]}{'AB'[n % 3 > 0]}" for n, stage in enumerate(STAGES)
         ],
+        "CKD stage": STAGES[::-1],
         "MALE": (SEXES == "M").astype(int),
         "Alter": AGES,
     }
@@ -87,6 +88,8 @@ def test_what_was_not_known_at_baseline_is_found_by_name_or_by_its_values():
         "v2": (spread < time).astype(int),
         "v3": np.where((time > 9) & (random.random(400) < 0.6), "given", "not given"),
         "v4": random.choice(["TUMOR FREE", "WITH TUMOR"], 400),
+        "v5": np.round(time * random.uniform(0.7, 1.3, 400)),
+        "v6": np.where(death < closing, 2, 1),
         "Best % change": random.normal(size=400),
         "_d": random.integers(2, size=400),
     }

@@ -87,3 +87,22 @@ def test_identifiers_are_found_by_content_and_stay_out_until_admitted():
     assert {v.name for v in cohort.variables.values() if v.role == "identifier"} == set(private)
     admitted = cohortlens.from_frame(table, recipe={"columns": {"Kennung": {"role": "baseline"}}})
     assert admitted.variable("Kennung").role == "baseline"
+
+
+def test_a_running_number_or_a_change_of_case_hides_no_repeated_patient():
+    table = repeated(TABLE.with_columns(donor=pl.Series(IDS)))
+    assert_true(cohortlens.from_frame(table.with_row_index("ID", 1)))
+    assert_true(
+        cohortlens.from_frame(
+            table.with_columns(patient_id=pl.Series([*IDS, *map(str.lower, IDS[10:35])])).drop("donor")
+        )
+    )
+
+
+def test_tables_with_their_own_running_numbers_join_by_the_id_that_they_share(write):
+    first = TABLE.with_columns(Code=pl.Series(IDS))
+    second = first.select("Code", ldh=pl.col("age") * 3).reverse()
+    cohort = cohortlens.load(
+        *(write(f"{n}.csv", t.with_row_index("No", 1).write_csv()) for n, t in enumerate((first, second)))
+    )
+    assert cohort.numbers("ldh").tolist() == (AGES * 3).tolist()
