@@ -148,7 +148,7 @@ def _edited(review: Review, asked: Asked) -> Recipe:
         case "underive":
             return editing.without_step(recipe, asked["name"])
         case "replay":
-            return updating.read(str(value)).recipe
+            return updating.read(_dataset({"dataset": value})).recipe
         case "reset":
             return Recipe()
     raise InputError("The Data page has no such action.")

@@ -148,7 +148,8 @@ def proof() -> flask.Response:
     """The first page as the file will have it."""
     export = Export(posted(Order))
     svgs = export.drawn
-    pages = export.document.pages(svgs)
+    if not (pages := export.document.pages(svgs)):
+        raise InputError("This format has no page to show.")
     return as_json(
         for_screen(pages[0], svg.figures(pages, svgs)) | {"cautions": export.document.cautions(svgs)}
     )

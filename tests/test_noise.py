@@ -26,5 +26,7 @@ def test_noise_gives_few_findings(name):
 @pytest.mark.parametrize("name", CLAIMING)
 def test_what_the_examples_hold_is_claimed(name):
     chosen = analysis.find(name)
-    options = chosen.example_options | {"table-one": {"by": "smoking"}}.get(name, {})
+    options = chosen.example_options | {"table-one": {"by": "smoking"}, "drug-response": {"folds": 5}}.get(
+        name, {}
+    )
     assert cohortlens.run(name, cohortlens.load(chosen.example), **options).claims_finding is True

@@ -120,7 +120,9 @@ def _checksum(result: Result, exhibit: Exhibit) -> str:
     if table is not None and PATIENT in table.columns and table.width > 1:
         # Patients are listed in the file's order, which is no part of a finding.
         table = table.drop(PATIENT).sort(pl.all())
-    shown = exhibit.spec["data"] if table is None else tables.readable(table.head(2000))
+    # A mark's link holds its patient's row, which is no part of a finding either.
+    drawn = [{k: v for k, v in trace.items() if k != "customdata"} for trace in exhibit.spec.get("data", ())]
+    shown = drawn if table is None else tables.readable(table.head(2000))
     return hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12]
 
 

@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 # Chance gives a group so late a first death this seldom, so 100 variables raise no false alarm.
 _SELDOM = 1e-4
 _FEWEST = 8
+# A study may leave out deaths in the first weeks. So few events are no sign of a later measurement.
+_EARLY_SHARE = 0.05
 _MOST_LEVELS = 8
 # Another event's time equals the follow-up time of those who did not have that event.
 _EQUAL_SHARE = 0.15
@@ -124,7 +126,8 @@ def _events_before_the_first(member: NDArray[np.bool_], time: Floats, event: NDA
     A good prognosis lowers the hazard at all times. Immortal time makes it zero at first.
     """
     own = time[member & event]
-    if len(own) < _FEWEST / 2 or (early := int(np.count_nonzero(event & (time < own.min())))) < _FEWEST:
+    early = int(np.count_nonzero(event & (time < own.min()))) if len(own) >= _FEWEST / 2 else 0
+    if early < max(_FEWEST, _EARLY_SHARE * int(event.sum())):
         return 0
     order = np.argsort(time[event], kind="stable")
     ends, is_own = time[event][order], member[event][order]

@@ -121,7 +121,7 @@ def legend(header: str) -> dict[str, str]:
 
 
 def without_legend(header: str) -> str:
-    return re.split(r"[(\[{]|\b\w ?[=:]", header)[0] if legend(header) else header
+    return re.split(r"[(\[{]|\b\w ?[=:]|[: ]\d ", header)[0] if legend(header) else header
 
 
 def label_and_unit(label: str) -> tuple[str, str]:

@@ -98,7 +98,7 @@ def test_dates_are_picked_for_an_endpoint_and_a_taken_name_is_refused(dashboard,
     dashboard.click("Open the review")
     choose(dashboard.click("OS"), "Start date", "Date of diagnosis")
     expect(page.locator(".question")).to_have_count(0)
-    expect(page.locator(".fold", has_text="From Date")).to_contain_text("Date of diagnosis to Date of death")
+    expect(page.locator(".fold", has_text="3 events")).to_contain_text("Date of diagnosis to Date of death")
     cohort = datasets.open_dataset(accept(dashboard))
     assert cohort.numbers(cohort.endpoint("OS").time)[0] == pytest.approx(365 / 30.4375)
 

@@ -14,8 +14,10 @@ def serious_findings(page):
     return [
         (finding["id"], node["html"][:200], node["failureSummary"])
         for finding in found
-        for node in finding["nodes"][:2]
+        for node in finding["nodes"]
         if finding["impact"] in ("serious", "critical")
+        # A list's name holds all its values. Axe cannot match that with the few that fit on screen.
+        and not (finding["id"] == "label-content-name-mismatch" and 'class="dash-dropdown ' in node["html"])
     ]
 
 

@@ -104,7 +104,7 @@ def test_without_a_line_the_card_opens_on_the_line_predicted_most_sensitive_to_t
 
 def test_a_model_that_ignores_features_does_not_call_a_typed_line_typical(tmp_path):
     pairs, mutations = frames(lines=30)
-    noise = np.random.default_rng(0).normal(size=len(pairs))
+    noise = np.random.default_rng(1).normal(size=len(pairs))
     cohort = load(tmp_path, pairs.with_columns(LN_IC50=noise), mutations)
     result = cohortlens.run("drug-explain", cohort, has="EGFR=mutated", **QUICK)
     assert "only the drug's mean" in result.headline

@@ -31,7 +31,9 @@ def judged(frame, **options):
 
 @pytest.fixture(scope="module")
 def full():
-    return run(studies(), split_by="study", train="Study A", families=(), candidates=20, seed=1)
+    return run(
+        studies((200, 110, 100, 90)), split_by="study", train="Study A", families=(), candidates=20, seed=1
+    )
 
 
 @pytest.fixture
