@@ -7,7 +7,7 @@ from importlib import metadata
 import polars as pl
 
 from cohortlens.analytics import analysis, blas, identifiers, reading_notes, wording
-from cohortlens.analytics.analysis import Context, Progress
+from cohortlens.analytics.analysis import Analysis, Context, Progress
 from cohortlens.analytics.cache import ON_DISK, Store
 from cohortlens.analytics.options import Options
 from cohortlens.analytics.result import PATIENT, Provenance, Request, Result
@@ -43,7 +43,7 @@ def run(
 
     def compute() -> Result:
         with blas.one_thread() if chosen.slow else nullcontext():
-            result = chosen.compute(context, options)
+            result = _computed(chosen, context, options)
         return replace(result, tables={name: _in_file_order(t, cohort) for name, t in result.tables.items()})
 
     result = context.cached([request.analysis, request.options], compute) if chosen.cacheable else compute()
@@ -51,9 +51,28 @@ def run(
         used |= reading_notes.shown_in(cohort, result)
         cohort.require(used)
         result = replace(
-            result, notes=(*result.notes, *reading_notes.notes(cohort, used)), uses=frozenset(used)
+            result,
+            notes=(
+                *result.notes,
+                *reading_notes.notes(cohort, used),
+                *filter(None, [reading_notes.held_back(cohort, result)]),
+            ),
+            uses=frozenset(used),
         )
     return _stamped(result, cohort, request, chosen.title, options)
+
+
+def _computed(chosen: Analysis, context: Context, options: Options) -> Result:
+    settled = context.cohort if chosen.describes_reading else reading_notes.without_held(context.cohort)
+    if settled is context.cohort:
+        return chosen.compute(context, options)
+    try:
+        return chosen.compute(replace(context, cohort=settled), options)
+    except InputError, NotEstimable:
+        # If it works with the genes that wait, their question is what stands in the way.
+        chosen.compute(replace(context, use_cache=False), options)
+        context.cohort.require(context.cohort.variables.keys() - settled.variables.keys())
+        raise
 
 
 def spelled_out(cohort: Cohort, request: Request) -> Request:

@@ -1,6 +1,7 @@
 """What reading found out about the columns that an analysis uses: its questions, and its rules."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding
 
 # The columns in which result tables name variables.
-_NAMING = ("variable", "gene", "feature", "marker")
+_NAMING = ("variable", "gene", "feature", "marker", "first", "second")
 _MOST_NOTES = 12
 
 
@@ -23,6 +24,17 @@ def asked_for(cohort: Cohort, options: Options, where: Iterable[str]) -> set[str
         if field.control.choices and value and name != "exclude":
             names.update(_variable(cohort, item) for item in (value if field.many else [value]))
     return names - {""}
+
+
+def without_held(cohort: Cohort) -> Cohort:
+    """Genes that wait for an answer still have values, which no default may pick up."""
+    held = {
+        name for question in cohort.questions if question.kind == "sequenced" for name in question.columns
+    }
+    if not held:
+        return cohort
+    kept = {name: v for name, v in cohort.variables.items() if held.isdisjoint((name, *v.sources))}
+    return replace(cohort, variables=kept)
 
 
 def shown_in(cohort: Cohort, result: Result) -> set[str]:
@@ -45,8 +57,10 @@ def notes(cohort: Cohort, names: Iterable[str]) -> list[str]:
     return [*texts[:_MOST_NOTES], rest] if len(texts) > _MOST_NOTES + 1 else texts
 
 
-def held_back(cohort: Cohort) -> str:
-    """For an analysis that picked its own variables."""
+def held_back(cohort: Cohort, result: Result) -> str:
+    """For a result that lists variables, and so could have held these."""
+    if not any(name in _NAMING for table in result.tables.values() for name in table.columns):
+        return ""
     held = sorted(
         {name for question in cohort.questions if question.holds_columns for name in question.columns}
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics import reading_notes, wording
+from cohortlens.analytics import wording
 from cohortlens.analytics.analysis import Context
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.leaks import explained_by_levels
@@ -185,7 +185,6 @@ def _features(
             if v.role == "after_baseline" and v.name not in {*allowed, *without}
         ]
         notes += [f"Left out as measured after baseline: {wording.listing(later, 12)}."] * bool(later)
-        notes.append(reading_notes.held_back(training))
     if not options.features and rarer_genes(training):
         notes.append(
             f"Only the {MOST_DEFAULT_GENES} most altered genes were used; --features genes takes all."

@@ -6,7 +6,7 @@ import cohortlens
 from cohortlens.analytics.time_to_event.defaults import usual_factors
 from cohortlens.data.cohort import filters
 from cohortlens.data.findings import Question
-from tests.reading.simulated import AGES, DIED, MONTHS, SEXES, N, answered, coded
+from tests.reading.simulated import AGES, DIED, IDS, MONTHS, SEXES, N, answered, coded
 
 FOLLOWED = {"os_months": MONTHS, "dead": coded(1, 0)}
 STAGES = np.arange(N) % 4 + 1
@@ -107,3 +107,17 @@ def test_noise_is_hardly_ever_taken_for_a_later_measurement():
     noise = {f"g{n}": random.choice(["a", "b", "c"], N, p=[0.6, 0.3, 0.1]) for n in range(90)}
     cohort = cohortlens.from_frame(pl.DataFrame({"os_months": MONTHS, "dead": DIED, **noise}))
     assert not [v.name for v in cohort.variables.values() if v.role == "after_baseline"]
+
+
+def test_genes_that_wait_for_an_answer_hold_up_only_what_needs_them(write):
+    patients = pl.DataFrame({"patient_id": IDS, "age": AGES, "sex": SEXES, **FOLLOWED})
+    calls = pl.DataFrame({"patient_id": IDS[:20], "gene": ["EGFR", "KRAS"] * 10})
+    cohort = cohortlens.load(
+        write("patients.csv", patients.write_csv()), write("calls.csv", calls.write_csv())
+    )
+    for analysis in ("overview", "associations", "factors", "patient-list"):
+        assert "EGFR" not in str(cohortlens.run(analysis, cohort).to_dict()["tables"])
+    assert any("Not used until" in note for note in cohortlens.run("associations", cohort).notes)
+    for analysis, options in {"oncoprint": {}, "survival": {"by": "EGFR"}}.items():
+        with pytest.raises(Question, match="Were those patients tested"):
+            cohortlens.run(analysis, cohort, **options)
