@@ -54,6 +54,8 @@ _MONTHS = {
 # A quick first look: a year, alone or after a day.
 _ROUGHLY = r"[0-9]{4}|[0-9][^0-9]+[0-9]{2}"
 _SAMPLED = 200
+# So many of a column's values must be dates, with and without a date's name.
+_NAMED_SHARE, _UNNAMED_SHARE = 0.3, 0.7
 _SPREADSHEET_DAY_OF_1970 = 25569
 # Databases write "no date" as their first or last day.
 _EARLIEST, _LATEST = datetime.date(1900, 1, 2), datetime.date(2900, 1, 1)
@@ -84,7 +86,8 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
     exact = _first_reading(bare, (*_FORMS, numeric, _COMPACT)).fill_null(serial.cast(pl.Date))
     exact = exact.zip_with(~is_placeholder, pl.Series([_LATEST]))
     found = exact.fill_null(_first_reading(bare, _TO_THE_MONTH)) if exact.has_nulls() else exact
-    if not found.count():
+    # Codes such as TCGA-20-0987 have a date's shape, and no month.
+    if not found.count() or (fix.kind != "date" and found.count() < _NAMED_SHARE * len(distinct)):
         return None
     typed = Typed(cells.replace_strict(distinct, found, default=None, return_dtype=pl.Date), "date")
     if (partial := cells.is_in(distinct.filter(exact.is_null() & found.is_not_null()).implode())).any():
@@ -98,7 +101,7 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
 
 
 def _are_dates(distinct: pl.Series, is_named: bool) -> bool:
-    needed = (0.3 if is_named else 0.7) * min(len(distinct), _SAMPLED)
+    needed = (_NAMED_SHARE if is_named else _UNNAMED_SHARE) * min(len(distinct), _SAMPLED)
     dated = distinct.filter(distinct.str.contains(_ROUGHLY))
     if len(dated) <= needed:
         return False

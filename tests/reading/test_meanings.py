@@ -121,3 +121,9 @@ def test_genes_that_wait_for_an_answer_hold_up_only_what_needs_them(write):
     for analysis, options in {"oncoprint": {}, "survival": {"by": "EGFR"}}.items():
         with pytest.raises(Question, match="Were those patients tested"):
             cohortlens.run(analysis, cohort, **options)
+
+
+def test_codes_with_the_shape_of_dates_are_no_dates(read):
+    assert (
+        read(patient_id=IDS, block=[f"SLID-12-{9999 - n}" for n in range(N)]).variable("block").kind == "text"
+    )
