@@ -20,7 +20,7 @@ KNOWN = {
         "Overall survival",
         "overall( survival)?|os survival|gesamtuberleben|sg|"
         "(survie|supervivencia|sopravvivenza|sobrevida) globale?",
-        "vital|vitalstatus|(any |all |overall )?(cause )?(death|mortality)|dead(status)?|died|deceased|"
+        "vital|vitalstatus|((any|all|overall) (cause )?)?(death|mortality)|dead(status)?|died|deceased|"
         "(dead|death) (or )?alive|alive (or )?dead|expired|"
         "tod|verstorben|deces|decede|muerte|exitus|fallecido|decesso|obito",
     ),
