@@ -98,8 +98,11 @@ def witnesses(draft: Draft, but: Sequence[str]) -> Iterator[tuple[str, pl.Series
         variable, column = draft.variables[name], draft.columns[name]
         if variable.sources or name in draft.awaits or not column.count():
             continue
-        if variable.kind in ("date", "number"):
-            if says("death_date", name) and column.has_nulls():
+        if variable.kind != "category":
+            is_of_death = says("cause_of_death", name) or (
+                variable.kind != "text" and says("death_date", name)
+            )
+            if is_of_death and column.has_nulls():
                 yield name, column.is_not_null() | draft.unknown.get(name, False)
         elif says("cause_of_death", name, variable.label):
             no_cause = [

@@ -21,7 +21,8 @@ _LONGEST_YEARS, _A_LIFETIME = 45, 100
 # Sites whose times differ by this factor may not share a unit. The nearest units differ by 4.3.
 _UNIT_GAP, _GAP_BESIDE_WHOLE_NUMBERS = 6, 3
 _FEWEST_AT_A_SITE, _FEWEST_IN_ALL = 3, 12
-_MOSTLY = 0.95
+_MOSTLY, _MANY = 0.95, 25
+_WEEKS_IN_A_MONTH = DAYS_IN["months"] / DAYS_IN["weeks"]
 
 
 def unit_of(draft: Draft, time: str) -> str:
@@ -102,12 +103,16 @@ def join_units(draft: Draft) -> None:
 
 def site_question(draft: Draft, name: str, fix: Correction) -> Finding | None:
     """Whether some sites wrote this time in another unit."""
-    sites = (
+    whole = (draft.columns[name].drop_nulls() % 1 == 0).to_numpy()
+    sites = [
         v.name
         for v in draft.variables.values()
-        if v.levels and (v.concept in ("study", "site") or says("study", v.name))
-    )
-    for site in sorted(sites):
+        if v.levels and (v.concept in ("study", "site") or says("study", v.name) or says("origin", v.name))
+    ]
+    # Whole numbers beside fractions are a sign of two units, which any category may split.
+    is_mixed = len(whole) > 0 and 0.15 < whole.mean() < _MOSTLY
+    others = [v.name for v in draft.variables.values() if is_mixed and v.levels and v.role == "baseline"]
+    for site in dict.fromkeys([*sorted(sites), *sorted(others)]):
         rows = pl.DataFrame(
             {"site": draft.columns[site].cast(pl.String), "time": draft.columns[name]}
         ).drop_nulls()
@@ -124,6 +129,13 @@ def site_question(draft: Draft, name: str, fix: Correction) -> Finding | None:
         is_few = min(short["len"].sum(), long["len"].sum()) < 10
         is_marked = long["whole"].all() != short["whole"].all() and not is_few
         gap = _GAP_BESIDE_WHOLE_NUMBERS if is_marked else _UNIT_GAP * (1 + is_few)
+        if site not in sites and not is_marked:
+            continue
+        if (
+            min(short["len"].sum(), long["len"].sum()) >= _MANY
+            and abs(ratios[1] / _WEEKS_IN_A_MONTH - 1) < 0.15
+        ):
+            gap = _GAP_BESIDE_WHOLE_NUMBERS
         is_answered = fix.site == site and any(
             {*side["site"]} <= fix.site_units.keys() for side in (short, long)
         )

@@ -10,9 +10,10 @@ import polars as pl
 from cohortlens.data.cohort import same_people
 from cohortlens.data.cohort.patients import KEY, OUTCOME, Ledger, settle
 from cohortlens.data.errors import InputError
-from cohortlens.data.findings import Finding
+from cohortlens.data.findings import Choice, Finding, Question
 from cohortlens.data.meaning import names
 from cohortlens.data.meaning.endpoints import stem_of
+from cohortlens.data.meaning.vocabulary import says
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -102,6 +103,8 @@ def _stacks_on(first: Table, second: Table, recipe: Recipe) -> bool:
 
 
 def _stack(tables: list[Table], recipe: Recipe, ledger: Ledger) -> Table:
+    if recipe.combine == "auto":
+        _ask_about_excluded(tables, recipe)
     spelling = {name.casefold(): name for table in reversed(tables) for name in table.frame.columns}
     tables = [_renamed(t, {name: spelling[name.casefold()] for name in t.frame.columns}) for t in tables]
     types = {(column.name, column.dtype) for table in tables for column in table.frame}
@@ -136,6 +139,18 @@ def _stack(tables: list[Table], recipe: Recipe, ledger: Ledger) -> Table:
                 stacked = stacked.select(KEY).join(settled, on=KEY, maintain_order="left")
     stacked = stacked.insert_column(0, origin.alias(column)).unique(KEY, keep="first", maintain_order=True)
     return _merged(tables, stacked, hints)
+
+
+def _ask_about_excluded(tables: list[Table], recipe: Recipe) -> None:
+    excluded = [table for table in tables if says("excluded", table.name)]
+    if 0 < len(excluded) < len(tables):
+        titles, count = [table.name for table in excluded], sum(table.frame.height for table in excluded)
+        choices = (
+            Choice("No: leave them out", {"skip_tables": [*recipe.skip_tables, *titles]}),
+            Choice("Yes: stack them with the others", {"combine": "stack"}),
+        )
+        text = f"Do the {count:,} patients in {names.listed(titles)} belong to the cohort?"
+        raise Question(Finding("patients", text, choices=choices, is_open=True))
 
 
 def _are_different_people(tables: list[Table]) -> bool:

@@ -147,9 +147,9 @@ def _elapsed(draft: Draft, column: str, start: str | None, unit: str) -> pl.Seri
         own = times.unit_of(draft, column)
         return values * (DAYS_IN[own] / DAYS_IN[unit]) if own and unit and own != unit else values
     days = (values - draft.columns[start]).dt.total_days()
-    # The 15th can fall before a start in the same month.
+    # The middle of a month or year can fall before a start within it.
     is_rough = _any([draft.partial[c] for c in (column, start) if c in draft.partial], len(days))
-    return days.set(is_rough & days.is_between(-31, -1).fill_null(False), 0) / DAYS_IN[unit]
+    return days.set(is_rough & days.is_between(-183, -1).fill_null(False), 0) / DAYS_IN[unit]
 
 
 def _undated(

@@ -10,7 +10,10 @@ from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 
 _TISSUE = ("tissue", "tissue type", "sample type", "disease state", "disease", "histology", "source_name")
-_NORMAL = r"(?i)\bnormal($|[^-\w])|non[- ]?(tumou?r|malignant|cancer|neoplastic)|adjacent|\bhealthy"
+_NORMAL = (
+    r"(?i)\bnormal($|[^-\w])|(non|para|peri)[- ]?(tumou?r|malignant|cancer|carcinoma|neoplastic)|adjacent|"
+    r"\b(healthy|benign|nat$|uninvolved)"
+)
 # A subtype of breast cancer, and a karyotype of leukemia.
 _TUMOR = r"(?i)normal[- ]?(breast[- ])?like|normal (karyotype|cytogen)|cytogenetically"
 

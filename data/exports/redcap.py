@@ -95,7 +95,7 @@ def _export(table: Table, fields: list[dict[str, str]]) -> Table:
 
 
 def _one_row_per_record(table: Table, event: str | None, instance: str | None) -> Table:
-    """A field with one value a record keeps its name. Others get a column for each event or instance."""
+    """A field with one value a record keeps its name. Others get a column for each visit, and the latest."""
     frame = pl.DataFrame([cells.text(column) for column in table.frame])
     record = table.hints.get("patient", frame.columns[0])
     bookkeeping = (
@@ -129,9 +129,20 @@ def _one_row_per_record(table: Table, event: str | None, instance: str | None) -
             levels |= {column: levels[name]} if name in levels else {}
             identifiers += [column] * (name in identifiers)
             later += [column] * (not rows.group_by("record").agg(pl.any("at_baseline"))["at_baseline"].all())
+        if not is_steady:
+            wanted.append(
+                pl.col(name).sort_by("order ").drop_nulls().last().alias(latest := f"{name} (latest)")
+            )
+            labels[latest] = f"{labels.get(name, name)}, latest"
+            levels |= {latest: levels[name]} if name in levels else {}
+            identifiers += [latest] * (name in identifiers)
+            later.append(latest)
     if visits["arm"].n_unique() > 1:
         wanted.append(pl.col("arm ").last().alias("redcap_arm"))
     frame = frame.with_columns(visits["when"].alias("when "), visits["arm"].alias("arm "))
+    # A visit's date puts it in order, and failing that its place in the export.
+    dates = pl.max_horizontal(pl.col(fields).str.extract(r"^(\d{4}-\d\d-\d\d)"))
+    frame = frame.with_columns(pl.struct(date=dates, row=pl.int_range(pl.len())).alias("order "))
     records = frame.group_by(record, maintain_order=True).agg(wanted)
     note = (
         f"{table.name} is a REDCap export: {frame.height:,} rows were folded into {records.height:,} "

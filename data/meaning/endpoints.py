@@ -20,7 +20,8 @@ KNOWN = {
         "Overall survival",
         "overall( survival)?|os survival|gesamtuberleben|sg|"
         "(survie|supervivencia|sopravvivenza|sobrevida) globale?",
-        "vital|vitalstatus|((any|all|overall) (cause )?)?(death|mortality)|dead(status)?|died|deceased|"
+        "vital|vitalstatus|((any|all|overall) (cause )?)?(death|mortality)|death (any|all) cause|"
+        "dead(status)?|died|deceased|"
         "(dead|death) (or )?alive|alive (or )?dead|expired|"
         "tod|verstorben|deces|decede|muerte|exitus|fallecido|decesso|obito",
     ),
@@ -54,18 +55,20 @@ _TIME = re.compile(
     r"time$|s?zeit$|^lenfol$"
 )
 _STATUS = re.compile(
-    r"\b(status|stat|event(?! free)|cnsr|cens|censor(ed|ing)?|ind|indicator|flag|statut|etat|estado|"
+    r"\b(status|stat|e|event(?! free)|cnsr|cens|censor(ed|ing)?|ind|indicator|flag|statut|etat|estado|"
     r"stato|ereignis)\b|"
     r"^f(u)?stat$|^cens"
 )
-_FILLER = re.compile(r"\b(of|to|in|from|at|en|de|date|is|still|currently|y n|yes no|0 1|1 0|[dmy]$)\b")
-_LIVING = r"surv(ival)?|uberleben|survie|supervivencia|sopravvivenza|sobrevida|nachbeobachtung"
+_FILLER = re.compile(r"\b(of|to|in|from|at|en|de|date|is|length|still|currently|y n|yes no|0 1|1 0|[dmy]$)\b")
+_LIVING = r"surv(ival)?|uberleben|survie|supervivencia|sopravvivenza|sobrevida|nachbeobachtung|生存\w*"
 _GENERIC = re.compile(
-    rf"|{_LIVING}|fu|s|last( (fu|contact|known))?|outcome|patient|obs(erved)?|(alive|living)( last( fu|"
+    rf"|{_LIVING}|fu|s|last( (fu|contact|known))?|outcome|patient|obs(erved|ervation)?|latest|(alive|"
+    r"living)( last( fu|"
     r" contact)?)?|survived|current"
 )
 # What "months from diagnosis to death or last contact" and REDCap's "death___1" hold besides the death.
 _SPAN = re.compile(r"^(dx|diagnosis|surgery|randomi[sz]ation|enrol\w+)\b|\bor( last( \w+)?)?$| 1$")
+_OTHER_PEOPLE = r"\b(donor|spender\w*|mother|father|parents?|spouse|partner)\b"
 _GLUED = re.compile(r"^(os|pfs|dfs|rfs|dss|efs)(?=(time|stat|status|event|cens|months|days|years)$)")
 _EVENT_TERMS = {"OS": "death_date", "PFS": "progression_date", "RFS": "recurrence_date"}
 # A date that starts the clock is known for about as many patients as the best-filled one.
@@ -114,8 +117,8 @@ def _by_their_words(draft: Draft) -> dict[str, Plan]:
     events = [
         name
         for name in _clinical(draft, "category")
-        if stem_of(name) == "OS"
-        or {*map(statuses.says_dead, draft.variables[name].levels[:8])} == {True, False}
+        if not re.search(_OTHER_PEOPLE, words(name))
+        and (stem_of(name) == "OS" or _tells_who_died(draft, name))
     ]
     times = [
         name
@@ -174,6 +177,10 @@ def _clinical(draft: Draft, kind: str) -> list[str]:
     return sorted(name for name in suitable if draft.kind_of(name) == kind)
 
 
+def _tells_who_died(draft: Draft, name: str) -> bool:
+    return {*map(statuses.says_dead, draft.variables[name].levels[:8])} == {True, False}
+
+
 def _levels(draft: Draft, columns: Sequence[str]) -> list[str]:
     return [level for name in columns for level in draft.variables[name].levels]
 
@@ -181,25 +188,34 @@ def _levels(draft: Draft, columns: Sequence[str]) -> list[str]:
 def _by_stem(draft: Draft) -> tuple[Stems, Stems]:
     times: Stems = defaultdict(list)
     states: Stems = defaultdict(list)
+    spare = []
     for name in (*_clinical(draft, "number"), *_clinical(draft, "category")):
-        variable, text, stem = draft.variables[name], _text(name), stem_of(name)
+        variable = draft.variables[name]
+        # A statistical package's v2 or VAR001 is known by its label.
+        header = variable.axis_title if re.fullmatch(r"[a-z]{1,3} \d+", words(name)) else name
+        text, stem = _text(header), stem_of(header)
+        is_flag = 0 < len(variable.levels) <= 2
+        if re.search(_OTHER_PEOPLE, text) or (is_flag and re.search(rf"\d ({TIME_UNIT})\b", text)):
+            continue
         is_time = bool(_TIME.search(text)) and not re.search(r"^(year|month|day)\b|status|flag", text)
         if variable.kind != "category" or (is_time and variable.has_numerals and len(variable.levels) > 0):
             if is_time or stem in KNOWN or re.fullmatch(f"{_LIVING}|fu", text):
                 times[stem].append(name)
         elif _STATUS.search(text) or stem in KNOWN or not stem:
             states[stem].append(name)
-        elif {*map(statuses.says_dead, variable.levels[:8])} == {True, False}:
-            states[""].append(name)
+        elif _tells_who_died(draft, name) or (is_flag and statuses.is_about_an_outcome(name)):
+            spare.append(name)
     times, states = dict(times), dict(states)
+    if spare and not states.keys() & {"", "OS"}:
+        states[""] = spare
     # "OS from surgery" goes with a plain OS status that has no time of its own, and the other way round.
     for own, partners in ((times, states), (states, times)):
         for stem in [stem for stem in partners if stem in KNOWN and stem not in own]:
-            spare = [
+            longer = [
                 key for key in own if key not in partners and key not in KNOWN and _is_named_for(stem, key)
             ]
-            if spare:
-                own[stem] = sorted(name for key in spare for name in own.pop(key))
+            if longer:
+                own[stem] = sorted(name for key in longer for name in own.pop(key))
     # DFS goes with a flag of recurrence. Whether deaths count too is tested later.
     for stem in ("DFS", "EFS"):
         if stem in times and stem not in states and "RFS" in states and "RFS" not in times:

@@ -41,7 +41,7 @@ def are_record_numbers(column: pl.Series) -> bool:
         return False
     distinct = numbers.n_unique()
     is_counter = distinct == len(numbers) and high - low <= 2 * distinct
-    is_long = low >= 100_000 or (low >= 10_000 and (bool(is_named) or high < 100_000))
+    is_long = (low >= 100_000 and high < 1e18) or (low >= 10_000 and (bool(is_named) or high < 100_000))
     return is_counter or (is_long and distinct >= _NEAR_UNIQUE * len(numbers))
 
 

@@ -16,7 +16,13 @@ _LEGENDS = (
     (rf"{_CODE} ?[=:] ?([^\W\d][^,;=:|()\[\]{{}}]*?)(?= *(?:[,;|/)\]}}]|$)| -?\w ?[=:])", False),
     (r"([^\W\d][^,;=:|/()\[\]{}]*?) ?[=:] ?(-?\d+)\b", True),
     (r"(?<=[(\[,;/]) ?(\d)[ -]+([^\W\d][^,;/()\[\]\d]*)(?=[,;/] ?\d|(?<=\D{3})[)\]])", False),
-    (r"(?i)(?<=[ :(])(\d) (dead|died|deceased|alive|living|censored|event|yes|no)\b", False),
+)
+
+_OTHER_LEGENDS = (
+    (r"([^\W\d]+) ?/ ?([^\W\d]+) ?[=:] ?(\d) ?/ ?(\d)", r"\3=\1, \4=\2"),
+    (r"(\d) ?/ ?(\d) ?[=:] ?([^\W\d]+) ?/ ?([^\W\d]+)", r"\1=\3, \2=\4"),
+    (r"\b(\d) (?:indicates|means|denotes|represents|stands for) ", r"\1="),
+    (r"(?i)[ _:]+(\d)[ _-]*(dead|died|deceased|alive|living|censored)(?![a-z])", r" \1=\2"),
 )
 
 # The abbreviations of trial datasets, spelled out.
@@ -111,8 +117,18 @@ def is_unit(text: str) -> bool:
     return (len(text) > 1 and bool(units.standard(text))) or text in ("%", "g")
 
 
+def with_plain_legend(text: str) -> str:
+    """ "alive/dead = 1/0", "0-dead" and "1 indicates alive" as "1=alive"."""
+    if not re.search(r"\d", text):
+        return text
+    for pattern, plain in _OTHER_LEGENDS:
+        text = re.sub(pattern, plain, text)
+    return text
+
+
 def legend(header: str) -> dict[str, str]:
     """{"0": "dead"} for "Status (0=dead)"."""
+    header = with_plain_legend(header)
     for pattern, is_reversed in _LEGENDS:
         pairs = [pair[::-1] if is_reversed else pair for pair in re.findall(pattern, header)]
         if len(pairs) >= (1 if re.search("[=:]", pattern) and re.search("[=]", header) else 2):
@@ -121,7 +137,7 @@ def legend(header: str) -> dict[str, str]:
 
 
 def without_legend(header: str) -> str:
-    return re.split(r"[(\[{]|\b\w ?[=:]|[: ]\d ", header)[0] if legend(header) else header
+    return re.split(r"[(\[{]|\b\w ?[=:]", with_plain_legend(header))[0] if legend(header) else header
 
 
 def label_and_unit(label: str) -> tuple[str, str]:

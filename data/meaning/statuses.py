@@ -56,10 +56,13 @@ _PHRASES: tuple[tuple[str, Facts], ...] = (
         {"disease": "none"},
     ),
     ("stable( disease)?|sd|pr|cr|(partial|complete) response", {"disease": "stable"}),
-    (rf"(local|loco ?regional|regional) {_GREW}", {"disease": "local"}),
-    (rf"distant ({_GREW}|metastas[ie]s)|metastas[ie]s", {"disease": "distant"}),
+    (rf"(local|loco ?regional|regional)( {_GREW}|$)", {"disease": "local"}),
+    (rf"distant( {_GREW}| metastas[ie]s|$)|metastas[ie]s", {"disease": "distant"}),
     (_GREW, {"disease": "progressed"}),
-    (rf"with ({_CANCER})(?! progress| recur)", {"disease": "present"}),
+    (
+        rf"(with|evidence of|active|persistent) ({_CANCER})(?! progress| recur)|active$",
+        {"disease": "present"},
+    ),
     ("awd", {"dead": "no", "disease": "present"}),
     ("awod|aned", {"dead": "no", "disease": "none"}),
     ("dod", {"dead": "yes", "cause": "cancer"}),
@@ -104,6 +107,10 @@ def read(header: str, values: Iterable[str], ending: Ending, label: str = "") ->
         return Coding.of(_by_legend(names.without_legend(header), values, legend, ending))
     if "cnsr" in words(header) and all(value.isdigit() for value in values):
         return Coding.of({value: value == "0" for value in values}, "header")
+    if {value.casefold() for value in values} == {"a", "d"} and all(
+        _says(w, header) for w in (_DEAD, _ALIVE)
+    ):
+        return Coding.of({value: value.casefold() == "d" for value in values})
     answers = {value: _answer(value) for value in values}
     if None in answers.values():
         return Coding.of(_by_words(header, values, ending))
@@ -130,6 +137,16 @@ def alternatives(value: str) -> tuple[Facts, ...]:
 def is_event(value: str, ending: Ending) -> bool | None:
     meanings = {_ends(facts, ending) for facts in alternatives(value)}
     return meanings.pop() if len(meanings) == 1 else None
+
+
+def is_about_an_outcome(header: str) -> bool:
+    """Such as "In remission" or "overleden", with no more than one other word."""
+    is_short = len(words(header).split()) <= 2
+    return is_short and _says(rf"{_DEAD}|{_ALIVE}|{_GREW}|remission|\w*(zensiert|frei)", header)
+
+
+def _says(pattern: str, header: str) -> bool:
+    return bool(re.search(rf"\b({pattern})\b", words(header)))
 
 
 def says_dead(value: str) -> bool | None:
@@ -180,7 +197,9 @@ def _ends(facts: Facts, ending: Ending) -> bool | None:
 
 
 def _answer(value: str) -> bool | None:
-    text = {"+": "yes", "(+)": "yes", "-": "no", "(-)": "no"}.get(value) or words(value) * (value[0] != "-")
+    text = {"+": "yes", "(+)": "yes", "-": "no", "−": "no", "(−)": "no", "(-)": "no"}.get(value) or words(
+        value
+    ) * (value[0] != "-")
     text = re.sub(r"^[01] (?=\D)", "", text)
     return True if re.fullmatch(_YES, text) else False if re.fullmatch(_NO, text) else None
 

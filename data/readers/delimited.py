@@ -75,7 +75,9 @@ def _layout(content: bytes, file_name: str) -> _Layout:
     if (
         lines[0]
         .lstrip()
-        .startswith(("<!", "<html", "<?xml", "{", "%PDF", "version https://git-lfs", "##fileformat=VCF"))
+        .startswith(
+            ("<!", "<html", "<?xml", "{", "[{", "%PDF", "version https://git-lfs", "##fileformat=VCF")
+        )
     ):
         raise InputError(
             f"{file_name}, line 1: “{lines[0].strip()[:30]}” does not begin a table of patients or a MAF."

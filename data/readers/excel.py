@@ -3,16 +3,19 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
+from xml.etree import ElementTree
 
 import fastexcel
 
 from cohortlens.data import limits
 from cohortlens.data.errors import InputError
-from cohortlens.data.readers import grid, headers, remarks
+from cohortlens.data.readers import footers, grid, headers, remarks
 from cohortlens.data.table import Table
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_MOST_COMMENTS = 200
 
 
 def read(path: Path, sheets: Sequence[str]) -> list[Table]:
@@ -26,6 +29,8 @@ def read(path: Path, sheets: Sequence[str]) -> list[Table]:
         tables = [
             _table(sheet) for sheet in loaded if sheet.height > 1 and (wanted or sheet.visible == "visible")
         ]
+        if comments := _comments(path):
+            tables = [footers.with_remarks(table, comments) for table in tables]
         return tables if wanted else remarks.without_remarks(tables)
     except InputError:
         raise
@@ -50,6 +55,18 @@ def _table(sheet: fastexcel.ExcelSheet) -> Table:
     frame = cells.slice(top + 1 + header.rows_below)
     frame.columns = grid.column_names(header.cells)
     return grid.table(sheet.name, frame, header, {"sheet": sheet.name})
+
+
+def _comments(path: Path) -> list[list[str]]:
+    """A header's comment often holds its column's legend."""
+    if not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as package:
+        parts = [
+            package.read(name) for name in package.namelist() if re.fullmatch(r"xl/comments.*\.xml", name)
+        ]
+    found = (comment for part in parts for comment in ElementTree.fromstring(part).iterfind(".//{*}comment"))
+    return [[" ".join("".join(comment.itertext()).split())] for comment in islice(found, _MOST_COMMENTS)]
 
 
 def _check_expansion(path: Path) -> None:

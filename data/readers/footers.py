@@ -38,7 +38,7 @@ def without_footer(table: Table) -> Table:
     counted = "1 row" if len(found) == 1 else f"{len(found):,} rows"
     text = f"Left out of {table.name}: {counted} of totals, statistics or remarks under the patients."
     kept = table.frame.filter(~pl.int_range(pl.len()).is_in(found))
-    return _with_legends(
+    return with_remarks(
         replace(table, frame=kept, findings=(*table.findings, Finding("rows", text))), remarks
     )
 
@@ -193,7 +193,8 @@ def _is_statistic(
     return telling >= (2 if has_id else 1) or (is_labelled and len(numbers) > 1)
 
 
-def _with_legends(table: Table, remarks: list[list[str]]) -> Table:
+def with_remarks(table: Table, remarks: list[list[str]]) -> Table:
+    """Apply the legends among the rows above or below a table."""
     texts: dict[str, str] = {}
     findings = list(table.findings)
     for title, place, text in _legends_in(remarks):
@@ -202,7 +203,8 @@ def _with_legends(table: Table, remarks: list[list[str]]) -> Table:
             texts[columns[0]] = f"{texts[columns[0]]}, {text}" if columns[0] in texts else text
         elif columns:
             doubt = (
-                f"The legend “{text}” under {table.name} fits {names.listed(columns)}, so it was not applied."
+                f"The legend “{text}” beside {table.name} fits {names.listed(columns)}, so it was not "
+                "applied."
             )
             findings.append(Finding("doubt", doubt, tuple(columns)))
     return legends.with_text(replace(table, findings=tuple(findings)), texts)

@@ -38,6 +38,7 @@ def table(name: str, frame: pl.DataFrame, header: Header, hints: dict[str, str])
     # A row of dashes goes last, since it also shows where a footer begins.
     read = replace(read, frame=_without_blanks(read.frame, "-–—=_"), findings=(*findings, *read.findings))
     texts = {named[at]: header.legends[at] for at in named if at in header.legends}
+    read = footers.with_remarks(read, header.remarks) if header.remarks else read
     return legends.with_text(read, texts) if texts else read
 
 

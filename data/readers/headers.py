@@ -31,6 +31,8 @@ class Header:
     labels: dict[int, str] = field(default_factory=dict)
     legends: dict[int, str] = field(default_factory=dict)
     after_baseline: set[int] = field(default_factory=set)
+    # Titles and comments above it, which may hold a legend.
+    remarks: list[list[str]] = field(default_factory=list)
 
 
 def main_row(rows: Sequence[Row]) -> int:
@@ -59,6 +61,8 @@ def read(above: Sequence[Row], main: Row, below: Sequence[Row]) -> Header:
     if len(main) > _MOST_COLUMNS or any(tidy(row[0]).startswith("CDE_ID:") for row in below[:2] if row):
         return header
     header.cells = _padded(main, len(main))
+    written = ([cell.strip("# ") for cell in row if cell] for row in above)
+    header.remarks = [[", ".join(row)] for row in written if 0 < len(row) <= max(1, len(main) // 2)]
     groups = _groups_above(above, len(main))
     for count in range(1, min(_MOST_ROWS_BELOW + 1, len(below))):
         row = _padded(below[count - 1], len(main))

@@ -37,6 +37,7 @@ def means_no_answer(label: str) -> bool:
 
 def split(text: str) -> tuple[str, str]:
     """The words before a legend, and the legend."""
+    text = names.with_plain_legend(text)
     found = _CODE_FIRST.search(text)
     if "=" not in text and len(_CODE_FIRST.findall(text)) < 2:
         return text, ""

@@ -23,7 +23,11 @@ def without_remarks(sheets: list[Table]) -> list[Table]:
     kept = [sheet for sheet in sheets if sheet not in remarks]
     if not (remarks and kept):
         return sheets
-    rows = [[tidy(cell) for cell in row] for sheet in remarks for row in sheet.frame.rows()]
+    rows = [
+        [tidy(cell) for cell in row]
+        for sheet in remarks
+        for row in (sheet.frame.columns, *sheet.frame.rows())
+    ]
     kept = [_decoded(sheet, rows) for sheet in kept]
     text = f"These sheets explain the others and hold no patients: {names.listed(s.name for s in remarks)}."
     return [replace(kept[0], findings=(*kept[0].findings, Finding("rows", text))), *kept[1:]]
@@ -50,9 +54,14 @@ def _explains(sheet: Table, others: list[Table]) -> bool:
 def _decoded(sheet: Table, rows: list[list[str]]) -> Table:
     """A row may give a column's name and then its legend, or an abbreviation and then "not collected"."""
     texts, absent = dict[str, str](), dict[str, str]()
+    name = None
     for row in rows:
-        name = next((cell for cell in row[:2] if cell in sheet.frame.columns), None)
         written = [text for cell in row if (text := legends.split(cell)[1])]
+        # Codes may follow their variable, one to a row, each with its meaning in the next cell.
+        is_further = not row[0] or (bool(written) and not legends.split(row[0])[0])
+        name = next((cell for cell in row[:2] if cell in sheet.frame.columns), name if is_further else None)
+        if not written and len(last := [*filter(None, row)][-2:]) == 2 and re.fullmatch(r"-?\d+", last[0]):
+            written = ["=".join(last)]
         if name and len(written) == 1 and name not in sheet.levels:
             texts[name] = f"{texts[name]}, {written[0]}" if name in texts else written[0]
         if len(row) > 1 and re.fullmatch("[A-Z]{2,4}", row[0]) and legends.means_no_answer(row[1]):

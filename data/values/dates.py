@@ -30,6 +30,8 @@ _TO_THE_MONTH = (
     rf"^(?<month>\d\d?)[-/.]{_NO_DAY}[-/.](?<year>\d{{4}})$",
     rf"^(?:{_NO_DAY}[-/. ]*)?{_NAME}[-/., ]*(?<year>\d{{4}})$",
 )
+# Too like other things to show that a column holds dates.
+_ROUGHER = (rf"^{_NAME}-(?<year>\d\d)$", r"^(?<year>(?:19|20)\d\d)$")
 _MONTHS = {
     name: str(number)
     for number, spellings in enumerate(
@@ -73,7 +75,8 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
     bare = _bare(distinct)
     day_first = day_comes_first(distinct) if fix.day_first is None else fix.day_first
     is_placeholder = bare.str.contains(r"^0+([-/.]0+)*$|9999")
-    if day_first is None and bare.filter(~is_placeholder).str.contains(_NUMERIC).any():
+    sides = bare.filter(~is_placeholder).str.extract_groups(_NUMERIC).struct.unnest()
+    if day_first is None and (sides["first"] != sides["second"]).any():
         question = DAY_QUESTION.format(cells.name)
         answers = {
             "Day first: 03/04 is 3 April": {"day_first": True},
@@ -85,13 +88,16 @@ def read(cells: pl.Series, fix: Correction) -> Typed | None:
     serial = bare.str.extract(_SERIAL).cast(pl.Int32, strict=False) - _SPREADSHEET_DAY_OF_1970
     exact = _first_reading(bare, (*_FORMS, numeric, _COMPACT)).fill_null(serial.cast(pl.Date))
     exact = exact.zip_with(~is_placeholder, pl.Series([_LATEST]))
-    found = exact.fill_null(_first_reading(bare, _TO_THE_MONTH)) if exact.has_nulls() else exact
+    found = exact.fill_null(_first_reading(bare, (*_TO_THE_MONTH, *_ROUGHER))) if exact.has_nulls() else exact
     # Codes such as TCGA-20-0987 have a date's shape, and no month.
     if not found.count() or (fix.kind != "date" and found.count() < _NAMED_SHARE * len(distinct)):
         return None
     typed = Typed(cells.replace_strict(distinct, found, default=None, return_dtype=pl.Date), "date")
     if (partial := cells.is_in(distinct.filter(exact.is_null() & found.is_not_null()).implode())).any():
-        note = f"In {cells.name}, dates without a day count as the 15th (n = {partial.sum():,})."
+        note = (
+            f"In {cells.name}, dates without a day count as the 15th, of July if they have no month "
+            f"either (n = {partial.sum():,})."
+        )
         typed = replace(typed, partial=partial.fill_null(False)).noting("dates", note)
     if (unread := cells.is_not_null() & typed.values.is_null()).any():
         note = f"In {cells.name}, what is not a date counts as missing (n = {unread.sum():,})."
@@ -121,8 +127,12 @@ def checked(typed: Typed, fix: Correction) -> Typed:
     is_placeholder |= _lone_extreme(dates.set(is_placeholder.fill_null(False), None))
     if is_placeholder.any():
         note = f"In {name}, placeholders such as 9999-12-31 count as no date (n = {is_placeholder.sum():,})."
+        # Beside blanks, which already say that there is no date, they say that it is not known.
+        has_blanks = dates.null_count() > len(dates) / 10
         dates = dates.set(is_placeholder.fill_null(False), None)
-        typed = replace(typed, values=dates).noting("dates", note)
+        typed = (typed.without(is_placeholder) if has_blanks else replace(typed, values=dates)).noting(
+            "dates", note
+        )
     future = dates > datetime.date.today() + datetime.timedelta(1)
     # Where most lie ahead, they were planned, or shifted to hide the patients.
     if not 0 < (count := future.sum()) <= dates.count() / 2 or fix.future == "keep":
@@ -198,9 +208,8 @@ def _from_parts(bare: pl.Series, form: str) -> pl.Series:
     is_recent = year + 2000 <= datetime.date.today().year
     century = pl.when(pl.col("year").str.len_chars() > 2).then(0).when(is_recent).then(2000).otherwise(1900)
     day = pl.col("day") if "<day>" in form else pl.lit("15")
-    written = pl.format(
-        "{}-{}-{}", (year + century).cast(pl.String).str.zfill(4), pl.col("month").replace(_MONTHS), day
-    )
+    month = pl.col("month").replace(_MONTHS) if "<month>" in form else pl.lit("7")
+    written = pl.format("{}-{}-{}", (year + century).cast(pl.String).str.zfill(4), month, day)
     return (
         bare.str.extract_groups(form)
         .struct.unnest()

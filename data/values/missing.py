@@ -49,7 +49,7 @@ _CODES: tuple[float, ...] = (
     888,
     777,
 )
-_CODES += (99, 98, -99, -98, 88, -88)
+_CODES += (99.9, 99, 98, -99, -98, 88, -88)
 _SMALL_CODES = (9, -9, -8, -7, -1, 0)
 # A code lies this many times beyond every other value, or is this many times as common as its neighbors.
 _FAR, _SPIKE = 3, 4
@@ -116,6 +116,8 @@ def _is_a_code(
     if len(others) < _FEWEST_OTHERS:
         return False
     if code == 9:
+        if high <= 5 and vocabulary.says("code", header):
+            return True
         return (
             high <= 2 and set(others.unique()) in ({0, 1}, {1, 2}) and not vocabulary.says("measure", header)
         )

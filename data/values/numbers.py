@@ -182,7 +182,9 @@ def _mostly_numbers(cells: pl.Series, numbers: pl.Series, is_limit: pl.Series) -
         re.search(rf"\b({units.TIME_UNIT}|time) to\b", vocabulary.words(cells.name))
         and strays.n_unique() <= 3
     )
-    return (bool(is_timed) or len(strays) <= _MOST_STRAYS * cells.count()) and exact.n_unique() > 6
+    return (
+        bool(is_timed) or (~strays.str.contains(_LOW)).sum() <= _MOST_STRAYS * cells.count()
+    ) and exact.n_unique() > 6
 
 
 def _decimal_mark(digits: pl.Series, marks: str) -> str | None:

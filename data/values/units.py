@@ -6,10 +6,10 @@ from cohortlens.data.meaning.vocabulary import words
 
 DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 30.4375, "years": 365.25}
 _SPELLINGS = {
-    "days": "days?|tagen?|jours?|dias?|giorni|dagen|dn[iyu]",
+    "days": "days?|tagen?|jours?|dias?|giorni|dagen|dn[iyu]|日|天",
     "weeks": "weeks?|wks?|wochen?|semaines?|semanas?|settimane",
-    "months": "months?|mos?|mths?|mons?|monat(?:en?)?|mois|meses|mesi|maanden|mesic[eu]",
-    "years": "years?|yrs?|jahren?|ans|annees|anos|anni|jaren",
+    "months": "months?|mos?|mths?|mons?|monat(?:en?)?|mois|meses|mesi|maanden|mesic[eu]|ヶ?月",
+    "years": "years?|yrs?|jahren?|ans|annees|anos|anni|jaren|年",
 }
 TIME_UNIT = "|".join(_SPELLINGS.values())
 _INITIALS = {"d": "days", "w": "weeks", "m": "months", "y": "years"}

@@ -1,7 +1,9 @@
 import tomllib
 
 import numpy as np
+import polars as pl
 import pytest
+import xlsxwriter
 
 import cohortlens
 from benchmarks import disguises
@@ -29,7 +31,14 @@ def test_a_status_is_read_whole_and_for_its_endpoint(read, time, header, event, 
     assert_true(read(**{time: MONTHS, header: coded(event, censored)}))
 
 
-@pytest.mark.parametrize("witness", [{"Cause of death": coded("Lung", "")}, {"Died on": dated(where=DIED)}])
+@pytest.mark.parametrize(
+    "witness",
+    [
+        {"Cause of death": coded("Lung", "")},
+        {"Died on": dated(where=DIED)},
+        {"Year of death": coded(2019, "")},
+    ],
+)
 def test_another_column_shows_that_one_means_alive(read, witness):
     cohort = read(os_months=MONTHS, os_status=coded(0, 1), **witness)
     assert_true(cohort)
@@ -116,7 +125,7 @@ def test_units_in_cells_and_by_site_are_converted(read):
         )
     )
     sites = np.array(["Leeds", "Lyon", "Lund"])[np.arange(N) % 3]
-    columns = {"os_months": np.where(sites == "Lund", DAYS, MONTHS), "dead": coded(1, 0), "center": sites}
+    columns = {"os_months": np.where(sites == "Lund", DAYS, MONTHS), "dead": coded(1, 0), "Office": sites}
     assert_true(answered(lambda recipe: read(recipe, **columns), "Lund in days"))
 
 
@@ -155,6 +164,13 @@ def test_a_death_after_contact_was_lost_is_a_death_and_a_blank_beside_alive_is_a
         ("os_months", "alive_at_last_fu", (0, 1)),
         ("os_months", "Status: 0 dead 1 alive", (0, 1)),
         ("os_months", "death___1", (1, 0)),
+        ("os_months", "Status (alive/dead = 1/0)", (0, 1)),
+        ("os_months", "Status_0dead_1alive", (0, 1)),
+        ("os_months", "Dead or alive", ("D", "A")),
+        ("dfs_months", "In remission", ("no", "yes")),
+        ("rfs_months", "Recurrence", ("Distant", "None")),
+        ("生存时间(月)", "生存状态", ("死亡", "存活")),
+        ("OS_m", "OS_e", (1, 0)),
         ("SG (meses)", "Exitus", ("Sí", "No")),
         ("pfs_months", "pfs_cnsr", (0, 2)),
         ("os_months", "vital_status", ("1, Dead", "0, Alive")),
@@ -204,3 +220,59 @@ def test_a_unit_for_each_row_or_each_study_is_applied(read):
             dead=coded(1, 0),
         )
     )
+
+
+def test_a_flag_at_one_year_or_a_donors_status_is_no_part_of_the_endpoint(read):
+    others = {"death_1yr": (DIED & (DAYS < 365)).astype(int), "Donor": ["Living", "Deceased"] * (N // 2)}
+    cohort = read(fu_months=MONTHS, died=coded(1, 0), **others)
+    assert_true(cohort)
+    assert cohort.variable("Donor").role == "baseline"
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Lung cohort (status: 0 = dead; 1 = alive)\n\n", ""),
+        ("# status: 0=dead 1=alive\n", ""),
+        ("", '\n"Note: status 1 indicates alive, 0 indicates death"'),
+    ],
+)
+def test_a_legend_above_or_below_the_table_is_followed(write, above, below):
+    table = pl.DataFrame({"patient_id": IDS, "age": AGES, "os_months": MONTHS, "status": coded(0, 1)})
+    assert_true(cohortlens.load(write("patients.csv", above + table.write_csv() + below)))
+
+
+def test_a_codebook_with_a_row_for_each_code_is_followed_and_an_excluded_sheet_is_asked_about(tmp_path):
+    table = pl.DataFrame({"patient_id": IDS, "age": AGES, "os_months": MONTHS, "status": coded(0, 1)})
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        table.write_excel(book, "Included")
+        table[:5].with_columns(patient_id="X" + pl.col("patient_id"), status=1).write_excel(
+            book, "Screen failures"
+        )
+        pl.DataFrame(
+            {"Variable": ["status", None], "Code": [0, 1], "Meaning": ["Dead", "Alive"]}
+        ).write_excel(book, "Codebook")
+    assert_true(answered(lambda recipe: cohortlens.load(path, recipe=recipe), "leave them out"))
+
+
+def test_a_placeholder_beside_blanks_is_a_death_on_an_unknown_date(read):
+    deaths = ["9999-99-99" if day and n % 4 == 0 else day for n, day in enumerate(DATES["Date of death"])]
+    assert_true(answered(lambda recipe: read(recipe, **DATES | {"Date of death": deaths}), "last contact"))
+
+
+def test_redcaps_repeating_follow_up_gives_the_latest_status(write):
+    def visits(number, dates, statuses):
+        return pl.DataFrame(
+            {"record_id": IDS, "redcap_repeat_instance": number, "fu_date": dates, "status": statuses}
+        )
+
+    first = pl.DataFrame({"record_id": IDS, "redcap_repeat_instance": None, "dx_date": dated(0)})
+    rows = [first, visits(2, dated(), coded("Dead", "Alive")), visits(1, dated(0.5), "Alive")]
+    assert_true(cohortlens.load(write("export.csv", pl.concat(rows, how="diagonal_relaxed").write_csv())))
+
+
+def test_a_legend_in_a_headers_comment_is_followed(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        pl.DataFrame({"os_months": MONTHS, "status": coded(0, 1)}).write_excel(book, "Data")
+        book.get_worksheet_by_name("Data").write_comment("B1", "0 = dead\n1 = alive")
+    assert_true(cohortlens.load(path))

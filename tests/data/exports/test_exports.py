@@ -86,7 +86,7 @@ def test_the_arms_of_a_redcap_project_share_their_columns(write, header, event):
     visits = [(1, "first", 70), (1, "second", 68), (2, "first", 80), (2, "second", 81)]
     rows = [f"{record},{event.format(when, record)},{weight}" for record, when, weight in visits]
     cohort = cohortlens.load(write("export.csv", "\n".join([f"{header},wt", *rows])))
-    assert cohort.table(cohort.variables).rows() == [(70, 68, "1"), (80, 81, "2")]
+    assert cohort.table(cohort.variables).rows() == [(70, 68, 68, "1"), (80, 81, 81, "2")]
     assert list(roles(cohort).values()) == ["baseline", "after_baseline", "baseline"]
 
 
@@ -98,7 +98,9 @@ def test_a_redcap_dictionary_labels_a_resaved_export_and_hides_identifiers_at_ev
     export = "RECORD_ID,REDCAP_EVENT_NAME,HIST,KIN\n1,a,2.0,Ann\n1,b,,Cy\n2,a,1.0,Bo\n"
     cohort = cohortlens.load(write("export.csv", export), write("dictionary.csv", dictionary))
     assert cohort.column("Histology").to_list() == ["Adeno", "Squamous"]
-    assert roles(cohort) == {"HIST": "baseline", "KIN (a)": "identifier", "KIN (b)": "identifier"}
+    assert roles(cohort) == {"HIST": "baseline"} | {
+        f"KIN ({when})": "identifier" for when in ("a", "b", "latest")
+    }
 
 
 def test_a_gdc_maf_joins_by_barcode_though_it_names_cases_by_uuid(write):
