@@ -87,7 +87,7 @@ def test_the_arms_of_a_redcap_project_share_their_columns(write, header, event):
     rows = [f"{record},{event.format(when, record)},{weight}" for record, when, weight in visits]
     cohort = cohortlens.load(write("export.csv", "\n".join([f"{header},wt", *rows])))
     assert cohort.table(cohort.variables).rows() == [(70, 68, 68, "1"), (80, 81, 81, "2")]
-    assert list(roles(cohort).values()) == ["baseline", "after_baseline", "baseline"]
+    assert list(roles(cohort).values()) == ["baseline", "after_baseline", "after_baseline", "baseline"]
 
 
 def test_a_redcap_dictionary_labels_a_resaved_export_and_hides_identifiers_at_every_event(write):
