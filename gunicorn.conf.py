@@ -39,6 +39,6 @@ def on_starting(server) -> None:
 
 def worker_exit(server, worker) -> None:
     if worker.pid == os.getpid():
-        from cohortlens.analytics import jobs
+        from cohortlens.analytics.core import jobs
 
         jobs.cancel_all()

@@ -22,10 +22,10 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from benchmarks.timing import report, seconds
-from cohortlens.analytics.figures import shap_cohort
-from cohortlens.analytics.figures.explanation import Explanation
+from cohortlens.analytics.figures import shap_summary
 from cohortlens.analytics.figures.figure import HEIGHT, WIDTH, link
-from cohortlens.analytics.methods.shapley import Contributions
+from cohortlens.analytics.figures.shap_values import Explanation
+from cohortlens.analytics.methods.learners.shapley import Contributions
 from cohortlens.data.variables import Variable
 
 VARIABLES = 10
@@ -43,7 +43,7 @@ def explanation(rows: int) -> Explanation:
 
 
 def ours(page: Any, explained: Explanation) -> bytes:
-    figure = shap_cohort.beeswarm(explained, meta=link(patient="$0"))
+    figure = shap_summary.beeswarm(explained, meta=link(patient="$0"))
     page.evaluate(_DRAW, to_json_plotly(figure.spec()))
     return page.screenshot()
 

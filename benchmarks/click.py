@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.cohorts import trial
 from benchmarks.timing import report
 from tests.browser.driver import CHROMIUM_FLAGS
-from tests.server.processes import COHORTLENS, free_port, running
+from tests.dashboard.processes import COHORTLENS, free_port, running
 
 CLICKS = 9
 TIME_A_CLICK = """() => new Promise((done) => {

@@ -9,10 +9,10 @@ import polars as pl
 
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
-from cohortlens.analytics.methods import cox, kaplan_meier
-from cohortlens.analytics.methods.concordance import concordance_in
-from cohortlens.analytics.methods.cox_diagnostics import proportionality
-from cohortlens.analytics.methods.risk_sets import risk_sets
+from cohortlens.analytics.methods.survival import cox, kaplan_meier
+from cohortlens.analytics.methods.survival.cox_diagnostics import proportionality
+from cohortlens.analytics.methods.survival.risk_sets import risk_sets
+from cohortlens.analytics.methods.validation.concordance import concordance_in
 
 COVARIATES = [f"x{index}" for index in range(10)]
 # R's first call is not timed, as ours is not, unless it is too slow to repeat.

@@ -12,7 +12,7 @@ from choreographer.browsers import Chromium
 
 import cohortlens
 from benchmarks.timing import report, seconds
-from cohortlens.analytics import analysis
+from cohortlens.analytics.core import analysis
 from cohortlens.analytics.export import documents, exhibit, files
 from cohortlens.analytics.export.chrome import OFFLINE_FLAGS
 from cohortlens.analytics.export.slide_layout import Content

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import cohortlens
-from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.options import EndpointOptions
-from cohortlens.analytics.sample import survival_sample
+from cohortlens.analytics.core.analysis import Context
+from cohortlens.analytics.core.options import EndpointOptions
+from cohortlens.analytics.inputs.sample import survival_sample
 from cohortlens.data.values.units import DAYS_IN
 
 IDS = [

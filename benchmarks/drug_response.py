@@ -24,7 +24,7 @@ from xgboost import XGBRegressor
 
 import cohortlens
 from benchmarks.timing import report
-from cohortlens.analytics.methods.folds import grouped_folds
+from cohortlens.analytics.methods.validation.folds import grouped_folds
 from cohortlens.data.examples import simulated_screen
 
 DRUGS = 286

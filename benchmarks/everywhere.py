@@ -19,12 +19,12 @@ import cohortlens
 from benchmarks.cohorts import calls, trial
 from benchmarks.drug_response import write_screen
 from benchmarks.timing import seconds
-from cohortlens.analytics import analysis, cache
+from cohortlens.analytics.core import analysis, cache
 from cohortlens.analytics.export.documents import FORMATS
 from cohortlens.data.loading import load_and_save
 from tests.browser.driver import CHROMIUM_FLAGS, Dashboard
-from tests.server.client import PageClient, words
-from tests.server.processes import MAIN, free_port, gunicorn
+from tests.dashboard.client import PageClient, words
+from tests.dashboard.processes import MAIN, free_port, gunicorn
 
 SIZES = {"500": (500, 0), "10,000": (10_000, 0), "100,000": (100_000, 0), "500×20,000": (500, 20_000)}
 # A longer run is not repeated to warm up, since the small cohort before it has done that.

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import report, run_r, seconds
-from cohortlens.analytics.methods.concordance import concordance
 from cohortlens.analytics.methods.learners import Settings
-from cohortlens.analytics.methods.learners.forest import fit_survival_forest
+from cohortlens.analytics.methods.learners.random_forest import fit_survival_forest
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.methods.validation.concordance import concordance
 
 TREES = 500
 HELD_OUT = 2000

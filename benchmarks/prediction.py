@@ -21,17 +21,17 @@ import polars as pl
 
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
-from cohortlens.analytics import blas
-from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods import cox
-from cohortlens.analytics.methods.folds import balanced_folds
-from cohortlens.analytics.methods.penalised import cross_validate
-from cohortlens.analytics.methods.performance import main_score
-from cohortlens.analytics.methods.risk_sets import risk_sets
+from cohortlens.analytics.core import blas
+from cohortlens.analytics.core.analysis import Context
+from cohortlens.analytics.features.prediction.predictions import assess
+from cohortlens.analytics.features.prediction.training import train
+from cohortlens.analytics.inputs.model_options import TrainingOptions
+from cohortlens.analytics.methods.regression.elastic_net import cross_validate
+from cohortlens.analytics.methods.survival import cox
+from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
-from cohortlens.analytics.modelling.options import TrainingOptions
-from cohortlens.analytics.modelling.predictions import assess
-from cohortlens.analytics.modelling.training import train
+from cohortlens.analytics.methods.validation.folds import balanced_folds
+from cohortlens.analytics.methods.validation.performance import main_score
 
 GLMNET = """
 suppressMessages({library(glmnet); library(survival)})

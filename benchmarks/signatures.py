@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_limits
 
 import cohortlens
 from benchmarks.timing import report, run_r, seconds
-from cohortlens.analytics.analysis import Context
-from cohortlens.analytics.methods.risk_sets import risk_sets
-from cohortlens.analytics.signatures.combinations import combinations
-from cohortlens.analytics.signatures.options import SearchOptions
-from cohortlens.analytics.signatures.search import search
-from cohortlens.analytics.signatures.study import Part, prepare
+from cohortlens.analytics.core.analysis import Context
+from cohortlens.analytics.features.prediction.signatures.cohorts import Part, prepare
+from cohortlens.analytics.features.prediction.signatures.combinations import combinations
+from cohortlens.analytics.features.prediction.signatures.options import SearchOptions
+from cohortlens.analytics.features.prediction.signatures.search import search
+from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.data.examples import simulated_expression
 
 _FOREST = """

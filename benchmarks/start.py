@@ -10,7 +10,7 @@ import time
 from playwright.sync_api import sync_playwright
 
 from tests.browser.driver import CHROMIUM_FLAGS, Dashboard
-from tests.server.processes import COHORTLENS, free_port, running
+from tests.dashboard.processes import COHORTLENS, free_port, running
 
 
 def first_minute(browser, kernels):

@@ -17,8 +17,8 @@ import requests
 import cohortlens
 from benchmarks.cohorts import trial
 from cohortlens.data.store import datasets, workspace
-from tests.server.client import PageClient, words
-from tests.server.processes import acting_as, free_port, gunicorn
+from tests.dashboard.client import PageClient, words
+from tests.dashboard.processes import acting_as, free_port, gunicorn
 
 USERS, PATIENTS, SECONDS = 20, 100_000, 60 * int(sys.argv[1] if sys.argv[1:] else 5)
 MEAN_PAUSE_SECONDS = 2

@@ -18,7 +18,7 @@ import cohortlens
 from benchmarks.effect_designs import HORIZON, REPORTED, Study, seed_of
 from benchmarks.effect_peer import causal_survival_forest
 from benchmarks.timing import report
-from cohortlens.analytics.result import Result
+from cohortlens.analytics.core.result import Result
 
 SIZES, STUDIES = (500, 1500), 20
 

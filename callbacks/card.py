@@ -10,11 +10,11 @@ import orjson
 from dash import Input, Output, State, html, no_update
 from plotly.io.json import to_json_plotly
 
-from cohortlens.analytics import code, jobs, reading_notes, tables
+from cohortlens.analytics.core import jobs, reading_notes, reproduce, tables
+from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.export.exhibit import spec_as_json
-from cohortlens.analytics.export.report import PLOTLY_SCRIPT
+from cohortlens.analytics.export.html_report import PLOTLY_SCRIPT
 from cohortlens.analytics.figures.figure import Figure
-from cohortlens.analytics.result import Result
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_json
@@ -125,7 +125,7 @@ def answer(question: Question) -> Answer:
 def show_code(_: int, request: dict[str, Any] | None) -> list[Any]:
     provenance = result_for(request).provenance
     assert provenance
-    return card.code_view(code.python(provenance), code.command(provenance))
+    return card.code_view(reproduce.python(provenance), reproduce.command(provenance))
 
 
 def grid_rows(asked: dict[str, Any] | None, request: dict[str, Any] | None, shown: str | None) -> Any:

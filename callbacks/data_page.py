@@ -11,7 +11,7 @@ from typing import Any
 import dash
 import flask
 
-from cohortlens.analytics import cache
+from cohortlens.analytics.core import cache
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data import examples, fetching

@@ -5,7 +5,7 @@ from typing import Any
 import dash
 from dash import Input, Output, State, html, no_update
 
-from cohortlens.analytics.chat import ChatService
+from cohortlens.analytics.features.drug_response.chat import ChatService
 from cohortlens.callbacks.failures import explain
 from cohortlens.callbacks.results import result_for
 from cohortlens.data.errors import InputError

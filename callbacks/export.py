@@ -13,14 +13,14 @@ import orjson
 from dash import ClientsideFunction, Input
 from pydantic import BaseModel
 
-from cohortlens.analytics.decks import store
+from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.analytics.export import documents, restyle, saved_template, svg
-from cohortlens.analytics.export.allow_list import Element
+from cohortlens.analytics.export.decks import store
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Page
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
+from cohortlens.analytics.export.svg_allow_list import Element
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.callbacks.results import deck_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_download, as_json, posted
 from cohortlens.data.errors import InputError

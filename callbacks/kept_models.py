@@ -5,8 +5,8 @@ from typing import Any
 import dash
 from dash import ALL, Input, State, ctx, set_props
 
-from cohortlens.analytics import kept_models
-from cohortlens.analytics.result import Request
+from cohortlens.analytics.core.result import Request
+from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data.errors import InputError
 from cohortlens.data.store import workspace

@@ -5,7 +5,7 @@ from typing import Any
 import dash
 from dash import ALL, ClientsideFunction, Input, Output, State, ctx, html, set_props
 
-from cohortlens.analytics import choices
+from cohortlens.analytics.core import choices
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.callbacks.view import View
 from cohortlens.data import examples

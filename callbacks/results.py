@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from cohortlens.analytics import engine
-from cohortlens.analytics.decks import store
-from cohortlens.analytics.decks.deck import Deck
-from cohortlens.analytics.result import Request, Result
+from cohortlens.analytics.core import engine
+from cohortlens.analytics.core.result import Request, Result
+from cohortlens.analytics.export.decks import store
+from cohortlens.analytics.export.decks.deck import Deck
 from cohortlens.data import examples
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError

@@ -5,7 +5,7 @@ from typing import Any
 import dash
 from dash import Input, State, set_props
 
-from cohortlens.analytics.signatures.storing import add_signature_score
+from cohortlens.analytics.features.prediction.signatures.stored_scores import add_signature_score
 from cohortlens.callbacks.results import cohort_for, result_for
 from cohortlens.data.errors import InputError
 

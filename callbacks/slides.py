@@ -11,10 +11,11 @@ import flask
 from dash import ClientsideFunction, Input, Output
 from pydantic import BaseModel, NonNegativeInt
 
-from cohortlens.analytics import analysis, engine, tables, wording
-from cohortlens.analytics.decks import capture, edits, pictures, recipe, standard, store
-from cohortlens.analytics.decks.deck import Deck, Slide
+from cohortlens.analytics import wording
+from cohortlens.analytics.core import analysis, engine, tables
 from cohortlens.analytics.export import saved_template, slide_layout
+from cohortlens.analytics.export.decks import capture, edits, pictures, recipe, standard, store
+from cohortlens.analytics.export.decks.deck import Deck, Slide
 from cohortlens.callbacks.export import Export, Order, for_screen
 from cohortlens.callbacks.results import cohort_for, deck_for
 from cohortlens.callbacks.routes import add_route, as_download, as_json, posted

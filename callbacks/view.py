@@ -6,8 +6,8 @@ import dash
 from dash import ALL, MATCH, ClientsideFunction, Input, Output, State, html
 from pydantic import BaseModel
 
-from cohortlens.analytics import analysis
-from cohortlens.analytics.result import Request
+from cohortlens.analytics.core import analysis
+from cohortlens.analytics.core.result import Request
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from cohortlens.analytics import analysis, engine, kept_models, tables
-from cohortlens.analytics.analysis import Progress
+from cohortlens.analytics.core import analysis, engine, tables
+from cohortlens.analytics.core.analysis import Progress
+from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.export.settings import ExportSettings
-from cohortlens.analytics.result import Result
+from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.dashboard.arguments import (
     add_options,
     add_selection,
@@ -54,7 +55,9 @@ def run(name: str, arguments: argparse.Namespace) -> None:
     else:
         result = kept_models.score_request(request)
     for path in arguments.out:
-        result.save(path, **settings)
+        from cohortlens.analytics.export.files import save
+
+        save(result, path, **settings)
     print(json.dumps(result.to_dict(), allow_nan=False) if arguments.json else _as_text(result))
 
 

@@ -3,9 +3,9 @@
 import argparse
 from typing import Any, NoReturn
 
-from cohortlens.analytics import analysis
-from cohortlens.analytics.options import OptionField, Options
-from cohortlens.analytics.result import Request
+from cohortlens.analytics.core import analysis
+from cohortlens.analytics.core.options import OptionField, Options
+from cohortlens.analytics.core.result import Request
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError

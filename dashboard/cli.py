@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 
 import cohortlens
-from cohortlens.analytics import analysis
+from cohortlens.analytics.core import analysis
 from cohortlens.dashboard import analysis_command, commands
 from cohortlens.dashboard.arguments import Parser
 from cohortlens.data.errors import CohortLensError, InputError

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from cohortlens.analytics import analysis, cache, engine
-from cohortlens.analytics.result import Request
+from cohortlens.analytics.core import analysis, cache, engine
+from cohortlens.analytics.core.result import Request
 from cohortlens.data import examples
 from cohortlens.data.store import workspace
 from cohortlens.layouts.page import Card, all_pages

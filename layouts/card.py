@@ -7,8 +7,8 @@ import dash_ag_grid
 import polars as pl
 from dash import dcc, html
 
-from cohortlens.analytics import tables
-from cohortlens.analytics.result import Result
+from cohortlens.analytics.core import tables
+from cohortlens.analytics.core.result import Result
 from cohortlens.layouts.export_menu import export_menu
 from cohortlens.layouts.widgets import menu, tab_button
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from dash import dcc, html
 
-from cohortlens.analytics import analysis
-from cohortlens.analytics.choices import Disabled
-from cohortlens.analytics.options import OptionField
+from cohortlens.analytics.core import analysis
+from cohortlens.analytics.core.choices import Disabled
+from cohortlens.analytics.core.options import OptionField
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Values
 from cohortlens.layouts.widgets import labelled

@@ -4,9 +4,9 @@ from typing import Any
 
 from dash import dcc, html
 
-from cohortlens.analytics import chat
-from cohortlens.analytics.chat import ChatService
-from cohortlens.analytics.result import Result
+from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.features.drug_response import chat
+from cohortlens.analytics.features.drug_response.chat import ChatService
 from cohortlens.data.errors import InputError
 
 

@@ -2,7 +2,7 @@
 
 from dash import dcc, html
 
-from cohortlens.analytics import kept_models
+from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.store import workspace
 from cohortlens.layouts.page import Values

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from dash import dcc, html
 
-from cohortlens.analytics import kept_models
-from cohortlens.analytics.case.profile import characteristics
-from cohortlens.analytics.modelling.features import MOST_LEVELS
+from cohortlens.analytics.features.patient.profile import characteristics
+from cohortlens.analytics.features.prediction import kept_models
+from cohortlens.analytics.inputs.predictors import MOST_LEVELS
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, NOT_PROFILED, Variable

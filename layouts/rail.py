@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from dash import dcc, html
 
-from cohortlens.analytics import choices, wording
+from cohortlens.analytics import wording
+from cohortlens.analytics.core import choices
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import CohortLensError
 from cohortlens.data.store import subgroups, workspace

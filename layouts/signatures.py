@@ -4,8 +4,8 @@ import re
 
 from dash import dcc, html
 
-from cohortlens.analytics.modelling.problem import MOST_COHORTS
-from cohortlens.analytics.signatures.storing import free_score_name
+from cohortlens.analytics.features.prediction.signatures.stored_scores import free_score_name
+from cohortlens.analytics.inputs.prediction_problem import MOST_COHORTS
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.kept_models import keep_control
 from cohortlens.layouts.page import Card, Values

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import cohortlens
 from cohortlens.data.store import workspace
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -31,6 +32,11 @@ def empty_home(tmp_path, monkeypatch):
     """A workspace and cache of this test's own."""
     monkeypatch.setenv("COHORTLENS_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def gbsg2():
+    return cohortlens.load("gbsg2")
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 import cohortlens
-from cohortlens.analytics import analysis
-from cohortlens.data.cohort.screens.screen import ROW_NOUN, Screen
+from cohortlens.analytics.core import analysis
+from cohortlens.data.cohort.drug_screens.screen import ROW_NOUN, Screen
 
 PATIENTS = 300
 # Where an analysis's example makes few comparisons, these make many.

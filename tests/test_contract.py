@@ -10,14 +10,14 @@ import polars as pl
 import pytest
 
 import cohortlens
-from cohortlens.analytics import analysis, code
+from cohortlens.analytics.core import analysis, reproduce
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.cli import main
 from cohortlens.dashboard.settings import Settings
 from cohortlens.data.cohort import filters
 from cohortlens.data.store import datasets
 from cohortlens.layouts.page import Card, find_tab
-from tests.server.client import PageClient, words
+from tests.dashboard.client import PageClient, words
 
 TOKEN = "t" * 24
 every_analysis = pytest.mark.parametrize("name", cohortlens.analyses())
@@ -84,7 +84,7 @@ def test_page_command_and_python_agree_and_the_shown_code_reproduces_them(name, 
     assert result.methods
     assert all(figure.table in (None, *result.tables) for figure in result.figures.values())
 
-    python, command = code.python(result.provenance), code.command(result.provenance)
+    python, command = reproduce.python(result.provenance), reproduce.command(result.provenance)
     assert python in words(shown["code"])
     assert command in words(shown["code"])
     assert main([*shlex.split(command)[1:], "--json"]) == 0
@@ -114,5 +114,5 @@ def test_awkward_data_give_a_result_or_a_plain_reason(name, case, client, capsys
     stamp = cohortlens.run("flow", cohort).provenance
     spelt = analysis.find(name).options.parse(options).changed()
     request = stamp.request.model_copy(update={"analysis": name, "filters": where, "options": spelt})
-    assert main(shlex.split(code.command(replace(stamp, request=request)))[1:]) == status
+    assert main(shlex.split(reproduce.command(replace(stamp, request=request)))[1:]) == status
     assert answer in "".join(capsys.readouterr())

@@ -8,7 +8,7 @@ import zipfile
 
 import requests
 
-from tests.server.processes import MAIN, ROOT, free_port, running
+from tests.dashboard.processes import MAIN, ROOT, free_port, running
 
 
 def test_the_wheel_runs_beside_a_users_own_data_module(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import cohortlens
-from cohortlens.analytics import analysis
+from cohortlens.analytics.core import analysis
 from tests import noise
 
 QUICK = (

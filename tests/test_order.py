@@ -11,15 +11,15 @@ import polars as pl
 import pytest
 
 import cohortlens
-from cohortlens.analytics import analysis, identity
-from cohortlens.analytics.analysis import Context
+from cohortlens.analytics.core import analysis, patient_keys
+from cohortlens.analytics.core.analysis import Context
+from cohortlens.analytics.core.result import PATIENT
+from cohortlens.analytics.features.prediction.training import train
+from cohortlens.analytics.inputs.model_options import TrainingOptions
 from cohortlens.analytics.methods.arrays import ascending
-from cohortlens.analytics.methods.folds import keyed_folds
-from cohortlens.analytics.modelling.options import TrainingOptions
-from cohortlens.analytics.modelling.training import train
-from cohortlens.analytics.result import PATIENT
+from cohortlens.analytics.methods.validation.folds import keyed_folds
 from cohortlens.data import examples
-from tests.effects.conftest import TIMED, simulate
+from tests.analytics.features.treatment_effect.trials import TIMED, simulate
 
 ROOT = Path(__file__).parents[1]
 
@@ -101,7 +101,7 @@ def test_added_patients_and_longer_follow_up_leave_the_others_in_their_folds(wit
 
 
 def test_a_few_events_are_spread_over_all_the_folds():
-    keys, event = identity.text_keys(pl.Series([f"P{n}" for n in range(200)])), np.arange(200) < 10
+    keys, event = patient_keys.text_keys(pl.Series([f"P{n}" for n in range(200)])), np.arange(200) < 10
     dealt = [keyed_folds(keys, 5, seed, event) for seed in range(50)]
     assert all(np.bincount(folds[event], minlength=5).tolist() == [2] * 5 for folds in dealt)
     assert np.mean(np.array(dealt[1:]) == dealt[0]) == pytest.approx(0.2, abs=0.03)
@@ -109,16 +109,16 @@ def test_a_few_events_are_spread_over_all_the_folds():
 
 def test_a_key_rests_on_its_own_text_alone():
     texts = ["1", "01", "é", "TCGA-05-4244", "TCGA-05-4245", "a much longer identifier than the rest"]
-    together = identity.text_keys(pl.Series(texts)).tolist()
-    assert together == [identity.text_keys(pl.Series([text]))[0] for text in texts]
+    together = patient_keys.text_keys(pl.Series(texts)).tolist()
+    assert together == [patient_keys.text_keys(pl.Series([text]))[0] for text in texts]
     assert len(set(together)) == len(texts)
 
 
 def test_unnamed_patients_with_the_same_baseline_get_keys_of_their_own():
     frame = simulate(300)[0].select("site", "months", "status")
     cohorts = [cohortlens.from_frame(one) for one in (frame, shuffled(frame))]
-    assert len(set(identity.keys(cohorts[0]))) == 300
-    first, second = (identity.in_key_order(cohort).table(frame.columns) for cohort in cohorts)
+    assert len(set(patient_keys.keys(cohorts[0]))) == 300
+    first, second = (patient_keys.in_key_order(cohort).table(frame.columns) for cohort in cohorts)
     assert first.equals(second)
 
 

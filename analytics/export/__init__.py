@@ -1,1 +1,1 @@
-"""One writer for each file format."""
+"""One writer for each file format, and slide decks."""

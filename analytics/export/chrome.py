@@ -10,8 +10,8 @@ import orjson
 from choreographer import errors
 from choreographer.browsers import Chromium
 
+from cohortlens.analytics.export.html_report import PLOTLY_SCRIPT
 from cohortlens.analytics.export.page import DRAW_SCRIPT, Drawing
-from cohortlens.analytics.export.report import PLOTLY_SCRIPT
 from cohortlens.data.errors import CohortLensError
 
 # Chrome holds patients' data here, so it is told to call nobody, and can resolve no host if it tries.

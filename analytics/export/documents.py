@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from cohortlens.analytics import tables
+from cohortlens.analytics.core import tables
+from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.export import (
     exhibit,
     figure_layout,
+    html_report,
     images,
-    methods,
-    report,
+    methods_paragraph,
     restyle,
     slide_layout,
     spreadsheets,
@@ -22,7 +23,6 @@ from cohortlens.analytics.export.exhibit import Exhibit, checked, lists_patients
 from cohortlens.analytics.export.page import Document, Page
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.export.slide_layout import WIDESCREEN, Content
-from cohortlens.analytics.result import Result
 from cohortlens.data.errors import InputError
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def _image(kind: str, settings: ExportSettings) -> Callable[[Sequence[Page], Seq
 def _undrawn(result: Result, kind: str, settings: ExportSettings) -> bytes:
     """The formats that need no browser."""
     if kind == "txt":
-        return f"{methods.paragraph(result)}\n".encode()
+        return f"{methods_paragraph.paragraph(result)}\n".encode()
     if kind == "json":
         return json.dumps(result.to_dict(), allow_nan=False).encode()
     if kind == "csv":
@@ -104,7 +104,7 @@ def _undrawn(result: Result, kind: str, settings: ExportSettings) -> bytes:
     title = _title(result.headline, settings)
     if kind == "xlsx":
         about = [("Finding", title), ("Data", result.footer), *(("Note", note) for note in notes)]
-        return spreadsheets.as_workbook(chosen, [*about, ("Methods", methods.paragraph(result))])
+        return spreadsheets.as_workbook(chosen, [*about, ("Methods", methods_paragraph.paragraph(result))])
     if kind == "docx":
         from cohortlens.analytics.export import word
 
@@ -116,7 +116,7 @@ def _undrawn(result: Result, kind: str, settings: ExportSettings) -> bytes:
     figures = [
         one.model_copy(update={"spec": restyle.without_hover(one.spec, is_private)}) for one in figures
     ]
-    return report.write(result, title, figures, chosen, notes)
+    return html_report.write(result, title, figures, chosen, notes)
 
 
 def _title(finding: str, settings: ExportSettings) -> str:

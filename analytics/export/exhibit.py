@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 import orjson
 from pydantic import BaseModel, ConfigDict
 
-from cohortlens.analytics import tables
+from cohortlens.analytics.core import tables
+from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.analytics.figures.figure import Figure, Spec
-from cohortlens.analytics.result import PATIENT, Result
 from cohortlens.data.errors import InputError
 
 # More rows and columns than these belong in a spreadsheet, not on slides or in a picture.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from string import ascii_uppercase
 
-from cohortlens.analytics.export import grids, reflow, typeface
+from cohortlens.analytics.export import reflow, table_layout, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import (
     POINTS_PER_MM,
@@ -142,7 +142,7 @@ def _headings(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[str
 def _table_or_picture(exhibit: Exhibit, box: Box, size: float) -> Item:
     if exhibit.kind == "picture":
         return Picture.within(box, exhibit.png)
-    grid, *overflow = grids.fit(exhibit, box, size, size)
+    grid, *overflow = table_layout.fit(exhibit, box, size, size)
     if overflow:
         raise InputError("The table is longer than that height. Leave the height open.")
     return grid

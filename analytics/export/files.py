@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.export import documents, exhibit
 from cohortlens.analytics.export.page import Document
 from cohortlens.analytics.export.settings import ExportSettings
-from cohortlens.analytics.result import Result
 from cohortlens.data.errors import InputError
 from cohortlens.data.files import SUFFIXES as TABLE_SUFFIXES
 

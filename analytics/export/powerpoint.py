@@ -12,9 +12,9 @@ from pptx.oxml.ns import nsdecls, qn
 from pptx.util import Pt
 
 from cohortlens.analytics.export import drawingml, images, outlines, scene, svg, typeface
-from cohortlens.analytics.export.allow_list import Element
 from cohortlens.analytics.export.page import Box, Drawing, Grid, Page, Picture, Words
 from cohortlens.analytics.export.scene import Colour, Label, Mark
+from cohortlens.analytics.export.svg_allow_list import Element
 from cohortlens.analytics.export.template import Template
 
 # PowerPoint turns sluggish beyond these, so such a layer of a plot becomes a picture.

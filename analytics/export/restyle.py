@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cohortlens.analytics.export import greyscale
-from cohortlens.analytics.export.colours import colours_in, recoloured
+from cohortlens.analytics.export import grayscale
+from cohortlens.analytics.export.colors import colours_in, recoloured
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.settings import ExportSettings, pairs
 from cohortlens.analytics.figures.figure import Spec, text
@@ -33,7 +33,7 @@ def applied(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[Exhib
     if labels:
         exhibits = _relabelled(exhibits, labels)
     return [
-        _with_spec(e, greyscale.applied(e.spec)) if settings.greyscale and e.spec else e for e in exhibits
+        _with_spec(e, grayscale.applied(e.spec)) if settings.greyscale and e.spec else e for e in exhibits
     ]
 
 

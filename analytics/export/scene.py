@@ -10,9 +10,9 @@ from typing import NamedTuple
 from PIL import ImageColor
 
 from cohortlens.analytics.export import outlines, svg
-from cohortlens.analytics.export.allow_list import Element
 from cohortlens.analytics.export.outlines import Outline, Point, Transform
 from cohortlens.analytics.export.page import Box
+from cohortlens.analytics.export.svg_allow_list import Element
 
 _INHERITED = {"fill", "fill-opacity", "stroke", "stroke-opacity", "stroke-width", "stroke-dasharray"}
 _INHERITED |= {"font-size", "font-weight", "font-style", "text-anchor"}

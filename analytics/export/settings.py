@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
-from cohortlens.analytics.options import Control, Options
+from cohortlens.analytics.core.options import Control, Options
 
 ARROW = "=>"
 SIZES = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cohortlens.analytics.export import grids, reflow, typeface
+from cohortlens.analytics.export import reflow, table_layout, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Page, Picture, Words, shrinking
 from cohortlens.analytics.figures import figure, theme
@@ -88,7 +88,7 @@ def _column(exhibit: Exhibit, box: Box, subtitle: str) -> list[list[Item]]:
     room = box.without(heading.height + 2, caption.height + 2)
     shown: Sequence[Item]
     if exhibit.kind == "table":
-        shown = grids.fit(exhibit, room, largest=18, smallest=11)
+        shown = table_layout.fit(exhibit, room, largest=18, smallest=11)
     elif exhibit.kind == "picture":
         shown = [Picture.within(room, exhibit.png)]
     else:

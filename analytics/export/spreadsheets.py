@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from cohortlens.analytics import tables
+from cohortlens.analytics.core import tables
 from cohortlens.data.errors import InputError
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384

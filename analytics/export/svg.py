@@ -6,8 +6,7 @@ from itertools import accumulate
 
 from lxml import etree
 
-from cohortlens.analytics.export import allow_list, grids, typeface
-from cohortlens.analytics.export.allow_list import Element
+from cohortlens.analytics.export import svg_allow_list, table_layout, typeface
 from cohortlens.analytics.export.page import (
     BULLET_INDENT,
     CELL_PADDING,
@@ -17,6 +16,7 @@ from cohortlens.analytics.export.page import (
     Picture,
     Words,
 )
+from cohortlens.analytics.export.svg_allow_list import Element
 from cohortlens.analytics.figures import theme
 from cohortlens.data.errors import InputError
 
@@ -29,9 +29,9 @@ def figures(pages: Sequence[Page], svgs: Sequence[str]) -> Iterator[Element]:
     """What the browser drew, checked, in the order of the pages' drawings."""
     drawings = [drawing for page in pages for drawing in page.drawings]
     if len(drawings) != len(svgs):
-        raise InputError(allow_list.REFUSAL)
+        raise InputError(svg_allow_list.REFUSAL)
     for index, (drawing, drawn) in enumerate(zip(drawings, svgs, strict=True)):
-        yield allow_list.cleaned(drawn, drawing, f"figure{index}")
+        yield svg_allow_list.cleaned(drawn, drawing, f"figure{index}")
 
 
 def size_of(figure: Element) -> tuple[float, float]:
@@ -102,7 +102,7 @@ def _grid(root: Element, grid: Grid) -> None:
     across, down = (share * grid.size for share in CELL_PADDING)
     for index, (row, top) in enumerate(zip(grid.rows, tops, strict=False)):
         for cell, left, width, right in zip(row, lefts, grid.widths, grid.right_aligned, strict=False):
-            lines = grids.cell_lines(cell, width, grid.size, bold=not index)
+            lines = table_layout.cell_lines(cell, width, grid.size, bold=not index)
             style = {"text_anchor": "end" if right else "start", "font_weight": "normal" if index else "bold"}
             _lines(
                 group,

@@ -13,10 +13,10 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt
 
-from cohortlens.analytics import tables
-from cohortlens.analytics.export import grids, methods, typeface
+from cohortlens.analytics.core import tables
+from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.export import methods_paragraph, table_layout, typeface
 from cohortlens.analytics.export.page import CELL_PADDING
-from cohortlens.analytics.result import Result
 
 MAX_ROWS, MAX_COLUMNS = 2000, 63
 _TWIPS_PER_POINT = 20
@@ -39,7 +39,7 @@ def write(result: Result, title: str, chosen: Mapping[str, pl.DataFrame], notes:
     for note in notes:
         _paragraph(document, note)
     _paragraph(document, "Methods", bold=True)
-    _paragraph(document, methods.paragraph(result))
+    _paragraph(document, methods_paragraph.paragraph(result))
     document.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -65,9 +65,9 @@ def _paragraph(document: Any, text: str, bold: bool = False) -> Any:
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], room: float) -> str:
     """As XML, since python-docx takes seconds to fill a few thousand cells."""
-    size, points = grids.columns([headings, *rows], room, _TYPE_SIZE)
+    size, points = table_layout.columns([headings, *rows], room, _TYPE_SIZE)
     widths = [round(width * _TWIPS_PER_POINT) for width in points]
-    sides = ["right" if right else "left" for right in grids.right_aligned(rows, len(headings))]
+    sides = ["right" if right else "left" for right in table_layout.right_aligned(rows, len(headings))]
 
     def row(cells: Sequence[str], is_heading: bool = False) -> str:
         rule = f"<w:tcBorders><w:bottom {_RULE}/></w:tcBorders>" * is_heading

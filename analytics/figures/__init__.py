@@ -1,1 +1,1 @@
-"""Plotly figures and their theme."""
+"""The theme, and chart types that several features draw."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
-from cohortlens.analytics.groups import Groups
+from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 
 MOST_POINTS = 300

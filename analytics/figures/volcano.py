@@ -8,9 +8,9 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import HEIGHT, WIDTH, Figure, Spec, text
-from cohortlens.analytics.figures.matrix import clipped
+from cohortlens.analytics.figures.heatmap import clipped
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.false_discovery import Q_LIMIT
+from cohortlens.analytics.methods.testing.false_discovery import Q_LIMIT
 
 MOST_LABELS = 15
 _ALWAYS_DRAWN = 300

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.censoring import horizon_weights
+from cohortlens.analytics.methods.survival.censoring_weights import horizon_weights
 
 Task = Literal["class", "number", "survival"]
 

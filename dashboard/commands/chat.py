@@ -2,8 +2,9 @@
 
 import argparse
 
-from cohortlens.analytics import chat, engine
-from cohortlens.analytics.analyses.drug_explain import DrugExplainOptions
+from cohortlens.analytics.core import engine
+from cohortlens.analytics.features.drug_response import chat
+from cohortlens.analytics.features.drug_response.analyses.drug_explain import DrugExplainOptions
 from cohortlens.dashboard.arguments import add_options, add_selection, add_sources, load_sources, request_for
 from cohortlens.data.errors import InputError
 

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.decks import replay
 from cohortlens.analytics.export import files
+from cohortlens.analytics.export.decks import replay
 from cohortlens.dashboard.arguments import add_filters, add_sources, load_sources
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.filters import split_list

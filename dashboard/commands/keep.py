@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from cohortlens.analytics import analysis, kept_models
+from cohortlens.analytics.core import analysis
+from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.dashboard.analysis_command import progress_bar
 from cohortlens.dashboard.arguments import (
     add_options,

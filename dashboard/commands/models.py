@@ -2,7 +2,7 @@
 
 import argparse
 
-from cohortlens.analytics import kept_models
+from cohortlens.analytics.features.prediction import kept_models
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

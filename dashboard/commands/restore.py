@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from cohortlens.analytics import cache, wording
+from cohortlens.analytics import wording
+from cohortlens.analytics.core import cache
 from cohortlens.data.store.backup import restore
 
 

@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from cohortlens.analytics import engine
-from cohortlens.analytics.signatures.options import SignatureOptions
-from cohortlens.analytics.signatures.storing import add_signature_score
+from cohortlens.analytics.core import engine
+from cohortlens.analytics.features.prediction.signatures.options import SignatureOptions
+from cohortlens.analytics.features.prediction.signatures.stored_scores import add_signature_score
 from cohortlens.dashboard.analysis_command import progress_bar
 from cohortlens.dashboard.arguments import add_options, add_selection, add_sources, load_sources, request_for
 from cohortlens.data.store import datasets

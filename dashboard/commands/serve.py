@@ -10,7 +10,7 @@ import webbrowser
 from contextlib import suppress
 from urllib.parse import urlencode
 
-from cohortlens.analytics import jobs
+from cohortlens.analytics.core import jobs
 from cohortlens.dashboard.arguments import add_sources
 from cohortlens.dashboard.settings import Settings
 from cohortlens.data import examples

@@ -16,11 +16,11 @@ from cohortlens.data.cohort import (
     patients,
     timeline,
 )
+from cohortlens.data.cohort.drug_screens import drug_screen, pairs, screen
 from cohortlens.data.cohort.genomics import alterations, concordance, matrices, variants
 from cohortlens.data.cohort.genomics.matrices import Matrix
 from cohortlens.data.cohort.patients import KEY, Ledger
 from cohortlens.data.cohort.samples import Samples, as_patients
-from cohortlens.data.cohort.screens import drug_screen, pairs, screen
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.exports import ctrp, layouts

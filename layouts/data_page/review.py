@@ -7,7 +7,7 @@ from urllib.parse import quote
 from dash import html
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.analyses.describe import contents
+from cohortlens.analytics.features.data.analyses.describe import contents
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.review import reviews, updating
 from cohortlens.data.review.reviews import Outcome, Review

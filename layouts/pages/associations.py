@@ -2,9 +2,9 @@
 
 import re
 
-from cohortlens.analytics.association import selection
-from cohortlens.analytics.groups import MAX_GROUPS
-from cohortlens.analytics.time_to_event.defaults import usual_marker
+from cohortlens.analytics.features.associations import variable_selection
+from cohortlens.analytics.inputs.default_variables import usual_marker
+from cohortlens.analytics.inputs.groups import MAX_GROUPS
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 
@@ -25,9 +25,9 @@ def _factor_presets(cohort: Cohort) -> dict[str, Values]:
 
 def _lung_presets(cohort: Cohort, endpoints: list[str]) -> dict[str, Values]:
     """For all patients, and by histology where the cohort has two."""
-    if not (sets := selection.lung_sets(cohort)):
+    if not (sets := variable_selection.lung_sets(cohort)):
         return {}
-    variables = [*selection.usual_clinical(cohort, at_least=0, later=True), *sets, *endpoints]
+    variables = [*variable_selection.usual_clinical(cohort, at_least=0, later=True), *sets, *endpoints]
     presets: dict[str, Values] = {"Lung genes": {"variables": variables}}
     kinds = [v for v in cohort.variables.values() if len(v.levels) == 2 and _HISTOLOGY.search(v.label)]
     if by := min(kinds, key=lambda v: len("".join(v.levels)), default=None):
@@ -36,7 +36,7 @@ def _lung_presets(cohort: Cohort, endpoints: list[str]) -> dict[str, Values]:
 
 
 def _opening_pair(cohort: Cohort) -> Values:
-    return {"variables": selection.usual_variables(cohort)[:2]}
+    return {"variables": variable_selection.usual_variables(cohort)[:2]}
 
 
 def _opening_outcome(cohort: Cohort) -> Values:
@@ -58,7 +58,7 @@ def _opening_screen(cohort: Cohort) -> Values:
 
 
 def _opening_tracks(cohort: Cohort) -> Values:
-    usual = selection.usual_clinical(cohort)
+    usual = variable_selection.usual_clinical(cohort)
     return {"tracks": [name for name in usual if 2 <= len(cohort.variables[name].levels) <= 5][:3]}
 
 
@@ -87,7 +87,7 @@ PAGE = Page(
             main=("genes", "tracks", "by"),
             opening=_opening_tracks,
             presets=lambda cohort: (
-                {"Lung genes": {"genes": ["lung-genes"]}} if selection.lung_sets(cohort) else {}
+                {"Lung genes": {"genes": ["lung-genes"]}} if variable_selection.lung_sets(cohort) else {}
             ),
         ),
         Card("screen", "Screen", main=("variables", "adjust", "by"), opening=_opening_screen),

@@ -1,7 +1,7 @@
 """The Drug response page: explore a cell-line screen, predict its responses and explain one."""
 
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.cohort.screens import screen
+from cohortlens.data.cohort.drug_screens import screen
 from cohortlens.layouts import drug_summary
 from cohortlens.layouts.page import Card, Page
 

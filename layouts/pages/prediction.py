@@ -1,7 +1,7 @@
 """The Prediction page: train, judge, explain and keep a model."""
 
-from cohortlens.analytics.modelling.presets import presets
-from cohortlens.analytics.time_to_event.defaults import usual_marker
+from cohortlens.analytics.features.prediction.presets import presets
+from cohortlens.analytics.inputs.default_variables import usual_marker
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import signatures
 from cohortlens.layouts.kept_models import keep_control, manage_control, opening_model

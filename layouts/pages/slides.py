@@ -5,7 +5,7 @@ from typing import Any
 
 from dash import dcc, html
 
-from cohortlens.analytics.decks.edits import MAX_CHARACTERS
+from cohortlens.analytics.export.decks.edits import MAX_CHARACTERS
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.export_menu import action, choices_menu
 from cohortlens.layouts.page import Page, Panel, Values

@@ -1,6 +1,6 @@
 """The Survival page: curves, Cox models and competing risks."""
 
-from cohortlens.analytics.time_to_event.defaults import usual_covariates, usual_groups
+from cohortlens.analytics.inputs.default_variables import usual_covariates, usual_groups
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 

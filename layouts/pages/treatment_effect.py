@@ -1,6 +1,6 @@
 """The Treatment effect page: who benefits, and whether the difference is real."""
 
-from cohortlens.analytics.time_to_event.defaults import opening_subgroups
+from cohortlens.analytics.inputs.default_variables import opening_subgroups
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 

@@ -4,19 +4,20 @@ import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cohortlens.analytics import engine
-from cohortlens.analytics import kept_models as models
-from cohortlens.analytics.analysis import names as analyses
-from cohortlens.analytics.result import Request, Result
+from cohortlens.analytics.core import engine
+from cohortlens.analytics.core.analysis import names as analyses
+from cohortlens.analytics.core.result import Request
+from cohortlens.analytics.export.savable import SavableResult as Result
+from cohortlens.analytics.features.prediction import kept_models as models
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError, NotEstimable
 from cohortlens.data.loading import from_frame, load
 from cohortlens.data.review.updating import undo_update, update
 
 if TYPE_CHECKING:
-    from cohortlens.analytics.decks.replay import deck
+    from cohortlens.analytics.export.decks.replay import deck
     from cohortlens.analytics.export.files import save_panels
-    from cohortlens.analytics.signatures.storing import add_signature_score
+    from cohortlens.analytics.features.prediction.signatures.stored_scores import add_signature_score
 
 __all__ = [
     "Cohort",
@@ -38,8 +39,8 @@ __all__ = [
 __version__ = engine.VERSION
 # Imported on first use, since most commands write nothing.
 _WRITERS = {
-    "add_signature_score": "cohortlens.analytics.signatures.storing",
-    "deck": "cohortlens.analytics.decks.replay",
+    "add_signature_score": "cohortlens.analytics.features.prediction.signatures.stored_scores",
+    "deck": "cohortlens.analytics.export.decks.replay",
     "save_panels": "cohortlens.analytics.export.files",
 }
 
@@ -65,6 +66,5 @@ def run(
     The options are the command's flags, with underscores for hyphens.
     """
     filters = (where,) if isinstance(where, str) else tuple(where)
-    return engine.run(
-        cohort, Request(analysis=analysis, filters=filters, options=options, seed=seed), cache=cache
-    )
+    request = Request(analysis=analysis, filters=filters, options=options, seed=seed)
+    return Result(**vars(engine.run(cohort, request, cache=cache)))

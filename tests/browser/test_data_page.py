@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from cohortlens.data.store import datasets
 from tests.browser.uploading import accept, choose, open_files, upload
-from tests.reading.datahub import local_datahub
+from tests.data.datahub import local_datahub
 
 TRIAL = """patient_id,group,age,tumour_state,joined,time,status
 A,new,50,shrank,0,3,2

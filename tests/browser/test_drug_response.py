@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.analytics.export.reading import squeezed, texts
+from tests.analytics.features.drug_response.screens import QUICK, completion, frames, mock_chat, write
 from tests.browser.uploading import open_files
-from tests.drugs.screens import QUICK, completion, frames, mock_chat, write
-from tests.export.reading import squeezed, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

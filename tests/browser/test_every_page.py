@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from cohortlens.analytics import analysis
+from cohortlens.analytics.core import analysis
 from cohortlens.layouts.page import Card, all_pages, tab_name
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import cohortlens
 from tests.browser.driver import Dashboard
-from tests.server.processes import free_port, gunicorn
+from tests.dashboard.processes import free_port, gunicorn
 
 TOKEN = "t" * 24
 

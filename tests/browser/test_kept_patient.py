@@ -19,3 +19,4 @@ def test_a_kept_signature_scores_a_picked_and_a_typed_patient_as_it_does_a_file(
     dashboard.page.get_by_text("Change the new patient's values").wait_for()
     assert expected in dashboard.settle().headline
     assert "values" not in dashboard.page.url
+    cohortlens.models.delete("Two genes")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cohortlens.data import loading
-from tests.export.reading import squeezed, texts
+from tests.analytics.export.reading import squeezed, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

@@ -9,7 +9,7 @@ from pptx import Presentation
 
 import cohortlens
 from cohortlens.data.loading import load_and_save
-from tests.export.reading import all_shapes, off_the_slide, paragraphs, squeezed, texts
+from tests.analytics.export.reading import all_shapes, off_the_slide, paragraphs, squeezed, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

@@ -11,8 +11,8 @@ import requests
 import cohortlens
 from cohortlens.data.store import datasets, subgroups, workspace
 from tests.browser.driver import Dashboard
-from tests.server.client import PageClient, words
-from tests.server.processes import GUNICORN, ROOT, acting_as, free_port, gunicorn, running
+from tests.dashboard.client import PageClient, words
+from tests.dashboard.processes import GUNICORN, ROOT, acting_as, free_port, gunicorn, running
 
 NGINX = """
 daemon off; master_process off; pid {folder}/pid; error_log {folder}/nginx.log; events {{}}

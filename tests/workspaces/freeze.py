@@ -14,7 +14,7 @@ from PIL import Image
 
 import cohortlens
 from benchmarks.cohorts import calls, trial
-from cohortlens.analytics.decks import capture, pictures, store
+from cohortlens.analytics.export.decks import capture, pictures, store
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.methods.learners import all_learners
 from cohortlens.data.loading import load_and_save

@@ -11,8 +11,8 @@ from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.effects.doubly_robust import DoublyRobust, fit_doubly_robust
 from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
 from cohortlens.analytics.methods.effects.nuisance import Stack, censoring_scores, fit_stack
-from cohortlens.analytics.methods.effects.study import Study
-from cohortlens.analytics.methods.folds import keyed_folds
+from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.validation.folds import keyed_folds
 
 # Past this many patients, five folds lose nothing against ten.
 _MANY = 4000

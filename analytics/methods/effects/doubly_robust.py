@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.effects.nuisance import baselines, martingale
 from cohortlens.analytics.methods.effects.shrinkage import Prior, Shrunken, fit_shrunken
-from cohortlens.analytics.methods.effects.study import Study
+from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.survival import cox
 
 _INTERVALS = 48
 # No patient stands in for more than twenty who were censored.

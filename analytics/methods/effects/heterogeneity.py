@@ -13,7 +13,7 @@ import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.effects.shrinkage import Library
-from cohortlens.analytics.methods.effects.study import Study
+from cohortlens.analytics.methods.effects.two_arms import Study
 
 _DRAWS = 2000
 # Past this many patients, signs are drawn for blocks of them.

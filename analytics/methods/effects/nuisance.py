@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit
 
-from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.effects.shrinkage import strongest
-from cohortlens.analytics.methods.effects.study import Study
+from cohortlens.analytics.methods.effects.two_arms import Study
 from cohortlens.analytics.methods.learners import Model, Settings
-from cohortlens.analytics.methods.learners.forest import fit_forest, fit_survival_forest
 from cohortlens.analytics.methods.learners.linear import fit_penalised
-from cohortlens.analytics.methods.logistic import regress
-from cohortlens.analytics.methods.normal import normal_p
-from cohortlens.analytics.methods.risk_sets import risk_sets
+from cohortlens.analytics.methods.learners.random_forest import fit_forest, fit_survival_forest
+from cohortlens.analytics.methods.p_values import normal_p
+from cohortlens.analytics.methods.regression.logistic import regress
+from cohortlens.analytics.methods.survival import cox
+from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
 
 _MOST_COLUMNS = 400

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.effects.study import Study
-from cohortlens.analytics.methods.learners.forest import (
+from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.learners.random_forest import (
     grow_forest,
     kaplan_meier_rule,
     mean_rule,

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.folds import widening
-from cohortlens.analytics.methods.kaplan_meier import Interval
-from cohortlens.analytics.methods.normal import Z_95
+from cohortlens.analytics.methods.p_values import Z_95
+from cohortlens.analytics.methods.survival.kaplan_meier import Interval
+from cohortlens.analytics.methods.validation.folds import widening
 
 _SHARES = np.arange(1, 21) / 20
 

@@ -1,8 +1,7 @@
-"""Learners behind one interface. Each module here is a family, and lists its members in LEARNERS."""
+"""Learners behind one interface. Each module in FAMILIES lists its members in LEARNERS."""
 
 import importlib
 import importlib.util
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,21 +10,25 @@ from typing import Literal
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
-from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.target import Target, Task
+from cohortlens.analytics.methods.validation.folds import balanced_folds, splits
 from cohortlens.data.errors import InputError
 
 # "risk score" only ranks patients: a pipeline turns it into probabilities with a fitted slope.
 Scale = Literal["log-odds", "probability", "value", "log hazard", "risk score"]
 MARGIN_SCALES: dict[Task, Scale] = {"class": "log-odds", "number": "value", "survival": "log hazard"}
+FAMILIES = (
+    *("boosting", "cart", "discriminants", "random_forest", "svm_knn", "linear"),
+    *("neural_network", "deep_learning", "survival_learners"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """A fitted model. Subclass it as a frozen dataclass, in a module of this package.
+    """A fitted model. Subclass it as a frozen dataclass, and give it a tag in `serialization.STORED_TAGS`.
 
     Fields may hold arrays, numbers, text, bytes, tuples and other such dataclasses, and nothing else, so
-    that any model can be kept without pickle. Kept models name the class and its fields: never rename them.
+    that any model can be kept without pickle. Kept models name the fields, so never rename one.
     """
 
     scale: Scale
@@ -96,7 +99,7 @@ def out_of_fold(
 
 @cache
 def all_learners() -> dict[str, Learner]:
-    modules = (importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__))
+    modules = (importlib.import_module(f"{__name__}.{family}") for family in FAMILIES)
     return {learner.name: learner for module in modules for learner in module.LEARNERS}
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
-from cohortlens.analytics.methods.folds import balanced_folds
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings
-from cohortlens.analytics.methods.risk_sets import among, risk_sets
+from cohortlens.analytics.methods.survival import cox
+from cohortlens.analytics.methods.survival.risk_sets import among, risk_sets
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.methods.validation.folds import balanced_folds
 
 _OBJECTIVES = {"class": "binary:logistic", "number": "reg:squarederror", "survival": "survival:cox"}
 _ROUNDS_AT_ONCE = 10

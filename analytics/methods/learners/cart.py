@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.folds import balanced_folds, splits
 from cohortlens.analytics.methods.learners import Learner, Model, Settings
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.methods.validation.folds import balanced_folds, splits
 
 MOST_DEPTH = 4
 LEAF = -1

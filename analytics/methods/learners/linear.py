@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from cohortlens.analytics.methods import cox
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings
-from cohortlens.analytics.methods.logistic import regress
-from cohortlens.analytics.methods.penalised import ValidatedPath, cross_validate
-from cohortlens.analytics.methods.risk_sets import risk_sets
+from cohortlens.analytics.methods.regression.elastic_net import ValidatedPath, cross_validate
+from cohortlens.analytics.methods.regression.logistic import regress
+from cohortlens.analytics.methods.survival import cox
+from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
 from cohortlens.data.errors import NotEstimable
 

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cohortlens.data import limits
-from cohortlens.data.cohort.genomics import absent, coverage, genes, placing, variants
+from cohortlens.data.cohort.genomics import absent, coverage, genes, sample_matching, variants
 from cohortlens.data.cohort.genomics.assays import Assays
 from cohortlens.data.cohort.genomics.matrices import Matrix, add_measurements
 from cohortlens.data.cohort.samples import Samples
@@ -68,7 +68,7 @@ class Genes:
             return
         sampled = [calls["sample"].unique() for _, calls in sources]
         for (table, calls), keys in zip(sources, sampled, strict=True):
-            placing.note_matches(keys, table.name, self.draft, self.samples)
+            sample_matching.note_matches(keys, table.name, self.draft, self.samples)
             if table.shape == "variants" and variants.lacks_indels(table, calls):
                 self.draft.notes.append(
                     f"{table.name} has no insertions or deletions, so a gene that is altered only in that "
@@ -111,7 +111,7 @@ class Genes:
     def add_matrix(self, matrix: Matrix) -> None:
         self.draft.notes += matrix.notes
         if matrix.is_separate:
-            placing.note_matches(matrix.samples, matrix.name, self.draft, self.samples)
+            sample_matching.note_matches(matrix.samples, matrix.name, self.draft, self.samples)
         columns = matrix.samples.to_frame("sample").with_row_index("column")
         placed = columns.join(self._rows(matrix.samples), on="sample").sort("is_later", "column")
         if matrix.measure in ("expression", "feature"):
@@ -270,7 +270,7 @@ class Genes:
         self.draft.add_stacked(variables, three_states(altered.ravel(), covered.ravel(), levels))
 
     def _rows(self, keys: pl.Series) -> pl.DataFrame:
-        return placing.rows_of(keys, self.draft, self.samples)
+        return sample_matching.rows_of(keys, self.draft, self.samples)
 
     def _in_any_sample(self, flags: Flags, placed: pl.DataFrame) -> Flags:
         by_patient = np.zeros((len(flags), self.height), dtype=bool, order="F")

@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 import cohortlens
+from tests.data.datahub import tarred
 from tests.data.exports.tables import altered, questions, survival, tsv
-from tests.reading.datahub import tarred
 
 A, B, C = (f"TCGA-QQ-000{number}" for number in (1, 2, 3))
 CLINICAL = tsv(f"""

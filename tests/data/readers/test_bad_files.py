@@ -13,7 +13,7 @@ import cohortlens
 from cohortlens import InputError
 from cohortlens.data import limits, loading
 from cohortlens.data.store import datasets
-from tests.reading.datahub import tarred
+from tests.data.datahub import tarred
 
 TEXT = "patient_id,age,arm,seen,os_months,os_status\n" + "".join(
     f"P{n},{50 + n},{'AB'[n % 2]},2020-01-{n + 10},{n * 1.5},{n % 2}\n" for n in range(12)

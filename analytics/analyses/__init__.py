@@ -1,1 +1,0 @@
-"""One module for each analysis, named as its command is."""

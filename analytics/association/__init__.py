@@ -1,1 +1,0 @@
-"""What goes with what: choosing variables, and the test that fits each pair of them."""

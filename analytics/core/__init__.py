@@ -1,0 +1,1 @@
+"""One Request, one engine and one Result, with the cache and jobs around them."""

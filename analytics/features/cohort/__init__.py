@@ -1,0 +1,1 @@
+"""The Cohort page: charts, the flow diagram and the list of patients."""

@@ -1,0 +1,1 @@
+"""This page's own figures."""

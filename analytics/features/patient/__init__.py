@@ -1,0 +1,1 @@
+"""The Patient page: one patient against the cohort, and what is predicted for them."""

@@ -1,0 +1,1 @@
+"""The Prediction page: training, validating, explaining and keeping models and signatures."""

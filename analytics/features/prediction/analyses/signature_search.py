@@ -1,0 +1,251 @@
+"""A search over combinations of selector and learner, judged on patients who took no part in its choice."""
+
+import time
+from collections.abc import Callable, Collection
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics import wording
+from cohortlens.analytics.core.analysis import Analysis, Context
+from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.core.tables import frame
+from cohortlens.analytics.features.prediction.signatures.cohorts import Part, Study, prepare
+from cohortlens.analytics.features.prediction.signatures.combinations import combinations, libraries
+from cohortlens.analytics.features.prediction.signatures.model_selection import (
+    Verdict,
+    contenders,
+    judge,
+    merit,
+    ranking,
+)
+from cohortlens.analytics.features.prediction.signatures.options import SearchOptions
+from cohortlens.analytics.features.prediction.signatures.search import Trial, search
+from cohortlens.analytics.features.prediction.signatures.sentences import (
+    beats_chance,
+    choosers,
+    held_out_phrase,
+    search_methods,
+)
+from cohortlens.analytics.figures import theme
+from cohortlens.analytics.figures.figure import Figure, link, text
+from cohortlens.analytics.figures.forest import Row, forest_figure
+from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
+from cohortlens.analytics.methods.validation.roc import Score
+
+LEADING = 20
+_PREVIEW_SECONDS = 1.0
+_SCALE = Scale(
+    "C-index",
+    0.25,
+    0.75,
+    theme.DIVERGING,
+    {0.25: "≤0.25", 0.5: "0.5: chance", 0.75: "≥0.75"},
+    absent="failed",
+)
+
+
+def compute(context: Context, options: SearchOptions) -> Result:
+    study, wanted = prepare(context, options), combinations(options.families)
+    trials = search(context, study, wanted, _previews(study, len(wanted)))
+    verdict = judge(study, trials)
+    close, winner = contenders(study, verdict.ranked), verdict.winner
+    score, own = study.widened(study.pooled(verdict.held_out, study.judging)), merit(study, winner)
+    failed = [trial for trial in trials if trial.failure]
+    figures = {"heatmap": _heatmap(study, verdict.ranked, close)}
+    if len(trials) > LEADING:
+        figures["all"] = _heatmap(study, verdict.ranked, close, everything=True)
+    low, high = score.limits()
+    return study.sample.result(
+        headline=(
+            f"The search of {wording.count(len(trials), 'combination')} reached "
+            f"{held_out_phrase(study, score)}. Its winner, {winner.name}, scored {own:.2f} on "
+            f"{choosers(study)} that chose it{_rivals(len(close) - 1)}."
+        ),
+        claims_finding=beats_chance(score),
+        methods=search_methods(study, options),
+        libraries=libraries(options.families),
+        summary={
+            "combinations": len(trials),
+            "failed": len(failed),
+            "c_index": score.value,
+            "c_index_low": low,
+            "c_index_high": high,
+            "winner": winner.name,
+            "winner_c_index": own,
+            "indistinguishable": [trial.name for trial in verdict.ranked[1:] if trial.name in close],
+            "features": len(study.encoder),
+            "trained_on": next(iter(study.cohorts)),
+        },
+        tables={"combinations": _table(study, verdict.ranked, close), "held_out": _choices(study, verdict)},
+        figures=figures | {"held_out": _held_out_figure(study, verdict, score)},
+        notes=_notes(study, failed),
+    )
+
+
+def _rivals(count: int) -> str:
+    return f"; {wording.count(count, 'other')} cannot be told apart from it" if count else ""
+
+
+def _previews(study: Study, total: int) -> Callable[[list[Trial]], Result | None]:
+    """The heatmap so far, now and then. It has no score of its own, since nothing has been chosen."""
+    shown_at = -np.inf
+
+    def preview(trials: list[Trial]) -> Result | None:
+        nonlocal shown_at
+        if time.monotonic() - shown_at < _PREVIEW_SECONDS:
+            return None
+        shown_at, ranked = time.monotonic(), ranking(study, trials)
+        return study.sample.result(
+            headline=(
+                f"{len(trials)} of {total} combinations so far. The held-out score comes when all are in."
+            ),
+            methods="",
+            tables={"combinations": _table(study, ranked, ()).drop("could_be_best")},
+            figures={"heatmap": _heatmap(study, ranked, ())},
+        )
+
+    return preview
+
+
+def _columns(study: Study, trials: list[Trial]) -> dict[str, list[float]]:
+    """Each column's C-indexes, by its heading."""
+    training = (
+        {} if study.nested else {f"{next(iter(study.cohorts))} (training)": [t.training_c for t in trials]}
+    )
+    parts = {
+        part.name + " (held out)" * (part.stand_in is not None): [float(t.c[index, index]) for t in trials]
+        for index, part in enumerate(study.parts)
+    }
+    return training | parts
+
+
+def _table(study: Study, ranked: list[Trial], close: Collection[str]) -> pl.DataFrame:
+    return frame(
+        {
+            "combination": [trial.name for trial in ranked],
+            "mean_c": [merit(study, trial) for trial in ranked],
+            "could_be_best": [trial.name in close for trial in ranked],
+            f"{study.noun}s": [np.round(trial.size) for trial in ranked],
+            **{f"C in {name}": values for name, values in _columns(study, ranked).items()},
+            "failure": pl.Series([trial.failure or None for trial in ranked], dtype=pl.String),
+        }
+    )
+
+
+def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everything: bool = False) -> Figure:
+    shown = ranked if everything else ranked[:LEADING]
+    columns = _columns(study, shown)
+    blocks = ["training"] * (not study.nested) + ["choosing" if p.chooses else "judging" for p in study.parts]
+    names, values = list(columns), list(columns.values())
+    after = len(blocks) - blocks[::-1].index("choosing")
+    names.insert(after, "Mean of folds" if study.parts[0].is_fold else "Mean of validation")
+    values.insert(after, [merit(study, trial) for trial in shown])
+    blocks.insert(after, "mean")
+    grid = np.array(values).T
+    marks = [
+        [
+            wording.number(value, 3, "") + " ●" * (j == after and t.name in close)
+            for j, value in enumerate(row)
+        ]
+        for t, row in zip(shown, grid, strict=True)
+    ]
+    hover = [
+        [
+            text(f"{t.name}, {name}: {wording.number(value, 3, t.failure)}")
+            for name, value in zip(names, row, strict=True)
+        ]
+        for t, row in zip(shown, grid, strict=True)
+    ]
+    clicks = [[[trial.name]] * len(names) for trial in shown]
+    leading = f"The leading {len(shown)} of {len(ranked)}. " * (len(shown) < len(ranked))
+    return matrix_figure(
+        [Cells(grid, marks=marks, hover=hover, clicks=clicks)],
+        [trial.name for trial in shown],
+        names,
+        _SCALE,
+        column_blocks=blocks,
+        row_height=15 if everything else None,
+        link=link("signature", combination="$0"),
+        title="All combinations" if everything else "Heatmap",
+        table="combinations",
+        caption=f"{leading}The mean ranks them, so the top ones are flattered."
+        + " ● cannot be told apart from the winner." * bool(close)
+        + " A forest's training figure is out of bag." * (not study.nested),
+    )
+
+
+def _judged(study: Study, verdict: Verdict) -> list[tuple[Part, Trial, Score]]:
+    pairs = zip(study.judging, verdict.choices, strict=True)
+    return [(part, trial, part.concordance(verdict.held_out)) for part, trial in pairs]
+
+
+def _choices(study: Study, verdict: Verdict) -> pl.DataFrame:
+    return frame(
+        [
+            {"cohort": part.name, "n": len(part.rows), "events": part.events, "chosen_without_it": trial.name}
+            | dict(zip(("c_index", "low", "high"), (score.value, *score.limits()), strict=True))
+            for part, trial, score in _judged(study, verdict)
+        ]
+    )
+
+
+def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
+    rows = [
+        Row(part.name, score.value, *score.limits(), left=(f"{part.events:,}/{len(part.rows):,}", trial.name))
+        for part, trial, score in _judged(study, verdict)
+    ]
+    own = study.pooled(verdict.winner.scores, [part for part in study.parts if part.chooses])
+    rows += [
+        Row("Whole search, held out", pooled.value, *pooled.limits(), kind="overall"),
+        Row(
+            "Winner's own figure",
+            own.value,
+            *own.limits(),
+            left=("", verdict.winner.name),
+            colour=theme.MUTED,
+        ),
+    ]
+    return forest_figure(
+        rows,
+        measure="C-index",
+        scale="difference",
+        null=0.5,
+        left=("Events/\npatients", "Combination chosen"),
+        title="Held-out score",
+        table="held_out",
+        caption=(
+            "Each combination was chosen without the patients of its row; the winner was chosen on "
+            f"{choosers(study)} that score it."
+        ),
+    )
+
+
+def _notes(study: Study, failed: list[Trial]) -> list[str]:
+    notes = []
+    if failed:
+        notes.append(
+            f"{wording.count(len(failed), 'combination')} failed in one fit or more. The table gives each "
+            f"reason, such as: {failed[0].failure}."
+        )
+    if (last := study.parts[-1]).stand_in is not None:
+        notes.append(
+            f"All were trained on {last.name}. To hold it out too, the search was run again with "
+            f"{study.parts[last.stand_in].name} in its place."
+        )
+    if study.nested:
+        notes.append("Folds of one cohort share its platform and case mix, so expect less in another cohort.")
+    return notes
+
+
+ANALYSIS = Analysis(
+    title="Signature search",
+    purpose=(
+        "Try 118 combinations of selector and learner, and judge the search on cohorts that did not choose."
+    ),
+    options=SearchOptions,
+    compute=compute,
+    slow=True,
+    example="simulated-expression",
+    example_options={"split_by": "study", "families": ["lasso", "ridge", "superpc"]},
+)

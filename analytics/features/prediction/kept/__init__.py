@@ -1,0 +1,1 @@
+"""Kept models: what they hold, their files, and their use on new patients."""

@@ -1,0 +1,1 @@
+"""The Survival page: Kaplan–Meier curves, Cox regression and competing risks."""

@@ -1,0 +1,63 @@
+"""The parametric alternative to a Cox model: time ratios, and how well each distribution fits."""
+
+import numpy as np
+import polars as pl
+
+from cohortlens.analytics.core.tables import frame
+from cohortlens.analytics.features.survival.adjusted_curves import parametric_survival
+from cohortlens.analytics.features.survival.model_terms import Design
+from cohortlens.analytics.figures.figure import Figure
+from cohortlens.analytics.figures.survival_curves import Steps, step_figure
+from cohortlens.analytics.inputs.sample import SurvivalSample
+from cohortlens.analytics.inputs.time_to_event import plain_groups
+from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.survival import kaplan_meier, parametric
+from cohortlens.analytics.methods.survival.parametric import Distribution, ParametricFit
+
+NAMES: dict[Distribution, str] = {
+    "weibull": "Weibull",
+    "exponential": "Exponential",
+    "log-normal": "Log-normal",
+    "log-logistic": "Log-logistic",
+}
+
+
+def fit_each(sample: SurvivalSample, design: Design) -> dict[Distribution, ParametricFit]:
+    x = design.x
+    fits = in_threads(lambda name: parametric.fit(sample.time, sample.event, x, name, sample.entry), NAMES)
+    return {fit.distribution: fit for fit in fits}
+
+
+def fit_table(fits: list[ParametricFit]) -> pl.DataFrame:
+    """Best first."""
+    rows = [
+        {
+            "distribution": NAMES[fit.distribution],
+            "aic": fit.aic,
+            "log_likelihood": fit.log_likelihood,
+            "intercept": fit.intercept,
+            "scale": fit.scale,
+        }
+        for fit in fits
+    ]
+    return frame(rows).sort("aic")
+
+
+def fit_figure(sample: SurvivalSample, design: Design, fits: list[ParametricFit]) -> Figure:
+    observed = kaplan_meier.fit(sample.time, sample.event, sample.entry)
+    since = observed.since
+    times = np.linspace(since, sample.time.max(), 500)[1:]
+    curves = [Steps(observed.time, observed.survival, observed.band, since=since)]
+    curves += [
+        Steps(times, parametric_survival(fit, since)(times, design.x @ fit.coefficients), since=since)
+        for fit in fits
+    ]
+    return step_figure(
+        curves,
+        plain_groups("", ["Kaplan–Meier", *(NAMES[fit.distribution] for fit in fits)]),
+        time_title=sample.time_title,
+        value_title=sample.endpoint.label,
+        title="Fit of each distribution",
+        table="distributions",
+        caption="A distribution that fits keeps its mean curve inside the Kaplan–Meier curve's 95% band.",
+    )

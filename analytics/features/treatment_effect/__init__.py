@@ -1,0 +1,1 @@
+"""The Treatment effect page: who benefits, and the effect in subgroups."""

@@ -1,0 +1,1 @@
+"""What analyses share: samples, groups, arms, outcomes and predictors."""

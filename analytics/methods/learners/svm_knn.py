@@ -1,0 +1,138 @@
+"""Support vector machines and nearest neighbours: models that compare a patient with training patients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.learners import Learner, Model, Settings, out_of_fold
+from cohortlens.analytics.methods.regression.logistic import platt_scaling
+from cohortlens.analytics.methods.scaling import Scaler
+from cohortlens.analytics.methods.target import Target
+from cohortlens.data.errors import NotEstimable
+
+MOST_PATIENTS = 5000
+_CELLS_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class KernelModel(Model):
+    """A weighted sum of exp(−distance² / sigma2) to standardised training rows."""
+
+    scaler: Scaler
+    rows: Floats
+    weights: Floats
+    intercept: float
+    sigma2: float
+
+    def score(self, x: Floats) -> Floats:
+        def total(distances: Floats) -> Floats:
+            return np.exp(-distances / self.sigma2) @ self.weights + self.intercept
+
+        return _from_distances(self.scaler(x), self.rows, total)
+
+
+@dataclass(frozen=True)
+class Neighbours(Model):
+    scaler: Scaler
+    rows: Floats
+    y: Floats
+    weight: Floats
+    k: int
+
+    def score(self, x: Floats) -> Floats:
+        return _from_distances(self.scaler(x), self.rows, self._vote)
+
+    def _vote(self, distances: Floats) -> Floats:
+        # All who tie with the last neighbour vote, so that the order of the file decides nothing.
+        last = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1, None]
+        near = distances <= last + 1e-9
+        return near @ (self.weight * self.y) / (near @ self.weight)
+
+
+def _squared_distances(a: Floats, b: Floats) -> Floats:
+    return np.maximum(np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T, 0)
+
+
+def _from_distances(x: Floats, rows: Floats, reduce: Callable[[Floats], Floats]) -> Floats:
+    parts = np.array_split(x, 1 + len(x) * len(rows) // _CELLS_AT_ONCE)
+    return np.concatenate([reduce(_squared_distances(part, rows)) for part in parts])
+
+
+def _refuse_many(x: Floats) -> None:
+    if len(x) > MOST_PATIENTS:
+        raise NotEstimable(f"Kernel machines take at most {MOST_PATIENTS:,} training patients. Try XGBoost.")
+
+
+def solve_ls_svm(
+    z: Floats, y: Floats, weight: Floats, gamma: float, sigma2: float
+) -> tuple[Floats, float, Floats]:
+    """The weights, intercept and exact leave-one-out fits of a least-squares SVM (Suykens and Vandewalle)."""
+    system = np.ones((len(z) + 1, len(z) + 1))
+    system[0, 0] = 0
+    system[1:, 1:] = np.exp(-_squared_distances(z, z) / sigma2) + np.diag(1 / (gamma * weight))
+    inverse = np.linalg.inv(system)
+    solution = inverse[:, 1:] @ y
+    return solution[1:], float(solution[0]), y - solution[1:] / np.diag(inverse)[1:]
+
+
+def fit_ls_svm(x: Floats, target: Target, settings: Settings) -> Model:
+    _refuse_many(x)
+    scaler = Scaler.fit(x)
+    z, y = scaler(x), 2 * target.y - 1 if target.task == "class" else target.y
+    # σ² is per column. Distances grow with the columns, and past a dozen no patient would be near another.
+    sigma2 = settings.sigma2 * x.shape[1]
+    weights, intercept, left_out = solve_ls_svm(z, y, target.weight, settings.gamma, sigma2)
+    model = KernelModel(scaler, z, weights, intercept, sigma2, scale="value")
+    return _calibrated(model, left_out, target)
+
+
+def fit_svm(x: Floats, target: Target, settings: Settings) -> Model:
+    _refuse_many(x)
+    held_out = out_of_fold(_support_vectors, x, target, settings)
+    return _calibrated(_support_vectors(x, target, settings), held_out, target)
+
+
+def _support_vectors(x: Floats, target: Target, _: Settings) -> KernelModel:
+    from sklearn.svm import SVC, SVR
+
+    scaler, sigma2 = Scaler.fit(x), float(x.shape[1])
+    centre, spread = (0, 1) if target.task == "class" else (target.mean, target.y.std() or 1)
+    machine = (SVC if target.task == "class" else SVR)(gamma=1 / sigma2)
+    machine.fit(scaler(x), (target.y - centre) / spread, sample_weight=target.weight)
+    weights, intercept = spread * machine.dual_coef_[0], float(centre + spread * machine.intercept_[0])
+    return KernelModel(scaler, machine.support_vectors_, weights, intercept, sigma2, scale="value")
+
+
+def _calibrated(model: KernelModel, held_out: Floats, target: Target) -> KernelModel:
+    """A classifier's margins become log-odds, by a line fitted to margins of rows that it had not seen."""
+    shift, slope = platt_scaling(held_out, target) if target.task == "class" else (0.0, 1.0)
+    return KernelModel(
+        model.scaler,
+        model.rows,
+        slope * model.weights,
+        shift + slope * model.intercept,
+        model.sigma2,
+        scale="log-odds" if target.task == "class" else "value",
+        out_of_sample=shift + slope * held_out,
+    )
+
+
+def fit_neighbours(x: Floats, target: Target, settings: Settings) -> Model:
+    scaler, k = Scaler.fit(x), min(settings.neighbors, len(x))
+    return Neighbours(
+        scaler,
+        scaler(x),
+        target.y,
+        target.weight,
+        k,
+        scale="probability" if target.task == "class" else "value",
+    )
+
+
+LEARNERS = [
+    Learner("ls-svm", "LS-SVM", ("class", "number"), fit_ls_svm, ("lssvm",)),
+    Learner("svm", "SVM", ("class", "number"), fit_svm, library="scikit-learn"),
+    Learner("knn", "k-nearest neighbors", ("class", "number"), fit_neighbours, ("k-nearest-neighbors",)),
+]

@@ -1,0 +1,1 @@
+"""Logistic, penalized, stepwise and other linear models."""

@@ -1,0 +1,1 @@
+"""Survival curves, rank tests, Cox models and competing risks."""

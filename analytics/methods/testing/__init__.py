@@ -1,0 +1,1 @@
+"""Tests of association, multiple testing and meta-analysis."""

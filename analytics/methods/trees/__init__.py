@@ -1,0 +1,1 @@
+"""Growing, tuning and explaining decision trees."""

@@ -1,0 +1,1 @@
+"""Cross-validation folds, and measures of how good predictions are."""

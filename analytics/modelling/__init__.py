@@ -1,1 +1,0 @@
-"""What the analyses that fit models share: features, horizons, pipelines and their validation."""

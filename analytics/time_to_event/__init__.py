@@ -1,1 +1,0 @@
-"""What the time-to-event analyses share: strata, model terms and comparisons of groups."""

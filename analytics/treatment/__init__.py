@@ -1,1 +1,0 @@
-"""The parts of the treatment-effect analysis: the comparison, its subgroups and its figures."""

@@ -1,1 +1,0 @@
-from tests.reading.conftest import datahub, read, write  # noqa: F401
