@@ -2,11 +2,11 @@
 
 import os
 
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data.errors import InputError
 
 try:
-    bind = Settings.for_a_team().bind
+    bind = ServerSettings.for_a_team().bind
 except InputError as error:
     raise SystemExit(str(error)) from None
 
@@ -30,7 +30,7 @@ def on_starting(server) -> None:
     # A --bind flag overrides this file, and has to pass the same test.
     for address in server.cfg.bind:
         try:
-            settings = Settings.for_a_team({**os.environ, "COHORTLENS_BIND": address})
+            settings = ServerSettings.for_a_team({**os.environ, "COHORTLENS_BIND": address})
         except InputError as error:
             raise SystemExit(str(error)) from None
     if settings.token and "COHORTLENS_TOKEN" not in os.environ:

@@ -20,7 +20,7 @@ import cohortlens
 from benchmarks.timing import report, seconds
 from cohortlens.callbacks import view
 from cohortlens.dashboard.app import create_app
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data import loading
 from cohortlens.data.store import datasets, storage, workspace
 from cohortlens.layouts.page import all_pages, tab_name
@@ -131,7 +131,7 @@ def measure_pages(folder: Path) -> None:
     trial = cohortlens.load("simulated-nsclc").frame[:200, :18]
     trial.with_columns(patient_id=pl.Series([f"S{n:04}" for n in range(200)])).write_csv(folder / "trial.csv")
     cohort = loading.load_and_save(folder / "trial.csv", folder / "rna.tsv")
-    with create_app(Settings.for_one_user()).server.test_request_context():
+    with create_app(ServerSettings.for_one_user()).server.test_request_context():
         times = {
             name: seconds(partial(view.draw_page, {"dataset": cohort.dataset_id, "tab": name}))
             for name in (tab_name(tab) for page in all_pages() for tab in page.tabs)

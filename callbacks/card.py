@@ -39,7 +39,7 @@ _BLANK: Parts = {
 }
 
 
-class Question(View):
+class CardQuery(View):
     cancel: bool = False
 
 
@@ -72,7 +72,7 @@ def register(app: dash.Dash) -> None:
 
 
 def send_answer() -> flask.Response:
-    found = answer(Question.model_validate(flask.request.json))
+    found = answer(CardQuery.model_validate(flask.request.json))
     fields = {
         "figure": found.figure and orjson.Fragment(spec_as_json(found.figure)),
         "tiles": [
@@ -85,7 +85,7 @@ def send_answer() -> flask.Response:
     return as_json(fields)
 
 
-def answer(question: Question) -> Answer:
+def answer(question: CardQuery) -> Answer:
     page, tab = find_tab(question.tab)
     watcher = (workspace.current_user.get(), question.window, question.tab)
     try:

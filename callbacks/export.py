@@ -17,7 +17,7 @@ from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.analytics.export import documents, restyle, saved_template, svg
 from cohortlens.analytics.export.decks import store
 from cohortlens.analytics.export.exhibit import Exhibit
-from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, Page
+from cohortlens.analytics.export.page import DRAW_SCRIPT, Document, PrintedPage
 from cohortlens.analytics.export.settings import SIZES, ExportSettings
 from cohortlens.analytics.export.svg_allow_list import Element
 from cohortlens.analytics.figures import theme
@@ -155,7 +155,7 @@ def proof() -> flask.Response:
     )
 
 
-def for_screen(page: Page, drawn: Iterator[Element] | None = None) -> dict[str, Any]:
+def for_screen(page: PrintedPage, drawn: Iterator[Element] | None = None) -> dict[str, Any]:
     """A page as SVG, and any figures that the browser has yet to draw over it."""
     figures = [] if drawn else [{"box": vars(one.box), "order": one.order()} for one in page.drawings]
     return {

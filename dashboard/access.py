@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 import flask
 from werkzeug.wrappers import Response
 
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data.store import audit, workspace
 
 HEALTH_PATH = "health"
@@ -20,7 +20,7 @@ _CONTENT_POLICY = (
 )
 
 
-def protect(server: flask.Flask, settings: Settings) -> None:
+def protect(server: flask.Flask, settings: ServerSettings) -> None:
     @server.before_request
     def admit() -> Response | None:
         request = flask.request
@@ -49,7 +49,7 @@ def protect(server: flask.Flask, settings: Settings) -> None:
         return response
 
 
-def _comes_from_another_site(request: flask.Request, settings: Settings) -> bool:
+def _comes_from_another_site(request: flask.Request, settings: ServerSettings) -> bool:
     if request.origin and urlsplit(request.origin).netloc.lower() != request.host.lower():
         return True
     if request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin"):
@@ -59,7 +59,7 @@ def _comes_from_another_site(request: flask.Request, settings: Settings) -> bool
     return not (request.method == "GET" and opens_page)
 
 
-def _admit_by_proxy(request: flask.Request, settings: Settings) -> Response | None:
+def _admit_by_proxy(request: flask.Request, settings: ServerSettings) -> Response | None:
     sender = ipaddress.ip_address(request.remote_addr) if request.remote_addr else None
     user = request.headers.get(settings.user_header, "").strip()
     if (
@@ -72,7 +72,7 @@ def _admit_by_proxy(request: flask.Request, settings: Settings) -> Response | No
     return None
 
 
-def _admit_by_token(request: flask.Request, settings: Settings) -> Response | None:
+def _admit_by_token(request: flask.Request, settings: ServerSettings) -> Response | None:
     # Cookies ignore ports, so each workspace's has a name of its own.
     cookie = "cohortlens-" + hashlib.sha256(settings.token.encode()).hexdigest()[:8]
     offered = request.args.get("token") or request.cookies.get(cookie, "")

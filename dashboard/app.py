@@ -11,7 +11,7 @@ import plotly.io.json
 from cohortlens import callbacks
 from cohortlens.callbacks.failures import answer_failure, show_failure
 from cohortlens.dashboard import access, warm_up
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.layouts import shell
 
 _PAGE = """<!DOCTYPE html>
@@ -22,7 +22,7 @@ _PAGE = """<!DOCTYPE html>
 </html>"""
 
 
-def create_app(settings: Settings) -> dash.Dash:
+def create_app(settings: ServerSettings) -> dash.Dash:
     # The default engine looks into pandas, and fails if a job's thread is half-way through importing that.
     plotly.io.json.config.default_engine = "json"
     app = dash.Dash(
@@ -51,6 +51,6 @@ def create_app(settings: Settings) -> dash.Dash:
 
 def create_team_server() -> flask.Flask:
     """What gunicorn serves."""
-    app = create_app(Settings.for_a_team())
+    app = create_app(ServerSettings.for_a_team())
     warm_up.start()
     return app.server

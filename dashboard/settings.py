@@ -17,7 +17,7 @@ MIN_TOKEN_LENGTH = 20
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     """Access is by `token`, or by the user's name from a trusted proxy. It is never open."""
 
     token: str = ""
@@ -32,11 +32,11 @@ class Settings:
     cluster: str = ""
 
     @classmethod
-    def for_one_user(cls) -> Settings:
+    def for_one_user(cls) -> ServerSettings:
         return cls(token=_stored_token())
 
     @classmethod
-    def for_a_team(cls, environment: Mapping[str, str] = os.environ) -> Settings:
+    def for_a_team(cls, environment: Mapping[str, str] = os.environ) -> ServerSettings:
         def setting(name: str, default: str = "") -> str:
             return environment.get(f"COHORTLENS_{name}", "").strip() or default
 

@@ -13,7 +13,7 @@ import cohortlens
 from cohortlens.analytics.core import analysis, reproduce
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.cli import main
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data.cohort import filters
 from cohortlens.data.store import datasets
 from cohortlens.layouts.page import Card, find_tab
@@ -25,7 +25,7 @@ every_analysis = pytest.mark.parametrize("name", cohortlens.analyses())
 
 @pytest.fixture(scope="module")
 def client():
-    http = create_app(Settings(token=TOKEN)).server.test_client()
+    http = create_app(ServerSettings(token=TOKEN)).server.test_client()
     http.get(f"/?token={TOKEN}")
     return PageClient(http)
 

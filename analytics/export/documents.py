@@ -20,7 +20,7 @@ from cohortlens.analytics.export import (
     spreadsheets,
 )
 from cohortlens.analytics.export.exhibit import Exhibit, checked, lists_patients
-from cohortlens.analytics.export.page import Document, Page
+from cohortlens.analytics.export.page import Document, PrintedPage
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.analytics.export.slide_layout import WIDESCREEN, Content
 from cohortlens.data.errors import InputError
@@ -66,7 +66,7 @@ def of_slides(slides: Sequence[Content], kind: str, template: Template | None = 
     frame = template.frame if template and kind == "pptx" else WIDESCREEN
     pages = [page for content in slides for page in slide_layout.pages(content, frame)]
 
-    def write(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
+    def write(pages: Sequence[PrintedPage], svgs: Sequence[str]) -> bytes:
         from cohortlens.analytics.export import powerpoint
 
         return powerpoint.write(pages, svgs, template)
@@ -87,7 +87,7 @@ def exhibits(result: Result, settings: ExportSettings, all_by_default: bool = Fa
     return shown
 
 
-def _image(kind: str, settings: ExportSettings) -> Callable[[Sequence[Page], Sequence[str]], bytes]:
+def _image(kind: str, settings: ExportSettings) -> Callable[[Sequence[PrintedPage], Sequence[str]], bytes]:
     bitmap = partial(images.as_bitmap, kind=kind.upper(), dpi=settings.dpi, greyscale=settings.greyscale)
     return images.as_pdf if kind == "pdf" else images.as_svg if kind == "svg" else bitmap
 

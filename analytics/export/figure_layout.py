@@ -14,8 +14,8 @@ from cohortlens.analytics.export.page import (
     Box,
     Drawing,
     Item,
-    Page,
     Picture,
+    PrintedPage,
     Words,
     shrinking,
 )
@@ -28,7 +28,7 @@ _JOURNAL_WIDTHS_MM = {"single-column": 89, "double-column": 183}
 _JOURNAL_TYPE_SIZE = 7
 
 
-def page(exhibits: Sequence[Exhibit], settings: ExportSettings, widened: Collection[int] = ()) -> Page:
+def page(exhibits: Sequence[Exhibit], settings: ExportSettings, widened: Collection[int] = ()) -> PrintedPage:
     """A journal's figure goes without title and footer, as the manuscript's legend holds those.
 
     `widened` counts among the figures. Each of those takes a whole row, of a double column in a journal.
@@ -56,7 +56,7 @@ def page(exhibits: Sequence[Exhibit], settings: ExportSettings, widened: Collect
     words = [
         replace(item, box=replace(item.box, height=item.height)) for item in (title, footer) if item.text
     ]
-    return Page(column.width + 2 * margin, bottom + below, [*panels, *words])
+    return PrintedPage(column.width + 2 * margin, bottom + below, [*panels, *words])
 
 
 def _for_journal(settings: ExportSettings) -> bool:

@@ -10,7 +10,7 @@ from types import ModuleType
 from PIL import Image
 
 from cohortlens.analytics.export import svg, typeface
-from cohortlens.analytics.export.page import Box, Page, Words
+from cohortlens.analytics.export.page import Box, PrintedPage, Words
 from cohortlens.data.errors import CohortLensError, InputError
 
 MAX_PIXELS = 80_000_000
@@ -18,13 +18,13 @@ MAX_PIXELS = 80_000_000
 _UNUSUAL = re.compile("[^\x00-\u017f\u0391-\u03c9\u0410-\u044f–—‘’“”•…−≤≥]")
 
 
-def as_svg(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
+def as_svg(pages: Sequence[PrintedPage], svgs: Sequence[str]) -> bytes:
     return (
         f'<?xml version="1.0" encoding="utf-8"?>\n{svg.of_page(pages[0], svg.figures(pages, svgs))}'.encode()
     )
 
 
-def as_pdf(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
+def as_pdf(pages: Sequence[PrintedPage], svgs: Sequence[str]) -> bytes:
     import pypdf
 
     drawn = svg.figures(pages, svgs)
@@ -36,7 +36,9 @@ def as_pdf(pages: Sequence[Page], svgs: Sequence[str]) -> bytes:
     return file.getvalue()
 
 
-def as_bitmap(pages: Sequence[Page], svgs: Sequence[str], kind: str, dpi: int, greyscale: bool) -> bytes:
+def as_bitmap(
+    pages: Sequence[PrintedPage], svgs: Sequence[str], kind: str, dpi: int, greyscale: bool
+) -> bytes:
     """`kind` is PNG or TIFF. Neither has an alpha channel, which journals refuse."""
     [page] = pages
     if page.width * page.height * (dpi / 72) ** 2 > MAX_PIXELS:
@@ -79,7 +81,7 @@ def _has_glyph(character: str) -> bool:
 
 @lru_cache(maxsize=3)
 def _sample(character: str) -> bytes:
-    return rasterised(svg.of_page(Page(24, 24, [Words(Box(0, 0, 24, 24), character, 16)]), unit=""), 1)
+    return rasterised(svg.of_page(PrintedPage(24, 24, [Words(Box(0, 0, 24, 24), character, 16)]), unit=""), 1)
 
 
 @cache

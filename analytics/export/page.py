@@ -126,7 +126,7 @@ Item = Words | Drawing | Picture | Grid
 
 
 @dataclass(frozen=True)
-class Page:
+class PrintedPage:
     width: float
     height: float
     items: Sequence[Item]
@@ -141,19 +141,19 @@ class Page:
 class Document:
     """A file that can be written once a browser has drawn its figures, as one SVG for each."""
 
-    render: Callable[[Sequence[Page], Sequence[str]], bytes]
+    render: Callable[[Sequence[PrintedPage], Sequence[str]], bytes]
     # The pages, given the places among the drawings of those that were drawn wider.
-    lay_out: Callable[[Collection[int]], Sequence[Page]] = lambda _: ()
+    lay_out: Callable[[Collection[int]], Sequence[PrintedPage]] = lambda _: ()
 
     @cached_property
-    def _as_planned(self) -> Sequence[Page]:
+    def _as_planned(self) -> Sequence[PrintedPage]:
         return self.lay_out(())
 
     @property
     def drawings(self) -> list[Drawing]:
         return [drawing for page in self._as_planned for drawing in page.drawings]
 
-    def pages(self, svgs: Sequence[str]) -> Sequence[Page]:
+    def pages(self, svgs: Sequence[str]) -> Sequence[PrintedPage]:
         widened = {
             index
             for index, (drawing, svg) in enumerate(zip(self.drawings, svgs, strict=False))

@@ -12,7 +12,7 @@ from pptx.oxml.ns import nsdecls, qn
 from pptx.util import Pt
 
 from cohortlens.analytics.export import drawingml, images, outlines, scene, svg, typeface
-from cohortlens.analytics.export.page import Box, Drawing, Grid, Page, Picture, Words
+from cohortlens.analytics.export.page import Box, Drawing, Grid, Picture, PrintedPage, Words
 from cohortlens.analytics.export.scene import Colour, Label, Mark
 from cohortlens.analytics.export.svg_allow_list import Element
 from cohortlens.analytics.export.template import Template
@@ -24,7 +24,7 @@ _SEPARATE_MARKS = 40
 _BITMAP_DPI = 220
 
 
-def write(pages: Sequence[Page], svgs: Sequence[str], template: Template | None) -> bytes:
+def write(pages: Sequence[PrintedPage], svgs: Sequence[str], template: Template | None) -> bytes:
     template = template or Template()
     presentation, layout = template.emptied()
     figures = svg.figures(pages, svgs)

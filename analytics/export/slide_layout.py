@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from cohortlens.analytics.export import reflow, table_layout, typeface
 from cohortlens.analytics.export.exhibit import Exhibit
-from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Page, Picture, Words, shrinking
+from cohortlens.analytics.export.page import SLACK, Box, Drawing, Item, Picture, PrintedPage, Words, shrinking
 from cohortlens.analytics.figures import figure, theme
 
 _GAP = 8
@@ -39,7 +39,7 @@ class Content:
     notes: str = ""
 
 
-def pages(content: Content, frame: Frame) -> list[Page]:
+def pages(content: Content, frame: Frame) -> list[PrintedPage]:
     """One page, or more where a table runs on."""
     footer = _at_foot(Words(frame.body, _footer(content.exhibits, frame.body), _FOOTER_SIZE, "Footer"))
     room = frame.body.without(bottom=footer.height + _GAP)
@@ -60,7 +60,7 @@ def pages(content: Content, frame: Frame) -> list[Page]:
             footer,
         ]
         kept = [item for item in items if not isinstance(item, Words) or item.text]
-        laid_out.append(Page(frame.width, frame.height, kept, _speaker_notes(content)))
+        laid_out.append(PrintedPage(frame.width, frame.height, kept, _speaker_notes(content)))
     return laid_out
 
 

@@ -12,8 +12,8 @@ from cohortlens.analytics.export.page import (
     CELL_PADDING,
     Box,
     Grid,
-    Page,
     Picture,
+    PrintedPage,
     Words,
 )
 from cohortlens.analytics.export.svg_allow_list import Element
@@ -25,7 +25,7 @@ _BASELINE = 0.95
 _XLINK = "http://www.w3.org/1999/xlink"
 
 
-def figures(pages: Sequence[Page], svgs: Sequence[str]) -> Iterator[Element]:
+def figures(pages: Sequence[PrintedPage], svgs: Sequence[str]) -> Iterator[Element]:
     """What the browser drew, checked, in the order of the pages' drawings."""
     drawings = [drawing for page in pages for drawing in page.drawings]
     if len(drawings) != len(svgs):
@@ -38,7 +38,7 @@ def size_of(figure: Element) -> tuple[float, float]:
     return float(figure.get("width")), float(figure.get("height"))
 
 
-def of_page(page: Page, drawn: Iterator[Element] | None = None, unit: str = "pt") -> str:
+def of_page(page: PrintedPage, drawn: Iterator[Element] | None = None, unit: str = "pt") -> str:
     """Without `drawn`, the figures' places are left empty."""
     root = blank(Box(0, 0, page.width, page.height), unit)
     _add(root, "rect", width=page.width, height=page.height, fill="white")

@@ -22,7 +22,7 @@ _PANEL_GAP = 16
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColorScale:
     """`colours` run evenly from `low` to `high`, or, with `steps`, each fills the span between two steps."""
 
     title: str
@@ -69,7 +69,7 @@ def matrix_figure(
     panels: Sequence[Cells],
     rows: Sequence[str],
     columns: Sequence[str] | None,
-    scale: Scale,
+    scale: ColorScale,
     *,
     row_blocks: Sequence[str] = (),
     column_blocks: Sequence[str] = (),
@@ -174,7 +174,7 @@ def _column_axis(columns: Sequence[str], cell_width: float) -> tuple[Spec, float
 
 
 def _cell_traces(
-    panel: Cells, drawn: Bools, scale: Scale, link: Spec | None, size: tuple[float, float]
+    panel: Cells, drawn: Bools, scale: ColorScale, link: Spec | None, size: tuple[float, float]
 ) -> list[Spec]:
     y, x = np.nonzero(drawn)
     colours = scale.colours_of(panel.values[drawn])
@@ -264,7 +264,7 @@ def _block_rules(
 
 
 def _colour_bar(
-    scale: Scale, number: int, start: float, height: float, absent: bool
+    scale: ColorScale, number: int, start: float, height: float, absent: bool
 ) -> tuple[list[Spec], Spec]:
     """Drawn in pixels from the top, on axes of its own."""
     edges, colours = scale.bands()

@@ -14,7 +14,7 @@ _ROW_HEIGHT = 23
 
 
 @dataclass(frozen=True)
-class Combination:
+class UpsetRow:
     """`states` has True (plus), False (minus) or None (either) for each factor; `counts` one for each bar."""
 
     states: Sequence[bool | None]
@@ -37,7 +37,7 @@ class ForestColumn:
 
 def upset_figure(
     factors: Sequence[str],
-    rows: Sequence[Combination],
+    rows: Sequence[UpsetRow],
     *,
     bars: Sequence[tuple[str, str]] = (("Patients", theme.BLUE),),
     bar_title: str = "Patients",
@@ -86,7 +86,7 @@ def upset_figure(
     return Figure(title, traces, layout, top + 64 + row_height * len(rows), table, caption)
 
 
-def _matrix(rows: Sequence[Combination], factors: int, clicks: Spec) -> list[Spec]:
+def _matrix(rows: Sequence[UpsetRow], factors: int, clicks: Spec) -> list[Spec]:
     cells = [(x, y, row.states[x]) for y, row in enumerate(rows) for x in range(factors)]
     fixed = [[x for x, state in enumerate(row.states) if state is not None] or [0] for row in rows]
     joins = {
@@ -116,7 +116,7 @@ def _matrix(rows: Sequence[Combination], factors: int, clicks: Spec) -> list[Spe
     return [joins | {"showlegend": False}, dots | each | {"showlegend": False}]
 
 
-def _bars(rows: Sequence[Combination], bars: Sequence[tuple[str, str]], clicks: Spec) -> list[Spec]:
+def _bars(rows: Sequence[UpsetRow], bars: Sequence[tuple[str, str]], clicks: Spec) -> list[Spec]:
     place = {"y": list(range(len(rows))), "xaxis": "x2"}
     stacked = [
         place
@@ -130,7 +130,7 @@ def _bars(rows: Sequence[Combination], bars: Sequence[tuple[str, str]], clicks: 
     return [*stacked, place | words | {"mode": "text", "showlegend": False, "hoverinfo": "skip"}]
 
 
-def _forest(rows: Sequence[Combination], forest: ForestColumn, clicks: Spec) -> list[Spec]:
+def _forest(rows: Sequence[UpsetRow], forest: ForestColumn, clicks: Spec) -> list[Spec]:
     heights, plain = list(range(len(rows))), {"showlegend": False, "hoverinfo": "skip"}
     words = [wording.estimate(row.estimate, row.low, row.high, forest.decimals) for row in rows]
     is_overall = [all(state is None for state in row.states) for row in rows]

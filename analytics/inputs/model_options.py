@@ -9,7 +9,7 @@ from cohortlens.analytics.core import choices
 from cohortlens.analytics.core.options import Control, EndpointOptions
 from cohortlens.analytics.inputs.predictors import BLOCKS
 from cohortlens.analytics.methods.learners import learners_for
-from cohortlens.analytics.methods.learners.feature_selection import Step
+from cohortlens.analytics.methods.learners.feature_selection import SelectionStep
 from cohortlens.analytics.methods.target import Task
 from cohortlens.data.cohort import Cohort
 
@@ -125,7 +125,7 @@ class TrainingOptions(OutcomeOptions):
         ),
     ] = ()
     select: Annotated[
-        tuple[Step, ...],
+        tuple[SelectionStep, ...],
         Control(
             "Select features by",
             "Steps in this order, inside each fold: Cox models for an endpoint, else logistic or linear.",

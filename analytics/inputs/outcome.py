@@ -51,7 +51,7 @@ _MEASURES = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeDefinition:
     """`task` is "class" for an endpoint with a horizon that the user set, although its target is survival."""
 
     task: Task
@@ -91,7 +91,9 @@ class Outcome:
         """The target of ROC curves and thresholds. Censoring is estimated among these patients."""
         return target if self.horizon is None else target.at_horizon(self.horizon)
 
-    def with_horizon(self, sample: Sample, asked: float | None, arms: Ints | None = None) -> Outcome:
+    def with_horizon(
+        self, sample: Sample, asked: float | None, arms: Ints | None = None
+    ) -> OutcomeDefinition:
         if not isinstance(sample, SurvivalSample):
             return self
         horizon = choose_horizon(sample, asked, arms)
@@ -102,7 +104,7 @@ class Outcome:
 
 def read_outcome(
     context: Context, options: OutcomeOptions, uses: Iterable[str] = ()
-) -> tuple[Sample, Outcome]:
+) -> tuple[Sample, OutcomeDefinition]:
     """The patients whose outcome is known. For an endpoint, call `with_horizon` after all exclusions."""
     cohort = context.cohort
     if options.outcome and options.outcome.casefold() in map(str.casefold, cohort.endpoints):
@@ -116,10 +118,14 @@ def read_outcome(
     sample = survival_sample(context, options, uses)
     endpoint = sample.endpoint
     title = endpoint_name(sample)
-    return sample, Outcome("class" if options.horizon else "survival", title, (endpoint.time, endpoint.event))
+    return sample, OutcomeDefinition(
+        "class" if options.horizon else "survival", title, (endpoint.time, endpoint.event)
+    )
 
 
-def _from_variable(cohort: Cohort, variable: Variable, asked: tuple[str, ...]) -> tuple[Sample, Outcome]:
+def _from_variable(
+    cohort: Cohort, variable: Variable, asked: tuple[str, ...]
+) -> tuple[Sample, OutcomeDefinition]:
     if variable.kind not in ("number", "category"):
         raise InputError(f"{variable.name} is a {variable.kind} column. Predict a number or a category.")
     sample = Sample(cohort).complete([variable.name]).noting(_censoring_caution(cohort, variable))
@@ -128,7 +134,7 @@ def _from_variable(cohort: Cohort, variable: Variable, asked: tuple[str, ...]) -
         and not asked
         and cohort.whole().column(variable.name).drop_nulls().n_unique() > 2
     ):
-        return sample, Outcome("number", _in_a_sentence(variable), (variable.name,))
+        return sample, OutcomeDefinition("number", _in_a_sentence(variable), (variable.name,))
     written = cells.text(cohort.whole().column(variable.name))
     levels = list(variable.levels or written.drop_nulls().unique().sort())
     positive = endpoints.match_event_values(written, asked) if asked else ()
@@ -137,7 +143,7 @@ def _from_variable(cohort: Cohort, variable: Variable, asked: tuple[str, ...]) -
     present = set(cells.text(sample.cohort.column(variable.name)).unique())
     positive = positive or _positive_levels(variable, [level for level in levels if level in present])
     title = f"{_in_a_sentence(variable)} ({' or '.join(positive)})"
-    return sample, Outcome("class", title, (variable.name,), tuple(positive))
+    return sample, OutcomeDefinition("class", title, (variable.name,), tuple(positive))
 
 
 def _in_a_sentence(variable: Variable) -> str:

@@ -9,7 +9,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.inputs.leakage import as_recorded, find_leaks, leak_note
 from cohortlens.analytics.inputs.model_options import TrainingOptions
-from cohortlens.analytics.inputs.outcome import Outcome, read_outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition, read_outcome
 from cohortlens.analytics.inputs.predictors import (
     MOST_DEFAULT_GENES,
     baseline_features,
@@ -37,11 +37,11 @@ _KNOWN_ANYWAY = ("age", "sex", "stage", "performance", "grade", "arm", "study")
 
 
 @dataclass(frozen=True)
-class Problem:
+class PredictionProblem:
     """Rows everywhere are indexes into `sample`. `values` is patients by `variables`, NaN where missing."""
 
     sample: Sample
-    outcome: Outcome
+    outcome: OutcomeDefinition
     target: Target
     variables: tuple[Variable, ...]
     values: Floats
@@ -79,7 +79,7 @@ class Problem:
         raise InputError(f"There is no cohort named '{typed}'. {advice}")
 
 
-def pose(context: Context, options: TrainingOptions) -> Problem:
+def pose(context: Context, options: TrainingOptions) -> PredictionProblem:
     sample, outcome = read_outcome(context, options, [options.split_by] if options.split_by else [])
     sample = sample.complete([options.split_by] if options.split_by else [])
     cohorts = _cohorts(sample.cohort, options)
@@ -100,7 +100,7 @@ def pose(context: Context, options: TrainingOptions) -> Problem:
     target = outcome.target(sample)
     _check_size(outcome.judged(target[next(iter(cohorts.values()))]), outcome)
     baseline_values = values_of(sample.cohort, baseline)
-    return Problem(
+    return PredictionProblem(
         sample, outcome, target, tuple(variables), values, tuple(baseline), baseline_values, cohorts, leaks
     )
 
@@ -135,7 +135,7 @@ def _arms(cohort: Cohort, cohorts: dict[str, Ints]) -> Ints:
     return np.where(np.bincount(arms)[arms] >= FEWEST_EVENTS, arms, -1)
 
 
-def _check_size(target: Target, outcome: Outcome) -> None:
+def _check_size(target: Target, outcome: OutcomeDefinition) -> None:
     counts = {"patients": (len(target), FEWEST_PATIENTS)}
     if target.task == "survival":
         counts["events"] = (int(target.event.sum()), FEWEST_EVENTS)
@@ -155,7 +155,11 @@ def _check_size(target: Target, outcome: Outcome) -> None:
 
 
 def _features(
-    sample: Sample, outcome: Outcome, cohorts: dict[str, Ints], options: TrainingOptions, without: set[str]
+    sample: Sample,
+    outcome: OutcomeDefinition,
+    cohorts: dict[str, Ints],
+    options: TrainingOptions,
+    without: set[str],
 ) -> tuple[Sample, list[Variable], dict[str, str]]:
     rows = next(iter(cohorts.values()))
     training = sample.cohort.subset(rows)

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 from cohortlens.analytics.core import jobs
 from cohortlens.dashboard.arguments import add_sources
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data import examples
 from cohortlens.data.errors import InputError
 from cohortlens.data.loading import load_and_save
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     query = _opening_view(arguments)
-    settings = Settings.for_one_user()
+    settings = ServerSettings.for_one_user()
     with _listen(arguments.port) as listener:
         port = listener.getsockname()[1]
         link = f"http://127.0.0.1:{port}/?{urlencode({'token': settings.token, **query})}"
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         _serve(listener, settings)
 
 
-def _serve(listener: socket.socket, settings: Settings) -> None:
+def _serve(listener: socket.socket, settings: ServerSettings) -> None:
     from werkzeug.serving import make_server
 
     from cohortlens.dashboard import warm_up

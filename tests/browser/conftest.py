@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from werkzeug.serving import make_server
 
 from cohortlens.dashboard.app import create_app
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from tests.browser.driver import CHROMIUM_FLAGS, PATIENCE_MS, Dashboard
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -18,7 +18,7 @@ logging.getLogger("werkzeug").setLevel(logging.ERROR)
 
 @pytest.fixture(scope="session")
 def server_link(session_home):
-    settings = Settings.for_one_user()
+    settings = ServerSettings.for_one_user()
     server = make_server("127.0.0.1", 0, create_app(settings).server, threaded=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield f"http://127.0.0.1:{server.port}/?token={settings.token}"

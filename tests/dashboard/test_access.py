@@ -2,14 +2,14 @@ import pytest
 
 from cohortlens import InputError
 from cohortlens.dashboard.app import create_app
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 
 TOKEN = "t" * 24
 
 
 @pytest.fixture(scope="module")
 def server():
-    return create_app(Settings(token=TOKEN)).server
+    return create_app(ServerSettings(token=TOKEN)).server
 
 
 @pytest.fixture
@@ -60,7 +60,9 @@ def test_a_link_from_another_site_opens_the_page(signed_in):
 
 
 def test_only_a_trusted_proxy_can_name_the_user():
-    client = create_app(Settings.for_a_team({"COHORTLENS_TRUSTED_PROXY": "127.0.0.2"})).server.test_client()
+    client = create_app(
+        ServerSettings.for_a_team({"COHORTLENS_TRUSTED_PROXY": "127.0.0.2"})
+    ).server.test_client()
 
     def status(sender, **headers):
         return client.get("/", headers=headers, environ_base={"REMOTE_ADDR": sender}).status_code
@@ -82,4 +84,4 @@ def test_only_a_trusted_proxy_can_name_the_user():
 )
 def test_unsafe_settings_are_refused(environment, reason):
     with pytest.raises(InputError, match=reason):
-        Settings.for_a_team(environment)
+        ServerSettings.for_a_team(environment)

@@ -10,7 +10,7 @@ from cohortlens.analytics.core import cache, engine, jobs
 from cohortlens.analytics.core.result import Request
 from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.dashboard.app import create_app
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data.store import datasets, subgroups, workspace
 from cohortlens.layouts.data_page.tables import LEFT_OUT
 from tests.dashboard.client import PageClient
@@ -67,7 +67,7 @@ class Colleague(PageClient):
 
 @pytest.fixture(scope="module")
 def server():
-    return create_app(Settings.for_a_team({"COHORTLENS_TRUSTED_PROXY": "127.0.0.1"})).server
+    return create_app(ServerSettings.for_a_team({"COHORTLENS_TRUSTED_PROXY": "127.0.0.1"})).server
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from cohortlens.analytics.core import analysis, choices, patient_keys, tables
 from cohortlens.analytics.core.result import PATIENT, Request, Result
 from cohortlens.analytics.export import documents, restyle
 from cohortlens.analytics.export.decks import numbers
-from cohortlens.analytics.export.decks.deck import ABOUT_ONE_PATIENT, Panel, Step
+from cohortlens.analytics.export.decks.deck import ABOUT_ONE_PATIENT, SlidePanel, Step
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.analytics.export.settings import ExportSettings
 from cohortlens.data.cohort import Cohort, filters
@@ -24,10 +24,10 @@ class Captured(NamedTuple):
     step: Step | None = None
     patients: tuple[str, ...] = ()
 
-    def panel(self, exhibit_id: str) -> Panel:
+    def panel(self, exhibit_id: str) -> SlidePanel:
         """Its case numbers are settled when its slide is added to a deck."""
         wanted = (self.step and self.step.case) or 0
-        return Panel(exhibit=exhibit_id, step=self.step, cases=dict.fromkeys(self.patients, wanted))
+        return SlidePanel(exhibit=exhibit_id, step=self.step, cases=dict.fromkeys(self.patients, wanted))
 
 
 def of_result(cohort: Cohort, result: Result, settings: ExportSettings) -> list[Captured]:

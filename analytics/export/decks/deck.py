@@ -54,7 +54,7 @@ class Step(BaseModel):
         )
 
 
-class Panel(BaseModel):
+class SlidePanel(BaseModel):
     """One side of a slide. A picture has no step."""
 
     exhibit: str
@@ -73,7 +73,7 @@ class Slide(BaseModel):
     title: str | None = None
     text: str = ""
     notes: str = ""
-    panels: list[Panel] = []
+    panels: list[SlidePanel] = []
     deleted: bool = False
 
     @property
@@ -100,7 +100,7 @@ class Deck(BaseModel):
                 return slide
         raise InputError("That slide is no longer in the deck. It was changed in another tab.")
 
-    def panels(self) -> Iterator[Panel]:
+    def panels(self) -> Iterator[SlidePanel]:
         return (panel for slide in self.slides for panel in slide.panels)
 
     def add(self, slide: Slide, after: str | None = None) -> None:
@@ -125,13 +125,13 @@ class Deck(BaseModel):
         title = ": ".join(filter(None, [" and ".join(cases), slide.shown_title]))
         return Content(title, shown, slide.text, slide.notes)
 
-    def exhibit(self, panel: Panel, exhibits: Exhibits) -> Exhibit:
+    def exhibit(self, panel: SlidePanel, exhibits: Exhibits) -> Exhibit:
         exhibit = exhibits(panel.exhibit)
         if label := self.case_label(panel):
             exhibit = exhibit.model_copy(update={"footer": f"{label} · {exhibit.footer}"})
         return exhibit if self.identifiers else exhibit.with_case_labels(panel.cases)
 
-    def case_label(self, panel: Panel) -> str:
+    def case_label(self, panel: SlidePanel) -> str:
         """What the patient whom a panel is about is called; nothing for a panel about many."""
         patient = panel.step.options.get("patient") if panel.step else None
         if list(panel.cases) != [patient]:
@@ -139,5 +139,5 @@ class Deck(BaseModel):
         return str(patient) if self.identifiers else f"Case {panel.cases[str(patient)]}"
 
 
-def _data_of(panel: Panel) -> object:
+def _data_of(panel: SlidePanel) -> object:
     return panel.step and (panel.step.sources, panel.step.sheets)

@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from cohortlens.analytics.export.decks.deck import MAX_SLIDES, Deck, Exhibits, Panel, Step
+from cohortlens.analytics.export.decks.deck import MAX_SLIDES, Deck, Exhibits, SlidePanel, Step
 from cohortlens.analytics.export.exhibit import Numbers
 from cohortlens.data.errors import InputError
 from cohortlens.data.store import datasets
@@ -18,23 +18,23 @@ from cohortlens.data.store import datasets
 _HEADER = "Replay this deck with: cohortlens deck THIS_FILE [SOURCE...] --out deck.pptx"
 
 
-class Side(Step):
+class RecipeSide(Step):
     """An analysis, or the path of a picture from the recipe's folder."""
 
     picture: str = ""
     numbers: Numbers = Field(default_factory=dict)
 
 
-class SlideRecipe(Side):
+class SlideRecipe(RecipeSide):
     title: str | None = None
     text: str = ""
     notes: str = ""
-    beside: Side | None = None
+    beside: RecipeSide | None = None
 
     @property
-    def sides(self) -> list[Side]:
-        first = Side(**self.model_dump(include=set(Side.model_fields)))
-        return [side for side in (first, self.beside) if side and side != Side()]
+    def sides(self) -> list[RecipeSide]:
+        first = RecipeSide(**self.model_dump(include=set(RecipeSide.model_fields)))
+        return [side for side in (first, self.beside) if side and side != RecipeSide()]
 
 
 class DeckRecipe(BaseModel):
@@ -87,7 +87,7 @@ def of_deck(deck: Deck, exhibits: Exhibits) -> tuple[DeckRecipe, dict[str, bytes
     sources, sheets = data[0][0] if data else ((), ())
     pictures: dict[str, bytes] = {}
 
-    def side(panel: Panel) -> dict[str, Any]:
+    def side(panel: SlidePanel) -> dict[str, Any]:
         if panel.step is None:
             if not (png := exhibits(panel.exhibit).png):
                 raise InputError(
@@ -104,7 +104,7 @@ def of_deck(deck: Deck, exhibits: Exhibits) -> tuple[DeckRecipe, dict[str, bytes
     for slide in deck.shown:
         first, *second = [*map(side, slide.panels)] or [{}]
         words = slide.model_dump(include={"title", "text", "notes"})
-        slides.append(SlideRecipe(**words, **first, beside=Side(**second[0]) if second else None))
+        slides.append(SlideRecipe(**words, **first, beside=RecipeSide(**second[0]) if second else None))
     return DeckRecipe(sources=sources, sheets=sheets, identifiers=deck.identifiers, slide=slides), pictures
 
 

@@ -15,7 +15,7 @@ from cohortlens.analytics.export.decks import capture, numbers, pictures, standa
 from cohortlens.analytics.export.decks import recipe as recipes
 from cohortlens.analytics.export.decks.capture import Captured
 from cohortlens.analytics.export.decks.deck import Deck, Slide, Step
-from cohortlens.analytics.export.decks.recipe import DeckRecipe, Side, SlideRecipe
+from cohortlens.analytics.export.decks.recipe import DeckRecipe, RecipeSide, SlideRecipe
 from cohortlens.analytics.export.exhibit import Exhibit, Numbers
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError, InputError
@@ -118,7 +118,7 @@ def deck(
     if cohort is None and any(side.analysis and not side.sources for s in written.slide for side in s.sides):
         cohort = opened(written.sources, written.sheets, True)
 
-    def make(side: Side) -> Captured:
+    def make(side: RecipeSide) -> Captured:
         if side.picture:
             return Captured(_picture(folder / side.picture))
         data = opened(side.sources, side.sheets, False) if side.sources or cohort is None else cohort
@@ -172,7 +172,7 @@ def _standard_recipe(steps: list[Step], run: Callable[[Step], Result]) -> DeckRe
     return DeckRecipe(slide=slides)
 
 
-def _built(replay: Replay, make: Callable[[Side], Captured]) -> Replay:
+def _built(replay: Replay, make: Callable[[RecipeSide], Captured]) -> Replay:
     for number, written in enumerate(replay.recipe.slide, start=1):
         try:
             _add(replay, number, written, [make(side) for side in _checked_sides(written)])
@@ -186,7 +186,7 @@ def _built(replay: Replay, make: Callable[[Side], Captured]) -> Replay:
     return replay
 
 
-def _checked_sides(written: SlideRecipe) -> list[Side]:
+def _checked_sides(written: SlideRecipe) -> list[RecipeSide]:
     if any(bool(side.analysis) == bool(side.picture) for side in written.sides):
         raise InputError("Each side of a slide needs either an analysis or a picture.")
     if len(written.sides) > 1 and written.text:
@@ -215,7 +215,7 @@ def _add(replay: Replay, number: int, written: SlideRecipe, made: list[Captured]
     replay.deck.add(slide)
 
 
-def _changes(before: Side, now: Step, printed: Numbers) -> list[str]:
+def _changes(before: RecipeSide, now: Step, printed: Numbers) -> list[str]:
     changes = []
     if before.n not in (None, now.n):
         changes.append(f"n was {before.n:,} and is {now.n:,}.")

@@ -7,7 +7,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core import choices
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.export.decks.deck import Step
-from cohortlens.analytics.export.decks.recipe import Side, SlideRecipe
+from cohortlens.analytics.export.decks.recipe import RecipeSide, SlideRecipe
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import GENOMIC_BLOCKS
@@ -56,6 +56,6 @@ def slides(step: Step, result: Result) -> list[SlideRecipe]:
     groups = [[key for key in keys if key in result.figures] for keys in _CASE_SLIDES if step.case]
     sides = [[step.model_dump() | {"figure": key} for key in keys] for keys in groups if keys]
     return [
-        SlideRecipe(**first, beside=Side(**rest[0]) if rest else None)
+        SlideRecipe(**first, beside=RecipeSide(**rest[0]) if rest else None)
         for first, *rest in sides or [[step.model_dump()]]
     ]

@@ -50,7 +50,7 @@ def gene_variables(cohort: Cohort) -> dict[str, dict[str, Variable]]:
     return genes
 
 
-def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_occurrence.Pairs:
+def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_occurrence.GenePairs:
     """From genes by patients. A tumor's burden is the number of its altered genes, drawn or not."""
     burden, recorded = np.zeros(len(cohort), np.int64), set[str]()
     if (calls := cohort.records.get("alterations")) is not None:

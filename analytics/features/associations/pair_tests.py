@@ -201,7 +201,7 @@ def against_endpoint(columns: Columns, time: Floats, event: Bools, study: Ints, 
     return found
 
 
-def cox_p(fits: cox.Screen) -> tuple[Floats, Ints]:
+def cox_p(fits: cox.ColumnFits) -> tuple[Floats, Ints]:
     """Wald's p, or the score test's where the hazard ratio is infinite."""
     infinite = np.isnan(fits.beta)
     p = np.where(infinite, normal_p(fits.score_z), fits.p)

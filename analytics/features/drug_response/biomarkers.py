@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.drug_response.pairs import Pairs
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.figures.volcano import volcano_figure
 from cohortlens.analytics.methods.arrays import Floats, Ints
@@ -28,7 +28,7 @@ class Markers:
     def found(self) -> int:
         return int((self.tests["q"] < Q_LIMIT).sum())
 
-    def finding(self, pairs: Pairs) -> str:
+    def finding(self, pairs: MeasuredPairs) -> str:
         tests = wording.count(self.tests.height, "gene–drug test")
         if not self.found:
             return f"None of {tests} has q < {Q_LIMIT}."
@@ -38,7 +38,7 @@ class Markers:
             f"The strongest: lines with {self._effect(pairs, best)} ({wording.p_phrase(best['q'], 'q')})."
         )
 
-    def finding_on(self, pairs: Pairs, drug: str, gene: Variable) -> str:
+    def finding_on(self, pairs: MeasuredPairs, drug: str, gene: Variable) -> str:
         """Nothing, where that gene could not be tested against that drug."""
         tests = self.tests.filter(drug=drug, variable=gene.name)
         if tests.is_empty():
@@ -49,7 +49,7 @@ class Markers:
             return f"Lines with {self._effect(pairs, test)} ({q} among {among})."
         return f"{gene.label} does not stand out among {among} ({q})."
 
-    def _effect(self, pairs: Pairs, test: dict[str, Any]) -> str:
+    def _effect(self, pairs: MeasuredPairs, test: dict[str, Any]) -> str:
         kind = "altered" if self.are_alterations else "more"
         return f"{kind} {test['gene']} {pairs.respond(test['difference'])} {test['drug']}"
 
@@ -62,7 +62,7 @@ class Markers:
             "Benjamini–Hochberg q over all tests."
         )
 
-    def volcano(self, pairs: Pairs) -> Figure:
+    def volcano(self, pairs: MeasuredPairs) -> Figure:
         tests, contrast = self.tests, "altered minus not" if self.are_alterations else "per SD of the gene"
         genes, drugs = tests["variable"].to_list(), tests["drug"].to_list()
         return volcano_figure(
@@ -78,7 +78,7 @@ class Markers:
         )
 
 
-def find_markers(pairs: Pairs) -> Markers | None:
+def find_markers(pairs: MeasuredPairs) -> Markers | None:
     """Alterations if the screen has any, and otherwise expression. None where nothing can be tested."""
     variables = pairs.screen.descriptions
     genes = [v for v in variables if v.block in GENOMIC_BLOCKS and len(v.levels) == 2]
@@ -113,7 +113,7 @@ def _scaled(x: Floats) -> Floats:
     return ((known - known.mean(axis=0)) / known.std(axis=0, ddof=1)).filled(np.nan)
 
 
-def _strata(pairs: Pairs) -> tuple[Ints, list[str]]:
+def _strata(pairs: MeasuredPairs) -> tuple[Ints, list[str]]:
     """Mutations and responses both differ by tissue and by microsatellite status, which would link them."""
     factors: list[Variable] = [v for role in ("tissue", "msi") if (v := pairs.screen.variable(role))]
     codes = np.nan_to_num(pairs.by_unit(factors, pairs.lines), nan=-1)

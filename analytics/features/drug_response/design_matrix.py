@@ -9,7 +9,7 @@ import polars as pl
 
 from cohortlens.analytics.core.patient_keys import text_keys
 from cohortlens.analytics.features.drug_response.feature_roles import Features
-from cohortlens.analytics.features.drug_response.pairs import Pairs
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
 from cohortlens.analytics.inputs.encoding import NUMBER, Encoder
 from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.regression import two_way
@@ -19,7 +19,7 @@ from cohortlens.analytics.methods.validation.folds import scrambled
 from cohortlens.data.variables import Variable
 
 # What is new in a held-out pair: its line, its drug, or only their meeting.
-Question = Literal["line", "pair", "drug"]
+Scenario = Literal["line", "pair", "drug"]
 MOST_LINE_COLUMNS = 40
 MOST_DRUG_COLUMNS = 40
 _LIKENESSES = 6
@@ -32,7 +32,7 @@ _CLEAR_GAIN = 0.95
 
 
 @dataclass(frozen=True)
-class Problem:
+class ScreenArrays:
     """A screen as arrays. `line`, `drug` and `y` have an item for each pair, and the rest for each unit."""
 
     line: Ints
@@ -49,7 +49,7 @@ class Problem:
     targets: Floats
 
     @classmethod
-    def of(cls, pairs: Pairs, features: Features) -> Problem:
+    def of(cls, pairs: MeasuredPairs, features: Features) -> ScreenArrays:
         is_used = pairs.screen.variable("target") in features.of_drugs
         named = pairs.of_drugs("target") if is_used else [None] * len(pairs.drugs)
         listed = [{word.strip().casefold() for word in re.split("[,;]", text or "")} - {""} for text in named]
@@ -74,19 +74,19 @@ class Problem:
     def shape(self) -> tuple[int, int]:
         return len(self.line_values), len(self.drug_values)
 
-    def groups(self, question: Question) -> Ints:
+    def groups(self, question: Scenario) -> Ints:
         """What must stay in one fold. A drug's second ID or release goes with its first."""
         compound = self.compounds[self.drug]
         return {"line": self.line, "drug": compound, "pair": compound * self.shape[0] + self.line}[question]
 
-    def keys(self, question: Question) -> Ints:
+    def keys(self, question: Scenario) -> Ints:
         """The same groups by keys of their names, which other lines and drugs do not shift."""
         line, compound = self.line_keys[self.line], self.compound_keys[self.drug]
         return {"line": line, "drug": compound, "pair": line ^ scrambled(compound)}[question]
 
 
 @dataclass(frozen=True)
-class Design:
+class ScreenDesign:
     """The baseline is `mean` plus the effects that the question lets a model know; the others are 0."""
 
     mean: float
@@ -114,7 +114,9 @@ class Design:
         return np.hstack([self.line_columns[line], self.drug_columns[drug]])
 
 
-def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[float, ...]) -> Design:
+def learn(
+    problem: ScreenArrays, question: Scenario, rows: Ints, penalties: tuple[float, ...]
+) -> ScreenDesign:
     line, drug, shape = problem.line[rows], problem.drug[rows], problem.shape
     mean = float(problem.y[rows].mean())
     centred = problem.y[rows] - mean
@@ -131,7 +133,7 @@ def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[flo
         low_ranks = two_way.soft_impute(interaction, line, drug, shape, penalties)
         spreads = two_way.group_spreads(centred - drug_means[drug], drug, shape[1])
         own = np.column_stack([mean + drug_means, spreads, low_ranks[-1].columns[:, :_LIKENESSES]])
-    return Design(
+    return ScreenDesign(
         mean,
         np.zeros(shape[0]) if question == "line" else by_line,
         {"line": drug_means, "pair": by_drug, "drug": np.zeros(shape[1])}[question],
@@ -144,7 +146,7 @@ def learn(problem: Problem, question: Question, rows: Ints, penalties: tuple[flo
 
 
 def _telling_columns(
-    problem: Problem, question: Question, line: Ints, drug: Ints, residuals: Floats
+    problem: ScreenArrays, question: Scenario, line: Ints, drug: Ints, residuals: Floats
 ) -> Encoder:
     """The line features that go most strongly with the response, without any twin column.
 
@@ -165,7 +167,7 @@ def _telling_columns(
     return encoder.keeping(distinct[np.sort(best)])
 
 
-def _common_columns(problem: Problem, seen: Ints) -> Encoder:
+def _common_columns(problem: ScreenArrays, seen: Ints) -> Encoder:
     encoder = Encoder.fit(problem.drug_variables, problem.drug_values[seen])
     x = encoder(problem.drug_values[seen])
     holders = ((x != 0) & (x != encoder.fills)).sum(axis=0)
@@ -174,7 +176,7 @@ def _common_columns(problem: Problem, seen: Ints) -> Encoder:
     return encoder.keeping(kept[np.sort(np.unique(x, axis=1, return_index=True)[1])] if kept.size else kept)
 
 
-def _potency_of_like_drugs(problem: Problem, columns: Floats, effects: Floats, seen: Ints) -> Floats:
+def _potency_of_like_drugs(problem: ScreenArrays, columns: Floats, effects: Floats, seen: Ints) -> Floats:
     """Each drug's effect, as ridge regression tells it from its targets and other features.
 
     A compound is one row however many IDs it has, so that leaving it out leaves all of it out.

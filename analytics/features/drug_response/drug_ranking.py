@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.drug_response.pairs import Pairs, known_columns
-from cohortlens.analytics.features.drug_response.predictions import Forecast
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs, known_columns
+from cohortlens.analytics.features.drug_response.predictions import DrugForecast
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, link, text
 
 _FROM_THE_TOP, _FROM_THE_FOOT = 12, 4
 
 
-def rank_drugs(pairs: Pairs, forecast: Forecast, measured_line: int | None) -> pl.DataFrame:
+def rank_drugs(pairs: MeasuredPairs, forecast: DrugForecast, measured_line: int | None) -> pl.DataFrame:
     """By the measured response where there is one, and otherwise by the predicted. The lowest come first."""
     rows = np.flatnonzero(pairs.lines.index == measured_line)
     measured, unusual = np.full((2, len(pairs.drugs)), np.nan)
@@ -36,7 +36,7 @@ def rank_drugs(pairs: Pairs, forecast: Forecast, measured_line: int | None) -> p
     )
 
 
-def ranking_figure(ranked: pl.DataFrame, pairs: Pairs, table: str) -> Figure | None:
+def ranking_figure(ranked: pl.DataFrame, pairs: MeasuredPairs, table: str) -> Figure | None:
     """None where nothing tells one drug from another."""
     scores = [name for name in ("measured_z", "predicted_z") if name in ranked.columns]
     known = ranked.filter(pl.coalesce(scores).is_not_null()) if scores else ranked.clear()

@@ -9,7 +9,7 @@ import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.core import patient_keys
-from cohortlens.analytics.features.drug_response.pairs import Pairs
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.regression import two_way
 from cohortlens.data.cohort.drug_screens import columns
@@ -74,7 +74,7 @@ class Features:
         return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def sort_columns(pairs: Pairs, named: Sequence[str] = ()) -> Features:
+def sort_columns(pairs: MeasuredPairs, named: Sequence[str] = ()) -> Features:
     """No name is trusted. The whole screen is judged, so that no filter can disguise a leak."""
     whole = Screen.of(pairs.sample.cohort.whole())
     allowed = {variable.name for variable in whole.descriptions}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics.features.drug_response import design_matrix
-from cohortlens.analytics.features.drug_response.design_matrix import Design, Problem, Question
+from cohortlens.analytics.features.drug_response.design_matrix import Scenario, ScreenArrays, ScreenDesign
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.learners import shapley
 from cohortlens.analytics.methods.learners.shapley import Contributions
@@ -28,8 +28,8 @@ DRUG, LINE, LIKE_DRUGS = range(OWN_TERMS)
 
 
 @dataclass(frozen=True)
-class Fit:
-    design: Design
+class ResponseModel:
+    design: ScreenDesign
     tuned: Tuned
     booster: Any
     # How much of XGBoost's correction is used: 0 unless it helped in the inner folds.
@@ -68,7 +68,7 @@ class Fit:
         trees = trees.folded(np.searchsorted(wanted, self.owners), len(wanted))
         return Contributions(base + self.weight * trees.base, values + self.weight * trees.values)
 
-    def for_new_line(self, values: Floats) -> Fit:
+    def for_new_line(self, values: Floats) -> ResponseModel:
         """The same model, with a line of these features as line 0."""
         columns = self.design.line_encoder(values[None]).astype(np.float32)
         return replace(self, design=replace(self.design, line_columns=columns))
@@ -84,8 +84,13 @@ class _Inner:
 
 
 def fit(
-    problem: Problem, question: Question, rows: Ints, searches: int, seed: int, between: Callable[[], None]
-) -> Fit:
+    problem: ScreenArrays,
+    question: Scenario,
+    rows: Ints,
+    searches: int,
+    seed: int,
+    between: Callable[[], None],
+) -> ResponseModel:
     """Every choice is made on inner folds of `rows` that pose the same question."""
     rng = np.random.default_rng(seed)
     parts = [
@@ -104,15 +109,15 @@ def fit(
     rounds = round(tuned.rounds * max(1, len(rows) / (1.5 * TUNING_PAIRS)) ** 0.4)
     booster = xgboost_tuning.train(tuned.parameters, x, residuals, rounds)
     weight = _earned_weight(tuned, inner[1:]) if tuned.rounds else 0.0
-    return Fit(learnt, tuned, booster, weight, _ridge(inner, x, residuals))
+    return ResponseModel(learnt, tuned, booster, weight, _ridge(inner, x, residuals))
 
 
-def _columns_and_residuals(problem: Problem, learnt: Design, rows: Ints) -> tuple[Floats, Floats]:
+def _columns_and_residuals(problem: ScreenArrays, learnt: ScreenDesign, rows: Ints) -> tuple[Floats, Floats]:
     line, drug = problem.line[rows], problem.drug[rows]
     return learnt.x(line, drug), problem.y[rows] - learnt.start(line, drug)
 
 
-def _chosen_penalties(problem: Problem, training: Ints, checking: Ints) -> tuple[float, ...]:
+def _chosen_penalties(problem: ScreenArrays, training: Ints, checking: Ints) -> tuple[float, ...]:
     learnt = design_matrix.learn(problem, "pair", training, _PENALTIES)
     line, drug = problem.line[checking], problem.drug[checking]
     residuals = problem.y[checking] - learnt.baseline(line, drug)
@@ -121,8 +126,8 @@ def _chosen_penalties(problem: Problem, training: Ints, checking: Ints) -> tuple
 
 
 def _inner(
-    problem: Problem,
-    question: Question,
+    problem: ScreenArrays,
+    question: Scenario,
     penalties: tuple[float, ...],
     training: Ints,
     checking: Ints,

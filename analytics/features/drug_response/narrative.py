@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.drug_response.pairs import Pairs
-from cohortlens.analytics.features.drug_response.predictions import COVERAGE, Forecast
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
+from cohortlens.analytics.features.drug_response.predictions import COVERAGE, DrugForecast
 from cohortlens.analytics.features.drug_response.scores import BASELINES, Scores
 from cohortlens.analytics.figures.shap_values import Explanation
 
@@ -22,11 +22,11 @@ _TERMS = {
 
 @dataclass(frozen=True)
 class Narrative:
-    pairs: Pairs
+    pairs: MeasuredPairs
     # Reads as the subject of a sentence.
     line: str
     drug: int
-    forecast: Forecast
+    forecast: DrugForecast
     explanation: Explanation
     scores: Scores
     # The pair's row, if it was measured.

@@ -55,7 +55,7 @@ def feature_levels(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
     return {f"{v.name}={level}": f"{v.label}: {level}" for v in variables for level in reversed(v.levels)}
 
 
-class ScreenOptions(Options):
+class DrugOptions(Options):
     response: Annotated[
         str | None,
         Control(
@@ -88,7 +88,7 @@ class ScreenOptions(Options):
     ] = ()
 
 
-class ModelOptions(ScreenOptions):
+class ModelOptions(DrugOptions):
     features: Annotated[
         tuple[str, ...], Control("Features", "What the model may know of lines and drugs.", features, "all")
     ] = ()

@@ -8,7 +8,7 @@ import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Context
-from cohortlens.analytics.features.drug_response.options import ScreenOptions
+from cohortlens.analytics.features.drug_response.options import DrugOptions
 from cohortlens.analytics.inputs.sample import Sample
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.regression import two_way
@@ -18,7 +18,7 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 
 @dataclass(frozen=True)
-class Pairs:
+class MeasuredPairs:
     sample: Sample
     response: Variable
 
@@ -135,7 +135,7 @@ def known_columns(table: pl.DataFrame) -> pl.DataFrame:
     return table.select(column for column in table if column.count())
 
 
-def measured_pairs(context: Context, options: ScreenOptions, drugs: tuple[str, ...] = ()) -> Pairs:
+def measured_pairs(context: Context, options: DrugOptions, drugs: tuple[str, ...] = ()) -> MeasuredPairs:
     screen = Screen.of(context.cohort)
     response, chosen = screen.response(options.response), np.ones(len(context.cohort), bool)
     for role, wanted in (("tissue", options.tissue), ("pathway", options.pathway)):
@@ -146,7 +146,7 @@ def measured_pairs(context: Context, options: ScreenOptions, drugs: tuple[str, .
     if drugs:
         chosen &= np.isin(screen.drugs.index, [screen.drugs.find(name) for name in drugs])
     sample = Sample(context.cohort).keep(chosen, "outside the chosen tissues, pathways or drugs")
-    return Pairs(sample.complete([response.name]), response)
+    return MeasuredPairs(sample.complete([response.name]), response)
 
 
 def _column(screen: Screen, role: str) -> Variable:

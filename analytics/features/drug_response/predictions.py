@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cohortlens.analytics.features.drug_response.model import DRUG, LIKE_DRUGS, LINE, OWN_TERMS, Fit
-from cohortlens.analytics.features.drug_response.validation import Study, Validation
+from cohortlens.analytics.features.drug_response.model import DRUG, LIKE_DRUGS, LINE, OWN_TERMS, ResponseModel
+from cohortlens.analytics.features.drug_response.validation import PreparedScreen, Validation
 from cohortlens.analytics.figures.shap_values import Explanation
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
@@ -21,7 +21,7 @@ NEW_LINE = -1
 
 
 @dataclass(frozen=True)
-class Line:
+class CellLine:
     """`index` is its place among the screen's lines, whose other results a fit may use, or NEW_LINE."""
 
     index: int
@@ -30,7 +30,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class DrugForecast:
     """For one line, with an item for each drug."""
 
     predicted: Floats
@@ -42,10 +42,10 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Forecaster:
-    study: Study
+    study: PreparedScreen
     validation: Validation
 
-    def most_unusual_pair(self, drug: int | None) -> tuple[Line, int]:
+    def most_unusual_pair(self, drug: int | None) -> tuple[CellLine, int]:
         """The pair whose prediction lies furthest below its drug's mean, among those of one drug or of all.
 
         Extrapolations come last. A pair picked for its measurement would be one that the model misses.
@@ -53,18 +53,20 @@ class Forecaster:
         pairs, problem, predicted = self.study.pairs, self.study.problem, self.validation.predictions["model"]
         z = (predicted - pairs.drug_means[problem.drug]) / pairs.drug_sds[problem.drug]
         row = np.lexsort((np.nan_to_num(z), predicted > pairs.top_dose, problem.drug != drug))[0]
-        return Line(int(problem.line[row]), problem.line_values[problem.line[row]]), int(problem.drug[row])
+        return CellLine(int(problem.line[row]), problem.line_values[problem.line[row]]), int(
+            problem.drug[row]
+        )
 
-    def forecast(self, line: Line) -> Forecast:
+    def forecast(self, line: CellLine) -> DrugForecast:
         drugs = np.arange(self.study.problem.shape[1])
         weights, fits = self._weights(line, drugs), self._fits(line)
         lines = np.full(len(drugs), self._row(line))
         predicted = (weights * [fit.predictions(lines, drugs)["model"] for fit in fits]).sum(axis=0)
         usual = (weights * [fit.design.mean + fit.design.drug_effects for fit in fits]).sum(axis=0)
         below, above = self._reach(line)
-        return Forecast(predicted, usual, predicted + below, predicted + above)
+        return DrugForecast(predicted, usual, predicted + below, predicted + above)
 
-    def explain(self, line: Line, drug: int) -> Explanation:
+    def explain(self, line: CellLine, drug: int) -> Explanation:
         """SHAP values are linear in the model, so those of an average of fits are the average of theirs."""
         drugs, lines = np.array([drug]), np.array([self._row(line)])
         weighted = zip(self._weights(line, drugs)[:, 0], self._fits(line), strict=True)
@@ -100,7 +102,7 @@ class Forecaster:
         terms = [DRUG] if self.validation.question == "line" else [DRUG, LINE, LIKE_DRUGS]
         return np.unique(np.concatenate([terms, *(fit.owners for fit in self.validation.fits if fit.weight)]))
 
-    def _shares(self, fit: Fit, lines: Ints, drugs: Ints) -> Contributions:
+    def _shares(self, fit: ResponseModel, lines: Ints, drugs: Ints) -> Contributions:
         return fit.contributions(lines, drugs, self._used)
 
     def _explanation(
@@ -130,14 +132,14 @@ class Forecaster:
             shares, [variables[i] for i in self._used], x, pairs.response.label, names or (), ROW_NOUN
         )
 
-    def _row(self, line: Line) -> int:
+    def _row(self, line: CellLine) -> int:
         return line.index if self.validation.question == "pair" else 0
 
-    def _fits(self, line: Line) -> list[Fit]:
+    def _fits(self, line: CellLine) -> list[ResponseModel]:
         fits = self.validation.fits
         return fits if self.validation.question == "pair" else [fit.for_new_line(line.values) for fit in fits]
 
-    def _weights(self, line: Line, drugs: Ints) -> Floats:
+    def _weights(self, line: CellLine, drugs: Ints) -> Floats:
         """Fits by drugs. Where a fold held the answer out, that fit alone; otherwise all, equally."""
         problem, count = self.study.problem, len(self.validation.fits)
         rows = np.flatnonzero(problem.line == line.index)
@@ -149,7 +151,7 @@ class Forecaster:
         fold = held_out_by[problem.compounds[drugs]]
         return np.where(fold < 0, 1 / count, np.arange(count)[:, None] == fold)
 
-    def _reach(self, line: Line) -> tuple[Floats, Floats]:
+    def _reach(self, line: CellLine) -> tuple[Floats, Floats]:
         """Quantiles of other lines' held-out errors, scaled by each drug's own error."""
         problem = self.study.problem
         others = problem.line != line.index

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics.features.drug_response.design_matrix import Problem
+from cohortlens.analytics.features.drug_response.design_matrix import ScreenArrays
 from cohortlens.analytics.features.drug_response.validation import Validation
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.regression import two_way
@@ -29,7 +29,7 @@ _SIMILAR = {"pair": "low rank", "drug": "shared targets"}
 
 @dataclass(frozen=True)
 class Scores:
-    problem: Problem
+    problem: ScreenArrays
     validation: Validation
     predictions: dict[str, Floats]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.drug_response.predictions import NEW_LINE, Line
-from cohortlens.analytics.features.drug_response.validation import Study
+from cohortlens.analytics.features.drug_response.predictions import NEW_LINE, CellLine
+from cohortlens.analytics.features.drug_response.validation import PreparedScreen
 from cohortlens.analytics.figures.shap_values import value_text
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data.errors import InputError
@@ -15,7 +15,7 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 _WORDS = {"0": 0, "no": 0, "wt": 0, "wild type": 0, "wild-type": 0, "1": 1, "yes": 1, "mut": 1, "altered": 1}
 
 
-def typed_line(study: Study, index: int, settings: Sequence[str]) -> tuple[Line, list[str]]:
+def typed_line(study: PreparedScreen, index: int, settings: Sequence[str]) -> tuple[CellLine, list[str]]:
     """The line with `NAME=VALUE` settings applied, and those in words. A new line starts as a typical one."""
     variables, known = study.problem.line_variables, study.problem.line_values
     values = _typical(variables, known) if index == NEW_LINE else known[index].copy()
@@ -33,7 +33,7 @@ def typed_line(study: Study, index: int, settings: Sequence[str]) -> tuple[Line,
         if typed.setdefault(variable, value) != value:
             raise InputError(f"{variable.label} was given two values. Keep one.")
         values[variables.index(variable)] = value
-    return Line(index, values), [f"{v.label} {value_text(v, value)}" for v, value in typed.items()]
+    return CellLine(index, values), [f"{v.label} {value_text(v, value)}" for v, value in typed.items()]
 
 
 def _typical(variables: Sequence[Variable], known: Floats) -> Floats:

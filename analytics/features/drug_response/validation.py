@@ -9,11 +9,11 @@ import numpy as np
 
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.drug_response import model
-from cohortlens.analytics.features.drug_response.design_matrix import Problem, Question
+from cohortlens.analytics.features.drug_response.design_matrix import Scenario, ScreenArrays
 from cohortlens.analytics.features.drug_response.feature_roles import Features, sort_columns
-from cohortlens.analytics.features.drug_response.model import Fit
+from cohortlens.analytics.features.drug_response.model import ResponseModel
 from cohortlens.analytics.features.drug_response.options import ModelOptions
-from cohortlens.analytics.features.drug_response.pairs import Pairs, measured_pairs
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs, measured_pairs
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.learners import random_forest
@@ -31,33 +31,33 @@ Report = Callable[[float], None]
 
 @dataclass(frozen=True)
 class Validation:
-    question: Question
+    question: Scenario
     # Each pair's fold, and for each fold the fit that never saw it.
     fold: Ints
-    fits: list[Fit]
-    # Each pair's held-out prediction, by the keys of `Fit.predictions`.
+    fits: list[ResponseModel]
+    # Each pair's held-out prediction, by the keys of `ResponseModel.predictions`.
     predictions: dict[str, Floats]
 
 
 @dataclass(frozen=True)
-class Study:
+class PreparedScreen:
     """A screen made ready for modelling. Analyses with the same model options share its cached fits."""
 
     context: Context
     options: ModelOptions
-    pairs: Pairs
+    pairs: MeasuredPairs
     features: Features
 
     @classmethod
-    def of(cls, context: Context, options: ModelOptions) -> Study:
+    def of(cls, context: Context, options: ModelOptions) -> PreparedScreen:
         pairs = measured_pairs(context, options)
         return cls(context, options, pairs, sort_columns(pairs, options.features))
 
     @cached_property
-    def problem(self) -> Problem:
-        return Problem.of(self.pairs, self.features)
+    def problem(self) -> ScreenArrays:
+        return ScreenArrays.of(self.pairs, self.features)
 
-    def obstacle(self, question: Question) -> str:
+    def obstacle(self, question: Scenario) -> str:
         """Why these pairs cannot answer a question, if they cannot."""
         lines, drugs = len(self.pairs.lines), len(np.unique(self.problem.compounds))
         needs = {"line": (FEWEST_GROUPS, 1), "pair": (FEWEST_GROUPS, 3), "drug": (3, FEWEST_GROUPS)}[question]
@@ -70,7 +70,7 @@ class Study:
         shared = self.options.model_dump(include=set(ModelOptions.model_fields) - {"picked"})
         return self.context.cached(["screen", shared, *key], compute)
 
-    def validation(self, question: Question, report: Report) -> Validation:
+    def validation(self, question: Scenario, report: Report) -> Validation:
         if obstacle := self.obstacle(question):
             raise NotEstimable(f"The model cannot be validated: {obstacle}. Widen the filters.")
         settings = (self.options.folds, self.options.searches, self.context.seed)
@@ -128,8 +128,8 @@ class Study:
 
 
 def validate(
-    problem: Problem,
-    question: Question,
+    problem: ScreenArrays,
+    question: Scenario,
     count: int,
     searches: int,
     seed: int,
@@ -141,7 +141,7 @@ def validate(
     def between() -> None:
         report(next(steps) / (len(parts) * (searches + 1)))
 
-    def fit(part: tuple[Ints, Ints]) -> tuple[Fit, dict[str, Floats]]:
+    def fit(part: tuple[Ints, Ints]) -> tuple[ResponseModel, dict[str, Floats]]:
         fitted = model.fit(problem, question, part[0], searches, seed, between)
         return fitted, fitted.predictions(problem.line[part[1]], problem.drug[part[1]])
 

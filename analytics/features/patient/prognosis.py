@@ -21,7 +21,7 @@ from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.figures.survival_curves import Steps, step_figure, time_ticks
 from cohortlens.analytics.inputs.horizon import choose_horizon
 from cohortlens.analytics.inputs.model_options import TrainingOptions
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.survival import kaplan_meier
@@ -35,7 +35,7 @@ _TIMES = 120
 @dataclass(frozen=True)
 class Prognosis:
     result: Result
-    problem: Problem
+    problem: PredictionProblem
     # Every patient's prediction by the fold that held them out.
     held_out: Floats
     horizon: float | None
@@ -142,7 +142,7 @@ def _curve(pipeline: Pipeline, values: Floats, times: Floats) -> Floats:
 
 
 def _single(
-    problem: Problem,
+    problem: PredictionProblem,
     pipeline: Pipeline,
     refits: list[Pipeline],
     values: Floats,
@@ -189,7 +189,7 @@ def _single(
     return found, problem.target.mean, table, Figure("Prediction", traces, layout, table="prediction")
 
 
-def _gaps(subject: Subject, problem: Problem, values: Floats) -> list[str]:
+def _gaps(subject: Subject, problem: PredictionProblem, values: Floats) -> list[str]:
     lacking = [v.label for v, value in zip(problem.variables, values, strict=True) if np.isnan(value)]
     if not lacking:
         return []

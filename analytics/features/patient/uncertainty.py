@@ -8,7 +8,7 @@ from scipy.special import expit, logit, stdtrit
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.prediction.pipeline import Pipeline, fit_pipeline
 from cohortlens.analytics.inputs.encoding import Encoder
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.learners import Settings, find_learner
@@ -17,7 +17,9 @@ HALVINGS = 12
 _TREES = 100
 
 
-def refits(context: Context, problem: Problem, model: str, row: int | None, key: object) -> list[Pipeline]:
+def refits(
+    context: Context, problem: PredictionProblem, model: str, row: int | None, key: object
+) -> list[Pipeline]:
     """Fits to those random halves of the patients that lack this row. Other patients reuse them.
 
     An estimate from a half varies about that from the whole as the latter does about the truth. Unlike

@@ -16,7 +16,7 @@ from cohortlens.analytics.features.prediction.training import Fold, Trained
 from cohortlens.analytics.features.prediction.tree_rules import tree_and_rules
 from cohortlens.analytics.inputs.model_options import STEP_NAMES
 from cohortlens.analytics.methods.learners.cart import Tree
-from cohortlens.analytics.methods.learners.feature_selection import Step
+from cohortlens.analytics.methods.learners.feature_selection import SelectionStep
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.p_values import Z_95, normal_p
 from cohortlens.analytics.methods.regression.elastic_net import ValidatedPath
@@ -25,7 +25,7 @@ _MOST_BARS = 20
 _RATIOS = {"log hazard": "hr", "log-odds": "odds_ratio"}
 
 
-def inspect(trained: Trained, steps: tuple[Step, ...]) -> tuple[Tables, Figures]:
+def inspect(trained: Trained, steps: tuple[SelectionStep, ...]) -> tuple[Tables, Figures]:
     final, tables, figures = trained.final, Tables(), Figures()
     ranked = sorted(final.pipelines, key=lambda name: name != final.chosen)
     linear = {name: model for name in ranked if isinstance(model := final.pipelines[name].model, LinearModel)}
@@ -96,7 +96,7 @@ def _how_often(trained: Trained, sparse: str | None) -> pl.DataFrame:
 
 
 def _path(
-    trained: Trained, steps: tuple[Step, ...], linear: dict[str, LinearModel]
+    trained: Trained, steps: tuple[SelectionStep, ...], linear: dict[str, LinearModel]
 ) -> tuple[ValidatedPath, list[str], str] | None:
     final = trained.final
     if final.selection.path is not None:

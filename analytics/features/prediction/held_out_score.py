@@ -9,18 +9,18 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.prediction.performance_tables import measures_of, with_limits
 from cohortlens.analytics.features.prediction.predictions import BASELINE, Assessment
-from cohortlens.analytics.inputs.outcome import Outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.methods.validation.roc import Score
 
 
 @dataclass(frozen=True)
-class Verdict:
+class HeldOutScore:
     """It rests on the other cohorts where any can be scored, and else on the held-out training patients."""
 
     grounds: Sequence[Assessment]
 
     @classmethod
-    def on(cls, assessments: Sequence[Assessment]) -> Verdict:
+    def on(cls, assessments: Sequence[Assessment]) -> HeldOutScore:
         external = [a for a in assessments if a.kind == "external" and np.isfinite(a.scores[a.main].value)]
         return cls(external or [a for a in assessments if a.kind != "training"][:1])
 
@@ -79,7 +79,7 @@ class Verdict:
 
 def sentence(
     subject: str,
-    outcome: Outcome,
+    outcome: OutcomeDefinition,
     grounds: Sequence[Assessment],
     score: Score,
     baseline: Score | None,
@@ -105,6 +105,6 @@ def sentence(
     return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {test}."
 
 
-def clears_chance(score: Score, outcome: Outcome) -> bool:
+def clears_chance(score: Score, outcome: OutcomeDefinition) -> bool:
     """By the interval that is shown."""
     return score.limits(-np.inf)[0] > outcome.measure.chance

@@ -20,7 +20,7 @@ from cohortlens.data.variables import CLINICAL_BLOCKS
 # Modeling is imported on first use, since every command imports this file.
 if TYPE_CHECKING:
     from cohortlens.analytics.features.prediction.kept.model import KeptModel
-    from cohortlens.analytics.inputs.prediction_problem import Problem
+    from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 
 KIND = "model"
 LONGEST_NAME = 60
@@ -97,7 +97,7 @@ def _request(analysis: str, where: str | Sequence[str], seed: int, options: dict
     return Request(analysis=analysis, filters=rules, options=options, seed=seed)
 
 
-def _model(context: Context, request: Request) -> tuple[KeptModel, Problem]:
+def _model(context: Context, request: Request) -> tuple[KeptModel, PredictionProblem]:
     from cohortlens.analytics.features.prediction.analyses.predict import PredictOptions
     from cohortlens.analytics.features.prediction.kept.model import KeptModel
     from cohortlens.analytics.features.prediction.training import train
@@ -110,7 +110,7 @@ def _model(context: Context, request: Request) -> tuple[KeptModel, Problem]:
     return replace(kept, threshold=options.threshold, risk_groups=options.risk_groups), problem
 
 
-def _signature(context: Context, request: Request) -> tuple[KeptModel, Problem]:
+def _signature(context: Context, request: Request) -> tuple[KeptModel, PredictionProblem]:
     from cohortlens.analytics.features.prediction.kept.model import KeptModel
     from cohortlens.analytics.features.prediction.signatures.chosen import choose
     from cohortlens.analytics.features.prediction.signatures.cohorts import prepare

@@ -10,7 +10,7 @@ from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.prediction.figures.performance import Style
 from cohortlens.analytics.features.prediction.figures.scores import confusion_figure
-from cohortlens.analytics.features.prediction.held_out_score import Verdict, clears_chance, sentence
+from cohortlens.analytics.features.prediction.held_out_score import HeldOutScore, clears_chance, sentence
 from cohortlens.analytics.features.prediction.performance_curves import roc_figure, roc_line
 from cohortlens.analytics.features.prediction.performance_report import Figures, Tables
 from cohortlens.analytics.features.prediction.performance_tables import with_limits
@@ -39,7 +39,7 @@ def predict_classes(context: Context, options: TrainingOptions, asked: SeveralCl
         for index, own in enumerate(each)
     ]
     assessed = [assess(fit) for fit in fits]
-    verdicts = [Verdict.on(assessments) for assessments in assessed]
+    verdicts = [HeldOutScore.on(assessments) for assessments in assessed]
     sample, shown = fits[0].problem.sample, [verdict.grounds[0] for verdict in verdicts]
     score = _mean_of(verdicts, None, len(sample))
     baseline = _mean_of(verdicts, BASELINE, len(sample)) if BASELINE in shown[0].scores else None
@@ -82,7 +82,7 @@ def _part(context: Context, index: int, parts: int) -> Context:
     )
 
 
-def _mean_of(verdicts: list[Verdict], model: str | None, size: int) -> Score:
+def _mean_of(verdicts: list[HeldOutScore], model: str | None, size: int) -> Score:
     """The classes' models may have held out different patients."""
     scores = []
     for verdict in verdicts:

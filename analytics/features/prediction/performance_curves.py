@@ -7,7 +7,13 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.prediction.figures.performance import UNIT, Line, Style, guide, line_figure
+from cohortlens.analytics.features.prediction.figures.performance import (
+    UNIT,
+    PlotLine,
+    Style,
+    guide,
+    line_figure,
+)
 from cohortlens.analytics.features.prediction.predictions import BASELINE, CHOSEN, Assessment
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure
@@ -18,13 +24,13 @@ from cohortlens.analytics.methods.validation.roc import Score, roc_curve
 ROC_AXES = ("1 − specificity", "Sensitivity")
 
 
-def roc_line(label: str, scores: Floats, binary: Target, area: Score, style: Style) -> Line:
+def roc_line(label: str, scores: Floats, binary: Target, area: Score, style: Style) -> PlotLine:
     curve = roc_curve(scores, binary)
     detail = f"AUC {wording.estimate(area.value, *area.limits())}"
-    return Line(label, 1 - curve.specificity, curve.sensitivity, style, detail)
+    return PlotLine(label, 1 - curve.specificity, curve.sensitivity, style, detail)
 
 
-def roc_figure(title: str, lines: Sequence[Line], heading: str, table: str, caption: str) -> Figure:
+def roc_figure(title: str, lines: Sequence[PlotLine], heading: str, table: str, caption: str) -> Figure:
     return line_figure(
         title, [*lines, guide(UNIT, UNIT)], ROC_AXES, heading=heading, table=table, caption=caption
     )
@@ -37,7 +43,7 @@ def precision_figure(
     for label, (values, style) in scores.items():
         curve = roc_curve(values, binary)
         detail = f"average precision {wording.number(curve.average_precision, 2)}"
-        lines.append(Line(label, curve.sensitivity, curve.precision, style, detail))
+        lines.append(PlotLine(label, curve.sensitivity, curve.precision, style, detail))
     return line_figure(
         "Precision–recall",
         [*lines, guide(UNIT, [binary.mean] * 2, f"Chance: {wording.number(binary.mean, 2)}")],
@@ -59,7 +65,7 @@ def cohort_styles(assessments: Sequence[Assessment]) -> list[Style]:
 
 
 @dataclass(frozen=True)
-class Curves:
+class PerformanceCurves:
     """Figures of every model in one set of patients."""
 
     one: Assessment
@@ -99,7 +105,7 @@ class Curves:
         lines = []
         for model in self._reported:
             x, y, low, high = self._columns(table, model, "predicted", "observed", "low", "high")
-            lines.append(Line(self.labels[model], x, y, self.style(model), limits=(low, high)))
+            lines.append(PlotLine(self.labels[model], x, y, self.style(model), limits=(low, high)))
         return line_figure(
             "Calibration",
             [*lines, guide(UNIT, UNIT, "Perfect calibration")],
@@ -112,9 +118,10 @@ class Curves:
     def decision(self, table: pl.DataFrame, binary: Target) -> Figure:
         x = table["threshold"].to_numpy()
         lines = [
-            Line(self.labels[m], x, table[self.labels[m]].to_numpy(), self.style(m)) for m in self._reported
+            PlotLine(self.labels[m], x, table[self.labels[m]].to_numpy(), self.style(m))
+            for m in self._reported
         ]
-        lines.append(Line("Treat all", x, table["Treat all"].to_numpy(), Style(theme.ORANGE, width=1.2)))
+        lines.append(PlotLine("Treat all", x, table["Treat all"].to_numpy(), Style(theme.ORANGE, width=1.2)))
         return line_figure(
             "Net benefit",
             [*lines, guide(UNIT, (0, 0), "Treat none")],
@@ -129,9 +136,9 @@ class Curves:
     def over_time(self, table: pl.DataFrame, time_title: str) -> dict[str, Figure]:
         span = (0.0, float(self.one.times[-1]))
 
-        def figure(title: str, column: str, axis: str, reference: Line, caption: str) -> Figure:
+        def figure(title: str, column: str, axis: str, reference: PlotLine, caption: str) -> Figure:
             lines = [
-                Line(self.labels[model], x, y, self.style(model))
+                PlotLine(self.labels[model], x, y, self.style(model))
                 for model in self.one.forecasts
                 for x, y in [self._columns(table, model, "time", column)]
                 if np.isfinite(y).any()

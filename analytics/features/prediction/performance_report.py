@@ -14,7 +14,7 @@ from cohortlens.analytics.features.prediction import performance_tables
 from cohortlens.analytics.features.prediction.figures.performance import observed_figure
 from cohortlens.analytics.features.prediction.figures.scores import confusion_figure, score_figure
 from cohortlens.analytics.features.prediction.performance_curves import (
-    Curves,
+    PerformanceCurves,
     cohort_styles,
     roc_figure,
     roc_line,
@@ -81,7 +81,7 @@ def judge(
         "comparisons": performance_tables.comparisons(assessments, labels),
     }
     figures = {"models": _models(assessments, labels)}
-    curves, outcome = Curves(shown, labels), shown.outcome
+    curves, outcome = PerformanceCurves(shown, labels), shown.outcome
     if outcome.task == "number":
         predicted = shown.forecasts[shown.main].predicted
         caption = f"{labels[shown.main]}. Each dot is a patient."

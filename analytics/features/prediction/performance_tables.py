@@ -9,7 +9,7 @@ import polars as pl
 
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.prediction.predictions import BASELINE, Assessment, Forecast, can_be_judged
-from cohortlens.analytics.inputs.outcome import Outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.validation import performance
 from cohortlens.analytics.methods.validation.roc import Score, auc, roc_curve
@@ -177,7 +177,7 @@ def over_time_table(one: Assessment, labels: Labels) -> pl.DataFrame:
     return frame(rows)
 
 
-def observed_columns(outcome: Outcome, y: Floats, event: Bools) -> dict[str, Any]:
+def observed_columns(outcome: OutcomeDefinition, y: Floats, event: Bools) -> dict[str, Any]:
     if outcome.horizon is not None:
         return {"time": y, "event": event}
     return {"observed": y if outcome.task == "number" else event}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cohortlens.analytics.inputs.encoding import Encoder
-from cohortlens.analytics.inputs.outcome import Outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings, out_of_fold
 from cohortlens.analytics.methods.learners.linear import LinearModel
@@ -90,7 +90,12 @@ class Pipeline:
 
 
 def fit_pipeline(
-    learner: Learner, encoder: Encoder, x: Floats, target: Target, outcome: Outcome, settings: Settings
+    learner: Learner,
+    encoder: Encoder,
+    x: Floats,
+    target: Target,
+    outcome: OutcomeDefinition,
+    settings: Settings,
 ) -> Pipeline:
     """`x` is the training rows as `encoder` gives them. With a horizon, classifiers are weighted."""
     own = target if outcome.task not in learner.tasks else outcome.judged(target)

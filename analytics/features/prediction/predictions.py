@@ -9,7 +9,7 @@ import numpy as np
 
 from cohortlens.analytics.features.prediction.pipeline import Pipeline
 from cohortlens.analytics.features.prediction.training import Fold, Trained
-from cohortlens.analytics.inputs.outcome import Outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.inputs.prediction_problem import FEWEST_EVENTS
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.target import Target
@@ -60,7 +60,7 @@ class Assessment:
     cohort: str
     kind: Kind
     rows: Ints
-    outcome: Outcome
+    outcome: OutcomeDefinition
     target: Target
     times: Floats
     forecasts: dict[str, Forecast]
@@ -122,7 +122,7 @@ def can_be_judged(target: Target) -> bool:
     return min(int(target.event.sum()), int(negatives)) >= FEWEST_EVENTS
 
 
-def times_to_judge(outcome: Outcome, target: Target) -> Floats:
+def times_to_judge(outcome: OutcomeDefinition, target: Target) -> Floats:
     """Even steps to the horizon or, if that is later, to when a tenth of patients is left."""
     if outcome.horizon is None:
         return np.empty(0)

@@ -6,7 +6,7 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.prediction.training import Trained
 from cohortlens.analytics.figures.figure import Figure
-from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
 from cohortlens.analytics.methods.arrays import ascending
 from cohortlens.analytics.methods.learners.deep_learning import TabNet
 
@@ -36,7 +36,7 @@ def feature_masks(trained: Trained) -> tuple[dict[str, pl.DataFrame], dict[str, 
         [Cells(100 * top, marks=[[wording.percent(share, 1) for share in row] for row in top])],
         names[:_MOST_DRAWN],
         columns,
-        Scale("Attention (%)", 0, 100 * float(top.max())),
+        ColorScale("Attention (%)", 0, 100 * float(top.max())),
         column_blocks=["all", *["fifths"] * len(_GROUPS)],
         title="TabNet masks",
         table="masks",

@@ -11,7 +11,7 @@ from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.prediction.pipeline import Pipeline, fit_pipeline
 from cohortlens.analytics.inputs.encoding import Encoder
 from cohortlens.analytics.inputs.model_options import TrainingOptions
-from cohortlens.analytics.inputs.prediction_problem import Problem, pose
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem, pose
 from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Ints
 from cohortlens.analytics.methods.compiled import in_threads
@@ -45,7 +45,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Trained:
-    problem: Problem
+    problem: PredictionProblem
     # {name: label} of the models.
     labels: dict[str, str]
     # One list of folds for each repeat of the validation.
@@ -98,7 +98,7 @@ def train(context: Context, options: TrainingOptions) -> Trained:
     return Trained(problem, {learner.name: learner.label for learner in learners}, repeats, final)
 
 
-def _learners(problem: Problem, options: TrainingOptions) -> list[Learner]:
+def _learners(problem: PredictionProblem, options: TrainingOptions) -> list[Learner]:
     # By a horizon, a name that both kinds share means the classifier; the defaults use all of follow-up.
     tasks: tuple[Task, ...] = (
         (problem.task, problem.target.task) if options.models else (problem.target.task,)
@@ -107,7 +107,9 @@ def _learners(problem: Problem, options: TrainingOptions) -> list[Learner]:
     return list({learner.name: learner for learner in found}.values())
 
 
-def _divisions(problem: Problem, options: TrainingOptions, seed: int) -> list[list[tuple[Ints, Ints]]]:
+def _divisions(
+    problem: PredictionProblem, options: TrainingOptions, seed: int
+) -> list[list[tuple[Ints, Ints]]]:
     rows = problem.training_rows
     target, keys = problem.target[rows], patient_keys.keys(problem.sample.cohort)[rows]
     if options.validation == "hold-out":
@@ -127,7 +129,7 @@ def _usual_folds(target: Target) -> int:
 
 
 def _fit_all(
-    context: Context, problem: Problem, learners: list[Learner], options: TrainingOptions
+    context: Context, problem: PredictionProblem, learners: list[Learner], options: TrainingOptions
 ) -> tuple[list[list[Fold]], Fold]:
     divisions = _divisions(problem, options, context.seed)
     others = np.setdiff1d(np.arange(len(problem.target)), problem.training_rows)
@@ -152,7 +154,7 @@ def _fit_all(
 
 
 def _fit_fold(
-    problem: Problem,
+    problem: PredictionProblem,
     train: Ints,
     test: Ints,
     learners: list[Learner],

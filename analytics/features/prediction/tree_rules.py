@@ -10,12 +10,12 @@ from cohortlens.analytics.figures.decision_tree import Node, tree_figure
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.inputs import cuts
 from cohortlens.analytics.inputs.encoding import NUMBER, Encoder
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.learners.cart import LEAF, Tree
 
 
-def tree_and_rules(tree: Tree, encoder: Encoder, problem: Problem) -> tuple[pl.DataFrame, Figure]:
+def tree_and_rules(tree: Tree, encoder: Encoder, problem: PredictionProblem) -> tuple[pl.DataFrame, Figure]:
     outcome = problem.outcome
     reach = np.abs(tree.value - tree.value[0]).max() or 1.0
     what = f"Mean {outcome.title}" if outcome.task == "number" else outcome.classes[0]

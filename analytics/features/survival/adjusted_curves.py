@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.survival.model_terms import Covariate, Design
+from cohortlens.analytics.features.survival.model_terms import Covariate, DesignMatrix
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.figures.survival_curves import Steps, step_figure
@@ -55,7 +55,7 @@ def parametric_survival(fit: ParametricFit, since: float) -> MeanSurvival:
 
 def adjusted_curves(
     sample: SurvivalSample,
-    design: Design,
+    design: DesignMatrix,
     fit: cox.Fit,
     mean_survival: MeanSurvival,
     name: str | None,
@@ -96,7 +96,7 @@ def adjusted_curves(
     return {"adjusted_survival": table}, {"adjusted_curves": figure}
 
 
-def _chosen(sample: SurvivalSample, design: Design, name: str | None) -> Covariate | None:
+def _chosen(sample: SurvivalSample, design: DesignMatrix, name: str | None) -> Covariate | None:
     drawable = [
         c for c in design.covariates if 2 <= len(c.levels) <= MAX_GROUPS or (c.is_number and np.ptp(c.values))
     ]

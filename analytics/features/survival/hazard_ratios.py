@@ -9,7 +9,7 @@ import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.survival.model_terms import Covariate, Design
+from cohortlens.analytics.features.survival.model_terms import Covariate, DesignMatrix
 from cohortlens.analytics.figures.figure import Figure, Spec
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.inputs.time_to_event import ratio_columns
@@ -33,7 +33,7 @@ class Block:
     rechecked: bool = False
 
 
-def coefficient_table(design: Design, fit: Fit, ratio: str = "hr") -> pl.DataFrame:
+def coefficient_table(design: DesignMatrix, fit: Fit, ratio: str = "hr") -> pl.DataFrame:
     """One row for each column, numbers per unit, as R prints a model."""
     names = [(term.name, level) for term in design.terms for level in term.column_names]
     terms, levels = zip(*names, strict=True)
@@ -41,7 +41,7 @@ def coefficient_table(design: Design, fit: Fit, ratio: str = "hr") -> pl.DataFra
     return frame(columns).rename({"hr": ratio})
 
 
-def blocks(design: Design, fit: Fit, event: Bools) -> list[Block]:
+def blocks(design: DesignMatrix, fit: Fit, event: Bools) -> list[Block]:
     """A covariate that interacts has no one effect, so it has a block for each value of its partner."""
     found = []
     for term in (term for term in design.terms if len(term.parts) == 1):
@@ -57,7 +57,7 @@ def blocks(design: Design, fit: Fit, event: Bools) -> list[Block]:
     return found
 
 
-def with_few_events_rechecked(block: Block, design: Design, sets: RiskSets, seed: int) -> Block:
+def with_few_events_rechecked(block: Block, design: DesignMatrix, sets: RiskSets, seed: int) -> Block:
     """A level's p-value as the screen and the curves give it."""
     covariate = block.covariate
     if covariate.is_number or design.partners(covariate):
@@ -113,7 +113,7 @@ def _drawn(row: Mapping[str, Any], click: list[Any] | None) -> Row:
     )
 
 
-def _conditions(design: Design, covariate: Covariate) -> Iterator[dict[Covariate, float]]:
+def _conditions(design: DesignMatrix, covariate: Covariate) -> Iterator[dict[Covariate, float]]:
     """The first of an interacting pair is shown across the second; all other partners stay typical."""
     typical = {partner: partner.typical for partner in design.partners(covariate)}
     across = [term.parts[1] for term in design.terms if len(term.parts) == 2 and term.parts[0] is covariate]
@@ -140,7 +140,7 @@ def _stated(covariate: Covariate, value: float) -> str:
 
 
 def _rows(
-    design: Design, fit: Fit, event: Bools, covariate: Covariate, given: Mapping[Covariate, float]
+    design: DesignMatrix, fit: Fit, event: Bools, covariate: Covariate, given: Mapping[Covariate, float]
 ) -> list[dict[str, Any]]:
     counted = np.ones(len(event), bool)
     for partner, value in given.items():

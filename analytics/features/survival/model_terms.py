@@ -68,7 +68,7 @@ class Covariate:
 
 
 @dataclass(frozen=True)
-class Term:
+class ModelTerm:
     """One covariate, or the interaction of two, and its columns in the design."""
 
     parts: tuple[Covariate, ...]
@@ -89,8 +89,8 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Design:
-    terms: tuple[Term, ...]
+class DesignMatrix:
+    terms: tuple[ModelTerm, ...]
     patients: int
 
     @property
@@ -144,7 +144,7 @@ def design(
     names: Sequence[str],
     interactions: Sequence[tuple[str, str]] = (),
     references: Sequence[str] = (),
-) -> Design:
+) -> DesignMatrix:
     """The sample has a value of every variable. One that only `interactions` names has no term of its own."""
     cohort = sample.cohort
     chosen = dict(chosen_reference(cohort, text) for text in references)
@@ -157,14 +157,14 @@ def design(
     for members in (*dict.fromkeys((cohort.variable(name).name,) for name in names), *pairs):
         parts = tuple(covariates[name] for name in members)
         size = math.prod(len(part.column_names) for part in parts)
-        terms.append(Term(parts, np.arange(width, width + size)))
+        terms.append(ModelTerm(parts, np.arange(width, width + size)))
         width += size
     if width > MAX_COLUMNS:
         raise InputError(
             f"This model has {width:,} coefficients, and at most {MAX_COLUMNS} can be fitted. "
             "Use screen or predict for so many variables."
         )
-    return Design(tuple(terms), len(sample))
+    return DesignMatrix(tuple(terms), len(sample))
 
 
 def interacting(cohort: Cohort, text: str) -> tuple[str, str]:
@@ -200,7 +200,7 @@ def possible_references(cohort: Cohort, options: Mapping[str, Any]) -> dict[str,
     }
 
 
-def _term_columns(term: Term, values: Mapping[Covariate, Floats]) -> list[Floats]:
+def _term_columns(term: ModelTerm, values: Mapping[Covariate, Floats]) -> list[Floats]:
     own = [part.columns(values[part]) for part in term.parts]
     return own[0] if len(own) == 1 else [first * second for first, second in itertools.product(*own)]
 

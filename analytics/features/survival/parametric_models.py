@@ -5,7 +5,7 @@ import polars as pl
 
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.survival.adjusted_curves import parametric_survival
-from cohortlens.analytics.features.survival.model_terms import Design
+from cohortlens.analytics.features.survival.model_terms import DesignMatrix
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.survival_curves import Steps, step_figure
 from cohortlens.analytics.inputs.sample import SurvivalSample
@@ -22,7 +22,7 @@ NAMES: dict[Distribution, str] = {
 }
 
 
-def fit_each(sample: SurvivalSample, design: Design) -> dict[Distribution, ParametricFit]:
+def fit_each(sample: SurvivalSample, design: DesignMatrix) -> dict[Distribution, ParametricFit]:
     x = design.x
     fits = in_threads(lambda name: parametric.fit(sample.time, sample.event, x, name, sample.entry), NAMES)
     return {fit.distribution: fit for fit in fits}
@@ -43,7 +43,7 @@ def fit_table(fits: list[ParametricFit]) -> pl.DataFrame:
     return frame(rows).sort("aic")
 
 
-def fit_figure(sample: SurvivalSample, design: Design, fits: list[ParametricFit]) -> Figure:
+def fit_figure(sample: SurvivalSample, design: DesignMatrix, fits: list[ParametricFit]) -> Figure:
     observed = kaplan_meier.fit(sample.time, sample.event, sample.entry)
     since = observed.since
     times = np.linspace(since, sample.time.max(), 500)[1:]

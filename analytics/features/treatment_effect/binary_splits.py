@@ -11,28 +11,28 @@ from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 
 
 @dataclass(frozen=True)
-class Side:
+class SplitSide:
     words: str
     filter: str
     members: Bools
 
 
 @dataclass(frozen=True)
-class Factor:
+class BinarySplit:
     """A patient whose value is missing is on neither side."""
 
     variable: Variable
-    yes: Side
-    no: Side
+    yes: SplitSide
+    no: SplitSide
 
     @cached_property
-    def covering(self) -> tuple[Side, Side]:
+    def covering(self) -> tuple[SplitSide, SplitSide]:
         """Both sides, with the patients whose value is missing added to the larger, which says so."""
         missing = ~(self.yes.members | self.no.members)
         if not missing.any():
             return self.yes, self.no
         larger = max(self.yes, self.no, key=lambda side: side.members.sum())
-        widened = Side(
+        widened = SplitSide(
             f"{larger.words} or {self.variable.missing_label}",
             f"{larger.filter} OR {filters.condition(self.variable.name, '=', None)}",
             larger.members | missing,
@@ -40,7 +40,7 @@ class Factor:
         return (widened, self.no) if larger is self.yes else (self.yes, widened)
 
 
-def factors_of(variable: Variable, values: Floats) -> list[Factor]:
+def factors_of(variable: Variable, values: Floats) -> list[BinarySplit]:
     """`values` holds numbers, or indexes of levels, and NaN where missing."""
     present = np.unique(values[~np.isnan(values)])
     if len(present) < 2:
@@ -53,7 +53,7 @@ def factors_of(variable: Variable, values: Floats) -> list[Factor]:
     else:
         groups = [[level] for level in levels]
     return [
-        Factor(
+        BinarySplit(
             variable,
             _among(variable, values, own),
             _among(variable, values, [k for k in levels if k not in own]),
@@ -80,16 +80,18 @@ def readable_cuts(values: Floats) -> list[float]:
     return sorted(cuts)
 
 
-def _at_cut(variable: Variable, values: Floats, cut: float) -> Factor:
+def _at_cut(variable: Variable, values: Floats, cut: float) -> BinarySplit:
     amount = f"{cut:.12g}{'' if variable.unit == '%' else ' '}{variable.unit}".strip()
     yes, no = (
-        Side(f"{variable.label} {sign} {amount}", filters.condition(variable.name, operator, cut), members)
+        SplitSide(
+            f"{variable.label} {sign} {amount}", filters.condition(variable.name, operator, cut), members
+        )
         for sign, operator, members in (("≥", ">=", values >= cut), ("<", "<", values < cut))
     )
-    return Factor(variable, yes, no)
+    return BinarySplit(variable, yes, no)
 
 
-def _among(variable: Variable, values: Floats, codes: list[int]) -> Side:
+def _among(variable: Variable, values: Floats, codes: list[int]) -> SplitSide:
     levels = [variable.levels[code] for code in codes]
     joint = " " if variable.block in GENOMIC_BLOCKS and codes != [0] else ": "
     named = (
@@ -100,4 +102,4 @@ def _among(variable: Variable, values: Floats, codes: list[int]) -> Side:
         else "other"
     )
     rule = filters.condition(variable.name, "=" if len(levels) == 1 else "in", *levels)
-    return Side(f"{variable.label}{joint}{named}", rule, np.isin(values, codes))
+    return SplitSide(f"{variable.label}{joint}{named}", rule, np.isin(values, codes))

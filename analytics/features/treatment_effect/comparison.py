@@ -8,7 +8,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.treatment_effect.options import ComparisonOptions
-from cohortlens.analytics.features.treatment_effect.scales import Scale, scale_of
+from cohortlens.analytics.features.treatment_effect.scales import EffectScale, scale_of
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.inputs import pooled_studies
 from cohortlens.analytics.inputs.arms import Arms, treatment_variable, two_arms
@@ -41,7 +41,7 @@ class Comparison:
     arms: Arms
     treated: Bools
     target: Target
-    scale: Scale
+    scale: EffectScale
     variables: tuple[Variable, ...]
     values: Floats
     # Of pooled studies, the variable within whose levels the arms are compared. It is among `variables`.

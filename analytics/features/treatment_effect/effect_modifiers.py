@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics.features.treatment_effect.binary_splits import Factor, factors_of
+from cohortlens.analytics.features.treatment_effect.binary_splits import BinarySplit, factors_of
 from cohortlens.analytics.features.treatment_effect.fitting import FEWEST_IN_SUBGROUP_ARM, Effects
 from cohortlens.analytics.figures import lines, theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
-from cohortlens.analytics.figures.upset import Combination, ForestColumn, upset_figure
+from cohortlens.analytics.figures.upset import ForestColumn, UpsetRow, upset_figure
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.effects.shrinkage import strongest
 from cohortlens.data.errors import InputError
@@ -27,7 +27,7 @@ _LEADERS = 4
 class Modifier:
     """This question explains `share` of the predicted effects' variance, beyond those ranked above it."""
 
-    factor: Factor
+    factor: BinarySplit
     share: float
 
 
@@ -36,9 +36,9 @@ class Questions:
 
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
-        self._made: dict[int, list[Factor]] = {}
+        self._made: dict[int, list[BinarySplit]] = {}
 
-    def about(self, variable: int) -> list[Factor]:
+    def about(self, variable: int) -> list[BinarySplit]:
         if variable not in self._made:
             comparison = self.effects.comparison
             self._made[variable] = factors_of(comparison.variables[variable], comparison.values[:, variable])
@@ -70,9 +70,9 @@ def rank_modifiers(questions: Questions) -> list[Modifier]:
     return sorted(ranked, key=lambda modifier: -modifier.share)
 
 
-def upset_factors(questions: Questions, ranked: list[Modifier], names: Sequence[str]) -> list[Factor]:
+def upset_factors(questions: Questions, ranked: list[Modifier], names: Sequence[str]) -> list[BinarySplit]:
     """The variables named, or the top ones that leave enough patients of each arm on both sides."""
-    effects, chosen = questions.effects, list[Factor]()
+    effects, chosen = questions.effects, list[BinarySplit]()
     for variable in dict.fromkeys(map(effects.comparison.sample.cohort.variable, names)):
         if variable not in effects.comparison.variables:
             raise InputError(f"{variable.label} is not among the baseline variables that were fitted.")
@@ -132,7 +132,7 @@ def modifier_exhibits(effects: Effects, ranked: list[Modifier]) -> tuple[pl.Data
     return pl.DataFrame(rows), Figure("Modifiers", [bars], layout, table="modifiers", caption=caption)
 
 
-def upset_exhibits(effects: Effects, factors: list[Factor], link: Spec) -> tuple[pl.DataFrame, Figure]:
+def upset_exhibits(effects: Effects, factors: list[BinarySplit], link: Spec) -> tuple[pl.DataFrame, Figure]:
     """Everyone, each side of each factor, and then each full combination that has enough patients."""
     comparison, count = effects.comparison, len(factors)
     singles = [
@@ -153,7 +153,7 @@ def upset_exhibits(effects: Effects, factors: list[Factor], link: Spec) -> tuple
         )
         if np.isfinite(effect.value):
             click = [[side.filter for side in sides]]
-            drawn.append(Combination(states, counts, *comparison.scale.shown(effect), click))
+            drawn.append(UpsetRow(states, counts, *comparison.scale.shown(effect), click))
     figure = upset_figure(
         [factor.yes.words for factor in factors],
         drawn,
@@ -170,8 +170,8 @@ def upset_exhibits(effects: Effects, factors: list[Factor], link: Spec) -> tuple
     return pl.DataFrame(rows), figure
 
 
-def _best(factors: list[Factor], predicted: Floats, variance: float) -> Modifier:
-    def scored(factor: Factor) -> Modifier:
+def _best(factors: list[BinarySplit], predicted: Floats, variance: float) -> Modifier:
+    def scored(factor: BinarySplit) -> Modifier:
         yes, no = predicted[factor.yes.members], predicted[factor.no.members]
         between = (yes.mean() - no.mean()) ** 2 * len(yes) * len(no) / (len(yes) + len(no)) / len(predicted)
         return Modifier(factor, float(between / variance) if variance else 0.0)
@@ -183,5 +183,5 @@ def _within(values: Floats, groups: Ints) -> Floats:
     return values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
 
 
-def _same(first: Factor, second: Factor) -> bool:
+def _same(first: BinarySplit, second: BinarySplit) -> bool:
     return abs(np.corrcoef(first.yes.members, second.yes.members)[0, 1]) > 0.8

@@ -10,7 +10,7 @@ from cohortlens.analytics.core import patient_keys
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.treatment_effect.comparison import Comparison, pose
 from cohortlens.analytics.features.treatment_effect.options import ComparisonOptions
-from cohortlens.analytics.features.treatment_effect.scales import Scale, mortality_scale
+from cohortlens.analytics.features.treatment_effect.scales import EffectScale, mortality_scale
 from cohortlens.analytics.inputs.encoding import Encoder
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
 from cohortlens.analytics.methods.effects.cross_fitting import CrossFit, cross_fit
@@ -21,7 +21,7 @@ from cohortlens.analytics.methods.effects.propensity import (
 )
 from cohortlens.analytics.methods.effects.split_model import split_effects
 from cohortlens.analytics.methods.effects.targeting import mean_interval
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.p_values import Z_95
 from cohortlens.analytics.methods.survival.kaplan_meier import Interval
 from cohortlens.data.errors import NotEstimable
@@ -41,7 +41,7 @@ class Effects:
     propensity: Propensity
     fit: CrossFit
     # Of the predicted effects. Observed ones are on the comparison's scale, which differs only for mortality.
-    scale: Scale
+    scale: EffectScale
 
     @cached_property
     def predicted(self) -> Floats:
@@ -108,7 +108,7 @@ def estimate_effects(context: Context, options: ComparisonOptions) -> Effects:
         _require_overlap(comparison, recorded, np.append(encoder.owners, gap_owners), propensity)
         chance = propensity.bounded(propensity.held_out)
         known = x, comparison.treated, comparison.target, chance
-        study = Study(
+        study = TwoArms(
             *known, scale.measure, scale.horizon, _favour(encoder), _imputed(encoder, comparison.values)
         )
         learner = partial(split_effects, mortality=is_mortality) if options.method == "split" else None

@@ -7,16 +7,16 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.treatment_effect.options import ComparisonOptions
 from cohortlens.analytics.inputs.sample import Sample, SurvivalSample
-from cohortlens.analytics.methods.effects.two_arms import Measure
+from cohortlens.analytics.methods.effects.two_arms import EffectMeasure
 from cohortlens.analytics.methods.survival.kaplan_meier import Interval
 from cohortlens.data.errors import InputError
 
 
 @dataclass(frozen=True)
-class Scale:
+class EffectScale:
     """Tables hold probabilities as fractions; figures and sentences show them in percentage points."""
 
-    measure: Measure
+    measure: EffectMeasure
     horizon: float
     # What is compared: "restricted mean overall survival to 18 months".
     quantity: str
@@ -51,13 +51,13 @@ class Scale:
         return f"{self.amount(interval.value)} (95% CI {wording.interval(low, high, self.decimals)})"
 
 
-def scale_of(sample: Sample, outcome: str, options: ComparisonOptions, horizon: float) -> Scale:
+def scale_of(sample: Sample, outcome: str, options: ComparisonOptions, horizon: float) -> EffectScale:
     """The scale of observed effects. With predicted mortality, which nobody observes, it is the default."""
     if not isinstance(sample, SurvivalSample):
         if options.scale != "rmst":
             raise InputError("A yes-or-no outcome is compared by its risk difference. Clear the scale.")
         title = f"Risk difference in {outcome} (percentage points)"
-        return Scale("risk", np.nan, f"the chance of {outcome}", outcome, title, "points", 100)
+        return EffectScale("risk", np.nan, f"the chance of {outcome}", outcome, title, "points", 100)
     if options.scale == "mortality" and options.method != "split":
         raise InputError(
             "Predicted mortality is the split model's scale. Choose that method (--method split)."
@@ -66,13 +66,15 @@ def scale_of(sample: Sample, outcome: str, options: ComparisonOptions, horizon: 
     when += " past the landmark" if sample.landmark else ""
     if options.scale == "survival":
         title = f"Probability of {name} gained at {when} (percentage points)"
-        return Scale("survival", horizon, f"{outcome} at {when}", f"{name} at {when}", title, "points", 100)
+        return EffectScale(
+            "survival", horizon, f"{outcome} at {when}", f"{name} at {when}", title, "points", 100
+        )
     title = f"Restricted mean {name} gained by {when}" + (f" ({unit})" if unit else "")
-    return Scale(
+    return EffectScale(
         "rmst", horizon, f"restricted mean {outcome} to {when}", f"restricted mean {name}", title, unit
     )
 
 
-def mortality_scale(observed: Scale) -> Scale:
+def mortality_scale(observed: EffectScale) -> EffectScale:
     title = "Predicted mortality averted (expected events)"
-    return Scale("risk", observed.horizon, "predicted mortality", "mortality", title, "events")
+    return EffectScale("risk", observed.horizon, "predicted mortality", "mortality", title, "events")

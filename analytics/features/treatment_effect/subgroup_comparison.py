@@ -14,7 +14,7 @@ from cohortlens.analytics.features.treatment_effect.figures.subgroup_effects imp
     profile_figure,
     scan_figure,
 )
-from cohortlens.analytics.features.treatment_effect.subgroup_factors import Factor
+from cohortlens.analytics.features.treatment_effect.subgroup_factors import SubgroupFactor
 from cohortlens.analytics.figures.figure import Figure, Spec, link
 from cohortlens.analytics.inputs import time_to_event
 from cohortlens.analytics.inputs.arms import Arms
@@ -29,7 +29,7 @@ MAX_SCANNED = 5000
 
 
 @dataclass(frozen=True)
-class Trial:
+class ArmComparison:
     sample: SurvivalSample
     arms: Arms
     treated: Bools
@@ -59,7 +59,7 @@ class Extra:
     figures: dict[str, Figure] = field(default_factory=dict)
 
 
-def along_marker(trial: Trial, name: str) -> Extra:
+def along_marker(trial: ArmComparison, name: str) -> Extra:
     variable, marker = trial.sample.cohort.variable(name), trial.sample.cohort.numbers(name)
     known = np.isfinite(marker)
     profile = subgroup_effects.along(among(trial.sets, known), trial.treated, marker) if known.any() else None
@@ -85,7 +85,7 @@ def along_marker(trial: Trial, name: str) -> Extra:
     )
 
 
-def scan_subgroups(context: Context, trial: Trial, found: list[Factor]) -> Extra:
+def scan_subgroups(context: Context, trial: ArmComparison, found: list[SubgroupFactor]) -> Extra:
     levels = [(factor, code) for factor in found for code in range(len(factor.levels))]
     pairs = [
         (first, second)

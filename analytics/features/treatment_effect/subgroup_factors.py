@@ -15,7 +15,7 @@ from cohortlens.data.variables import Variable
 
 
 @dataclass(frozen=True)
-class Factor:
+class SubgroupFactor:
     """`codes` gives each patient's index into the rest, −1 where missing."""
 
     variable: Variable
@@ -29,7 +29,9 @@ class Factor:
         return f"{self.variable.label}{'' if self.variable.kind == 'number' else ':'} {self.levels[level]}"
 
 
-def factors(cohort: Cohort, names: Sequence[str], cuts: Sequence[str]) -> tuple[list[Factor], list[str]]:
+def factors(
+    cohort: Cohort, names: Sequence[str], cuts: Sequence[str]
+) -> tuple[list[SubgroupFactor], list[str]]:
     """The variables that part these patients, and a note on each of the others.
 
     A cut such as `btmb=16` is for one number; the others, as in `survival`, are for all remaining numbers.
@@ -57,12 +59,12 @@ def factors(cohort: Cohort, names: Sequence[str], cuts: Sequence[str]) -> tuple[
     return found, notes
 
 
-def factor_of(cohort: Cohort, variable: Variable, cut: Sequence[str]) -> Factor:
+def factor_of(cohort: Cohort, variable: Variable, cut: Sequence[str]) -> SubgroupFactor:
     groups = split(Sample(cohort), GroupOptions(by=(variable.name,), cut=tuple(cut)))[1]
     codes = np.full(len(cohort), -1)
     codes[cohort.column(variable.name).is_not_null().to_numpy()] = groups.codes
     prefix = variable.label + (" " if variable.kind == "number" else ": ")
-    return Factor(
+    return SubgroupFactor(
         variable,
         codes,
         tuple(label.removeprefix(prefix) for label in groups.labels),

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.treatment_effect.binary_splits import Side
+from cohortlens.analytics.features.treatment_effect.binary_splits import SplitSide
 from cohortlens.analytics.features.treatment_effect.effect_modifiers import Questions
 from cohortlens.analytics.features.treatment_effect.fitting import Effects
 from cohortlens.analytics.figures.decision_tree import Node, tree_figure
@@ -28,7 +28,7 @@ _MOST_ROWS = 5000
 class Branch:
     """`members` covers all patients; `value` is the mean prediction of those that the tree was grown on."""
 
-    path: tuple[Side, ...]
+    path: tuple[SplitSide, ...]
     members: Bools
     value: float
     children: list[Branch] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Branch:
         return [leaf for child in self.children for leaf in child.leaves] or [self]
 
     @property
-    def conditions(self) -> list[Side]:
+    def conditions(self) -> list[SplitSide]:
         """The path without those steps that a later one implies, as "over 60" implies "over 40"."""
         return [
             side
@@ -68,7 +68,7 @@ def grow_surrogate(questions: Questions, predicted: Floats, rows: Bools) -> Bran
         allowed = (np.minimum(count, size - count) >= fewest) & (len(leaf.path) < MOST_DEPTH)
         return np.append(allowed * excess**2 * size / np.maximum(count * (size - count), 1), 0)
 
-    def branch(path: tuple[Side, ...], members: Bools) -> Branch:
+    def branch(path: tuple[SplitSide, ...], members: Bools) -> Branch:
         return Branch(path, members, float(predicted[members & rows].mean()))
 
     root = branch((), np.full(len(rows), True))

@@ -11,15 +11,15 @@ from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.effects.doubly_robust import DoublyRobust, fit_doubly_robust
 from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
 from cohortlens.analytics.methods.effects.nuisance import Stack, censoring_scores, fit_stack
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.validation.folds import keyed_folds
 
 # Past this many patients, five folds lose nothing against ten.
 _MANY = 4000
 
 
-class Learner(Protocol):
-    def __call__(self, study: Study, training: Bools, seed: int, /) -> Floats:
+class EffectLearner(Protocol):
+    def __call__(self, study: TwoArms, training: Bools, seed: int, /) -> Floats:
         """Every patient's effect, by a fit to the `training` patients."""
 
 
@@ -47,11 +47,11 @@ class CrossFit:
 
 
 def cross_fit(
-    study: Study,
+    study: TwoArms,
     keys: Ints,
     comparable: Bools,
     seed: int,
-    learner: Learner | None = None,
+    learner: EffectLearner | None = None,
     report: Callable[[float], None] = lambda _: None,
 ) -> CrossFit:
     """`learner` replaces the doubly robust one for the effects; the scores are doubly robust either way.

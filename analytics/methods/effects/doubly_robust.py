@@ -15,7 +15,7 @@ from scipy.special import expit
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.effects.nuisance import baselines, martingale
 from cohortlens.analytics.methods.effects.shrinkage import Prior, Shrunken, fit_shrunken
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.survival import cox
 
 _INTERVALS = 48
@@ -44,7 +44,7 @@ class Clock:
             expected[k] = self.payoffs[k] + lasting[k] * (expected[k + 1] - self.payoffs[k])
         return expected
 
-    def surprise(self, arm: int, study: Study, rows: Bools, eta: Floats, censoring: Floats) -> Floats:
+    def surprise(self, arm: int, study: TwoArms, rows: Bools, eta: Floats, censoring: Floats) -> Floats:
         """Outcome minus expectation: each interval's news, weighted for those censored before it."""
         time, expected = study.target.y[rows], self.prospects(arm, eta)
         starts = np.append(-1.0, self.knots[:-1])
@@ -98,7 +98,7 @@ class DoublyRobust:
         return ((high - low) / 2) ** 2 + correction
 
 
-def fit_doubly_robust(study: Study, prognosis: Floats, censoring: Floats) -> DoublyRobust:
+def fit_doubly_robust(study: TwoArms, prognosis: Floats, censoring: Floats) -> DoublyRobust:
     """`prognosis` and `censoring` are held-out log hazards or log-odds, which take no account of the arm."""
     x, target = study.measured, study.target
     ratio: Floats = np.zeros(len(study))
@@ -132,7 +132,7 @@ def _expected(clock: Clock | None, etas: Floats) -> Floats:
     return np.array([clock.prospects(arm, eta)[0] for arm, eta in enumerate(etas)])
 
 
-def _residuals(study: Study, clock: Clock | None, eta: Floats, censoring: Floats) -> Floats:
+def _residuals(study: TwoArms, clock: Clock | None, eta: Floats, censoring: Floats) -> Floats:
     """What each patient's outcome adds to the model's effect. `eta` is under the patient's own arm."""
     surprise = study.target.y - expit(eta)
     if clock:
@@ -146,7 +146,7 @@ def _predictors(prognosis: Floats, log_ratio: Floats, propensity: Floats) -> Flo
     return np.clip(prognosis + np.array([-propensity, 1 - propensity]) * log_ratio, -12, 12)
 
 
-def _treated_share_of_information(study: Study, etas: Floats) -> Floats:
+def _treated_share_of_information(study: TwoArms, etas: Floats) -> Floats:
     """Centring the arm on this, and not on the propensity, keeps errors in prognosis out of the ratio."""
     if study.target.task == "class":
         information = expit(etas) * expit(-etas)
@@ -161,7 +161,7 @@ def _own(etas: Floats, treated: Bools) -> Floats:
     return np.where(treated, etas[1], etas[0])
 
 
-def _clock(study: Study, eta: Floats, censoring: Floats) -> Clock:
+def _clock(study: TwoArms, eta: Floats, censoring: Floats) -> Clock:
     time, event = study.target.y, study.target.event
     knots = np.unique(np.append(time[time < study.horizon], [0, study.horizon]))
     if len(knots) > _INTERVALS:

@@ -13,7 +13,7 @@ import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.effects.shrinkage import Library
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 
 _DRAWS = 2000
 # Past this many patients, signs are drawn for blocks of them.
@@ -27,7 +27,7 @@ _MANY_SLOPES = 0.25
 _LEAST_FAVOUR = 0.003
 
 
-def heterogeneity_p(study: Study, scores: Floats) -> float:
+def heterogeneity_p(study: TwoArms, scores: Floats) -> float:
     """`scores` are doubly robust."""
     weight = study.precision
     residual = scores - np.average(scores, weights=weight)

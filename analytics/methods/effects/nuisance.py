@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.effects.shrinkage import strongest
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.learners import Model, Settings
 from cohortlens.analytics.methods.learners.linear import fit_penalised
 from cohortlens.analytics.methods.learners.random_forest import fit_forest, fit_survival_forest
@@ -126,7 +126,7 @@ def _fit(x: Floats, columns: Ints, target: Target, seed: int, with_forest: bool)
     return stack, blended + constant
 
 
-def censoring_scores(study: Study, seed: int) -> Floats:
+def censoring_scores(study: TwoArms, seed: int) -> Floats:
     """Held-out log hazards by an elastic net, if any column is plainly related to censoring, and else 0."""
     if study.target.task != "survival":
         return np.zeros(len(study))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.learners.random_forest import (
     grow_forest,
     kaplan_meier_rule,
@@ -17,7 +17,7 @@ _TREES = 300
 _MOST_TREES, _ROWS_IN_ALL = 5000, 5_000_000
 
 
-def split_effects(study: Study, training: Bools, seed: int, mortality: bool = False) -> Floats:
+def split_effects(study: TwoArms, training: Bools, seed: int, mortality: bool = False) -> Floats:
     """Every patient's effect, from the trees that did not draw them.
 
     Mortality is the cumulative hazard summed over both arms' event times up to the horizon. It counts against

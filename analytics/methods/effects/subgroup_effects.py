@@ -22,7 +22,7 @@ class Scan:
     """The subgroups that could be tested, by their index among those given."""
 
     tested: list[int]
-    estimates: cox.Screen
+    estimates: cox.ColumnFits
     # Each one's share of the information on the effect, which is close to its share of the events.
     share: Floats
     # Its standardised distance from the overall effect.
@@ -85,7 +85,7 @@ def scan(
     finite = np.isfinite(columns[0])
     if not finite.any():
         return None
-    estimates, distances = cox.Screen(*columns[:, finite]), np.vstack(chance)[finite]
+    estimates, distances = cox.ColumnFits(*columns[:, finite]), np.vstack(chance)[finite]
     share = np.minimum((overall.se[0] / estimates.se) ** 2, 0.9)
     z = (estimates.beta - overall.beta[0]) / (overall.se[0] * np.sqrt(1 / share - 1))
     single_limit = float(np.quantile(distances[:, :200], 0.95))

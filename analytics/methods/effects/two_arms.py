@@ -10,18 +10,18 @@ from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.target import Target
 
 # Restricted mean survival, survival past the horizon, or the chance of a yes-or-no outcome.
-Measure = Literal["rmst", "survival", "risk"]
+EffectMeasure = Literal["rmst", "survival", "risk"]
 
 
 @dataclass(frozen=True)
-class Study:
+class TwoArms:
     """`x` is complete. `propensity` is each patient's chance of being treated."""
 
     x: Floats
     treated: Bools
     target: Target
     propensity: Floats
-    measure: Measure
+    measure: EffectMeasure
     horizon: float = np.nan
     # Each column's share of the prior belief that it modifies the effect.
     favour: Floats | None = None
@@ -31,7 +31,7 @@ class Study:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: Ints | Bools) -> Study:
+    def __getitem__(self, rows: Ints | Bools) -> TwoArms:
         own = {name: getattr(self, name)[rows] for name in ("x", "treated", "target", "propensity")}
         return replace(self, imputed=None if self.imputed is None else self.imputed[rows], **own)
 

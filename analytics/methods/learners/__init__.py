@@ -15,8 +15,8 @@ from cohortlens.analytics.methods.validation.folds import balanced_folds, splits
 from cohortlens.data.errors import InputError
 
 # "risk score" only ranks patients: a pipeline turns it into probabilities with a fitted slope.
-Scale = Literal["log-odds", "probability", "value", "log hazard", "risk score"]
-MARGIN_SCALES: dict[Task, Scale] = {"class": "log-odds", "number": "value", "survival": "log hazard"}
+ScoreScale = Literal["log-odds", "probability", "value", "log hazard", "risk score"]
+MARGIN_SCALES: dict[Task, ScoreScale] = {"class": "log-odds", "number": "value", "survival": "log hazard"}
 FAMILIES = (
     *("boosting", "cart", "discriminants", "random_forest", "svm_knn", "linear"),
     *("neural_network", "deep_learning", "survival_learners"),
@@ -31,7 +31,7 @@ class Model:
     that any model can be kept without pickle. Kept models name the fields, so never rename one.
     """
 
-    scale: Scale
+    scale: ScoreScale
     # Scores of the training rows by fits that did not see them, where the learner has those anyway.
     out_of_sample: Floats | None = field(default=None, repr=False, metadata={"kept": False})
 

@@ -15,14 +15,14 @@ from cohortlens.analytics.methods.survival import cox
 from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
 
-Step = Literal["univariate", "multivariable", "lasso", "shap"]
+SelectionStep = Literal["univariate", "multivariable", "lasso", "shap"]
 # A joint model takes the most significant columns, up to one for so many events.
 EVENTS_PER_COLUMN = 3
 
 
 @dataclass(frozen=True)
 class Rules:
-    steps: tuple[Step, ...] = ()
+    steps: tuple[SelectionStep, ...] = ()
     univariate_p: float = 0.2
     multivariable_p: float = 0.05
     top_k: int = 10

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.learners import Learner, Model, Scale, Settings
+from cohortlens.analytics.methods.learners import Learner, Model, ScoreScale, Settings
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.methods.trees.tree_growth import (
     KAPLAN_MEIER,
@@ -78,7 +78,7 @@ def grow_forest(
     shape: Shape,
     trees: int,
     seed: int,
-    scale: Scale = "value",
+    scale: ScoreScale = "value",
     run: Callable[[Any, Any], Iterable[Any]] = map,
 ) -> Forest:
     """`x` is complete. `run` may be `in_threads`, which gives the same forest."""

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.learners import Learner, Scale, Settings
+from cohortlens.analytics.methods.learners import Learner, ScoreScale, Settings
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.regression.cox_boost import Booster
 from cohortlens.analytics.methods.regression.cox_components import (
@@ -26,7 +26,7 @@ from cohortlens.analytics.methods.validation.concordance import concordance_in
 from cohortlens.analytics.methods.validation.folds import balanced_folds
 
 # From risk sets and standardised columns to ever more flexible coefficients.
-Path = Callable[[RiskSets, Floats], Iterator[Floats]]
+CoefficientPath = Callable[[RiskSets, Floats], Iterator[Floats]]
 FOLDS = 5
 _EVENTS_PER_COLUMN = 3
 _MOST_STEPWISE = 200
@@ -80,7 +80,12 @@ def fit_ranking_svm(x: Floats, target: Target, settings: Settings) -> LinearMode
 
 
 def _tuned(
-    path: Path, x: Floats, target: Target, settings: Settings, patience: int, scale: Scale = "log hazard"
+    path: CoefficientPath,
+    x: Floats,
+    target: Target,
+    settings: Settings,
+    patience: int,
+    scale: ScoreScale = "log hazard",
 ) -> LinearModel:
     """All folds go along the path together, until `patience` steps have brought no held-out gain."""
     sets, scaler = risk_sets(target.y, target.event), Scaler.fit(x)
@@ -97,14 +102,16 @@ def _tuned(
     return _in_own_units(next(islice(path(sets, z), best, None)), scaler, scale, held_out)
 
 
-def _merit(sets: RiskSets, training: RiskSets, held_out: Bools, scores: Floats, scale: Scale) -> float:
+def _merit(sets: RiskSets, training: RiskSets, held_out: Bools, scores: Floats, scale: ScoreScale) -> float:
     """The held-out rows' share of the partial likelihood, or the concordance of a score that only ranks."""
     if scale == "log hazard":
         return cox.log_likelihood(sets, scores) - cox.log_likelihood(training, scores)
     return float(np.nan_to_num(concordance_in(among(sets, held_out), scores).c, nan=0.5))
 
 
-def _in_own_units(beta: Floats, scaler: Scaler, scale: Scale, held_out: Floats | None = None) -> LinearModel:
+def _in_own_units(
+    beta: Floats, scaler: Scaler, scale: ScoreScale, held_out: Floats | None = None
+) -> LinearModel:
     coefficients = beta / scaler.spread
     return LinearModel(
         coefficients, -float(coefficients @ scaler.centre), scale=scale, out_of_sample=held_out

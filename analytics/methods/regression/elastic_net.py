@@ -38,7 +38,7 @@ _STEPS_PAST, _DEVIANCE_PAST = 15, 20
 
 
 @dataclass(frozen=True)
-class Path:
+class PenaltyPath:
     """Penalties from the largest down. `coefficients` is penalties by columns, in the columns' own units."""
 
     lambdas: Floats
@@ -49,7 +49,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class ValidatedPath(Path):
+class ValidatedPath(PenaltyPath):
     """`deviance` is per patient, held out. `out_of_sample` holds held-out scores at the `best` penalty."""
 
     deviance: Floats
@@ -69,7 +69,7 @@ def fit_path(
     mixing: float = 1.0,
     lambdas: Floats | None = None,
     tolerance: float = TOLERANCE,
-) -> Path:
+) -> PenaltyPath:
     """`mixing` is 1 for the LASSO and 0 for ridge. The path ends early where the fit would diverge."""
     design = _Design(x, target, mixing, tolerance)
     walk = _Walk(design, np.full(len(x), True))
@@ -79,7 +79,7 @@ def fit_path(
         solved.append(walk.on(stretch))
         if len(solved[-1]) < len(stretch):
             break
-    return Path(*design.in_own_units(penalties, np.vstack(solved)))
+    return PenaltyPath(*design.in_own_units(penalties, np.vstack(solved)))
 
 
 def cross_validate(

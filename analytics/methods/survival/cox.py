@@ -82,7 +82,7 @@ class Fit(Estimates):
 
 
 @dataclass(frozen=True)
-class Screen(Estimates):
+class ColumnFits(Estimates):
     """One model for each column, on the `n` patients who have a value of it."""
 
     n: Floats
@@ -122,7 +122,7 @@ def screen(
     x: Floats,
     adjusters: Floats | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Screen:
+) -> ColumnFits:
     """Fit each column of `x` (NaN where missing) beside the complete `adjusters`, on all cores.
 
     Column-major `x`, as `Cohort.matrix` gives it, is not copied.
@@ -142,7 +142,7 @@ def screen(
             progress(first / x.shape[1])
 
     in_threads(chunk, range(0, x.shape[1], width))
-    return Screen(*found.T)
+    return ColumnFits(*found.T)
 
 
 def baseline_hazard(sets: RiskSets, eta: Floats) -> Baseline:

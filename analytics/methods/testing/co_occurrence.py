@@ -23,7 +23,7 @@ _NORMAL_VARIANCE = 200
 
 
 @dataclass(frozen=True)
-class Pairs:
+class GenePairs:
     """For each pair of genes, in the order of `np.triu_indices`."""
 
     # Pairs by the first gene's state by the second's, among the tumors profiled for both.
@@ -43,7 +43,7 @@ class Pairs:
         return np.clip((self.tables[:, 1, 1] - self.expected) * n / np.sqrt(np.maximum(margins, 1)), -1, 1)
 
 
-def given_burden(altered: Bools, profiled: Bools, burden: Ints, study: Ints) -> Pairs:
+def given_burden(altered: Bools, profiled: Bools, burden: Ints, study: Ints) -> GenePairs:
     """Genes by tumors. `burden` counts each tumor's altered genes, these among them."""
     states = (np.array([~altered, altered]) & profiled).astype(np.float32)
     first, second = np.triu_indices(len(altered), 1)
@@ -68,7 +68,7 @@ def given_burden(altered: Bools, profiled: Bools, burden: Ints, study: Ints) -> 
         p = np.clip(2 * tail, SMALLEST_P, 1) if more[0] or fewer[0] or tail < 1 else np.nan
         rows.append((excess, sign * (p < 1), p))
     tables, (excesses, signs, p_values) = counting.sum(axis=(1, 2)), np.array(rows).T
-    return Pairs(tables, tables[:, 1, 1] - excesses, signs.astype(np.int64), p_values)
+    return GenePairs(tables, tables[:, 1, 1] - excesses, signs.astype(np.int64), p_values)
 
 
 def _stratum(burden: int) -> int:

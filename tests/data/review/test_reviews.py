@@ -8,7 +8,7 @@ import pytest
 
 from cohortlens import InputError
 from cohortlens.dashboard.app import create_app
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data import limits, loading
 from cohortlens.data.review import reviews
 from cohortlens.data.store import datasets, workspace
@@ -49,7 +49,7 @@ class User:
 
 @pytest.fixture(scope="module")
 def server():
-    return create_app(Settings.for_a_team({"COHORTLENS_TRUSTED_PROXY": "127.0.0.1"})).server
+    return create_app(ServerSettings.for_a_team({"COHORTLENS_TRUSTED_PROXY": "127.0.0.1"})).server
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.associations import alterations, pair_tests, variable_selection
 from cohortlens.analytics.features.associations.figures.association_matrix import (
     MEASURES,
-    Measure,
-    Panel,
+    MatrixMeasure,
+    MatrixPanel,
     association_figure,
     drawing_order,
 )
@@ -50,7 +50,7 @@ class AssociationOptions(EndpointOptions):
         ),
     ] = ()
     by: PanelsOption = None
-    measure: Annotated[Measure, Control("Colour by", "What the cells show.", names=MEASURES)] = "p"
+    measure: Annotated[MatrixMeasure, Control("Colour by", "What the cells show.", names=MEASURES)] = "p"
     test: FamilyOption = "auto"
     order: Annotated[
         Literal["blocks", "cluster"],
@@ -76,7 +76,15 @@ def compute(context: Context, options: AssociationOptions) -> Result:
     q = np.full((len(groups), len(items), len(items)), np.nan)
     q[:, first, second] = q[:, second, first] = q_values(np.array(tested)["p"][:, first, second])
     panels = list(
-        map(Panel, groups.labels, groups.filters, np.bincount(groups.codes).tolist(), tested, q, strict=True)
+        map(
+            MatrixPanel,
+            groups.labels,
+            groups.filters,
+            np.bincount(groups.codes).tolist(),
+            tested,
+            q,
+            strict=True,
+        )
     )
     pairs = pl.concat(_pairs(items, panel) for panel in panels).sort(
         "p", nulls_last=True, maintain_order=True
@@ -190,7 +198,7 @@ def _against_endpoints(
     return notes
 
 
-def _pairs(items: Sequence[Item], panel: Panel) -> pl.DataFrame:
+def _pairs(items: Sequence[Item], panel: MatrixPanel) -> pl.DataFrame:
     first, second = np.triu_indices(len(items), 1)
     names, found = pl.Series([item.name for item in items]), panel.found[first, second]
     columns = {"first": names.gather(first), "second": names.gather(second)}
@@ -199,8 +207,8 @@ def _pairs(items: Sequence[Item], panel: Panel) -> pl.DataFrame:
     return pl.DataFrame({"panel": panel.label} | columns | numbers).fill_nan(None)
 
 
-def _headline(items: Sequence[Item], panels: Sequence[Panel], pairs: pl.DataFrame) -> str:
-    def share(panel: Panel) -> str:
+def _headline(items: Sequence[Item], panels: Sequence[MatrixPanel], pairs: pl.DataFrame) -> str:
+    def share(panel: MatrixPanel) -> str:
         return f"{int((panel.q < Q_LIMIT).sum()) // 2:,} of {wording.count(panel.tests, 'pair')}"
 
     if len(panels) > 1:
@@ -214,7 +222,9 @@ def _headline(items: Sequence[Item], panels: Sequence[Panel], pairs: pl.DataFram
     return f"At q < 0.05, associations were found in {share(panels[0])}; the clearest is {strongest}."
 
 
-def _untested_notes(items: Sequence[Item], panels: Sequence[Panel], options: AssociationOptions) -> list[str]:
+def _untested_notes(
+    items: Sequence[Item], panels: Sequence[MatrixPanel], options: AssociationOptions
+) -> list[str]:
     used = np.array([panel.found["used"] for panel in panels])
     lacking = (used == Used.CONSTANT) | (used == Used.TOO_FEW)
     flat = (used >= Used.CONSTANT).all(axis=(0, 2)) & lacking.any(axis=(0, 2))
@@ -236,7 +246,7 @@ def _untested_notes(items: Sequence[Item], panels: Sequence[Panel], options: Ass
     return notes
 
 
-def _methods(panels: Sequence[Panel], options: AssociationOptions) -> str:
+def _methods(panels: Sequence[MatrixPanel], options: AssociationOptions) -> str:
     used = np.unique([panel.found["used"] for panel in panels]).tolist()
     return (
         f"Each pair was tested on the patients who have both values ({tests_in_words(used)}). "

@@ -19,7 +19,7 @@ from cohortlens.analytics.features.associations.alterations import KINDS, Altera
 from cohortlens.analytics.features.associations.figures.oncoprint import Layer, Track, oncoprint_figure
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, text
-from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
 from cohortlens.analytics.inputs.sample import Sample
 from cohortlens.analytics.methods.arrays import Ints, evenly_spaced
 from cohortlens.analytics.methods.testing import contingency
@@ -110,7 +110,7 @@ def _tracks(cohort: Cohort, variables: list[Variable]) -> list[Track]:
         codes, levels = variable_selection.levels_of(cohort, variable, ("quartiles",))
         if variable.kind == "number" or variable.ordered:
             places = np.arange(len(levels), dtype=float)
-            colours = Scale("", -0.3 * len(levels), len(levels) - 1).colours_of(places)
+            colours = ColorScale("", -0.3 * len(levels), len(levels) - 1).colours_of(places)
         else:
             codes, levels = variable_selection.with_rare_merged((codes, levels), len(_TRACK_COLOURS))
             colours = list(itertools.islice(palette, len(levels)))
@@ -201,7 +201,7 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
         [Cells(values, marks=marks, hover=hover)],
         genes,
         None,
-        Scale("p-value", -4, 4, theme.DIVERGING, ticks, absent="not testable"),
+        ColorScale("p-value", -4, 4, theme.DIVERGING, ticks, absent="not testable"),
         title="Co-occurrence",
         table="co_occurrence",
         caption="Red pairs occur together more often than the tumors' burdens explain, and blue less. "

@@ -12,18 +12,18 @@ from cohortlens.analytics.features.associations.panels import picked_from
 from cohortlens.analytics.features.associations.variable_selection import BLOCK_TITLES, Item, block_of
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
-from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.testing.false_discovery import Q_LIMIT
 
-Measure = Literal["p", "q", "effect"]
+MatrixMeasure = Literal["p", "q", "effect"]
 MEASURES = {"p": "p-value", "q": "q-value", "effect": "Effect size"}
 MOST_DRAWN = 60
 _STEPS = (0.05, 0.01, 0.001, 0.0001)
 
 
 @dataclass(frozen=True)
-class Panel:
+class MatrixPanel:
     """`found` and `q` are symmetric, in the order of the variables."""
 
     label: str
@@ -37,7 +37,7 @@ class Panel:
         return int(np.isfinite(self.q).sum()) // 2
 
 
-def drawing_order(items: Sequence[Item], panels: Sequence[Panel], clustered: bool) -> Ints:
+def drawing_order(items: Sequence[Item], panels: Sequence[MatrixPanel], clustered: bool) -> Ints:
     """Of more variables than can be read, those with the strongest evidence."""
     smallest = np.nan_to_num([panel.found["p"] for panel in panels], nan=2).min(axis=(0, 2))
     drawn = np.sort(np.argsort(smallest, kind="stable")[:MOST_DRAWN])
@@ -53,10 +53,10 @@ def drawing_order(items: Sequence[Item], panels: Sequence[Panel], clustered: boo
 
 def association_figure(
     items: Sequence[Item],
-    panels: Sequence[Panel],
+    panels: Sequence[MatrixPanel],
     order: Ints,
     *,
-    measure: Measure,
+    measure: MatrixMeasure,
     in_blocks: bool,
     all_anova: bool,
     link: Spec,
@@ -79,21 +79,21 @@ def association_figure(
     )
 
 
-def _scale(measure: Measure) -> Scale:
+def _scale(measure: MatrixMeasure) -> ColorScale:
     if measure == "effect":
         ticks = {0: "0", 0.25: "0.25", 0.5: "≥ 0.5"}
-        return Scale(MEASURES[measure], 0, 0.5, ticks=ticks, absent="not testable")
+        return ColorScale(MEASURES[measure], 0, 0.5, ticks=ticks, absent="not testable")
     steps = [-np.log10(step) for step in _STEPS]
     ticks = {0: "1"} | {at: f"{step:g}" for at, step in zip(steps, _STEPS, strict=True)}
-    return Scale(MEASURES[measure], 0, 5, theme.SEQUENTIAL, ticks, steps, "not testable")
+    return ColorScale(MEASURES[measure], 0, 5, theme.SEQUENTIAL, ticks, steps, "not testable")
 
 
 def _cells(
     items: Sequence[Item],
-    panel: Panel,
+    panel: MatrixPanel,
     tests: int,
     order: Ints,
-    measure: Measure,
+    measure: MatrixMeasure,
     roomy: bool,
     all_anova: bool,
 ) -> Cells:
@@ -122,7 +122,7 @@ def _cells(
     return Cells(np.abs(values) if measure == "effect" else -np.log10(values), title, marks, hover, clicks)
 
 
-def _mark(value: float, q: float, measure: Measure, roomy: bool) -> str:
+def _mark(value: float, q: float, measure: MatrixMeasure, roomy: bool) -> str:
     if not roomy or np.isnan(value):
         return "•" * (q < Q_LIMIT)
     return (wording.number(value, 2) if measure == "effect" else wording.p_value(value)) + "*" * (q < Q_LIMIT)

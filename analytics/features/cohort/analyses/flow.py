@@ -6,7 +6,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Options
 from cohortlens.analytics.core.result import Result
-from cohortlens.analytics.features.cohort.figures.consort import Step, flow_diagram
+from cohortlens.analytics.features.cohort.figures.consort import FlowStep, flow_diagram
 from cohortlens.data.cohort import Cohort, filters
 
 
@@ -17,7 +17,9 @@ def compute(context: Context, _: Options) -> Result:
         passes = filters.mask(remaining, rule)
         unknown = ~passes & ~filters.mask(remaining, filters.negated(rule))
         steps.append(
-            Step(filters.describe(whole, rule), int((~passes).sum()), int(unknown.sum()), int(passes.sum()))
+            FlowStep(
+                filters.describe(whole, rule), int((~passes).sum()), int(unknown.sum()), int(passes.sum())
+            )
         )
         remaining = remaining.subset(passes)
     total = wording.count(len(whole), cohort.row_noun)

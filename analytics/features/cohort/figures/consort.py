@@ -10,7 +10,7 @@ _ROW_PIXELS = 92
 _HALF_HEIGHT = 0.29
 
 
-class Step(NamedTuple):
+class FlowStep(NamedTuple):
     rule: str
     removed: int
     removed_as_missing: int
@@ -25,7 +25,7 @@ class _Box(NamedTuple):
     fill: str = "#e5f1f8"
 
 
-def flow_diagram(name: str, total: int, steps: Sequence[Step], arms: Mapping[str, int]) -> Figure:
+def flow_diagram(name: str, total: int, steps: Sequence[FlowStep], arms: Mapping[str, int]) -> Figure:
     trunk = 0.5 if not steps else 0.34
     boxes = [_Box(trunk, 0, 0.23, _counted(name, total, 58))]
     lines: list[tuple[float, float, float, float]] = []

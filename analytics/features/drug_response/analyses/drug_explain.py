@@ -10,14 +10,14 @@ from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.drug_response import options as offered
-from cohortlens.analytics.features.drug_response.design_matrix import Question
+from cohortlens.analytics.features.drug_response.design_matrix import Scenario
 from cohortlens.analytics.features.drug_response.drug_ranking import rank_drugs, ranking_figure
 from cohortlens.analytics.features.drug_response.narrative import Narrative
 from cohortlens.analytics.features.drug_response.options import ModelOptions
 from cohortlens.analytics.features.drug_response.predictions import NEW_LINE, Forecaster
 from cohortlens.analytics.features.drug_response.scores import Scores
 from cohortlens.analytics.features.drug_response.typed_cell_line import typed_line
-from cohortlens.analytics.features.drug_response.validation import Study
+from cohortlens.analytics.features.drug_response.validation import PreparedScreen
 from cohortlens.analytics.figures import shap_summary, shap_waterfall
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.figures.shap_values import Explanation
@@ -66,12 +66,12 @@ class DrugExplainOptions(ModelOptions):
 
 
 def compute(context: Context, options: DrugExplainOptions) -> Result:
-    study = Study.of(context, options)
+    study = PreparedScreen.of(context, options)
     pairs, settings = study.pairs, (*options.has, *options.values)
     index = pairs.lines.find(options.line) if options.line else NEW_LINE
     line, typed = typed_line(study, index, settings)
     drug = pairs.drugs.find(options.drug) if options.drug else None
-    question: Question = "line" if typed or options.new_line or study.obstacle("pair") else "pair"
+    question: Scenario = "line" if typed or options.new_line or study.obstacle("pair") else "pair"
     validation = study.validation(question, lambda share: context.progress(0.9 * share, "Fitting the model"))
     forecaster = Forecaster(study, validation)
     if not (options.line or typed):
@@ -149,7 +149,7 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
 
 
 def _over_pairs(
-    many: Explanation, study: Study, variable: str | None, question: Question
+    many: Explanation, study: PreparedScreen, variable: str | None, question: Scenario
 ) -> dict[str, Figure]:
     to_pair = link(line="$0", drug="$1", has=[], values=[], new_line=question == "line", show="waterfall")
     over_pairs = f"{study.pairs.response.label} of {wording.count(len(many.x), 'held-out pair')}"

@@ -11,18 +11,18 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
-from cohortlens.analytics.features.drug_response.design_matrix import Question
+from cohortlens.analytics.features.drug_response.design_matrix import Scenario
 from cohortlens.analytics.features.drug_response.figures import performance
 from cohortlens.analytics.features.drug_response.options import ModelOptions
 from cohortlens.analytics.features.drug_response.scores import BASELINES, MODELS, QUESTIONS, Scores
-from cohortlens.analytics.features.drug_response.validation import Study, Validation
+from cohortlens.analytics.features.drug_response.validation import PreparedScreen, Validation
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data.variables import CLINICAL_BLOCKS
 
 
 class DrugResponseOptions(ModelOptions):
     question: Annotated[
-        Question,
+        Scenario,
         Control(
             "Predict for", "Which question the headline and the detailed figures answer.", names=QUESTIONS
         ),
@@ -34,8 +34,8 @@ class DrugResponseOptions(ModelOptions):
 
 
 def compute(context: Context, options: DrugResponseOptions) -> Result:
-    study = Study.of(context, options)
-    others = [q for q in get_args(Question) if q != options.question and not study.obstacle(q)]
+    study = PreparedScreen.of(context, options)
+    others = [q for q in get_args(Scenario) if q != options.question and not study.obstacle(q)]
     questions = [options.question, *others]
     scores: dict[str, Scores] = {}
     so_far = None
@@ -61,14 +61,14 @@ def compute(context: Context, options: DrugResponseOptions) -> Result:
     return _with_leak_comparison(so_far, study, main, leaky)
 
 
-def _result(study: Study, options: DrugResponseOptions, found: dict[str, Scores]) -> Result:
+def _result(study: PreparedScreen, options: DrugResponseOptions, found: dict[str, Scores]) -> Result:
     pairs, main = study.pairs, found[options.question]
     scores = {question: found[question] for question in QUESTIONS if question in found}
     model, baseline = main.overall["model"], main.overall["baseline"]
     notes = [*study.features.notes(pairs.response), _features_note(study, main), pairs.extrapolation_note()]
     notes += [
         f"{QUESTIONS[question]} is not scored: {obstacle}."
-        for question in get_args(Question)
+        for question in get_args(Scenario)
         if (obstacle := study.obstacle(question))
     ]
     tables = {
@@ -106,7 +106,7 @@ def _result(study: Study, options: DrugResponseOptions, found: dict[str, Scores]
     )
 
 
-def _headline(study: Study, scores: Scores) -> str:
+def _headline(study: PreparedScreen, scores: Scores) -> str:
     question, (model, baseline) = (
         scores.validation.question,
         (scores.overall[k] for k in ("model", "baseline")),
@@ -123,7 +123,7 @@ def _headline(study: Study, scores: Scores) -> str:
     )
 
 
-def _features_note(study: Study, scores: Scores) -> str:
+def _features_note(study: PreparedScreen, scores: Scores) -> str:
     question = scores.validation.question
     if question == "pair" or not np.array_equal(scores.predictions["model"], scores.predictions["baseline"]):
         return ""
@@ -146,7 +146,7 @@ def _tuning(validation: Validation) -> pl.DataFrame:
     return pl.DataFrame(rows).drop("seed")
 
 
-def _with_leak_comparison(result: Result, study: Study, scores: Scores, leaky: Floats) -> Result:
+def _with_leak_comparison(result: Result, study: PreparedScreen, scores: Scores, leaky: Floats) -> Result:
     question, names = scores.validation.question, wording.listing((v.name for v in study.features.leaks), 4)
     measures = scores.measures(leaky)
     table = pl.DataFrame(

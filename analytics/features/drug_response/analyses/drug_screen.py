@@ -13,8 +13,8 @@ from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.drug_response import options as offered
 from cohortlens.analytics.features.drug_response.biomarkers import Markers, find_markers
 from cohortlens.analytics.features.drug_response.figures import measured
-from cohortlens.analytics.features.drug_response.options import ScreenOptions
-from cohortlens.analytics.features.drug_response.pairs import Pairs, known_columns, measured_pairs
+from cohortlens.analytics.features.drug_response.options import DrugOptions
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs, known_columns, measured_pairs
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
@@ -23,7 +23,7 @@ _ADD_GENES = "To test genes against drugs, open the screen together with a table
 _ADD_PATHWAYS = "To filter and compare by pathway, add a table of each drug's target and pathway."
 
 
-class DrugScreenOptions(ScreenOptions):
+class DrugScreenOptions(DrugOptions):
     drugs: Annotated[
         tuple[str, ...],
         Control("Drugs", "Keep only these drugs.", offered.drugs, "all", repeated=True, narrows=True),
@@ -90,20 +90,22 @@ def compute(context: Context, options: DrugScreenOptions) -> Result:
     )
 
 
-def _drug_finding(pairs: Pairs, markers: Markers | None, drug: int, gene: Variable | None) -> str:
+def _drug_finding(pairs: MeasuredPairs, markers: Markers | None, drug: int, gene: Variable | None) -> str:
     name, y = pairs.drugs.labels[drug], pairs.y[pairs.drugs.index == drug]
     median = f"a median {pairs.response.label} of {wording.number(float(np.median(y)))}"
     tested = markers.finding_on(pairs, name, gene) if markers and gene else ""
     return f"{name} has {median} in {wording.count(len(y), 'line')}. {tested}".strip()
 
 
-def _why_no_tests(pairs: Pairs) -> str:
+def _why_no_tests(pairs: MeasuredPairs) -> str:
     if all(variable.block in CLINICAL_BLOCKS for variable in pairs.screen.descriptions):
         return _ADD_GENES
     return "No gene could be tested: a test needs three lines with the alteration and three without."
 
 
-def _drawn(pairs: Pairs, markers: Markers | None, options: DrugScreenOptions) -> tuple[int, Variable | None]:
+def _drawn(
+    pairs: MeasuredPairs, markers: Markers | None, options: DrugScreenOptions
+) -> tuple[int, Variable | None]:
     """The waterfall's drug and gene. What was not chosen comes from the strongest test of what was."""
     gene = pairs.sample.cohort.variable(options.gene) if options.gene else None
     if gene and (gene.kind not in ("number", "category") or len(gene.levels) > 12):
@@ -119,7 +121,7 @@ def _drawn(pairs: Pairs, markers: Markers | None, options: DrugScreenOptions) ->
     return pairs.most_varied_drug if drug is None else drug, gene
 
 
-def _rows(pairs: Pairs) -> pl.DataFrame:
+def _rows(pairs: MeasuredPairs) -> pl.DataFrame:
     places = {"line": pairs.lines.index, "drug": pairs.drugs.index}
     return pl.DataFrame({**places, "y": pairs.y, "extrapolated": pairs.above_top_dose})
 
@@ -134,21 +136,21 @@ def _spread() -> list[pl.Expr]:
     ]
 
 
-def _by_drug(pairs: Pairs, rows: pl.DataFrame) -> pl.DataFrame:
+def _by_drug(pairs: MeasuredPairs, rows: pl.DataFrame) -> pl.DataFrame:
     spread = rows.group_by("drug").agg(pl.len().alias("lines"), *_spread()).sort("drug").drop("drug")
     about = {role: pairs.of_drugs(role) for role in ("target", "pathway")}
     table = pl.DataFrame({"drug": pairs.drugs.labels, **about}).hstack(spread)
     return known_columns(table.sort("median", maintain_order=True))
 
 
-def _by_level(pairs: Pairs, rows: pl.DataFrame, variable: Variable, key: str) -> pl.DataFrame:
+def _by_level(pairs: MeasuredPairs, rows: pl.DataFrame, variable: Variable, key: str) -> pl.DataFrame:
     levels = pairs.sample.cohort.column(variable.name).alias(key)
     counts = [pl.col(unit).n_unique().alias(f"{unit}s") for unit in ("line", "drug")]
     table = rows.with_columns(levels).drop_nulls(key).group_by(key).agg(*counts, *_spread()).sort(key)
     return known_columns(table.with_columns(pl.col(key).cast(pl.String)))
 
 
-def _lines_of(pairs: Pairs, drug: int) -> pl.DataFrame:
+def _lines_of(pairs: MeasuredPairs, drug: int) -> pl.DataFrame:
     order = measured.rows_by_response(pairs, drug)
     table = pl.DataFrame(
         {

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.drug_response.pairs import Pairs
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.box import box_figure
 from cohortlens.analytics.figures.distributions import round_edges
 from cohortlens.analytics.figures.figure import Figure, link, text
 from cohortlens.analytics.figures.groups import Groups
-from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
 from cohortlens.analytics.figures.waterfall import Colouring, Reference, waterfall_figure
 from cohortlens.analytics.methods.arrays import Ints, evenly_spaced
 from cohortlens.data.cohort import filters
@@ -25,7 +25,7 @@ _TO_PAIR = link("drug-explain", line="$0", drug="$1")
 EXTRAPOLATED = "above the top dose (extrapolated)"
 
 
-def distribution(pairs: Pairs) -> Figure:
+def distribution(pairs: MeasuredPairs) -> Figure:
     edges = round_edges(pairs.y)[0]
     edges = np.linspace(edges[0], edges[-1], 2 * len(edges) - 1)
     parts = {"Within the doses tested": (~pairs.extrapolated, theme.BLUE)}
@@ -55,7 +55,7 @@ def distribution(pairs: Pairs) -> Figure:
     return Figure("Distribution", traces, layout, table="drugs", caption=caption * (len(pairs.drugs) > 1))
 
 
-def boxes(pairs: Pairs, variable: Variable, table: str) -> Figure | None:
+def boxes(pairs: MeasuredPairs, variable: Variable, table: str) -> Figure | None:
     """The commonest levels; more than eight are ordered by their median and named at a slant."""
     codes = pairs.sample.cohort.codes(variable.name)
     levels, counts = np.unique(codes[codes >= 0], return_counts=True)
@@ -87,7 +87,7 @@ def boxes(pairs: Pairs, variable: Variable, table: str) -> Figure | None:
     )
 
 
-def heatmap(pairs: Pairs) -> Figure | None:
+def heatmap(pairs: MeasuredPairs) -> Figure | None:
     """Each drug is scaled on its own, since raw values would only show which drugs are potent."""
     varying = np.flatnonzero(np.isfinite(pairs.drug_sds))
     if not varying.size:
@@ -129,7 +129,7 @@ def heatmap(pairs: Pairs) -> Figure | None:
         [cells],
         [drug_names[drug] for drug in drugs],
         [line_names[line] for line in lines],
-        Scale("SDs within the drug", -3, 3, theme.DIVERGING, ticks, absent="not tested"),
+        ColorScale("SDs within the drug", -3, 3, theme.DIVERGING, ticks, absent="not tested"),
         row_blocks=[textwrap.shorten(pathways[drug], 26, placeholder="…") for drug in drugs]
         if any(pathways.values())
         else (),
@@ -140,12 +140,12 @@ def heatmap(pairs: Pairs) -> Figure | None:
     )
 
 
-def rows_by_response(pairs: Pairs, drug: int) -> Ints:
+def rows_by_response(pairs: MeasuredPairs, drug: int) -> Ints:
     rows = np.flatnonzero(pairs.drugs.index == drug)
     return rows[np.argsort(pairs.y[rows], kind="stable")]
 
 
-def waterfall(pairs: Pairs, drug: int, gene: Variable | None) -> Figure:
+def waterfall(pairs: MeasuredPairs, drug: int, gene: Variable | None) -> Figure:
     rows, name, mean = rows_by_response(pairs, drug), pairs.drugs.labels[drug], pairs.drug_means[drug]
     lines = [pairs.lines.labels[line] for line in pairs.lines.index[rows]]
     doses, label = pairs.top_dose[rows], pairs.response.label
@@ -168,7 +168,7 @@ def waterfall(pairs: Pairs, drug: int, gene: Variable | None) -> Figure:
     )
 
 
-def _colouring(pairs: Pairs, gene: Variable | None, rows: Ints) -> Colouring:
+def _colouring(pairs: MeasuredPairs, gene: Variable | None, rows: Ints) -> Colouring:
     """By the gene, with a pale twin of each colour for extrapolated values."""
     values, labels = np.zeros(len(rows)), ["measured"]
     if gene:

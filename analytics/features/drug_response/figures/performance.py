@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.drug_response.pairs import Pairs
+from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
 from cohortlens.analytics.features.drug_response.scores import BASELINES, MODELS, QUESTIONS, Scores
 from cohortlens.analytics.features.drug_response.validation import Validation
 from cohortlens.analytics.figures import theme
@@ -79,7 +79,7 @@ def by_question(scores: Mapping[str, Scores], measure: str) -> Figure:
     return Figure("Scores", traces, layout, 400, "scores", caption)
 
 
-def against_observed(pairs: Pairs, scores: Scores) -> Figure:
+def against_observed(pairs: MeasuredPairs, scores: Scores) -> Figure:
     """As they are, and with the baseline taken from both, which leaves what the model itself adds."""
     rows = np.sort(np.random.default_rng(0).permutation(len(pairs.y))[:_MOST_DOTS])
     question, label = scores.validation.question, pairs.response.label

@@ -15,7 +15,7 @@ from cohortlens.analytics.figures import shap_waterfall, theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.figures.survival_curves import Steps, step_figure
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.inputs.sample import Sample
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.target import Target
@@ -32,7 +32,7 @@ def why(cohort: Cohort, kept: KeptModel, values: Floats, seed: int) -> tuple[Fig
     """Against made-up patients like those in training, so that the open cohort changes nothing."""
     pipeline, reference = kept.model.pipeline, kept.model.reference_patients
     rows = np.arange(len(reference))
-    problem = Problem(
+    problem = PredictionProblem(
         sample=Sample(cohort),
         outcome=kept.outcome,
         target=Target.numbers(np.zeros(len(rows))),

@@ -15,7 +15,7 @@ from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.analytics.features.prediction.figures.scores import spread_figure
-from cohortlens.analytics.features.prediction.held_out_score import Verdict
+from cohortlens.analytics.features.prediction.held_out_score import HeldOutScore
 from cohortlens.analytics.features.prediction.kept import scoring
 from cohortlens.analytics.features.prediction.kept.model import KeptModel
 from cohortlens.analytics.features.prediction.kept.new_patients import inputs_in
@@ -90,7 +90,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
             raise
         notes.append(f"The model was not judged here. {reason}")
     else:
-        verdict, labels = Verdict([one]), {"kept": options.model, BASELINE: "Clinical baseline"}
+        verdict, labels = HeldOutScore([one]), {"kept": options.model, BASELINE: "Clinical baseline"}
         tables, figures = judge([one], one, labels, judged, cuts)
         if unclassed:
             of_classed: tuple[Tables, Figures] = {}, {}

@@ -6,7 +6,7 @@ from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.prediction.explanation.options import ExplainOptions, trained_models
 from cohortlens.analytics.features.prediction.explanation.report import Report
 from cohortlens.analytics.features.prediction.explanation.shap_values import Explainer
-from cohortlens.analytics.features.prediction.held_out_score import Verdict
+from cohortlens.analytics.features.prediction.held_out_score import HeldOutScore
 from cohortlens.analytics.features.prediction.predictions import assess
 from cohortlens.analytics.features.prediction.training import DEFAULT_MODELS, Trained, train
 from cohortlens.analytics.methods.learners import find_learner
@@ -73,7 +73,7 @@ def _clears_chance(report: Report) -> bool:
     # Unless a model is named, the score is that of `predict`, whose choice of model is itself held out.
     named = report.model if report.options.model else None
     return report.cached(
-        ["clears chance", named], lambda: Verdict.on(assess(report.trained)).clears_chance(named)
+        ["clears chance", named], lambda: HeldOutScore.on(assess(report.trained)).clears_chance(named)
     )
 
 

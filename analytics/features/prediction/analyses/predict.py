@@ -12,7 +12,7 @@ from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.analytics.features.prediction import final_model
-from cohortlens.analytics.features.prediction.held_out_score import Verdict
+from cohortlens.analytics.features.prediction.held_out_score import HeldOutScore
 from cohortlens.analytics.features.prediction.multiclass import predict_classes
 from cohortlens.analytics.features.prediction.performance_report import Figures, JudgingOptions, judge
 from cohortlens.analytics.features.prediction.performance_tables import observed_columns
@@ -42,7 +42,7 @@ def compute(context: Context, options: PredictOptions) -> Result:
     except SeveralClasses as asked:
         return predict_classes(context, options, asked)
     problem, assessments = trained.problem, assess(trained)
-    verdict = Verdict.on(assessments)
+    verdict = HeldOutScore.on(assessments)
     labels = trained.labels | {CHOSEN: f"Best of {len(trained.labels)}", BASELINE: "Clinical baseline"}
     held_out = dict(zip(problem.cohorts, assessments[1:], strict=True))
     shown = held_out[problem.cohort_named(options.figures_for)] if options.figures_for else verdict.grounds[0]
@@ -95,7 +95,7 @@ def _predictions(trained: Trained, assessments: list[Assessment]) -> pl.DataFram
     )
 
 
-def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) -> list[str]:
+def _notes(trained: Trained, assessments: list[Assessment], verdict: HeldOutScore) -> list[str]:
     problem, (seen, held_out, *external) = trained.problem, assessments
     measure = problem.outcome.measure.name
     scores = (wording.number(one.scores[one.main].value, 2) for one in (seen, held_out))
@@ -105,7 +105,7 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: Verdict) ->
         ),
         final_model.nothing_chosen(trained),
     ]
-    if external and verdict.beats_chance and not Verdict([held_out]).beats_chance:
+    if external and verdict.beats_chance and not HeldOutScore([held_out]).beats_chance:
         notes.append(f"It did no better than chance within {seen.cohort}, so the external score may be luck.")
     if len(trained.labels) > 1:
         counts = Counter(trained.labels[fold.chosen] for fold in trained.all_folds)

@@ -20,7 +20,10 @@ from cohortlens.analytics.features.prediction.figures.incremental_selection impo
 from cohortlens.analytics.features.prediction.multiclass import MOST_CLASSES
 from cohortlens.analytics.features.prediction.signatures import incremental_selection
 from cohortlens.analytics.features.prediction.signatures.cohorts import pose_on_genes
-from cohortlens.analytics.features.prediction.signatures.incremental_selection import Curves, Design
+from cohortlens.analytics.features.prediction.signatures.incremental_selection import (
+    SelectionCurves,
+    SelectionPlan,
+)
 from cohortlens.analytics.features.prediction.signatures.options import Allow, Exclude, Features
 from cohortlens.analytics.features.prediction.signatures.sentences import (
     at_chance,
@@ -29,13 +32,13 @@ from cohortlens.analytics.features.prediction.signatures.sentences import (
 )
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure
-from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
-from cohortlens.analytics.figures.upset import Combination, upset_figure
+from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
+from cohortlens.analytics.figures.upset import UpsetRow, upset_figure
 from cohortlens.analytics.inputs.encoding import Encoder
 from cohortlens.analytics.inputs.leakage import leak_note
 from cohortlens.analytics.inputs.model_options import OutcomeOptions
 from cohortlens.analytics.inputs.outcome import SeveralClasses
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.methods.learners.feature_ranking import DEPTH, RANKERS
 from cohortlens.analytics.methods.learners.quick_classifiers import CLASSIFIERS
 from cohortlens.analytics.methods.target import Target
@@ -103,7 +106,7 @@ def compute(context: Context, options: RankOptions) -> Result:
     most = min(options.most, len(encoder))
     if not most:
         raise NotEstimable("No feature varies among these patients. Choose others (--features).")
-    design = Design(
+    design = SelectionPlan(
         replace(encoder, fills=np.full(len(encoder), np.nan))(values),
         patient_keys.keys(sample.cohort),
         classes,
@@ -183,7 +186,7 @@ def _rankers(options: RankOptions) -> tuple[list[str], list[str]]:
     return [name for name, why in wanted.items() if not why], lacking
 
 
-def _classes(context: Context, options: RankOptions) -> tuple[Problem, list[Target], str]:
+def _classes(context: Context, options: RankOptions) -> tuple[PredictionProblem, list[Target], str]:
     """The problem, each class against the rest, and its title. An endpoint is a class by its horizon."""
     try:
         problem = pose_on_genes(context, options)
@@ -209,7 +212,7 @@ def _classes(context: Context, options: RankOptions) -> tuple[Problem, list[Targ
     return problem, [outcome.binary(problem.target)], outcome.title
 
 
-def _described(design: Design, place: tuple[int, ...]) -> dict[str, Any]:
+def _described(design: SelectionPlan, place: tuple[int, ...]) -> dict[str, Any]:
     size, ranker, classifier = place
     return {
         "ranker": RANKERS[design.rankers[ranker]].label,
@@ -218,7 +221,7 @@ def _described(design: Design, place: tuple[int, ...]) -> dict[str, Any]:
     }
 
 
-def _ranks(design: Design, curves: Curves, names: list[str], top: int) -> pl.DataFrame:
+def _ranks(design: SelectionPlan, curves: SelectionCurves, names: list[str], top: int) -> pl.DataFrame:
     """Every feature in some ranker's first hundred, by the geometric mean of its ranks."""
     ranks = np.full((len(names), len(curves.orders)), np.inf)
     for column, order in zip(ranks.T, curves.orders, strict=True):
@@ -236,11 +239,11 @@ def _ranks(design: Design, curves: Curves, names: list[str], top: int) -> pl.Dat
     return pl.DataFrame({"feature": features, **counts, **by_ranker})
 
 
-def _labels(design: Design) -> list[str]:
+def _labels(design: SelectionPlan) -> list[str]:
     return [RANKERS[name].label for name in design.rankers]
 
 
-def _overlap(design: Design, ranks: pl.DataFrame, top: int) -> pl.DataFrame:
+def _overlap(design: SelectionPlan, ranks: pl.DataFrame, top: int) -> pl.DataFrame:
     """The features that exactly these rankers have on top, the widest agreement first."""
     members = defaultdict(list)
     for row in ranks.iter_rows(named=True):
@@ -251,7 +254,7 @@ def _overlap(design: Design, ranks: pl.DataFrame, top: int) -> pl.DataFrame:
     return pl.DataFrame(rows, {"rankers": pl.String, "n": pl.Int64, "features": pl.String}, orient="row")
 
 
-def _ranks_figure(design: Design, ranks: pl.DataFrame) -> Figure:
+def _ranks_figure(design: SelectionPlan, ranks: pl.DataFrame) -> Figure:
     shown, labels = ranks.head(MOST_DRAWN), _labels(design)
     places = shown.select(labels).cast(pl.Float64).to_numpy()
     marks = [["" if np.isnan(place) else f"{place:.0f}" for place in row] for row in places]
@@ -260,20 +263,20 @@ def _ranks_figure(design: Design, ranks: pl.DataFrame) -> Figure:
         [Cells(-np.log10(places), marks=marks)],
         shown["feature"].to_list(),
         labels,
-        Scale("Rank", -2, 0, ticks=ticks, absent="not used"),
+        ColorScale("Rank", -2, 0, ticks=ticks, absent="not used"),
         title="Ranks",
         table="ranks",
         caption="Each ranker's order on all patients; rows go by the geometric mean of their ranks.",
     )
 
 
-def _overlap_figure(design: Design, overlap: pl.DataFrame, top: int) -> Figure:
+def _overlap_figure(design: SelectionPlan, overlap: pl.DataFrame, top: int) -> Figure:
     labels = _labels(design)
     shown = (
         overlap.with_row_index().sort("n", descending=True, maintain_order=True).head(MOST_SETS).sort("index")
     )
     rows = [
-        Combination([label in agreeing.split(", ") for label in labels], [n])
+        UpsetRow([label in agreeing.split(", ") for label in labels], [n])
         for agreeing, n in shown.select("rankers", "n").rows()
     ]
     return upset_figure(
@@ -288,7 +291,7 @@ def _overlap_figure(design: Design, overlap: pl.DataFrame, top: int) -> Figure:
     )
 
 
-def _methods(design: Design, features: int, problem: Problem) -> str:
+def _methods(design: SelectionPlan, features: int, problem: PredictionProblem) -> str:
     screen = (
         f", from the {design.candidates:,} strongest by a score test," if features > design.candidates else ""
     )

@@ -18,7 +18,7 @@ from cohortlens.analytics.features.prediction.predictions import can_be_judged
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.inputs import cuts
 from cohortlens.analytics.inputs.model_options import OutcomeOptions
-from cohortlens.analytics.inputs.outcome import Outcome, read_outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition, read_outcome
 from cohortlens.analytics.inputs.prediction_problem import FEWEST_EVENTS
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.target import Target
@@ -147,7 +147,7 @@ def _calls(values: Floats, binary: Target, keys: Ints, seed: int) -> dict[str, n
     return {"cross-validated": held_out, "training": values >= roc_curve(values, binary).youden_threshold}
 
 
-def _headline(labels: list[str], areas: list[Score], outcome: Outcome) -> str:
+def _headline(labels: list[str], areas: list[Score], outcome: OutcomeDefinition) -> str:
     low, high = areas[0].limits()
     verdict = "better than" if low > 0.5 else "worse than" if high < 0.5 else "no better than"
     what = outcome.title

@@ -9,12 +9,12 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.prediction.figures.signature import Curve, roc_panels, weights_figure
+from cohortlens.analytics.features.prediction.figures.signature import LabeledRoc, roc_panels, weights_figure
 from cohortlens.analytics.features.prediction.signatures import evidence, pasted
 from cohortlens.analytics.features.prediction.signatures.chosen import FOLDS, REPEATS, Chosen, choose
 from cohortlens.analytics.features.prediction.signatures.cohorts import prepare
 from cohortlens.analytics.features.prediction.signatures.combinations import libraries
-from cohortlens.analytics.features.prediction.signatures.evidence import FITTED, View
+from cohortlens.analytics.features.prediction.signatures.evidence import FITTED, ScoredPatients
 from cohortlens.analytics.features.prediction.signatures.options import SignatureOptions
 from cohortlens.analytics.features.prediction.signatures.sentences import (
     at_chance,
@@ -157,7 +157,7 @@ def _scores(chosen: Chosen) -> pl.DataFrame:
     )
 
 
-def _curves(chosen: Chosen, view: View, row: dict[str, Any]) -> Figure:
+def _curves(chosen: Chosen, view: ScoredPatients, row: dict[str, Any]) -> Figure:
     present, codes = np.unique(view.high, return_inverse=True)
     labels, colours = (
         tuple(pair[side] for side in present) for pair in (("Low risk", "High risk"), theme.PALETTE)
@@ -179,11 +179,11 @@ def _curves(chosen: Chosen, view: View, row: dict[str, Any]) -> Figure:
     )
 
 
-def _roc(chosen: Chosen, shown: list[View], times: list[float]) -> Figure:
-    def curves(view: View) -> list[Curve]:
+def _roc(chosen: Chosen, shown: list[ScoredPatients], times: list[float]) -> Figure:
+    def curves(view: ScoredPatients) -> list[LabeledRoc]:
         found = [(index, time, roc) for index, time in enumerate(times) if (roc := view.roc(time))]
         return [
-            Curve(
+            LabeledRoc(
                 f"{evidence.in_years(chosen.study, time)}: {area.value:.2f}",
                 1 - roc.specificity,
                 roc.sensitivity,

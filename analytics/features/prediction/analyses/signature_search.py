@@ -10,17 +10,17 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.prediction.signatures.cohorts import Part, Study, prepare
+from cohortlens.analytics.features.prediction.signatures.cohorts import Part, SearchData, prepare
 from cohortlens.analytics.features.prediction.signatures.combinations import combinations, libraries
 from cohortlens.analytics.features.prediction.signatures.model_selection import (
-    Verdict,
+    SearchChoice,
     contenders,
     judge,
     merit,
     ranking,
 )
 from cohortlens.analytics.features.prediction.signatures.options import SearchOptions
-from cohortlens.analytics.features.prediction.signatures.search import Trial, search
+from cohortlens.analytics.features.prediction.signatures.search import Attempt, search
 from cohortlens.analytics.features.prediction.signatures.sentences import (
     beats_chance,
     choosers,
@@ -30,12 +30,12 @@ from cohortlens.analytics.features.prediction.signatures.sentences import (
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, link, text
 from cohortlens.analytics.figures.forest import Row, forest_figure
-from cohortlens.analytics.figures.heatmap import Cells, Scale, matrix_figure
+from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
 from cohortlens.analytics.methods.validation.roc import Score
 
 LEADING = 20
 _PREVIEW_SECONDS = 1.0
-_SCALE = Scale(
+_SCALE = ColorScale(
     "C-index",
     0.25,
     0.75,
@@ -47,18 +47,18 @@ _SCALE = Scale(
 
 def compute(context: Context, options: SearchOptions) -> Result:
     study, wanted = prepare(context, options), combinations(options.families)
-    trials = search(context, study, wanted, _previews(study, len(wanted)))
-    verdict = judge(study, trials)
+    attempts = search(context, study, wanted, _previews(study, len(wanted)))
+    verdict = judge(study, attempts)
     close, winner = contenders(study, verdict.ranked), verdict.winner
     score, own = study.widened(study.pooled(verdict.held_out, study.judging)), merit(study, winner)
-    failed = [trial for trial in trials if trial.failure]
+    failed = [attempt for attempt in attempts if attempt.failure]
     figures = {"heatmap": _heatmap(study, verdict.ranked, close)}
-    if len(trials) > LEADING:
+    if len(attempts) > LEADING:
         figures["all"] = _heatmap(study, verdict.ranked, close, everything=True)
     low, high = score.limits()
     return study.sample.result(
         headline=(
-            f"The search of {wording.count(len(trials), 'combination')} reached "
+            f"The search of {wording.count(len(attempts), 'combination')} reached "
             f"{held_out_phrase(study, score)}. Its winner, {winner.name}, scored {own:.2f} on "
             f"{choosers(study)} that chose it{_rivals(len(close) - 1)}."
         ),
@@ -66,14 +66,14 @@ def compute(context: Context, options: SearchOptions) -> Result:
         methods=search_methods(study, options),
         libraries=libraries(options.families),
         summary={
-            "combinations": len(trials),
+            "combinations": len(attempts),
             "failed": len(failed),
             "c_index": score.value,
             "c_index_low": low,
             "c_index_high": high,
             "winner": winner.name,
             "winner_c_index": own,
-            "indistinguishable": [trial.name for trial in verdict.ranked[1:] if trial.name in close],
+            "indistinguishable": [attempt.name for attempt in verdict.ranked[1:] if attempt.name in close],
             "features": len(study.encoder),
             "trained_on": next(iter(study.cohorts)),
         },
@@ -87,18 +87,18 @@ def _rivals(count: int) -> str:
     return f"; {wording.count(count, 'other')} cannot be told apart from it" if count else ""
 
 
-def _previews(study: Study, total: int) -> Callable[[list[Trial]], Result | None]:
+def _previews(study: SearchData, total: int) -> Callable[[list[Attempt]], Result | None]:
     """The heatmap so far, now and then. It has no score of its own, since nothing has been chosen."""
     shown_at = -np.inf
 
-    def preview(trials: list[Trial]) -> Result | None:
+    def preview(attempts: list[Attempt]) -> Result | None:
         nonlocal shown_at
         if time.monotonic() - shown_at < _PREVIEW_SECONDS:
             return None
-        shown_at, ranked = time.monotonic(), ranking(study, trials)
+        shown_at, ranked = time.monotonic(), ranking(study, attempts)
         return study.sample.result(
             headline=(
-                f"{len(trials)} of {total} combinations so far. The held-out score comes when all are in."
+                f"{len(attempts)} of {total} combinations so far. The held-out score comes when all are in."
             ),
             methods="",
             tables={"combinations": _table(study, ranked, ()).drop("could_be_best")},
@@ -108,39 +108,41 @@ def _previews(study: Study, total: int) -> Callable[[list[Trial]], Result | None
     return preview
 
 
-def _columns(study: Study, trials: list[Trial]) -> dict[str, list[float]]:
+def _columns(study: SearchData, attempts: list[Attempt]) -> dict[str, list[float]]:
     """Each column's C-indexes, by its heading."""
     training = (
-        {} if study.nested else {f"{next(iter(study.cohorts))} (training)": [t.training_c for t in trials]}
+        {} if study.nested else {f"{next(iter(study.cohorts))} (training)": [t.training_c for t in attempts]}
     )
     parts = {
-        part.name + " (held out)" * (part.stand_in is not None): [float(t.c[index, index]) for t in trials]
+        part.name + " (held out)" * (part.stand_in is not None): [float(t.c[index, index]) for t in attempts]
         for index, part in enumerate(study.parts)
     }
     return training | parts
 
 
-def _table(study: Study, ranked: list[Trial], close: Collection[str]) -> pl.DataFrame:
+def _table(study: SearchData, ranked: list[Attempt], close: Collection[str]) -> pl.DataFrame:
     return frame(
         {
-            "combination": [trial.name for trial in ranked],
-            "mean_c": [merit(study, trial) for trial in ranked],
-            "could_be_best": [trial.name in close for trial in ranked],
-            f"{study.noun}s": [np.round(trial.size) for trial in ranked],
+            "combination": [attempt.name for attempt in ranked],
+            "mean_c": [merit(study, attempt) for attempt in ranked],
+            "could_be_best": [attempt.name in close for attempt in ranked],
+            f"{study.noun}s": [np.round(attempt.size) for attempt in ranked],
             **{f"C in {name}": values for name, values in _columns(study, ranked).items()},
-            "failure": pl.Series([trial.failure or None for trial in ranked], dtype=pl.String),
+            "failure": pl.Series([attempt.failure or None for attempt in ranked], dtype=pl.String),
         }
     )
 
 
-def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everything: bool = False) -> Figure:
+def _heatmap(
+    study: SearchData, ranked: list[Attempt], close: Collection[str], everything: bool = False
+) -> Figure:
     shown = ranked if everything else ranked[:LEADING]
     columns = _columns(study, shown)
     blocks = ["training"] * (not study.nested) + ["choosing" if p.chooses else "judging" for p in study.parts]
     names, values = list(columns), list(columns.values())
     after = len(blocks) - blocks[::-1].index("choosing")
     names.insert(after, "Mean of folds" if study.parts[0].is_fold else "Mean of validation")
-    values.insert(after, [merit(study, trial) for trial in shown])
+    values.insert(after, [merit(study, attempt) for attempt in shown])
     blocks.insert(after, "mean")
     grid = np.array(values).T
     marks = [
@@ -157,11 +159,11 @@ def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everythi
         ]
         for t, row in zip(shown, grid, strict=True)
     ]
-    clicks = [[[trial.name]] * len(names) for trial in shown]
+    clicks = [[[attempt.name]] * len(names) for attempt in shown]
     leading = f"The leading {len(shown)} of {len(ranked)}. " * (len(shown) < len(ranked))
     return matrix_figure(
         [Cells(grid, marks=marks, hover=hover, clicks=clicks)],
-        [trial.name for trial in shown],
+        [attempt.name for attempt in shown],
         names,
         _SCALE,
         column_blocks=blocks,
@@ -175,25 +177,35 @@ def _heatmap(study: Study, ranked: list[Trial], close: Collection[str], everythi
     )
 
 
-def _judged(study: Study, verdict: Verdict) -> list[tuple[Part, Trial, Score]]:
+def _judged(study: SearchData, verdict: SearchChoice) -> list[tuple[Part, Attempt, Score]]:
     pairs = zip(study.judging, verdict.choices, strict=True)
-    return [(part, trial, part.concordance(verdict.held_out)) for part, trial in pairs]
+    return [(part, attempt, part.concordance(verdict.held_out)) for part, attempt in pairs]
 
 
-def _choices(study: Study, verdict: Verdict) -> pl.DataFrame:
+def _choices(study: SearchData, verdict: SearchChoice) -> pl.DataFrame:
     return frame(
         [
-            {"cohort": part.name, "n": len(part.rows), "events": part.events, "chosen_without_it": trial.name}
+            {
+                "cohort": part.name,
+                "n": len(part.rows),
+                "events": part.events,
+                "chosen_without_it": attempt.name,
+            }
             | dict(zip(("c_index", "low", "high"), (score.value, *score.limits()), strict=True))
-            for part, trial, score in _judged(study, verdict)
+            for part, attempt, score in _judged(study, verdict)
         ]
     )
 
 
-def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
+def _held_out_figure(study: SearchData, verdict: SearchChoice, pooled: Score) -> Figure:
     rows = [
-        Row(part.name, score.value, *score.limits(), left=(f"{part.events:,}/{len(part.rows):,}", trial.name))
-        for part, trial, score in _judged(study, verdict)
+        Row(
+            part.name,
+            score.value,
+            *score.limits(),
+            left=(f"{part.events:,}/{len(part.rows):,}", attempt.name),
+        )
+        for part, attempt, score in _judged(study, verdict)
     ]
     own = study.pooled(verdict.winner.scores, [part for part in study.parts if part.chooses])
     rows += [
@@ -221,7 +233,7 @@ def _held_out_figure(study: Study, verdict: Verdict, pooled: Score) -> Figure:
     )
 
 
-def _notes(study: Study, failed: list[Trial]) -> list[str]:
+def _notes(study: SearchData, failed: list[Attempt]) -> list[str]:
     notes = []
     if failed:
         notes.append(

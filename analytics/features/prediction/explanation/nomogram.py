@@ -12,7 +12,7 @@ from cohortlens.analytics.features.prediction.figures.nomogram import Ruler
 from cohortlens.analytics.features.prediction.pipeline import Pipeline
 from cohortlens.analytics.figures.distributions import round_edges
 from cohortlens.analytics.figures.shap_values import value_text
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.data.variables import Variable
@@ -39,7 +39,7 @@ class Nomogram:
         return pl.DataFrame(rows, schema=["scale", "value", "points"], orient="row")
 
 
-def nomogram(problem: Problem, pipeline: Pipeline) -> Nomogram | None:
+def nomogram(problem: PredictionProblem, pipeline: Pipeline) -> Nomogram | None:
     """None unless the model is linear and uses a variable."""
     model, encoder = pipeline.model, pipeline.encoder
     if not isinstance(model, LinearModel) or not model.coefficients.any():
@@ -93,7 +93,9 @@ def _number(value: float) -> str:
     return f"{value:z,.10g}".replace("-", "−")
 
 
-def _outcome_rulers(problem: Problem, pipeline: Pipeline, totals: Floats, scores: Floats) -> list[Ruler]:
+def _outcome_rulers(
+    problem: PredictionProblem, pipeline: Pipeline, totals: Floats, scores: Floats
+) -> list[Ruler]:
     def ruler(label: str, reading: Floats, marks: Floats, words: Callable[[float], str]) -> Ruler:
         marks, order = (
             marks[(marks >= reading.min()) & (marks <= reading.max())],

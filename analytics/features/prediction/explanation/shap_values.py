@@ -8,7 +8,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.prediction.pipeline import Pipeline
 from cohortlens.analytics.figures.shap_values import Explanation
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
 from cohortlens.analytics.methods.learners import shapley
 from cohortlens.analytics.methods.learners.boosting import BoostedTrees
@@ -29,14 +29,14 @@ _MOST_BACKGROUND = 2000
 class Explainer:
     """Explains the fits of one model, in any fold, on one scale and by one list of variables."""
 
-    problem: Problem
+    problem: PredictionProblem
     is_exact: bool
     scale: str
     # The problem's variables that get a value of their own. One more value holds the others, if any.
     own: Ints
 
     @classmethod
-    def of(cls, problem: Problem, pipeline: Pipeline) -> Explainer:
+    def of(cls, problem: PredictionProblem, pipeline: Pipeline) -> Explainer:
         is_exact = _is_exact(pipeline)
         own: Ints = np.arange(len(problem.variables))
         if not is_exact and len(own) > MOST_SAMPLED_VARIABLES:
@@ -86,7 +86,9 @@ class Explainer:
         )
 
 
-def explain_patient(problem: Problem, pipeline: Pipeline, values: Floats, seed: int = 0) -> Explanation:
+def explain_patient(
+    problem: PredictionProblem, pipeline: Pipeline, values: Floats, seed: int = 0
+) -> Explanation:
     """One patient's `values`, by the problem's variables, as row 0 of an explanation."""
     explainer, row = Explainer.of(problem, pipeline), np.atleast_2d(values)
     return explainer.explanation(
@@ -94,7 +96,7 @@ def explain_patient(problem: Problem, pipeline: Pipeline, values: Floats, seed: 
     )
 
 
-def outcome_scale(problem: Problem) -> str:
+def outcome_scale(problem: PredictionProblem) -> str:
     """What `Pipeline.predict` gives."""
     if problem.task == "number":
         return problem.title
@@ -103,7 +105,7 @@ def outcome_scale(problem: Problem) -> str:
     return f"risk of an event by {problem.outcome.horizon_text}"
 
 
-def _scale(problem: Problem, pipeline: Pipeline) -> str:
+def _scale(problem: PredictionProblem, pipeline: Pipeline) -> str:
     if pipeline.model.scale == "value":
         return problem.title
     if pipeline.model.scale in ("log hazard", "risk score"):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cohortlens.analytics.features.prediction.figures.performance import Line, Style, line_figure
+from cohortlens.analytics.features.prediction.figures.performance import PlotLine, Style, line_figure
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.methods.regression.elastic_net import ValidatedPath
@@ -20,9 +20,9 @@ def path_figure(path: ValidatedPath, names: Sequence[str], heading: str) -> Figu
     order = np.lexsort((-np.abs(sizes).sum(axis=0), -np.abs(sizes[path.best])))
     drawn = [column for column in order[:_DRAWN] if sizes[:, column].any()]
     lines = [
-        Line(names[column], x, sizes[:, column], Style(theme.colour(rank)))
+        PlotLine(names[column], x, sizes[:, column], Style(theme.colour(rank)))
         if rank < _NAMED
-        else Line("", x, sizes[:, column], Style(theme.NEUTRAL, width=0.7))
+        else PlotLine("", x, sizes[:, column], Style(theme.NEUTRAL, width=0.7))
         for rank, column in enumerate(drawn)
     ]
     caption = "Coefficients in all training patients as the penalty eases. The line marks the chosen λ."
@@ -32,7 +32,7 @@ def path_figure(path: ValidatedPath, names: Sequence[str], heading: str) -> Figu
 
 def deviance_figure(path: ValidatedPath, heading: str) -> Figure:
     limits = (path.deviance - path.deviance_se, path.deviance + path.deviance_se)
-    line = Line(
+    line = PlotLine(
         "Mean ± standard error", np.log(path.lambdas), path.deviance, Style(theme.BLUE, width=1), "", limits
     )
     kept = np.count_nonzero(path.coefficients[[path.best, path.sparsest]], axis=1)
@@ -48,7 +48,7 @@ def deviance_figure(path: ValidatedPath, heading: str) -> Figure:
 
 def _marked(
     title: str,
-    lines: Sequence[Line],
+    lines: Sequence[PlotLine],
     axes: tuple[str, str],
     path: ValidatedPath,
     heading: str,

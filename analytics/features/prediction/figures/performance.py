@@ -26,7 +26,7 @@ GUIDE = Style(theme.NEUTRAL, "dot", 1)
 
 
 @dataclass(frozen=True)
-class Line:
+class PlotLine:
     """`detail` follows the label in the legend. A line with `limits` is drawn as points with error bars."""
 
     label: str
@@ -37,13 +37,13 @@ class Line:
     limits: tuple[Floats, Floats] | None = None
 
 
-def guide(x: Sequence[float], y: Sequence[float], label: str = "") -> Line:
-    return Line(label, np.array(x, float), np.array(y, float), GUIDE)
+def guide(x: Sequence[float], y: Sequence[float], label: str = "") -> PlotLine:
+    return PlotLine(label, np.array(x, float), np.array(y, float), GUIDE)
 
 
 def line_figure(
     title: str,
-    lines: Sequence[Line],
+    lines: Sequence[PlotLine],
     axes: tuple[str, str],
     *,
     heading: str = "",
@@ -111,7 +111,7 @@ def _axis(title: str, limits: tuple[float, float] | None) -> Spec:
     return axis | {"range": [limits[0] - room, limits[1] + room]} | ({"dtick": 0.2} if limits == UNIT else {})
 
 
-def _trace(line: Line, width: int) -> Spec:
+def _trace(line: PlotLine, width: int) -> Spec:
     rows = _thinned(line.x, line.y)
     name = text(line.label, width) + (f": {line.detail}" if line.detail else "")
     trace = {

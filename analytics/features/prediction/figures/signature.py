@@ -16,7 +16,7 @@ _MOST_POINTS = 200
 _PANELS_IN_A_ROW = 4
 
 
-class Curve(NamedTuple):
+class LabeledRoc(NamedTuple):
     label: str
     x: Floats
     y: Floats
@@ -69,7 +69,9 @@ def weights_figure(
     return Figure(title, traces, layout, round(70 + row_height * len(names)), table, caption)
 
 
-def roc_panels(panels: Sequence[tuple[str, str, Sequence[Curve]]], *, table: str, caption: str) -> Figure:
+def roc_panels(
+    panels: Sequence[tuple[str, str, Sequence[LabeledRoc]]], *, table: str, caption: str
+) -> Figure:
     """Each panel is a heading, a line under it and its curves, whose labels stand at its lower right."""
     across = min(len(panels), _PANELS_IN_A_ROW) if len(panels) > 2 else 2
     down, side = math.ceil(len(panels) / across), min(860 / across - 24, 300)

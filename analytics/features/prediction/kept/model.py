@@ -11,8 +11,8 @@ import numpy as np
 
 from cohortlens.analytics.features.prediction.kept.integrity import is_sound
 from cohortlens.analytics.features.prediction.pipeline import Pipeline
-from cohortlens.analytics.inputs.outcome import Outcome
-from cohortlens.analytics.inputs.prediction_problem import Problem
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.inputs.predictors import names_the_study
 from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
@@ -74,7 +74,7 @@ class Predictor:
 @dataclass(frozen=True)
 class KeptModel:
     label: str
-    outcome: Outcome
+    outcome: OutcomeDefinition
     endpoint: Endpoint | None
     landmark: float | None
     model: Predictor
@@ -88,7 +88,7 @@ class KeptModel:
 
     @classmethod
     def of(
-        cls, label: str, problem: Problem, pipeline: Pipeline, baseline: Pipeline | None = None
+        cls, label: str, problem: PredictionProblem, pipeline: Pipeline, baseline: Pipeline | None = None
     ) -> KeptModel:
         sample, rows, key = problem.sample, problem.training_rows, secrets.token_bytes(16)
         values = problem.values[rows]
@@ -125,7 +125,7 @@ class KeptModel:
         return bool(matched.sum() > len(matched) * twins + 3 * np.sqrt(variance))
 
 
-def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: Outcome) -> Ints:
+def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: OutcomeDefinition) -> Ints:
     """For each patient: of the values, of the identifier with them, and of it with the time or number."""
 
     name = outcome.columns[0]

@@ -16,7 +16,7 @@ from cohortlens.analytics.features.prediction.kept.new_patients import MOST_UNKN
 from cohortlens.analytics.features.prediction.performance_report import RISK_GROUPS, JudgingOptions
 from cohortlens.analytics.features.prediction.performance_tables import called_positive
 from cohortlens.analytics.features.prediction.predictions import Forecast
-from cohortlens.analytics.inputs.outcome import Outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.methods.learners.signature_model import SignatureModel
 from cohortlens.data.cohort import Cohort
 
@@ -71,7 +71,7 @@ def predictions(kept: KeptModel, inputs: Inputs, cuts: JudgingOptions) -> pl.Dat
     return pl.DataFrame({"predicted": forecast.predicted, **scores, **given, **inputs.marks()})
 
 
-def predicted_words(outcome: Outcome) -> str:
+def predicted_words(outcome: OutcomeDefinition) -> str:
     if outcome.horizon is not None:
         return f"predicted risk of an event by {outcome.horizon_text}"
     return f"predicted {'' if outcome.task == 'number' else 'probability of '}{outcome.title}"

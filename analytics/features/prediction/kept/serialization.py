@@ -15,7 +15,7 @@ import numpy as np
 from cohortlens.analytics.features.prediction.kept.model import KeptModel, Predictor
 from cohortlens.analytics.features.prediction.pipeline import Hazard, Pipeline
 from cohortlens.analytics.inputs.encoding import Encoder
-from cohortlens.analytics.inputs.outcome import Outcome
+from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.methods.learners import (
     boosting,
     cart,
@@ -40,7 +40,7 @@ STORED_TAGS: dict[type, str] = {
     Pipeline: "pipeline.Pipeline",
     Hazard: "pipeline.Hazard",
     Encoder: "encoding.Encoder",
-    Outcome: "outcome.Outcome",
+    OutcomeDefinition: "outcome.Outcome",
     Endpoint: "variables.Endpoint",
     Variable: "variables.Variable",
     Scaler: "scaling.Scaler",

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from cohortlens.analytics.core.analysis import Context
-from cohortlens.analytics.features.prediction.signatures.cohorts import Study
-from cohortlens.analytics.features.prediction.signatures.combinations import Combination, combinations
+from cohortlens.analytics.features.prediction.signatures.cohorts import SearchData
+from cohortlens.analytics.features.prediction.signatures.combinations import ModelCombination, combinations
 from cohortlens.analytics.features.prediction.signatures.model_selection import judge
 from cohortlens.analytics.features.prediction.signatures.options import SignatureOptions
 from cohortlens.analytics.features.prediction.signatures.search import search
@@ -40,7 +40,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Chosen:
-    study: Study
+    study: SearchData
     name: str
     fitted: Fitted
     # The judging patients' scores, by a choice made without them unless the user named the combination.
@@ -50,30 +50,30 @@ class Chosen:
     notes: tuple[str, ...]
 
 
-def choose(context: Context, study: Study, options: SignatureOptions) -> Chosen:
+def choose(context: Context, study: SearchData, options: SignatureOptions) -> Chosen:
     if options.combination:
         named = _named(options.combination)
-        trial = search(context, study, [*([Combination(named.selector)] if named.selector else []), named])[
-            -1
-        ]
-        verdict = judge(study, [trial])
+        attempt = search(
+            context, study, [*([ModelCombination(named.selector)] if named.selector else []), named]
+        )[-1]
+        verdict = judge(study, [attempt])
     else:
         verdict = judge(study, search(context, study, combinations(options.families)))
     notes: list[str] = []
-    for trial in verdict.ranked:
+    for attempt in verdict.ranked:
         try:
-            key = ["signature-fit", study.key, trial.name]
-            fitted = context.cached(key, partial(_fit, context, study, trial.combination))
+            key = ["signature-fit", study.key, attempt.name]
+            fitted = context.cached(key, partial(_fit, context, study, attempt.combination))
             searched = not options.combination
             return Chosen(
-                study, trial.name, fitted, verdict.held_out, verdict.blind_to, searched, tuple(notes)
+                study, attempt.name, fitted, verdict.held_out, verdict.blind_to, searched, tuple(notes)
             )
         except NotEstimable as error:
-            notes.append(f"{trial.name} ranked higher, but on all training patients {error}.")
+            notes.append(f"{attempt.name} ranked higher, but on all training patients {error}.")
     raise NotEstimable(f"No signature could be fitted. {notes[0]} Add families or features.")
 
 
-def _named(name: str) -> Combination:
+def _named(name: str) -> ModelCombination:
     known = {one.name.casefold().replace(" ", ""): one for one in combinations()}
     if (found := known.get(name.casefold().replace(" ", ""))) is None:
         raise InputError(
@@ -82,7 +82,7 @@ def _named(name: str) -> Combination:
     return found
 
 
-def _fit(context: Context, study: Study, combination: Combination) -> Fitted:
+def _fit(context: Context, study: SearchData, combination: ModelCombination) -> Fitted:
     rows, z = study.training_rows, study.z
     signature = study.trainer(rows).fit_combination(combination)
     some = z[np.random.default_rng(study.seed).permutation(rows)[:_ROWS_FOR_SLOPES]]

@@ -16,7 +16,7 @@ from cohortlens.analytics.features.prediction.signatures.combinations import Tra
 from cohortlens.analytics.features.prediction.signatures.options import SearchOptions
 from cohortlens.analytics.inputs.encoding import NUMBER, Encoder
 from cohortlens.analytics.inputs.model_options import TrainingOptions
-from cohortlens.analytics.inputs.prediction_problem import Problem, pose
+from cohortlens.analytics.inputs.prediction_problem import PredictionProblem, pose
 from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.learners import Settings
@@ -60,8 +60,8 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Study:
-    problem: Problem
+class SearchData:
+    problem: PredictionProblem
     sample: SurvivalSample
     encoder: Encoder
     z: Floats
@@ -143,7 +143,7 @@ class Study:
         return Trainer(self.z, self.target, rows, self.candidates, Settings(self.seed))
 
 
-def pose_on_genes(context: Context, options: Options) -> Problem:
+def pose_on_genes(context: Context, options: Options) -> PredictionProblem:
     """The problem that `predict` would pose with these options, but on expression alone by default."""
     shared = options.model_dump(include=set(TrainingOptions.model_fields))
     if not shared["features"] and any(v.block == "expression" for v in context.cohort.variables.values()):
@@ -151,7 +151,7 @@ def pose_on_genes(context: Context, options: Options) -> Problem:
     return pose(context, TrainingOptions(**shared))
 
 
-def prepare(context: Context, options: SearchOptions) -> Study:
+def prepare(context: Context, options: SearchOptions) -> SearchData:
     if not context.cohort.endpoints and not (options.time or options.event):
         raise InputError(
             "A signature needs a follow-up time and a status. Add an endpoint, or give --time and --event."
@@ -184,7 +184,7 @@ def prepare(context: Context, options: SearchOptions) -> Study:
     cohorts = {name: rows for name, rows in cohorts.items() if name not in thin}
     key = options.model_dump(mode="json", include=set(SearchOptions.model_fields) - {"picked", "families"})
     parts = _parts(cohorts, target, patient_keys.keys(sample.cohort), options, context.seed)
-    return Study(
+    return SearchData(
         problem, sample, encoder, z, cohorts, sources, linear, parts, options.candidates, context.seed, key
     )
 
@@ -210,7 +210,7 @@ def standardised(encoder: Encoder, values: Floats, groups: Sequence[Ints]) -> Fl
     return z
 
 
-def _named(problem: Problem, options: SearchOptions) -> dict[str, Ints]:
+def _named(problem: PredictionProblem, options: SearchOptions) -> dict[str, Ints]:
     """A cohort that is only a number, such as 16, takes its variable's name."""
     if not options.split_by or any(letter.isalpha() for name in problem.cohorts for letter in name):
         return problem.cohorts

@@ -65,7 +65,7 @@ ALGORITHMS = (
 
 
 @dataclass(frozen=True)
-class Combination:
+class ModelCombination:
     learner: Algorithm
     selector: Algorithm | None = None
 
@@ -80,17 +80,17 @@ def libraries(families: tuple[str, ...] = ()) -> tuple[str, ...]:
     return tuple(find_learner(name, "survival").library for name in learners if isinstance(name, str))
 
 
-def combinations(families: tuple[str, ...] = ()) -> list[Combination]:
+def combinations(families: tuple[str, ...] = ()) -> list[ModelCombination]:
     """Each learner alone, then after each selector of another kind."""
     offered = [one for one in ALGORITHMS if not families or one.family in families]
     pairs = [
-        Combination(learner, selector)
+        ModelCombination(learner, selector)
         for selector in offered
         if selector.family in _SELECTING
         for learner in offered
         if learner.family != selector.family and not {learner.family, selector.family} <= set(_PENALISED)
     ]
-    return [*map(Combination, offered), *pairs]
+    return [*map(ModelCombination, offered), *pairs]
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Trainer:
         columns = strongest(sets._replace(patient=self.rows[sets.patient]), self.z, self.most_candidates)
         return columns[np.ptp(self.z[np.ix_(self.rows, columns)], axis=0) > 0]
 
-    def fit_combination(self, combination: Combination) -> Signature:
+    def fit_combination(self, combination: ModelCombination) -> Signature:
         columns = self.candidates
         if combination.selector:
             columns = selection(self.fit(combination.selector, columns))

@@ -10,7 +10,7 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.prediction.signatures.chosen import Chosen
-from cohortlens.analytics.features.prediction.signatures.cohorts import Part, Study
+from cohortlens.analytics.features.prediction.signatures.cohorts import Part, SearchData
 from cohortlens.analytics.features.prediction.signatures.pasted import Rival
 from cohortlens.analytics.inputs.encoding import Encoder
 from cohortlens.analytics.inputs.predictors import baseline_features, named_features, values_of
@@ -33,7 +33,7 @@ _FEWEST_EACH_SIDE = 5
 
 
 @dataclass(frozen=True)
-class View:
+class ScoredPatients:
     """Some patients under the signature, and the part that they played in making it."""
 
     name: str
@@ -54,18 +54,20 @@ class View:
         return roc_curve(self.scores, binary), auc(self.scores, binary)
 
 
-def views(chosen: Chosen) -> list[View]:
+def views(chosen: Chosen) -> list[ScoredPatients]:
     """Those who were not used to fit come first."""
     study, scores = chosen.study, chosen.fitted.scores
     (training, rows), *others = study.cohorts.items()
     role = CHOSE if len(others) > 1 and chosen.searched else HELD_OUT
-    shown = [View(name, role, own, scores[own], study.target[own]) for name, own in others]
+    shown = [ScoredPatients(name, role, own, scores[own], study.target[own]) for name, own in others]
     if study.nested:
-        shown.append(View("Held-out folds", HELD_OUT, rows, chosen.held_out[rows], study.target[rows]))
-    return [*shown, View(training, FITTED, rows, scores[rows], study.target[rows])]
+        shown.append(
+            ScoredPatients("Held-out folds", HELD_OUT, rows, chosen.held_out[rows], study.target[rows])
+        )
+    return [*shown, ScoredPatients(training, FITTED, rows, scores[rows], study.target[rows])]
 
 
-def cohort_table(shown: Sequence[View]) -> pl.DataFrame:
+def cohort_table(shown: Sequence[ScoredPatients]) -> pl.DataFrame:
     rows = []
     for view in shown:
         time, event, c = view.target.y, view.target.event, main_score(view.scores, view.target)
@@ -81,14 +83,14 @@ def cohort_table(shown: Sequence[View]) -> pl.DataFrame:
     return frame(rows)
 
 
-def roc_times(study: Study, asked: Sequence[float]) -> list[float]:
+def roc_times(study: SearchData, asked: Sequence[float]) -> list[float]:
     """The customary years that every cohort reaches, or else the horizon and half of it."""
     horizon, year = study.problem.horizon or 0.0, _year(study)
     years = next((own for own in ((1, 3, 5), (1, 2, 3), (1, 2)) if own[-1] * year <= horizon), ())
     return sorted(set(asked)) or [float(count * year) for count in years] or [horizon / 2, horizon]
 
 
-def in_years(study: Study, time: float) -> str:
+def in_years(study: SearchData, time: float) -> str:
     """`2 years` for 730 days, and any other time in the endpoint's own unit."""
     years = time / _year(study)
     return (
@@ -98,12 +100,12 @@ def in_years(study: Study, time: float) -> str:
     )
 
 
-def _year(study: Study) -> float:
+def _year(study: SearchData) -> float:
     unit = study.sample.endpoint.unit
     return int(DAYS_IN["years"] / DAYS_IN[unit] + 1e-6) if unit in DAYS_IN else np.inf
 
 
-def roc_table(shown: Sequence[View], times: Sequence[float]) -> pl.DataFrame:
+def roc_table(shown: Sequence[ScoredPatients], times: Sequence[float]) -> pl.DataFrame:
     absent = Score(np.nan, np.array([np.nan]))
     return frame(
         [
@@ -127,7 +129,7 @@ def meta_analysis(scores: Floats, parts: Sequence[Part]) -> tuple[cox.Estimates,
     return each, random_effects(each.beta, each.se)
 
 
-def clinical_variables(study: Study, asked: Sequence[str], split_by: str | None) -> list[Variable]:
+def clinical_variables(study: SearchData, asked: Sequence[str], split_by: str | None) -> list[Variable]:
     """Those asked for, or the usual ones, or else the first few clinical variables that the judges have."""
     cohort = study.sample.cohort.subset(np.concatenate([part.rows for part in study.judging]))
     without = {*study.problem.outcome.columns, *study.problem.leaks}

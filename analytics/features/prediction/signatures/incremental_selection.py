@@ -28,7 +28,7 @@ Without = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Design:
+class SelectionPlan:
     # NaN where missing.
     x: Floats
     patient_keys: Ints
@@ -67,7 +67,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Curves:
+class SelectionCurves:
     """After the folds, the axes are sizes, rankers and classifiers, so ties go to the smallest set."""
 
     # Each ranker's order on all patients, and then within each fold's training patients.
@@ -84,7 +84,7 @@ class Curves:
 class _Split:
     """What is learnt without the `tests`. Rankers share its screen, and equal sets of columns their fits."""
 
-    def __init__(self, design: Design, tests: list[Ints]) -> None:
+    def __init__(self, design: SelectionPlan, tests: list[Ints]) -> None:
         self.design, everyone = design, np.arange(len(design.x))
         others = np.setdiff1d(everyone, np.concatenate(tests)) if tests else everyone
         self.ranking = design.drawn(others, MOST_FOR_RANKERS) if tests else everyone
@@ -157,7 +157,7 @@ def _area(scores: Floats, classes: Sequence[Target]) -> Score:
     return mean_score([auc(own, one) for own, one in zip(scores, classes, strict=True)])
 
 
-def _plan(design: Design) -> tuple[list[Without], list[list[Without]]]:
+def _plan(design: SelectionPlan) -> tuple[list[Without], list[list[Without]]]:
     """For each fold, the fit that scores it, and the fits without it and another that choose for it."""
     folds = range(design.folds)
     if design.in_pairs:
@@ -167,7 +167,7 @@ def _plan(design: Design) -> tuple[list[Without], list[list[Without]]]:
     return [(fold,) for fold in folds], [[pair for pair in pairs if fold in pair] for fold in folds]
 
 
-def select_incrementally(context: Context, design: Design) -> Curves:
+def select_incrementally(context: Context, design: SelectionPlan) -> SelectionCurves:
     dealt = keyed_folds(design.patient_keys, design.folds, design.seed, design.codes)
     members, (outer, inner) = [held for _, held in splits(dealt)], _plan(design)
     left_out = dict.fromkeys([(), *outer, *itertools.chain(*inner)])
@@ -200,7 +200,7 @@ def select_incrementally(context: Context, design: Design) -> Curves:
         chosen.append(own.value)
         influence[rows] = own.influence / len(members)
     orders = [[fits[without, name][0] for name in design.rankers] for without in ((), *outer)]
-    return Curves(
+    return SelectionCurves(
         orders[0],
         orders[1:],
         np.array([areas(without, without.index(fold)) for fold, without in enumerate(outer)]),

@@ -9,7 +9,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.prediction.signatures import log_counts
-from cohortlens.analytics.features.prediction.signatures.cohorts import Study, standardised
+from cohortlens.analytics.features.prediction.signatures.cohorts import SearchData, standardised
 from cohortlens.analytics.inputs.encoding import Encoder
 from cohortlens.analytics.inputs.predictors import values_of
 from cohortlens.analytics.methods.arrays import Floats
@@ -97,7 +97,7 @@ def _tokens(body: str) -> list[str | float]:
     return tokens
 
 
-def rival(study: Study, pasted: Pasted) -> Rival:
+def rival(study: SearchData, pasted: Pasted) -> Rival:
     """Its score for every patient, on the same standardised values. A lacking gene counts as average."""
     cohort = study.sample.cohort
     usable = {
@@ -134,7 +134,7 @@ def rival(study: Study, pasted: Pasted) -> Rival:
     return Rival(pasted.name, z @ weights, tuple(notes))
 
 
-def _learnt_scores(study: Study, z: Floats) -> Floats:
+def _learnt_scores(study: SearchData, z: Floats) -> Floats:
     scores = np.full(len(z), np.nan)
     for part in study.judging:
         rows = study.rows_to_train_for(part)

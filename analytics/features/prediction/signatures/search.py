@@ -9,8 +9,12 @@ import numpy as np
 
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.core.result import Result
-from cohortlens.analytics.features.prediction.signatures.cohorts import Study
-from cohortlens.analytics.features.prediction.signatures.combinations import Algorithm, Combination, selection
+from cohortlens.analytics.features.prediction.signatures.cohorts import SearchData
+from cohortlens.analytics.features.prediction.signatures.combinations import (
+    Algorithm,
+    ModelCombination,
+    selection,
+)
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.survival.risk_sets import risk_sets
@@ -19,10 +23,10 @@ from cohortlens.data.errors import NotEstimable
 
 
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
     """What one combination achieved. NaN stands wherever the fit failed."""
 
-    combination: Combination
+    combination: ModelCombination
     # c[k, j] is the C-index on part j of a fit that saw neither part j nor part k.
     c: Floats
     # The C-index on its own training patients, where the whole training cohort was fitted.
@@ -58,7 +62,7 @@ class _Pass:
     """
 
     def __init__(
-        self, study: Study, rows: Ints, scored: Sequence[int], inner: Sequence[tuple[int, int]] = ()
+        self, study: SearchData, rows: Ints, scored: Sequence[int], inner: Sequence[tuple[int, int]] = ()
     ) -> None:
         self.study, self.scored, self.inner, self.trainer = (
             study,
@@ -101,29 +105,29 @@ class _Pass:
 
 def search(
     context: Context,
-    study: Study,
-    wanted: Sequence[Combination],
-    preview: Callable[[list[Trial]], Result | None] = lambda _: None,
-) -> list[Trial]:
-    """The trial of each combination. A selector's own trial comes first, and holds its selections."""
-    passes, done, lock = _passes(study), dict[Combination, Trial](), threading.Lock()
+    study: SearchData,
+    wanted: Sequence[ModelCombination],
+    preview: Callable[[list[Attempt]], Result | None] = lambda _: None,
+) -> list[Attempt]:
+    """The attempt at each combination. A selector's own attempt comes first, and holds its selections."""
+    passes, done, lock = _passes(study), dict[ModelCombination, Attempt](), threading.Lock()
 
     def report(so_far: Result | None = None) -> None:
         context.progress(len(done) / len(wanted), f"Fitted {len(done)} of {len(wanted)} combinations", so_far)
 
-    def fit(combination: Combination) -> Trial:
+    def fit(combination: ModelCombination) -> Attempt:
         selector = combination.selector
-        handed = done[Combination(selector)].selections if selector else [None] * len(passes)
+        handed = done[ModelCombination(selector)].selections if selector else [None] * len(passes)
         fits = []
         for one, columns in zip(passes, handed, strict=True):
             report()
             fits.append(one.fit(combination.learner, columns))
-        return _trial(study, combination, passes, fits)
+        return _attempt(study, combination, passes, fits)
 
-    def run(combination: Combination) -> None:
-        trial = context.cached(["signature-trial", study.key, combination.name], lambda: fit(combination))
+    def run(combination: ModelCombination) -> None:
+        attempt = context.cached(["signature-attempt", study.key, combination.name], lambda: fit(combination))
         with lock:
-            done[combination] = trial
+            done[combination] = attempt
             report(preview(list(done.values())) if context.on_progress else None)
 
     in_threads(run, [one for one in wanted if not one.selector])
@@ -131,7 +135,7 @@ def search(
     return [done[combination] for combination in wanted]
 
 
-def _passes(study: Study) -> list[_Pass]:
+def _passes(study: SearchData) -> list[_Pass]:
     """Nested folds leave out every pair too: one such fit serves the inner search of both."""
     parts, passes = study.parts, []
     if validating := [i for i, part in enumerate(parts) if not part.is_fold and part.stand_in is None]:
@@ -146,7 +150,9 @@ def _passes(study: Study) -> list[_Pass]:
     return passes
 
 
-def _trial(study: Study, combination: Combination, passes: list[_Pass], fits: list[_Fit | str]) -> Trial:
+def _attempt(
+    study: SearchData, combination: ModelCombination, passes: list[_Pass], fits: list[_Fit | str]
+) -> Attempt:
     c, scores = np.full((len(study.parts),) * 2, np.nan), np.full(len(study.z), np.nan, np.float32)
     sizes, failures, training_c = [], [], np.nan
     for one, fit in zip(passes, fits, strict=True):
@@ -166,4 +172,4 @@ def _trial(study: Study, combination: Combination, passes: list[_Pass], fits: li
             )
     handed = () if combination.selector else tuple(f if isinstance(f, str) else f.selection for f in fits)
     size = float(np.mean(sizes)) if sizes else np.nan
-    return Trial(combination, c, training_c, scores, without, size, failures[0] if failures else "", handed)
+    return Attempt(combination, c, training_c, scores, without, size, failures[0] if failures else "", handed)

@@ -1,17 +1,17 @@
 """What the search and the chosen signature both say."""
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.prediction.signatures.cohorts import Study
+from cohortlens.analytics.features.prediction.signatures.cohorts import SearchData
 from cohortlens.analytics.features.prediction.signatures.combinations import FAMILIES
 from cohortlens.analytics.features.prediction.signatures.options import SearchOptions
 from cohortlens.analytics.methods.validation.roc import Score
 
 
-def choosers(study: Study) -> str:
+def choosers(study: SearchData) -> str:
     return "the folds" if study.parts[0].is_fold else "the cohorts"
 
 
-def held_out_phrase(study: Study, score: Score) -> str:
+def held_out_phrase(study: SearchData, score: Score) -> str:
     """`C = 0.63 (95% CI 0.59–0.67) on cohorts that took no part in the choice`."""
     judges = "folds" if study.nested else "cohorts" if len(study.judging) > 1 else f"{study.judging[0].name},"
     return (
@@ -35,7 +35,7 @@ def at_chance(score: Score) -> str:
     return "" if beats_chance(score) else ", no better than chance"
 
 
-def search_methods(study: Study, options: SearchOptions) -> str:
+def search_methods(study: SearchData, options: SearchOptions) -> str:
     families = wording.listing(
         (label for name, label in FAMILIES.items() if name in (options.families or FAMILIES)), 10
     )

@@ -22,7 +22,7 @@ from cohortlens.analytics.features.survival import (
 )
 from cohortlens.analytics.features.survival.figures import schoenfeld_residuals
 from cohortlens.analytics.features.survival.hazard_ratios import Block
-from cohortlens.analytics.features.survival.model_terms import Design, Term
+from cohortlens.analytics.features.survival.model_terms import DesignMatrix, ModelTerm
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.inputs import pooled_studies, time_to_event
 from cohortlens.analytics.inputs.default_variables import usual_covariates
@@ -118,7 +118,11 @@ def compute(context: Context, options: CoxOptions) -> Result:
 
 
 def _cox(
-    sample: SurvivalSample, design: Design, options: CoxOptions, strata_names: tuple[str, ...], seed: int
+    sample: SurvivalSample,
+    design: DesignMatrix,
+    options: CoxOptions,
+    strata_names: tuple[str, ...],
+    seed: int,
 ) -> Result:
     strata = time_to_event.strata_codes(sample.cohort, strata_names)
     sets = time_to_event.sets_of(sample, strata, options.ties)
@@ -191,7 +195,7 @@ def _cox(
     )
 
 
-def _parametric(sample: SurvivalSample, design: Design, options: CoxOptions) -> Result:
+def _parametric(sample: SurvivalSample, design: DesignMatrix, options: CoxOptions) -> Result:
     assert options.model != "cox"
     fits, name = parametric_models.fit_each(sample, design), parametric_models.NAMES[options.model]
     fit, converged = fits[options.model], [fit for fit in fits.values() if fit.converged]
@@ -248,8 +252,8 @@ def _estimable(fit: cox.Fit, sample: SurvivalSample) -> cox.Fit:
     return fit
 
 
-def _alone(sample: SurvivalSample, sets: RiskSets, term: Term, seed: int) -> Block:
-    design = Design((replace(term, columns=np.arange(len(term.columns))),), len(sample))
+def _alone(sample: SurvivalSample, sets: RiskSets, term: ModelTerm, seed: int) -> Block:
+    design = DesignMatrix((replace(term, columns=np.arange(len(term.columns))),), len(sample))
     [block] = hazard_ratios.blocks(design, cox.fit(sets, design.x), sample.event)
     return hazard_ratios.with_few_events_rechecked(block, design, sets, seed)
 
@@ -258,7 +262,7 @@ def _summary(sample: SurvivalSample, fit: cox.Fit) -> dict[str, Any]:
     return {"events": int(sample.event.sum()), "coefficients": fit.df, "log_likelihood": fit.log_likelihood}
 
 
-def _interaction_table(design: Design, fit: cox.Fit) -> dict[str, pl.DataFrame]:
+def _interaction_table(design: DesignMatrix, fit: cox.Fit) -> dict[str, pl.DataFrame]:
     tests = {term.label: fit.wald_test(term.columns) for term in design.terms if len(term.parts) == 2}
     if not tests:
         return {}
@@ -297,7 +301,9 @@ def _forest(
     )
 
 
-def _residual_figure(sample: SurvivalSample, design: Design, fit: cox.Fit, check: Proportionality) -> Figure:
+def _residual_figure(
+    sample: SurvivalSample, design: DesignMatrix, fit: cox.Fit, check: Proportionality
+) -> Figure:
     """For the coefficients that stray most, where there is no room for all."""
     described = {}
     for term in design.terms:
@@ -314,7 +320,9 @@ def _residual_figure(sample: SurvivalSample, design: Design, fit: cox.Fit, check
         sorted(described, key=lambda column: described[column][1])[: schoenfeld_residuals.MAX_PANELS]
     )
     panels = [
-        schoenfeld_residuals.Panel(label, p, step * fit.beta[column], step * fit.se[column], step * values)
+        schoenfeld_residuals.ResidualPanel(
+            label, p, step * fit.beta[column], step * fit.se[column], step * values
+        )
         for column, values in zip(shown, check.coefficients_over_time(fit, np.array(shown)), strict=True)
         for label, p, step in [described[column]]
     ]
@@ -372,7 +380,7 @@ def _counts(summary: dict[str, Any]) -> str:
 
 
 def _cautions(
-    sample: SurvivalSample, design: Design, fit: cox.Fit, found: list[Block], options: CoxOptions
+    sample: SurvivalSample, design: DesignMatrix, fit: cox.Fit, found: list[Block], options: CoxOptions
 ) -> list[str]:
     rows = [(f"{block.label} {row['level']}".strip(), row) for block in found for row in block.rows]
     chosen = dict(model_terms.chosen_reference(sample.cohort, text) for text in options.reference)

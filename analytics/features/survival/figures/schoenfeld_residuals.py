@@ -22,7 +22,7 @@ _PANEL_HEIGHT, _GAP_HEIGHT = 130, 74
 
 
 @dataclass(frozen=True)
-class Panel:
+class ResidualPanel:
     """One coefficient, its standard error, and its scaled residual at each event."""
 
     label: str
@@ -32,7 +32,9 @@ class Panel:
     residuals: Floats
 
 
-def residual_figure(panels: Sequence[Panel], time: Floats, scaled_time: Floats, time_title: str) -> Figure:
+def residual_figure(
+    panels: Sequence[ResidualPanel], time: Floats, scaled_time: Floats, time_title: str
+) -> Figure:
     """Events are at `time`, and drawn at `scaled_time`, of which there are at least FEWEST_TIMES."""
     grid = np.linspace(scaled_time.min(), scaled_time.max(), 40)
     knots = np.unique(np.quantile(np.append(scaled_time, grid), np.linspace(0, 1, 4)))
@@ -74,7 +76,7 @@ def residual_figure(panels: Sequence[Panel], time: Floats, scaled_time: Floats, 
 
 
 def _panel(
-    panel: Panel, grid: Floats, smooth: Floats, reach: Floats, x: Floats, y: Floats
+    panel: ResidualPanel, grid: Floats, smooth: Floats, reach: Floats, x: Floats, y: Floats
 ) -> tuple[list[Spec], Spec]:
     extent = np.concatenate([smooth - reach, smooth + reach, np.quantile(y, (0.1, 0.9)), [0]])
     low, high = extent.min() - 0.08 * np.ptp(extent), extent.max() + 0.08 * np.ptp(extent)

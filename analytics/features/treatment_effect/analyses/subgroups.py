@@ -15,11 +15,11 @@ from cohortlens.analytics.core.options import Control, EndpointOptions
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.treatment_effect.subgroup_comparison import (
-    Trial,
+    ArmComparison,
     along_marker,
     scan_subgroups,
 )
-from cohortlens.analytics.features.treatment_effect.subgroup_factors import Factor, factors
+from cohortlens.analytics.features.treatment_effect.subgroup_factors import SubgroupFactor, factors
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.forest import Row, forest_figure
 from cohortlens.analytics.inputs import pooled_studies, time_to_event
@@ -76,7 +76,7 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
     sample, in_use = pooled_studies.stratify(sample, options.strata, treated[:, None].astype(float))
     sets = time_to_event.sets_of(sample, time_to_event.strata_codes(sample.cohort, in_use), options.ties)
     curve_options = time_to_event.same_follow_up(options, "strata", "ties") | arms.as_groups
-    trial = Trial(sample, arms, treated, sets, cox.fit(sets, treated), curve_options)
+    trial = ArmComparison(sample, arms, treated, sets, cox.fit(sets, treated), curve_options)
     if np.isnan(trial.overall.beta[0]):
         raise NotEstimable(
             "The arms cannot be compared, as one has no events while both are followed. Widen the filters."
@@ -119,7 +119,7 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
     )
 
 
-def _row(trial: Trial, variable: str, level: str, member: Bools) -> dict[str, Any]:
+def _row(trial: ArmComparison, variable: str, level: str, member: Bools) -> dict[str, Any]:
     fit = cox.fit(among(trial.sets, member), trial.treated)
     row: dict[str, Any] = {"variable": variable, "level": level}
     for arm, own in (("treated", member & trial.treated), ("control", member & ~trial.treated)):
@@ -129,7 +129,7 @@ def _row(trial: Trial, variable: str, level: str, member: Bools) -> dict[str, An
     return row | {name: float(values[0]) for name, values in time_to_event.ratio_columns(fit).items()}
 
 
-def _block(trial: Trial, factor: Factor) -> list[dict[str, Any]]:
+def _block(trial: ArmComparison, factor: SubgroupFactor) -> list[dict[str, Any]]:
     rows = [
         _row(trial, factor.variable.label, level, factor.codes == code)
         for code, level in enumerate(factor.levels)
@@ -146,7 +146,10 @@ def _block(trial: Trial, factor: Factor) -> list[dict[str, Any]]:
 
 
 def _forest(
-    trial: Trial, everyone: dict[str, Any], found: list[Factor], blocks: list[list[dict[str, Any]]]
+    trial: ArmComparison,
+    everyone: dict[str, Any],
+    found: list[SubgroupFactor],
+    blocks: list[list[dict[str, Any]]],
 ) -> Figure:
     def drawn(row: dict[str, Any], rule: str) -> Row:
         counts = [f"{row[f'events_{arm}']:,}/{row[f'n_{arm}']:,}" for arm in ("treated", "control")]
@@ -184,7 +187,9 @@ def _forest(
     )
 
 
-def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame, stratified: bool) -> str:
+def _headline(
+    trial: ArmComparison, everyone: dict[str, Any], interactions: pl.DataFrame, stratified: bool
+) -> str:
     control, treated = trial.arms.labels
     ratio = time_to_event.ratio_phrase(everyone, "stratified HR" if stratified else "HR")
     overall = f"{treated} against {control}: {ratio} for {time_to_event.endpoint_name(trial.sample)}."
@@ -204,7 +209,7 @@ def _headline(trial: Trial, everyone: dict[str, Any], interactions: pl.DataFrame
     return f"{overall} No tested variable clearly changes it; the nearest is {variable} ({evidence})."
 
 
-def _cautions(found: list[Factor], blocks: list[list[dict[str, Any]]]) -> list[str]:
+def _cautions(found: list[SubgroupFactor], blocks: list[list[dict[str, Any]]]) -> list[str]:
     small = [
         factor.describe(code)
         for factor, rows in zip(found, blocks, strict=True)

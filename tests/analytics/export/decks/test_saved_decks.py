@@ -18,12 +18,12 @@ from cohortlens.analytics.export.decks.capture import Captured
 from cohortlens.analytics.export.decks.deck import Deck, Slide, Step
 from cohortlens.analytics.export.exhibit import Exhibit
 from cohortlens.dashboard.app import create_app
-from cohortlens.dashboard.settings import Settings
+from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data.store import datasets, workspace
 from tests.analytics.export.reading import everything_in, texts
 
 pytestmark = pytest.mark.usefixtures("empty_home")
-SETTINGS = Settings(shared=True, trusted_proxies=(ipaddress.ip_network("127.0.0.1"),))
+SETTINGS = ServerSettings(shared=True, trusted_proxies=(ipaddress.ip_network("127.0.0.1"),))
 CURVES = {"dataset": "simulated-nsclc", "analysis": "survival", "options": {"by": ["arm"]}}
 OLDEST = {"dataset": "simulated-nsclc", "analysis": "patient-list", "filters": ["age > 85"]}
 

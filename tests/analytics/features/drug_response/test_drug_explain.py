@@ -5,8 +5,8 @@ import pytest
 import cohortlens
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.drug_response.options import ModelOptions
-from cohortlens.analytics.features.drug_response.predictions import NEW_LINE, Forecaster, Line
-from cohortlens.analytics.features.drug_response.validation import Study
+from cohortlens.analytics.features.drug_response.predictions import NEW_LINE, CellLine, Forecaster
+from cohortlens.analytics.features.drug_response.validation import PreparedScreen
 from tests.analytics.features.drug_response.screens import QUICK, frames, load
 
 
@@ -15,7 +15,7 @@ def predict(**options):
 
 
 def forecaster(cohort, question):
-    study = Study.of(Context(cohort), ModelOptions(**QUICK))
+    study = PreparedScreen.of(Context(cohort), ModelOptions(**QUICK))
     return Forecaster(study, study.validation(question, lambda _: None))
 
 
@@ -38,17 +38,17 @@ def test_a_measured_pair_is_predicted_by_the_fold_that_held_it_out(question):
     model = forecaster(cohortlens.load("simulated-screen"), question)
     problem = model.study.problem
     rows = problem.line == 6
-    predicted = model.forecast(Line(6, problem.line_values[6])).predicted[problem.drug[rows]]
+    predicted = model.forecast(CellLine(6, problem.line_values[6])).predicted[problem.drug[rows]]
     assert predicted == pytest.approx(model.validation.predictions["model"][rows], abs=1e-6)
 
 
 def test_intervals_cover_95_percent_of_lines_outside_the_screen(tmp_path):
     pairs, mutations = frames(lines=160, drugs=12)
-    everyone = Study.of(Context(load(tmp_path, pairs, mutations)), ModelOptions()).problem
+    everyone = PreparedScreen.of(Context(load(tmp_path, pairs, mutations)), ModelOptions()).problem
     cohort = load(tmp_path, pairs, mutations)
     model, covered = forecaster(cohort.subset(everyone.line < 80), "line"), []
     for line in range(80, 160):
-        forecast, rows = model.forecast(Line(NEW_LINE, everyone.line_values[line])), everyone.line == line
+        forecast, rows = model.forecast(CellLine(NEW_LINE, everyone.line_values[line])), everyone.line == line
         y, drugs = everyone.y[rows], everyone.drug[rows]
         covered += ((forecast.low[drugs] <= y) & (y <= forecast.high[drugs])).tolist()
     assert 0.92 < np.mean(covered) < 0.98

@@ -8,7 +8,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 import cohortlens
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.drug_response.options import ModelOptions
-from cohortlens.analytics.features.drug_response.validation import Study, validate
+from cohortlens.analytics.features.drug_response.validation import PreparedScreen, validate
 from cohortlens.analytics.methods.regression import two_way
 from tests.analytics.features.drug_response.screens import QUICK, frames, load
 
@@ -16,7 +16,7 @@ QUESTIONS = ("line", "pair", "drug")
 
 
 def study_of(cohort):
-    return Study.of(Context(cohort), ModelOptions())
+    return PreparedScreen.of(Context(cohort), ModelOptions())
 
 
 @pytest.fixture(scope="module")

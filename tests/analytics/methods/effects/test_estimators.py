@@ -12,7 +12,7 @@ from cohortlens.analytics.methods.effects.nuisance import censoring_scores, fit_
 from cohortlens.analytics.methods.effects.propensity import fit_propensity, standardised_differences
 from cohortlens.analytics.methods.effects.shrinkage import Prior, fit_shrunken
 from cohortlens.analytics.methods.effects.targeting import priority, targeting
-from cohortlens.analytics.methods.effects.two_arms import Study
+from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.survival import kaplan_meier
 from cohortlens.analytics.methods.target import Target
 
@@ -21,7 +21,7 @@ PRIOR = Prior(0.5, (0.5, 0.3), 0.2)
 
 def study_of(x, treated, death, censoring, measure="rmst"):
     target = Target.survival(np.minimum(death, censoring), death <= censoring)
-    return Study(x, treated, target, np.full(len(x), treated.mean()), measure, 12.0)
+    return TwoArms(x, treated, target, np.full(len(x), treated.mean()), measure, 12.0)
 
 
 def scores_of(study):
@@ -87,7 +87,7 @@ def test_a_few_censorings_and_skewed_columns_earn_nobody_an_extreme_weight():
 
 
 def scored(x, chance=0.5):
-    return Study(
+    return TwoArms(
         x, np.ones(len(x), bool), Target.classes(np.ones(len(x), bool)), chance + 0 * x[:, 0], "risk"
     )
 
@@ -172,7 +172,7 @@ def test_patients_without_counterparts_do_not_enter_the_test_of_heterogeneity():
     x, treated = random.normal(size=(500, 3)), random.random(500) < 0.5
     apart = x[:, 0] > 0.8
     outcome = Target.classes(np.where(apart, treated, random.random(500) < 0.5))
-    study = Study(x, treated, outcome, np.full(500, 0.5), "risk")
+    study = TwoArms(x, treated, outcome, np.full(500, 0.5), "risk")
     everyone, comparable = (
         cross_fit(study, np.arange(500), rows, 0).heterogeneity_p for rows in (apart | ~apart, ~apart)
     )
