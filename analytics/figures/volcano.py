@@ -10,6 +10,7 @@ from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import HEIGHT, WIDTH, Figure, Spec, text
 from cohortlens.analytics.figures.heatmap import clipped
 from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.testing.false_discovery import Q_LIMIT
 
 MOST_LABELS = 15
@@ -71,7 +72,7 @@ def volcano_figure(
     labels = [
         {"x": x[i], "y": y[i], "text": clipped(names[i], 30), "font": {"size": 11}}
         | {"xanchor": "left" if side > 0 else "right", "xshift": 4 * side}
-        for i, side in _placed_labels(names, pixels, shown, shown[p[shown] < 0.05][: 3 * MOST_LABELS])
+        for i, side in _placed_labels(names, pixels, shown, shown[p[shown] < ALPHA][: 3 * MOST_LABELS])
     ]
     dotted = {"type": "line", "layer": "below", "line": {"color": theme.MUTED, "width": 1, "dash": "dot"}}
     shapes = [dotted | {"x0": float(ratio), "x1": float(ratio), "yref": "paper", "y0": 0, "y1": 1}]

@@ -10,11 +10,11 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.meaning.vocabulary import PROGNOSTIC, TERMS, says
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
-_MOST_MISSING = 0.15
+_MOST_MISSING = 0.15  # A default model drops incomplete patients, so it avoids columns with many gaps.
 _MOST_LEVELS = 5
 _CONSIDERED = 200
 _FEW_COLUMNS = 15
-_RAREST_LEVEL = 0.01
+_RAREST_LEVEL = 0.01  # A rarer level seldom has the events for a hazard ratio.
 _MOST_BIOMARKERS = 8
 # A biomarker is often measured in a part of the cohort alone.
 _FEWEST_MEASURED = 0.25

@@ -6,7 +6,7 @@ from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.data.errors import NotEstimable
 
-AT_RISK = 0.1
+AT_RISK = 0.1  # The share still followed. Later, a few patients would carry most censoring weight.
 _ROUND_MONTHS = (1, 2, 3, 6, 9, 12, 18, 24, 30, 36, 48, 60, 72, 84, 96, 120, 180, 240)
 _ROUND_TIMES = {
     "days": (

@@ -12,9 +12,13 @@ from cohortlens.analytics.methods.validation import leakage
 from cohortlens.data.cohort import endpoints
 from cohortlens.data.variables import Variable
 
-SEPARATES = 0.98
-RESTATES = 0.97
+SEPARATES = 0.98  # An AUC that a true baseline marker hardly ever reaches alone.
+RESTATES = 0.97  # A correlation that the outcome reaches with itself in another unit, or rounded.
 _MANY = 200
+_MARKS_TIME = SEPARATES - 0.05  # A lower AUC, since an event at the very end of follow-up looks censored.
+_RECORDING_TELLS = SEPARATES - 0.03  # A lower AUC, since a column kept for one class still has some gaps.
+_FAINT_TREND = 0.2  # A gene less correlated than this is far from either limit, and is passed over.
+_LEVELS_EXPLAIN = 0.5  # Of the variance, held out: many small levels separate any classes in sample.
 
 
 def find_leaks(
@@ -54,7 +58,7 @@ def _suspects(values: Floats, target: Target) -> list[int]:
     sizes = np.outer(np.sqrt(np.einsum("ij,ij->j", centred, centred)), np.linalg.norm(outcomes, axis=0))
     trend = np.abs(centred.T @ outcomes / np.maximum(sizes, 1e-300)).max(axis=1)
     whole = (values[:20] == np.round(values[:20])).all(axis=0)
-    return np.flatnonzero(~(trend < 0.2) | whole).tolist()
+    return np.flatnonzero(~(trend < _FAINT_TREND) | whole).tolist()
 
 
 def _why(variable: Variable, column: Floats, target: Target) -> str:
@@ -99,19 +103,19 @@ def _statuses(
             if variable.block != time.block:
                 continue
             known = ~np.isnan(column + times)
-            if leakage.separation(column[known], (times < target.y)[known]) >= SEPARATES - 0.05:
+            if leakage.separation(column[known], (times < target.y)[known]) >= _MARKS_TIME:
                 statuses[variable.name] = f"it tells whether {time.name} comes before the end of follow-up"
     return statuses
 
 
 def _tells_class(variable: Variable, column: Floats, known: Bools, target: Target) -> str:
     what = "the classes" if target.task == "class" else "events from censorings"
-    if not known.all() and leakage.separation(known.astype(float), target.event) >= SEPARATES - 0.03:
+    if not known.all() and leakage.separation(known.astype(float), target.event) >= _RECORDING_TELLS:
         return f"whether it was recorded at all separates {what}"
     values, positive = column[known], target.event[known]
     if variable.kind == "category" and known.any():
         codes = values.astype(np.int64)
-        if leakage.explained_by_levels(codes, positive.astype(float)) < 0.5:
+        if leakage.explained_by_levels(codes, positive.astype(float)) < _LEVELS_EXPLAIN:
             return ""
         values = leakage.level_means(codes, positive.astype(float))
     area = leakage.separation(values, positive)

@@ -26,14 +26,15 @@ from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
-FEWEST_PATIENTS = 20
-FEWEST_EVENTS = 5
+FEWEST_PATIENTS = 20  # With fewer, the held-out folds are too small to score.
+FEWEST_EVENTS = 5  # With fewer, some training folds would have almost none.
 MOST_COHORTS = 12
 _MOST_NAMED = 5
 MOST_CELLS = 50_000_000
 # A cohort lacks a feature that fewer than this share of its patients have.
 _MEASURED = 0.1
 _KNOWN_ANYWAY = ("age", "sex", "stage", "performance", "grade", "arm", "study")
+_SETS_LEVEL = 0.3  # A category that explains so much of a number can mask a leak within it.
 
 
 @dataclass(frozen=True)
@@ -231,7 +232,7 @@ def _strata(cohort: Cohort, target: Target, without: set[str]) -> list[tuple[str
     categories = (v for v in cohort.variables.values() if v.kind == "category" and v.name not in without)
     coded = [(v.label, cohort.codes(v.name)) for v in categories if v.block in ("clinical", "feature")]
     shares = [explained_by_levels(codes + 1, target.y) for _, codes in coded]
-    return [coded[index] for index in ascending(-np.array(shares))[:2] if shares[index] > 0.3]
+    return [coded[index] for index in ascending(-np.array(shares))[:2] if shares[index] > _SETS_LEVEL]
 
 
 def _lacking(values: Floats, cohorts: dict[str, Ints]) -> dict[str, Bools]:

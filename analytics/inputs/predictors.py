@@ -12,7 +12,7 @@ from cohortlens.data.meaning.vocabulary import says
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 MOST_LEVELS = 30
-FEWEST_ALTERED = 5
+FEWEST_ALTERED = 5  # A gene altered in fewer patients is all but constant in a training fold.
 MOST_DEFAULT_GENES = 500
 _CELLS_AT_ONCE = 1_000_000
 # Words that stand for every default feature of some blocks.

@@ -23,8 +23,8 @@ from cohortlens.analytics.methods.survival.risk_sets import RiskSets, Ties, risk
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 
-FEW_PATIENTS = 10
-FEW_EVENTS = 5
+FEW_PATIENTS = 10  # In a smaller group, one patient moves the curve by over 10 points.
+FEW_EVENTS = 5  # With fewer, a hazard ratio's Wald interval is not to be trusted.
 MAX_STRATA = 2000
 
 Reference = Annotated[

@@ -1,1 +1,1 @@
-"""Statistics on arrays: no frames, figures or caches."""
+"""Statistics on arrays: no frames, figures or caches. In shapes, n counts patients and p columns."""

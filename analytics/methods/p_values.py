@@ -7,6 +7,7 @@ from scipy import special
 
 Z_95 = 1.959963984540054
 SMALLEST_P = 1e-300
+ALPHA = 0.05  # The conventional two-sided level, which matches the 95% intervals beside each p.
 
 
 def normal_p(z: Any) -> Any:

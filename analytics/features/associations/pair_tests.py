@@ -10,7 +10,7 @@ import numpy as np
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.inputs.pooled_studies import can_compare_within, study_codes
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
-from cohortlens.analytics.methods.p_values import normal_p
+from cohortlens.analytics.methods.p_values import ALPHA, normal_p
 from cohortlens.analytics.methods.survival import cox, few_events
 from cohortlens.analytics.methods.survival.log_rank import log_rank
 from cohortlens.analytics.methods.survival.risk_sets import risk_sets
@@ -170,7 +170,7 @@ def within_studies(found: Findings, columns: Columns, other: Columns, study: Int
         ):
             p = mantel_haenszel(*sides, study[known]).p
             # Its chi-square is too eager in sparse data, where the exact test must agree.
-            doubted = p < 0.05 and found["used"][index] in _FOR_SPARSE and found["p"][index] > p
+            doubted = p < ALPHA and found["used"][index] in _FOR_SPARSE and found["p"][index] > p
             if np.isfinite(p) and not doubted:
                 found["p"][index], found["used"][index] = p, Used.WITHIN_STUDIES
     return found
@@ -259,7 +259,7 @@ def _numbers_by_groups(
     p, used = test(), np.full(len(picks), name)
     if name == Used.ANOVA and family != "anova":
         # Groups without any spread would otherwise give a p of zero, however few their patients.
-        degenerate = (moments.explained == 1) & (moments.total < 30)
+        degenerate = (moments.explained == 1) & (moments.total < group_tests.NORMAL_FROM)
         for index in np.flatnonzero((moments.outliers_could_decide | degenerate) & np.isfinite(p)):
             known = (codes >= 0) & ~np.isnan(values[picks[index]])
             p[index] = group_tests.permutation_p(values[picks[index], known], codes[known], seed)

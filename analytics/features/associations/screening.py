@@ -11,6 +11,7 @@ from cohortlens.analytics.features.associations.pair_tests import Columns, Famil
 from cohortlens.analytics.inputs.overflow import checked_matrix
 from cohortlens.analytics.inputs.time_to_event import FEW_EVENTS, indicators
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, few_events
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets, among
 from cohortlens.analytics.methods.testing import contingency, group_tests
@@ -89,7 +90,7 @@ def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats, seed: int
     fits = cox.screen(sets, found.values.T, adjusters)
     p, used = pair_tests.cox_p(fits)
     carriers = found.rows["carriers"].to_numpy()
-    for index in np.flatnonzero(~found.is_number & (p < 0.05)):
+    for index in np.flatnonzero(~found.is_number & (p < ALPHA)):
         sizes = np.array([carriers[index], fits.n[index] - carriers[index]])
         if few_events.is_doubtful(p[index], sizes, fits.events[index]):
             codes = np.nan_to_num(found.values[index], nan=-1).astype(np.int64)

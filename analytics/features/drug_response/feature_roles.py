@@ -19,7 +19,8 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
 # The rank correlations from which a column is the response again: for a pair's, and for a line's or drug's.
 REPEATS_PAIR, REPEATS_MEAN = 0.5, 0.95
-_FEWEST_UNITS = 8
+_FEWEST_UNITS = 8  # Among fewer lines or drugs, luck can give a near-perfect rank correlation.
+_BY_LUCK = 1e-4  # Strict, since every column is tried and one that fails is left out.
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _is_cut_of(levels: Floats, means: Floats) -> bool:
     sizes = np.unique(levels, return_counts=True)[1]
     runs = 1 + np.count_nonzero(np.diff(levels[np.argsort(means, kind="stable")]))
     luck = math.lgamma(len(sizes) + 1) + sum(math.lgamma(n + 1) for n in sizes) - math.lgamma(len(levels) + 1)
-    return runs == len(sizes) and luck < math.log(1e-4)
+    return runs == len(sizes) and luck < math.log(_BY_LUCK)
 
 
 def _measured(whole: Screen, response: Variable, variable: Variable, certain: bool) -> Measured:

@@ -21,7 +21,7 @@ from cohortlens.analytics.methods.trees import xgboost_tuning
 from cohortlens.analytics.methods.validation import folds
 from cohortlens.data.errors import NotEstimable
 
-FEWEST_GROUPS = 8
+FEWEST_GROUPS = 8  # Of the lines or drugs to hold out; fewer leave too few to train on.
 FOREST_TREES = 60
 _LEAKY = {"eta": 0.3, "max_depth": 6}
 _LEAKY_ROUNDS = 60

@@ -20,7 +20,7 @@ from cohortlens.data.cohort import filters
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
-FEWEST_SIMILAR = 30
+FEWEST_SIMILAR = 30  # A survival curve of fewer patients is too rough to show to one.
 MOST_CONDITIONS = 4
 # A number matches within this many percentiles, either way.
 _WINDOW = 0.2

@@ -10,6 +10,7 @@ from cohortlens.analytics.inputs.outcome import OutcomeDefinition
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model, Settings, out_of_fold
 from cohortlens.analytics.methods.learners.linear import LinearModel
+from cohortlens.analytics.methods.regression.logistic import LEAST_SLOPE
 from cohortlens.analytics.methods.survival import cox
 from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.target import Target
@@ -137,7 +138,7 @@ def _hazard(model: Model, x: Floats, inner: Floats, target: Target) -> Hazard:
     if model.scale != "log hazard":
         # The slope stays positive, so that a model that ranks patients backwards is never turned round.
         spread = float(scores.std()) or 1.0
-        slope = float(np.clip(cox.fit(sets, scores).coefficients[0], 0.05 / spread, 5 / spread))
+        slope = float(np.clip(cox.fit(sets, scores).coefficients[0], LEAST_SLOPE / spread, 5 / spread))
     centre = float(scores.mean())
     baseline = cox.baseline_hazard(sets, np.clip(slope * (scores - centre), -30, 30))
     return Hazard(baseline.time, baseline.cumulative_hazard, slope, centre, float(target.y.max()))

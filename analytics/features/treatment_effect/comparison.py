@@ -26,11 +26,12 @@ from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.meaning import names
 from cohortlens.data.variables import Variable
 
-FEWEST_PER_ARM = 20
-FEWEST_EVENTS = 15
+FEWEST_PER_ARM = 20  # Each of ten folds should hold out about two patients of each arm.
+FEWEST_EVENTS = 15  # With fewer, not even the average effect has a useful interval.
 _FEW_AT_HORIZON = 10
-_UNEQUAL_LOSSES = 0.05
+_UNEQUAL_LOSSES = 0.05  # A larger gap in the shares left out can undo randomization.
 _ABOUT_TREATMENT = re.compile(r"\b(act)?arm|\btrt|treat|\bdos(e|age)|regimen|\bdrug|\brx\b")
+_MOST_STRAYS = 0.15  # Of the smaller arm: treatment received follows the arm, but for some crossovers.
 
 
 @dataclass(frozen=True)
@@ -174,4 +175,4 @@ def _restates_arm(variable: Variable, values: Floats, treated: Bools) -> bool:
         index = np.searchsorted(np.nanquantile(values, np.arange(1, 20) / 20), values)
     counts, among_treated = np.bincount(index), np.bincount(index, treated)
     strays = np.minimum(among_treated, counts - among_treated).sum()
-    return bool(strays <= 0.15 * min(treated.sum(), (~treated).sum()))
+    return bool(strays <= _MOST_STRAYS * min(treated.sum(), (~treated).sum()))

@@ -21,6 +21,7 @@ _MOST_COLUMNS = 60
 _RANKED_IN_FIGURE = 12
 _UPSET_FACTORS = 3
 _LEADERS = 4
+_SAME_SPLIT = 0.8  # Two splits so correlated pick nearly the same patients, so one is shown.
 
 
 @dataclass(frozen=True)
@@ -184,4 +185,4 @@ def _within(values: Floats, groups: Ints) -> Floats:
 
 
 def _same(first: BinarySplit, second: BinarySplit) -> bool:
-    return abs(np.corrcoef(first.yes.members, second.yes.members)[0, 1]) > 0.8
+    return abs(np.corrcoef(first.yes.members, second.yes.members)[0, 1]) > _SAME_SPLIT

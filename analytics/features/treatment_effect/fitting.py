@@ -22,14 +22,13 @@ from cohortlens.analytics.methods.effects.propensity import (
 from cohortlens.analytics.methods.effects.split_model import split_effects
 from cohortlens.analytics.methods.effects.targeting import mean_interval
 from cohortlens.analytics.methods.effects.two_arms import TwoArms
-from cohortlens.analytics.methods.p_values import Z_95
+from cohortlens.analytics.methods.p_values import ALPHA, Z_95
 from cohortlens.analytics.methods.survival.kaplan_meier import Interval
 from cohortlens.data.errors import NotEstimable
 from cohortlens.data.variables import CLINICAL_BLOCKS
 
-SIGNIFICANT = 0.05
-MOST_WITHOUT_COUNTERPARTS = 0.3
-FEWEST_IN_SUBGROUP_ARM = 10
+MOST_WITHOUT_COUNTERPARTS = 0.3  # Past this share, the comparison no longer describes the cohort.
+FEWEST_IN_SUBGROUP_ARM = 10  # With fewer, a few weighted scores decide a subgroup's effect.
 _FEWEST_MISSING = 10
 
 
@@ -62,7 +61,7 @@ class Effects:
 
     @property
     def patients_differ(self) -> bool:
-        return self.fit.heterogeneity_p < SIGNIFICANT
+        return self.fit.heterogeneity_p < ALPHA
 
     def by_arm(self, members: Bools) -> tuple[int, int]:
         treated = int((members & self.comparison.treated).sum())

@@ -21,6 +21,7 @@ from cohortlens.analytics.inputs.arms import Arms
 from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.methods.effects import subgroup_effects
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets, among
 from cohortlens.data.cohort import filters
@@ -136,7 +137,7 @@ def scan_subgroups(context: Context, trial: ArmComparison, found: list[SubgroupF
         list(zip(rules, picked, strict=True)),
         trial.sides,
     )
-    verdict = "more than" if corrected.min() <= 0.05 else "no more than"
+    verdict = "more than" if corrected.min() <= ALPHA else "no more than"
     return Extra(
         f"Of {total} by one or two factors, the most unusual ({table['subgroup'][0]}) differs from the "
         f"overall effect {verdict} chance allows "

@@ -19,7 +19,7 @@ MOST_DEPTH = 3
 MOST_LEAVES = 6
 # A split stays only if it explains this share of the effects' variance.
 LEAST_GAIN = 0.025
-_SMALLEST_LEAF = 0.07
+_SMALLEST_LEAF = 0.07  # Of the patients. A smaller leaf is too few to check against outcomes.
 _FEWEST_IN_LEAF = 30
 _MOST_ROWS = 5000
 

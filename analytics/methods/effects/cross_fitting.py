@@ -54,7 +54,8 @@ def cross_fit(
     learner: EffectLearner | None = None,
     report: Callable[[float], None] = lambda _: None,
 ) -> CrossFit:
-    """`learner` replaces the doubly robust one for the effects; the scores are doubly robust either way.
+    """Each patient's effect, (n,), by `learner` or else the doubly robust one (Kennedy, 2023). The scores are
+    doubly robust either way.
 
     Only `comparable` patients are tested, since the others' scores are extrapolated.
     """

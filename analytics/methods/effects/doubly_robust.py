@@ -99,7 +99,8 @@ class DoublyRobust:
 
 
 def fit_doubly_robust(study: TwoArms, prognosis: Floats, censoring: Floats) -> DoublyRobust:
-    """`prognosis` and `censoring` are held-out log hazards or log-odds, which take no account of the arm."""
+    """The outcome under each arm, and doubly robust scores (Kennedy, 2023). `prognosis` and `censoring`,
+    (n,), are held-out log hazards or log-odds, which take no account of the arm."""
     x, target = study.measured, study.target
     ratio: Floats = np.zeros(len(study))
     for _ in range(2):

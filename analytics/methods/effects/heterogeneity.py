@@ -28,7 +28,7 @@ _LEAST_FAVOUR = 0.003
 
 
 def heterogeneity_p(study: TwoArms, scores: Floats) -> float:
-    """`scores` are doubly robust."""
+    """The p of equal effects from doubly robust `scores`, (n,), by sign flips (Hemerik and others, 2020)."""
     weight = study.precision
     residual = scores - np.average(scores, weights=weight)
     pull = weight * residual / (np.sqrt(np.mean(weight * residual**2)) or 1.0)

@@ -22,11 +22,11 @@ from cohortlens.analytics.methods.target import Target
 _MOST_COLUMNS = 400
 _SCREENED_COLUMNS = 100
 _MOST_ROWS = 10_000
-_FEWEST_EVENTS = 10
+_FEWEST_EVENTS = 10  # With fewer, a model would only add noise, so the score is flat.
 _TREES = 100
 # So many stacks are averaged, or as many as see this many rows together, since more patients steady a fit.
 _MOST_REPEATS, _ROWS_IN_ALL = 12, 20_000
-_CENSORING_P = 0.01
+_CENSORING_P = 0.01  # After Bonferroni's correction. It is strict, since needless weights add noise.
 # This share of the scores at each end is drawn in, so that one extreme value earns no extreme weight.
 _TAIL = 0.02
 _LARGEST_WEIGHT = 1.5
@@ -56,7 +56,7 @@ def fit_stack(
     with_forest: bool = True,
     report: Callable[[float], None] = lambda _: None,
 ) -> tuple[Stack, Floats]:
-    """The stack, and each training row's score from models that did not see it.
+    """Log hazards or log-odds from `x`, (n, p): the stack, and each row's score from models without it.
 
     It is the mean over several random divisions of the rows, so that the seed hardly matters.
     """

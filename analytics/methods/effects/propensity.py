@@ -80,7 +80,8 @@ class Propensity:
 def fit_propensity(
     x: Floats, treated: Bools, seed: int, randomised: bool = False, strata: Ints | None = None
 ) -> Propensity:
-    """Each of the `strata`, such as pooled trials, has its own share of treated patients."""
+    """The chance of treatment given `x`, (n, p) (Rosenbaum and Rubin, 1983). Each of the `strata`, such as
+    pooled trials, has its own share of treated patients."""
     share, strata = float(treated.mean()), np.zeros(len(x), np.int64) if strata is None else strata
     index = np.unique(strata, return_inverse=True)[1]
     usual = (np.bincount(index, treated) / np.bincount(index))[index]
@@ -110,7 +111,7 @@ def _separation(treated: Bools, usual: Floats, scores: Floats) -> float:
 
 
 def standardised_differences(x: Floats, treated: Bools, propensity: Floats) -> tuple[Floats, Floats]:
-    """Each column's difference of means over its pooled deviation: as observed, and after weighting."""
+    """Differences of the means of `x`, (n, p), over pooled deviations: as observed, and after weighting."""
     spread = np.sqrt((x[treated].var(axis=0, ddof=1) + x[~treated].var(axis=0, ddof=1)) / 2)
 
     def difference(weight: Floats) -> Floats:

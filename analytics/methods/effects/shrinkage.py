@@ -182,7 +182,8 @@ def strongest(x: Floats, residual: Floats, most: int, favour: Floats | None = No
 def fit_shrunken(
     x: Floats, weighted_y: Floats, weight: Floats, prior: Prior, favour: Floats | None = None
 ) -> Shrunken:
-    """Weights are precisions. The outcome comes multiplied by them, so that a weight may be zero.
+    """The posterior mean of an outcome given `x`, (n, p) (after Wang and others, 2020). Weights are
+    precisions. The outcome comes multiplied by them, so that a weight may be zero.
 
     `favour` is each column's share of the prior. The shares are equal by default.
     """

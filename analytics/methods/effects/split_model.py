@@ -18,7 +18,7 @@ _MOST_TREES, _ROWS_IN_ALL = 5000, 5_000_000
 
 
 def split_effects(study: TwoArms, training: Bools, seed: int, mortality: bool = False) -> Floats:
-    """Every patient's effect, from the trees that did not draw them.
+    """Every patient's effect, (n,), from the trees that did not draw them (Künzel and others, 2019).
 
     Mortality is the cumulative hazard summed over both arms' event times up to the horizon. It counts against
     a patient, so that a positive difference is a benefit on every scale.

@@ -12,9 +12,10 @@ from cohortlens.analytics.methods.survival import cox
 from cohortlens.analytics.methods.survival.cox_diagnostics import score_residuals
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets
 
-FEWEST_EVENTS = 20
-LARGEST_SHARE = 0.8
+FEWEST_EVENTS = 20  # With fewer, a subgroup's log hazard ratio is far from normal.
+LARGEST_SHARE = 0.8  # A larger subgroup only repeats the overall effect.
 _CELLS_PER_CHUNK = 2_000_000
+_THREE_KNOTS, _FOUR_KNOTS = 60, 300  # Events needed: each knot costs a coefficient in each arm.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def scan(
     random: np.random.Generator,
     progress: Callable[[float], None],
 ) -> Scan | None:
-    """A subgroup is the patients in both of a pair of rows of `levels`. None where none can be tested.
+    """The hazard ratio in each subgroup: the patients in both of a pair of rows of `levels`, (k, n). None
+    where none can be tested.
 
     Chance is simulated by dealing the patients' score residuals out afresh. That keeps the overall effect,
     and the subgroups' sizes and overlaps, and needs no refitting.
@@ -114,12 +116,18 @@ class Profile:
 
 
 def along(sets: RiskSets, treated: Bools, marker: Floats) -> Profile | None:
-    """A Cox model with a natural spline of the marker in each arm, and fewer knots for fewer events.
+    """The hazard ratio along `marker`, (n,), by a natural spline in each arm; fewer events, fewer knots.
 
     `sets` holds the patients whose marker is not NaN.
     """
     events, known = len(sets.event_row), marker[np.isfinite(marker)]
-    places = (0.05, 0.35, 0.65, 0.95) if events >= 300 else (0.1, 0.5, 0.9) if events >= 60 else (0, 1)
+    places = (
+        (0.05, 0.35, 0.65, 0.95)
+        if events >= _FOUR_KNOTS
+        else (0.1, 0.5, 0.9)
+        if events >= _THREE_KNOTS
+        else (0, 1)
+    )
     knots = np.unique(np.quantile(known, places))
     knots = knots if len(knots) > 1 else np.unique([known.min(), known.max()])
     if len(knots) < 2:

@@ -24,6 +24,7 @@ class Targeting:
 
 
 def mean_interval(scores: Floats) -> Interval:
+    """A group's average effect with its t interval, from its doubly robust `scores`, (n,)."""
     if len(scores) < 2:
         return Interval(np.nan, np.nan, np.nan)
     margin = stdtrit(len(scores) - 1, 0.975) * scores.std(ddof=1) / np.sqrt(len(scores))
@@ -44,7 +45,7 @@ def priority(effects: Floats, folds: Ints) -> Floats:
 
 
 def targeting(scores: Floats, places: Floats) -> Targeting:
-    """The targeting operator characteristic and its area, the RATE (Yadlowsky and others)."""
+    """The targeting curve and its area, the RATE (Yadlowsky and others, 2025), from arrays (n,)."""
     _, index, counts = np.unique(places, return_inverse=True, return_counts=True)
     size, centred = len(scores), scores - scores.mean()
     ranked = np.repeat(np.bincount(index, centred) / counts, counts)

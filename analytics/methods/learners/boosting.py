@@ -139,6 +139,7 @@ def _parameters(target: Target, settings: Settings, depth: int) -> dict[str, Any
 def boost(
     x: Floats, target: Target, settings: Settings, rounds: int, depth: int = 3, held_out: Floats | None = None
 ) -> BoostedTrees:
+    """So many rounds of XGBoost (Chen and Guestrin, 2016) on `x`, (n, p)."""
     run = _Run(x, target, np.full(len(x), True), _parameters(target, settings, depth))
     run.grow(rounds)
     booster = run.booster if run.columns is None else _widened(run.booster, run.columns, x.shape[1])
@@ -147,7 +148,7 @@ def boost(
 
 
 def fit_boosted(x: Floats, target: Target, settings: Settings, depth: int) -> Model:
-    """With the number of rounds that has the least three-fold loss."""
+    """Gradient boosting (Friedman, 2001) on `x`, (n, p), for the rounds with the least three-fold loss."""
     folds = balanced_folds(target, 3, settings.seed)
     x = np.ascontiguousarray(x)
     runs = [_Run(x, target, folds != fold, _parameters(target, settings, depth)) for fold in range(3)]

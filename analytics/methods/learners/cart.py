@@ -38,7 +38,7 @@ class Tree(Model):
 
 
 def fit_cart(x: Floats, target: Target, settings: Settings) -> Model:
-    """Grown by Gini impurity, or squared error for a number, and pruned by five-fold cost-complexity."""
+    """A tree on `x`, (n, p), pruned by five-fold cost-complexity (Breiman and others, 1984)."""
     grown = _grow(x, target, settings)
     costs = np.append(0, np.geomspace(1e-3, 1, 16)) * grown.impurity[0]
     held_out = np.empty((len(costs), len(x)))

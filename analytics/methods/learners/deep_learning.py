@@ -63,7 +63,8 @@ def _inputs(scaler: Scaler, columns: Ints, x: Floats) -> Floats:
 
 
 def fit_tabnet(x: Floats, target: Target, settings: Settings) -> TabNet:
-    """Among very many columns, each network reads those with the smallest univariate p in its own rows."""
+    """TabNet (Arik and Pfister, 2021) on `x`, (n, p). Among very many columns, each network reads those with
+    the smallest univariate p in its own rows."""
     folds, scaler = balanced_folds(target, _NETWORKS, settings.seed), Scaler.fit(x)
     ranked = (ascending(univariate_p(x[folds != k], target[folds != k])) for k in range(_NETWORKS))
     columns = np.array([np.sort(order[:_MOST_FOR_TABNET]) for order in ranked])
@@ -99,7 +100,7 @@ def _code(z: Floats, weights: tuple[Floats, ...]) -> Floats:
 
 
 def fit_autoencoded(x: Floats, target: Target, settings: Settings) -> Autoencoded:
-    """The code is learnt without outcomes, from the columns that vary most."""
+    """Ridge on a code of `x`, (n, p), learned from its most varying columns (Vincent and others, 2008)."""
     columns = np.sort(ascending(-x.var(axis=0))[:_MOST_FOR_AUTOENCODER])
     scaler = Scaler.fit(x[:, columns])
     z = scaler(x[:, columns])

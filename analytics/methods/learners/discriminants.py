@@ -11,7 +11,7 @@ from cohortlens.analytics.methods.learners.linear import LinearModel
 from cohortlens.analytics.methods.scaling import Scaler
 from cohortlens.analytics.methods.target import Target
 
-_EXPLAINED = 0.95
+_EXPLAINED = 0.95  # The share of variance kept. The rest would make the covariance near singular.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class NaiveBayes(Model):
 
 
 def fit_naive_bayes(x: Floats, target: Target, _: Settings) -> Model:
-    """Numbers are Gaussian within a class. Indicators are Bernoulli, with Laplace's smoothing."""
+    """Log-odds from `x`, (n, p). In a class, numbers are Gaussian and indicators smoothed Bernoulli."""
     scaler = Scaler.fit(x)
     z = scaler(x)
     # An indicator holds 0, 1 and at most one share that stands for missing.
@@ -51,7 +51,7 @@ def fit_naive_bayes(x: Floats, target: Target, _: Settings) -> Model:
 
 
 def fit_pca_lda(x: Floats, target: Target, _: Settings) -> Model:
-    """Keeps the components that hold 95% of the variance, and at most one for every five patients."""
+    """Linear discriminant log-odds from the leading components of `x`, (n, p): at most one per five rows."""
     scaler = Scaler.fit(x)
     z = scaler(x)
     singular, axes = np.linalg.svd(z, full_matrices=False)[1:]

@@ -35,7 +35,7 @@ class Ranker:
         return how_to_install(self.label, self.needs)
 
     def rank(self, x: Floats, target: Target, seed: int) -> Ints:
-        """The columns that it has a use for, best first."""
+        """The columns of `x`, (n, p), that it has a use for, best first."""
         importance = self.importance(x, target, seed)
         return ascending(-importance)[: np.count_nonzero(importance > 0)]
 

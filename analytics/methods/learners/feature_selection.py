@@ -37,6 +37,7 @@ class Selection:
 
 
 def select(x: Floats, target: Target, rules: Rules, seed: int) -> Selection:
+    """The columns of `x`, (n, p), that pass each of the steps in turn."""
     survivors: list[Ints] = [np.arange(x.shape[1])]
     path = None
     for step in rules.steps:
@@ -58,7 +59,7 @@ def select(x: Floats, target: Target, rules: Rules, seed: int) -> Selection:
 
 
 def univariate_p(x: Floats, target: Target) -> Floats:
-    """Wald tests of Cox models, or score tests of logistic or linear ones, one column at a time."""
+    """For each column of `x`, (n, p), a Cox model's Wald p, or a logistic or linear one's score test."""
     if target.task == "survival":
         found = cox.screen(risk_sets(target.y, target.event), x)
         return np.where(np.isnan(found.p), normal_p(found.score_z), found.p)

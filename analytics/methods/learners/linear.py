@@ -28,6 +28,7 @@ class LinearModel(Model):
 
 
 def fit_plain(x: Floats, target: Target, _: Settings) -> LinearModel:
+    """Cox (1972), logistic or linear regression on `x`, (n, p), without a penalty."""
     if x.shape[1] >= len(x):
         raise NotEstimable(
             f"A model without a penalty cannot fit {x.shape[1]:,} columns to {len(x):,} patients. "
@@ -44,7 +45,7 @@ def fit_plain(x: Floats, target: Target, _: Settings) -> LinearModel:
 def fit_penalised(
     x: Floats, target: Target, settings: Settings, mixing: float, rough: bool = False
 ) -> LinearModel:
-    """At the penalty with the least five-fold deviance."""
+    """The elastic net (Friedman and others, 2010) on `x`, (n, p), at its least five-fold deviance."""
     path = cross_validate(x, target, mixing, settings.seed, rough=rough)
     return LinearModel(
         path.coefficients[path.best].copy(),

@@ -36,6 +36,7 @@ def _forward(z: Floats, hidden: Floats, output: Floats) -> tuple[Floats, Floats]
 
 
 def fit_network(x: Floats, target: Target, settings: Settings) -> Model:
+    """Log-odds or a number from `x`, (n, p), through one layer of tanh units."""
     scaler = Scaler.fit(x)
     if target.task == "class":
         hidden, output = _train(scaler(x), target, settings)

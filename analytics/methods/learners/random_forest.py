@@ -81,7 +81,7 @@ def grow_forest(
     scale: ScoreScale = "value",
     run: Callable[[Any, Any], Iterable[Any]] = map,
 ) -> Forest:
-    """`x` is complete. `run` may be `in_threads`, which gives the same forest."""
+    """Trees on subsamples of the complete `x`, (n, p). `run` may be `in_threads`, for the same forest."""
     order = np.argsort(rule.time, kind="stable")
     columns = np.ascontiguousarray(x[order].T, float)
     codes, edges = bin_columns(columns, np.sort(columns))
@@ -114,11 +114,13 @@ def survival_shape(x: Floats) -> Shape:
 
 
 def fit_survival_forest(x: Floats, target: Target, settings: Settings) -> Forest:
+    """Each patient's mortality by a random survival forest on `x`, (n, p) (Ishwaran and others, 2008)."""
     rule = mortality_rule(target.y, target.event, np.sort(target.y[target.event]))
     return grow_forest(x, rule, survival_shape(x), settings.trees, settings.seed, "risk score")
 
 
 def fit_forest(x: Floats, target: Target, settings: Settings) -> Forest:
+    """A probability or a number by a random forest on `x`, (n, p) (Breiman, 2001)."""
     rule, width = mean_rule(target.y, target.weight), x.shape[1]
     if target.task == "class":
         shape = shape_for(x, math.sqrt(width), leaf=3)

@@ -44,13 +44,14 @@ class Contributions:
 
 
 def linear(coefficients: Floats, intercept: float, x: Floats, background: Floats) -> Contributions:
-    """Exact for a linear predictor, against the mean of the background rows."""
+    """Exact values, (n, p), for a linear predictor of `x`, (n, p), against the mean of `background`, (m,
+    p)."""
     centre = background.mean(axis=0)
     return Contributions(np.full(len(x), intercept + centre @ coefficients), (x - centre) * coefficients)
 
 
 def boosted(booster: Any, x: Any) -> Contributions:
-    """XGBoost's own TreeSHAP, on the margin: log odds, log hazard or the number itself."""
+    """XGBoost's TreeSHAP (Lundberg and others, 2020) of `x`, (n, p), on the scale of its margin."""
     import xgboost
 
     matrix = x if isinstance(x, xgboost.DMatrix) else xgboost.DMatrix(x, nthread=1)

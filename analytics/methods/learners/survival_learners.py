@@ -44,7 +44,7 @@ def strongest(sets: RiskSets, x: Floats, count: int) -> Ints:
 
 
 def fit_stepwise(x: Floats, target: Target, _: Settings, direction: Direction) -> LinearModel:
-    """Among the strongest columns, of which there may be one for every three events."""
+    """Stepwise Cox regression on the strongest columns of `x`, (n, p): at most one for every three events."""
     sets, scaler = risk_sets(target.y, target.event), Scaler.fit(x)
     offered = strongest(sets, x, int(np.clip(target.event.sum() // _EVENTS_PER_COLUMN, 1, _MOST_STEPWISE)))
     z, beta = scaler(x), np.zeros(x.shape[1])
@@ -54,6 +54,8 @@ def fit_stepwise(x: Floats, target: Target, _: Settings, direction: Direction) -
 
 
 def fit_cox_boost(x: Floats, target: Target, settings: Settings) -> LinearModel:
+    """Log hazards from `x`, (n, p), by CoxBoost (Binder and Schumacher, 2008)."""
+
     def path(sets: RiskSets, z: Floats) -> Iterator[Floats]:
         booster = Booster(sets, z)
         return (booster.grow(_BOOSTING_STEPS) for _ in range(_MOST_BOOSTING_STEPS // _BOOSTING_STEPS))
@@ -62,6 +64,8 @@ def fit_cox_boost(x: Floats, target: Target, settings: Settings) -> LinearModel:
 
 
 def fit_partial_least_squares(x: Floats, target: Target, settings: Settings) -> LinearModel:
+    """Log hazards from `x`, (n, p), by partial least squares (Bastien and others, 2005)."""
+
     def path(sets: RiskSets, z: Floats) -> Iterator[Floats]:
         return islice(partial_least_squares(sets, z), min(_MOST_COMPONENTS, z.shape[1]))
 
@@ -69,12 +73,14 @@ def fit_partial_least_squares(x: Floats, target: Target, settings: Settings) -> 
 
 
 def fit_supervised_components(x: Floats, target: Target, settings: Settings) -> LinearModel:
+    """Log hazards from `x`, (n, p), by supervised principal components (Bair and Tibshirani, 2004)."""
     most = min(x.shape[1], _MOST_IN_COMPONENT)
     sizes = np.unique(np.geomspace(min(2, most), most, 10).round().astype(int)).tolist()
     return _tuned(partial(supervised_components, sizes=sizes), x, target, settings, patience=len(sizes))
 
 
 def fit_ranking_svm(x: Floats, target: Target, settings: Settings) -> LinearModel:
+    """A risk score from `x`, (n, p), by a survival SVM (Pölsterl and others, 2015)."""
     path = partial(ranking_path, penalties=_SVM_PENALTIES)
     return _tuned(path, x, target, settings, patience=2, scale="risk score")
 

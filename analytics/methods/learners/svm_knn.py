@@ -78,6 +78,7 @@ def solve_ls_svm(
 
 
 def fit_ls_svm(x: Floats, target: Target, settings: Settings) -> Model:
+    """Log-odds or a number from `x`, (n, p), by a least-squares SVM (Suykens and Vandewalle, 1999)."""
     _refuse_many(x)
     scaler = Scaler.fit(x)
     z, y = scaler(x), 2 * target.y - 1 if target.task == "class" else target.y
@@ -89,6 +90,7 @@ def fit_ls_svm(x: Floats, target: Target, settings: Settings) -> Model:
 
 
 def fit_svm(x: Floats, target: Target, settings: Settings) -> Model:
+    """Log-odds or a number from `x`, (n, p), by a radial SVM (Cortes and Vapnik, 1995)."""
     _refuse_many(x)
     held_out = out_of_fold(_support_vectors, x, target, settings)
     return _calibrated(_support_vectors(x, target, settings), held_out, target)
@@ -120,6 +122,7 @@ def _calibrated(model: KernelModel, held_out: Floats, target: Target) -> KernelM
 
 
 def fit_neighbours(x: Floats, target: Target, settings: Settings) -> Model:
+    """The mean outcome of the nearest rows of `x`, (n, p), once standardized."""
     scaler, k = Scaler.fit(x), min(settings.neighbors, len(x))
     return Neighbours(
         scaler,

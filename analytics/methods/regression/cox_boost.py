@@ -14,7 +14,7 @@ _KEPT = 0.9
 
 
 class Booster:
-    """The coefficients of standardised columns, as they grow."""
+    """CoxBoost's coefficients (Binder and Schumacher, 2008) of the standardized `z`, (n, p), as they grow."""
 
     def __init__(self, sets: RiskSets, z: Floats) -> None:
         self.sets, self.columns = sets, by_row(sets, z)

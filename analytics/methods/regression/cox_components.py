@@ -34,7 +34,7 @@ def _score_tests(sets: RiskSets, columns: Floats) -> Floats:
 
 
 def partial_least_squares(sets: RiskSets, z: Floats) -> Iterator[Floats]:
-    """The columns' coefficients with one component, then two, and so on (Bastien and others, 2005).
+    """Coefficients (p,) of `z`, (n, p), with one component, then two, and so on (Bastien and others, 2005).
 
     A component weights what the earlier ones left of each column by its Cox coefficient beside them.
     """
@@ -62,8 +62,8 @@ def partial_least_squares(sets: RiskSets, z: Floats) -> Iterator[Floats]:
 
 
 def supervised_components(sets: RiskSets, z: Floats, sizes: Sequence[int]) -> Iterator[Floats]:
-    """For each size, the coefficients of a Cox model on the first principal component of that many columns,
-    those with the largest score statistics (Bair and Tibshirani, 2004)."""
+    """For each size, the coefficients (p,) of a Cox model on the first principal component of that many
+    columns of `z`, (n, p), those with the largest score statistics (Bair and Tibshirani, 2004)."""
     from scipy.linalg import eigh
 
     ranked = by_strength(sets, z)[: max(sizes)]

@@ -70,7 +70,8 @@ def fit_path(
     lambdas: Floats | None = None,
     tolerance: float = TOLERANCE,
 ) -> PenaltyPath:
-    """`mixing` is 1 for the LASSO and 0 for ridge. The path ends early where the fit would diverge."""
+    """Coefficients of `x`, (n, p), at each penalty (Friedman and others, 2010). `mixing` is 1 for the LASSO
+    and 0 for ridge. The path ends early where the fit would diverge."""
     design = _Design(x, target, mixing, tolerance)
     walk = _Walk(design, np.full(len(x), True))
     penalties = walk.grid() if lambdas is None else np.asarray(lambdas, float) / design.y_spread
@@ -90,7 +91,7 @@ def cross_validate(
     folds: Ints | None = None,
     rough: bool = False,
 ) -> ValidatedPath:
-    """The path with its held-out deviance, over five folds by default. All folds go down it together.
+    """`fit_path` with its held-out deviance, over `folds`, (n,), or five. All folds go down it together.
 
     A `rough` path predicts as well in half the time, but its coefficients are not glmnet's to the digit.
     """

@@ -11,6 +11,7 @@ from cohortlens.analytics.methods.target import Target
 
 # On standardised columns, this settles collinear and separated fits and leaves all others as they are.
 _STEADYING = 1e-6
+LEAST_SLOPE = 0.05  # Per standard deviation of a score: all but flat, yet it keeps the score's order.
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Regression:
 
 
 def regress(x: Floats, target: Target) -> Regression:
-    """Logistic regression for a class and least squares for a number, by Newton's method."""
+    """Logistic regression for a class, and least squares for a number, on `x`, (n, p), by Newton's method."""
     scaler = Scaler.fit(x)
     z = np.column_stack([np.ones(len(x)), scaler(x)])
     beta = np.zeros(z.shape[1])
@@ -49,14 +50,14 @@ def regress(x: Floats, target: Target) -> Regression:
 
 
 def platt_scaling(scores: Floats, target: Target) -> tuple[float, float]:
-    """The intercept and slope that turn scores into log-odds (Platt 1999).
+    """The intercept and slope that turn `scores`, (n,), into log-odds (Platt, 1999).
 
     The slope stays positive, so a score that ranks patients backwards is never turned round.
     """
     positives, negatives = target.event.sum(), (~target.event).sum()
     softened = np.where(target.event, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     fit = regress(scores[:, None], Target("class", softened, target.event, target.weight))
-    least = 0.05 / (float(scores.std()) or 1)
+    least = LEAST_SLOPE / (float(scores.std()) or 1)
     if fit.coefficients[0] >= least:
         return fit.intercept, float(fit.coefficients[0])
     return float(np.log(target.mean / (1 - target.mean)) - least * scores.mean()), least

@@ -6,7 +6,8 @@ from cohortlens.analytics.methods.arrays import Floats
 
 
 def natural_basis(x: Floats, knots: Floats) -> Floats:
-    """Values by columns, with no intercept: one column fewer than the knots, which are distinct and rise."""
+    """The basis (n, knots − 1) of `x`, (n,), with no intercept (Hastie, 1992). Knots are distinct and
+    rise."""
     span = knots[-1] - knots[0]
     scaled, places = (x - knots[0]) / span, (knots - knots[0]) / span
     past = np.maximum(scaled - places[:, None], 0)

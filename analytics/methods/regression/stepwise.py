@@ -31,7 +31,8 @@ class _State(NamedTuple):
 
 
 def stepwise(sets: RiskSets, z: Floats, direction: Direction) -> Ints:
-    """The columns kept. Forward starts from none, and the others from all. `z` is standardised."""
+    """The columns of the standardized `z`, (n, p), that AIC keeps (Venables and Ripley, 2002). Forward starts
+    from none, and the others from all."""
     columns = cox.by_row(sets, z)
     # Renumbering the patients as rows lets the likelihood take linear predictors in the columns' order.
     sets = sets._replace(patient=np.arange(len(sets.patient)))

@@ -17,7 +17,7 @@ from cohortlens.analytics.methods.survival.risk_sets import RiskSets
 def ranking_path(
     sets: RiskSets, z: Floats, penalties: Iterable[float], tolerance: float = 1e-6
 ) -> Iterator[Floats]:
-    """The coefficients at each penalty, each fit starting from the one before."""
+    """Coefficients (p,) of `z`, (n, p), at each penalty in turn (Pölsterl and others, 2015)."""
     from scipy.optimize import minimize
 
     columns, beta = cox.by_row(sets, z), np.zeros(z.shape[1])

@@ -42,7 +42,7 @@ def spreads_of_others(residuals: Floats, group: Ints) -> Floats:
 
 
 def effects(centred: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> tuple[Floats, Floats]:
-    """Least-squares row and column effects, by backfitting. The row effects average 0."""
+    """Least-squares row and column effects, by backfitting, from arrays (cells,). Row effects average 0."""
     by_row: Floats = np.zeros(shape[0])
     for _ in range(50):
         by_column = group_means(centred - by_row[row], column, shape[1])
@@ -55,7 +55,7 @@ def effects(centred: Floats, row: Ints, column: Ints, shape: tuple[int, int]) ->
 def soft_impute(
     residuals: Floats, row: Ints, column: Ints, shape: tuple[int, int], penalties: tuple[float, ...]
 ) -> list[LowRank]:
-    """Nuclear-norm completion (Mazumder, Hastie and Tibshirani, 2010), for each of some falling penalties.
+    """Low-rank completion from arrays (cells,), at falling penalties (Mazumder, Hastie and Tibshirani, 2010).
 
     A penalty of 1 is the largest singular value that noise of the residuals' size would have. Each
     iteration takes one power step in place of a full decomposition.
@@ -77,7 +77,8 @@ def soft_impute(
 
 
 def shuffled_p(x: Floats, residuals: Floats, row: Ints, column: Ints, columns: int) -> Floats:
-    """Two p-values for each feature of the rows: for its strongest link with a column, and with row means.
+    """For `x`, (rows, p), p-values (2, p): of each feature's strongest link with a column, and with row
+    means.
 
     The columns are correlated, so the null comes from shuffling the rows, and is pooled over features.
     """

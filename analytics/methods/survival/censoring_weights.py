@@ -6,7 +6,8 @@ from cohortlens.analytics.methods.arrays import Bools, Floats
 
 
 def uncensored_until(time: Floats, event: Bools, at: Floats | float, just_before: bool = False) -> Floats:
-    """The Kaplan–Meier chance of staying uncensored through `at`. At a tie, events come before censorings."""
+    """The Kaplan–Meier chance of staying uncensored through `at`, in its shape. `time` and `event` are (n,).
+    At a tie, events come before censorings."""
     moments, index, leaving = np.unique(time, return_inverse=True, return_counts=True)
     censored = np.bincount(index, ~event, len(moments))
     could_be_censored = len(time) - np.cumsum(leaving) + censored
@@ -15,7 +16,7 @@ def uncensored_until(time: Floats, event: Bools, at: Floats | float, just_before
 
 
 def horizon_weights(time: Floats, event: Bools, horizon: float) -> Floats:
-    """Inverse probability of censoring weights: 0 for a patient censored before the horizon, mean 1 overall.
+    """Inverse probability of censoring weights (Graf and others, 1999), (n,): 0 if censored before, mean 1.
 
     A patient censored exactly at the horizon is known to have been free of the event until then.
     """

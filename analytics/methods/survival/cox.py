@@ -25,8 +25,10 @@ _MAX_STEPS = 60
 # Newton's method stops once its step, squared, is this small in units of the standard error.
 _FIT_TOLERANCE = 1e-11
 _SCREEN_TOLERANCE = 1e-6
-_MOST_VARIANCE = 1e6
+_MOST_VARIANCE = 1e6  # A log hazard ratio with a standard error past 1,000 says nothing.
 _CELLS_PER_CHUNK = 250_000
+# A finite estimate's last step gains next to no likelihood and moves no hazard by 5%.
+_FLAT, _STILL = 1e-4, 0.05
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Baseline(NamedTuple):
 
 
 def fit(sets: RiskSets, x: Floats | Bools) -> Fit:
-    """Maximise the likelihood. `x` has no missing value among the patients of `sets`; it may be a vector."""
+    """Log hazard ratios (Cox, 1972) of `x`, (n, p) or (n,), which is complete for the patients of `sets`."""
     columns = by_row(sets, x)
     beta, covariance, estimable, _ = newton(sets, columns, np.zeros(len(columns)), _FIT_TOLERANCE)
     # A term that varies only within a level without events has a finite estimate, but no information.
@@ -123,7 +125,7 @@ def screen(
     adjusters: Floats | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> ColumnFits:
-    """Fit each column of `x` (NaN where missing) beside the complete `adjusters`, on all cores.
+    """A Cox (1972) model for each column of `x`, (n, p) with NaN, beside the complete `adjusters`, (n, k).
 
     Column-major `x`, as `Cohort.matrix` gives it, is not copied.
     """
@@ -146,12 +148,13 @@ def screen(
 
 
 def baseline_hazard(sets: RiskSets, eta: Floats) -> Baseline:
-    """For a model without strata."""
+    """Breslow's (1974) cumulative hazard of a model without strata, given its linear predictor, (n,)."""
     return stratum_hazards(sets, eta)[0]
 
 
 def stratum_hazards(sets: RiskSets, eta: Floats) -> list[Baseline]:
-    """Breslow's estimates, with Efron's rule for ties where the fit has it, as in R's `survfit`."""
+    """Breslow's (1974) hazard in each stratum from `eta`, (n,), with the fit's rule for ties, as
+    `survfit`."""
     jumps = sets.event_weight / sums_at_events(sets, sets.weight, np.exp(eta[sets.patient], dtype=float))
     baselines = []
     for first, end in itertools.pairwise(np.searchsorted(sets.event_row, sets.bounds)):
@@ -170,6 +173,8 @@ def by_row(sets: RiskSets, x: Floats | Bools) -> Floats:
 
 @kernel
 def log_likelihood(sets: RiskSets, eta: Floats) -> float:
+    """The partial log-likelihood of the linear predictor `eta`, (n,), with the ties of `sets` (Efron,
+    1977)."""
     return _log_likelihood_of_rows(sets, _gather(sets, eta))
 
 
@@ -276,7 +281,7 @@ def newton(
     # If it never stopped, as when a number ranks the events perfectly, no coefficient has settled.
     for j in range(size):
         least, most = _extremes(columns[j])
-        active[j] = active[j] and unclimbed < 1e-4 and abs(full_step[j]) * (most - least) < 0.05
+        active[j] = active[j] and unclimbed < _FLAT and abs(full_step[j]) * (most - least) < _STILL
     return beta, covariance, active, score_z
 
 

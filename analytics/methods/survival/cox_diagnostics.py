@@ -34,7 +34,8 @@ class Proportionality:
 
 
 def proportionality(sets: RiskSets, x: Floats, fit: cox.Fit, overall: Curve) -> Proportionality:
-    """`overall` is the Kaplan–Meier curve of the same patients, which sets the scale of time."""
+    """Grambsch and Therneau's (1994) test of proportional hazards for `x`, (n, p). `overall` is the
+    Kaplan–Meier curve of the same patients, which sets the scale of time."""
     columns = cox.by_row(sets, x)
     risk, inverse = cox.risks(sets, fit.coefficients @ columns)
     time = sets.time[sets.event_row]
@@ -53,7 +54,7 @@ def proportionality(sets: RiskSets, x: Floats, fit: cox.Fit, overall: Curve) -> 
 
 
 def score_residuals(sets: RiskSets, x: Floats | Bools, fit: cox.Fit) -> Floats:
-    """Each patient's weighted share of the score, as columns by patients."""
+    """Each patient's weighted share of the score, (p, n), from `x`, (n, p) (Therneau and Grambsch, 2000)."""
     columns = cox.by_row(sets, x)
     risk, inverse = cox.risks(sets, fit.coefficients @ columns)
     jump = sets.event_weight * inverse

@@ -37,7 +37,7 @@ class Incidence:
 
 
 def aalen_johansen(time: Floats, cause: Ints, wanted: int) -> Incidence:
-    """With Aalen's variance."""
+    """The cumulative incidence of cause `wanted`, with Aalen's (1978) variance. Both arrays are (n,)."""
     free = kaplan_meier.fit(time, cause > 0)
     own = _counted(free.time, time[cause == wanted])
     share = _before(free.survival, 1) / free.at_risk
@@ -53,7 +53,7 @@ def aalen_johansen(time: Floats, cause: Ints, wanted: int) -> Incidence:
 
 
 def gray_test(time: Floats, cause: Ints, codes: Ints, wanted: int, strata: Ints | None = None) -> ChiSquare:
-    """That the groups coded 0, 1, … share one cumulative incidence of a cause (Gray, 1988)."""
+    """Gray's (1988) test that the groups coded 0, 1, … share one incidence of a cause. Arrays are (n,)."""
     size = int(codes.max()) + 1
     parts = [_gray_score(time[rows], cause[rows], codes[rows], wanted, size) for rows in stratum_rows(strata)]
     score, covariance = (np.sum(own, axis=0) for own in zip(*parts, strict=True))

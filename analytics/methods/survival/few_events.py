@@ -43,7 +43,7 @@ def is_doubtful(p: float, sizes: Ints, events: float) -> bool:
 
 
 def recheck(sets: RiskSets, codes: Ints, seed: int, adjusters: Floats | None = None) -> Recheck:
-    """Of the groups coded 0, 1, … A patient coded −1 stays in the model, but in neither side of the test.
+    """The p of the groups in `codes`, (n,), beside `adjusters`, (n, k). Code −1 is modeled but not tested.
 
     Permuting holds in the smallest samples but assumes like follow-up, and the likelihood ratio does the
     reverse, so the larger p counts.

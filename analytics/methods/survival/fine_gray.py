@@ -9,7 +9,8 @@ from cohortlens.analytics.methods.survival.cox import Fit
 
 
 def fit(time: Floats, cause: Ints, wanted: int, x: Floats) -> Fit:
-    """`cause` is 0 for censoring. The sandwich variance allows for estimating the censoring weights."""
+    """Log subdistribution hazard ratios of `x`, (n, p) (Fine and Gray, 1999). `cause`, (n,), is 0 for
+    censoring. The sandwich variance allows for estimating the censoring weights."""
     order = np.argsort(time, kind="stable")
     columns, unscale = standardised(x.T[:, order].T)
     if not len(columns) or wanted not in cause:

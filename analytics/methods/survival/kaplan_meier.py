@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.p_values import Z_95
 
-_TOLERANCE = 1.5e-8
+_TOLERANCE = 1.5e-8  # Rounding must not decide whether a curve rests at exactly one half.
 ENOUGH_AT_RISK = 10
 
 
@@ -78,7 +78,7 @@ class Curve:
         return Interval(*(self.halfway(values) for values in (self.survival, *self.band)))
 
     def restricted_mean(self, horizon: float) -> tuple[float, float]:
-        """The area under the curve up to `horizon`, and its standard error; NaN beyond follow-up."""
+        """The area up to `horizon` (Royston and Parmar, 2013) and its standard error; NaN past follow-up."""
         if not self.since <= horizon <= self.known_until:
             return np.nan, np.nan
         steps = np.searchsorted(self.time, horizon, side="right")
@@ -113,7 +113,7 @@ class Curve:
 
 
 def fit(time: Floats, event: Bools, entry: Floats | None = None, since: float | None = None) -> Curve:
-    """The curve of one or more patients, each at risk over (entry, time], from `since` or its own start.
+    """Kaplan and Meier's (1958) curve from arrays (n,), each patient at risk over (entry, time].
 
     For censoring weights, use `fit(time, ~event).before(t)`.
     """
@@ -151,7 +151,7 @@ def _counts(times: Floats, since: float) -> Bools:
 
 
 def by_group(time: Floats, event: Bools, codes: Ints, entry: Floats | None = None) -> list[Curve]:
-    """A curve for each of the codes 0, 1, …, all of which must have patients. They start together."""
+    """A curve for each of the `codes` 0, 1, …, (n,), all of which must have patients. They start together."""
     members = (np.flatnonzero(codes == code) for code in range(codes.max() + 1))
     groups = [(time[rows], event[rows], None if entry is None else entry[rows]) for rows in members]
     since = max(start(*group) for group in groups)
@@ -159,5 +159,5 @@ def by_group(time: Floats, event: Bools, codes: Ints, entry: Floats | None = Non
 
 
 def median_follow_up(time: Floats, event: Bools, entry: Floats | None = None) -> float:
-    """The reverse Kaplan–Meier median (Schemper and Smith, 1996)."""
+    """The reverse Kaplan–Meier median (Schemper and Smith, 1996). Arrays are (n,)."""
     return fit(time, ~event, entry).halfway()

@@ -61,7 +61,7 @@ def log_rank(
     entry: Floats | None = None,
     weighting: Weighting = "log-rank",
 ) -> RankTest:
-    """Compare the groups coded 0, 1, …, as R's `survdiff` does. `log_rank(…).overall.p` is the p-value."""
+    """Mantel's (1966) test that the groups coded 0, 1, … share one hazard, as `survdiff`. Arrays are (n,)."""
     size = int(codes.max()) + 1
     observed, expected, covariance = np.zeros(size), np.zeros(size), np.zeros((size, size))
     for rows in stratum_rows(strata):

@@ -38,7 +38,8 @@ class Search:
 def search(
     marker: Floats, time_rank: Ints, event: Bools, smallest: float, strata: Ints | None = None
 ) -> Search | None:
-    """`marker` is sorted, and `time_rank` numbers the times from 0. None where no cut can be tested.
+    """The log-rank statistic at each cut of the sorted `marker` (Hothorn and Lausen, 2003), or None if no cut
+    can be tested. Arrays are (n,), and `time_rank` numbers the times from 0.
 
     Each group holds at least the share `smallest` of the patients, rounded down. With `strata`, each
     patient's score sets them against their own stratum.
@@ -55,7 +56,8 @@ def search(
 
 
 def lausen_schumacher_p(statistic: float, smallest: float) -> float:
-    """The large-sample approximation of 1992, which holds in the tail and is cautious for few cuts."""
+    """Lausen and Schumacher's (1992) p for the best cut. It holds in the tail, and is cautious for few
+    cuts."""
     if statistic <= 1:
         return 1.0
     density = math.exp(-(statistic**2) / 2) / math.sqrt(2 * math.pi)

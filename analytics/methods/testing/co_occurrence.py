@@ -44,7 +44,8 @@ class GenePairs:
 
 
 def given_burden(altered: Bools, profiled: Bools, burden: Ints, study: Ints) -> GenePairs:
-    """Genes by tumors. `burden` counts each tumor's altered genes, these among them."""
+    """Tests each pair of genes within strata of burden. `altered` and `profiled` are (genes, n). `burden`,
+    (n,), counts each tumor's altered genes, these among them."""
     states = (np.array([~altered, altered]) & profiled).astype(np.float32)
     first, second = np.triu_indices(len(altered), 1)
     levels = _stratum(int(burden.max())) + 1

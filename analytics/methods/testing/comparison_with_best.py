@@ -8,7 +8,7 @@ _DRAWS = 1000
 
 
 def could_be_best(values: Floats, influence: Floats, seed: int, level: float = 0.95) -> Bools:
-    """A set that holds the truly best with this probability. `influence` is scores by patients.
+    """Which of k scores could be the best at this level (Hsu, 1984), from `influence`, (k, n).
 
     A score is out if another beats it by more paired standard errors than chance would give the luckiest.
     """

@@ -12,7 +12,8 @@ from cohortlens.analytics.methods.p_values import SMALLEST_P, chi_square_p
 # Sampling stops at this many draws as extreme as the data (Besag and Clifford, 1991), or at the most draws.
 ENOUGH_HITS = 200
 MOST_DRAWS = 19_999
-_MOST_TABLES = 300_000
+_MOST_TABLES = 300_000  # Past this, listing every table is slow, and Fisher's p is sampled.
+_THIN, _MOST_THIN = 5, 0.2  # Cochran's rule: chi-square fails if over a fifth of cells expect under 5.
 
 
 @kernel
@@ -27,7 +28,7 @@ def cross_tables(columns: Floats, picks: Ints, levels: int, codes: Ints, groups:
 
 
 def chi_square(tables: Ints) -> tuple[Floats, Floats, Bools]:
-    """Each table's p without continuity correction, its Cramér's V, and whether it breaks Cochran's rule.
+    """Pearson's (1900) uncorrected p, Cramér's V and whether Cochran's rule fails, for `tables`, (k, r, c).
 
     Empty rows and columns do not count. p is NaN where fewer than two rows or columns remain.
     """
@@ -38,25 +39,27 @@ def chi_square(tables: Ints) -> tuple[Floats, Floats, Bools]:
         expected[expected == 0] = np.nan
         statistic = np.nansum((tables - expected) ** 2 / expected, axis=(1, 2))
         strength = np.sqrt(statistic / n / (np.minimum(height, width) - 1))
-    sparse = (expected < 1).any(axis=(1, 2)) | ((expected < 5).sum(axis=(1, 2)) > 0.2 * height * width)
+    sparse = (expected < 1).any(axis=(1, 2)) | (
+        (expected < _THIN).sum(axis=(1, 2)) > _MOST_THIN * height * width
+    )
     return chi_square_p(statistic, np.maximum(height - 1, 0) * (width - 1)), strength, sparse
 
 
 def fisher(tables: Ints, seed: int = 0) -> tuple[Floats, Bools]:
-    """Two-sided p as in R's `fisher.test`, and whether it had to be sampled."""
+    """Fisher's (1935) two-sided p for `tables`, (k, r, c), as `fisher.test`, and whether it was sampled."""
     log_factorial = special.gammaln(np.arange(tables.sum(axis=(1, 2)).max(initial=0) + 1) + 1.0)
     p, sampled = _fisher(np.ascontiguousarray(tables), log_factorial, seed)
     return np.clip(p, SMALLEST_P, 1), sampled
 
 
 def odds_ratio(tables: Ints) -> Floats:
-    """Of 2 × 2 tables: zero or infinite where a cell is empty, and NaN where a row or column is."""
+    """Of `tables`, (k, 2, 2): zero or infinite where a cell is empty, and NaN where a row or column is."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return tables[:, 0, 0] * tables[:, 1, 1] / (tables[:, 0, 1] * tables[:, 1, 0])
 
 
 def standardised_difference(first: Ints, second: Ints) -> float:
-    """Between two groups' counts of the same levels (Yang and Dalton, 2012). Infinite if they share none."""
+    """Between two groups' counts, each (levels,) (Yang and Dalton, 2012). Infinite if they share no level."""
     if not (first.any() and second.any()):
         return math.nan
     if not (first * second).any():
@@ -67,7 +70,7 @@ def standardised_difference(first: Ints, second: Ints) -> float:
 
 
 def exact_interval(successes: Ints, trials: Ints) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's 95% limits of a proportion, as in R's `binom.test`."""
+    """Clopper and Pearson's (1934) 95% limits of each proportion, in the counts' shape, as `binom.test`."""
     low = special.betaincinv(successes, trials - successes + 1, 0.025)
     high = special.betaincinv(successes + 1, trials - successes, 0.975)
     return np.where(successes == 0, 0.0, low), np.where(successes == trials, 1.0, high)

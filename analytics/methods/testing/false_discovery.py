@@ -4,11 +4,11 @@ import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
 
-Q_LIMIT = 0.05
+Q_LIMIT = 0.05  # The conventional false discovery rate: one in twenty of the reported findings.
 
 
 def q_values(p: Floats) -> Floats:
-    """As R's `p.adjust(p, "BH")`, in the shape of `p`. NaN stays NaN and does not count as a test."""
+    """Benjamini and Hochberg's (1995) q, in the shape of `p`. NaN stays NaN and does not count as a test."""
     flat = np.asarray(p, float).ravel()
     tested = np.flatnonzero(~np.isnan(flat))
     largest_first = tested[np.argsort(-flat[tested], kind="stable")]

@@ -7,7 +7,7 @@ from scipy.special import stdtr
 
 from cohortlens.analytics.methods.arrays import Floats, Ints
 
-FEWEST_IN_GROUP = 3
+FEWEST_IN_GROUP = 3  # With fewer, one outlying line would make a finding.
 
 
 class Tests(NamedTuple):
@@ -21,7 +21,7 @@ class Tests(NamedTuple):
 
 
 def feature_anova(features: Floats, responses: Floats, strata: Ints, binary: bool = True) -> Tests:
-    """Both matrices have a row for each unit, and NaN where unknown. Each test uses the rows that it can."""
+    """The slope and t test of `responses`, (n, r), on `features`, (n, p), each pair on its known rows."""
     has_x, has_y = (~np.isnan(features)).astype(float), (~np.isnan(responses)).astype(float)
     x, y = np.nan_to_num(features), np.nan_to_num(responses)
     y = (y - y.sum(axis=0) / np.maximum(has_y.sum(axis=0), 1)) * has_y

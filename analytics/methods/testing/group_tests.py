@@ -14,6 +14,7 @@ from cohortlens.analytics.methods.testing.contingency import ENOUGH_HITS, MOST_D
 # In a permutation, a group's sum is drawn from its normal limit once its size is this many times the
 # scores' kurtosis: about 40 patients for normal scores, and 12 expected events where events are rare.
 _SIZE_PER_KURTOSIS = 12
+NORMAL_FROM = 30  # The usual size from which a mean is taken to be normal.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Moments:
     def outliers_could_decide(self) -> Bools:
         """Whether a group is so small, and the tails so heavy, that its mean is far from normal."""
         smallest = np.where(self.n > 0, self.n, np.inf).min(axis=1)
-        return (smallest < 30) & (self.kurtosis > 0.5 * smallest)
+        return (smallest < NORMAL_FROM) & (self.kurtosis > 0.5 * smallest)
 
     def standardised_difference(self, first: int, second: int) -> Floats:
         """Of two groups' means, over the root of their mean variance."""
@@ -63,11 +64,11 @@ class Moments:
         return explained_p(self.explained, self.groups - 1, self.total - self.groups)
 
     def kruskal_wallis(self) -> Floats:
-        """Of moments of ranks."""
+        """Kruskal and Wallis's (1952) p for each variable, where these are moments of ranks."""
         return chi_square_p((self.total - 1) * self.explained, self.groups - 1)
 
     def welch(self) -> Floats:
-        """As R's `oneway.test`; NaN where a group has one patient or no spread."""
+        """Welch's (1951) p, as R's `oneway.test`; NaN where a group has one patient or no spread."""
         k, present = self.groups, self.n > 0
         with np.errstate(divide="ignore", invalid="ignore"):
             weight = np.where(present, self.n / self.variance, 0)
@@ -79,7 +80,7 @@ class Moments:
 
 
 def moments(columns: Floats, picks: Ints, codes: Ints, groups: int) -> Moments:
-    """Of the picked rows of `columns`. NaN and a code of −1 are missing."""
+    """Of the picked rows of `columns`, (p, n), by `codes`, (n,). NaN and a code of −1 are missing."""
     sums, overall = _sums(columns, picks, codes, groups)
     n, total, squares = sums.transpose(2, 0, 1)
     mean = total / np.maximum(n, 1)
@@ -117,7 +118,8 @@ def ranks(values: Floats) -> Floats:
 
 
 def permutation_p(scores: Floats, codes: Ints, seed: int = 0) -> float:
-    """How often shuffled groups differ in mean score as much as these. Neither has missing values."""
+    """How often shuffled groups differ this much in mean (Besag and Clifford, 1991). Both are (n,),
+    complete."""
     centred = scores - scores.mean()
     sizes = np.bincount(codes)
     between = (np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)).sum()
@@ -128,7 +130,7 @@ def permutation_p(scores: Floats, codes: Ints, seed: int = 0) -> float:
 
 @summing_kernel
 def correlations(columns: Floats, picks: Ints, other: Floats) -> tuple[Floats, Floats]:
-    """Pearson's r, NaN for a constant, and the number of complete pairs."""
+    """Pearson's r of picked `columns`, (p, n), with `other`, (n,), NaN for a constant; and the pairs used."""
     r, counts = np.empty(len(picks)), np.empty(len(picks))
     for index, pick in enumerate(picks):
         values, first = columns[pick], 0

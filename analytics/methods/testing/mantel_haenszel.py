@@ -7,7 +7,8 @@ from cohortlens.analytics.methods.survival.log_rank import ChiSquare, quadratic_
 
 
 def mantel_haenszel(x: Floats, y: Floats, strata: Ints) -> ChiSquare:
-    """That x and y are independent within each stratum. Each has a number's column, or levels' indicators.
+    """That `x`, (n, a), and `y`, (n, b), are independent within strata (Landis, Heyman and Koch, 1978). Each
+    is a number's column, or levels' indicators.
 
     Of two categories it is R's `mantelhaen.test(correct = FALSE)`.
     """

@@ -17,7 +17,7 @@ class Pooled(NamedTuple):
 
 
 def random_effects(beta: Floats, se: Floats) -> Pooled:
-    """DerSimonian and Laird (1986). Estimates that are NaN take no part."""
+    """DerSimonian and Laird's (1986) pooled estimate from `beta` and `se`, (cohorts,). NaN takes no part."""
     known = np.isfinite(beta + se)
     if not known.any():
         return Pooled(np.nan, np.nan, np.nan, np.nan, np.zeros(len(beta)))

@@ -19,7 +19,7 @@ def minimal_depths(forest: Forest, width: int) -> Floats:
 
 
 def impurity_drops(forest: Forest, width: int) -> Floats:
-    """Each column's total drop in squared error, which for a class is half the drop in Gini impurity."""
+    """Each column's drop in squared error, (width,): for a class, half the drop in Gini (Breiman, 2001)."""
     splits = np.flatnonzero(forest.left >= 0)
     children = forest.left[splits, None] + np.arange(2)
     drops = forest.size[children] * (forest.value[children] - forest.value[splits, None]) ** 2

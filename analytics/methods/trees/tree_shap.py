@@ -18,6 +18,7 @@ _POINTS = 12
 
 
 def forest_shap(forest: Forest, x: Floats) -> Contributions:
+    """Exact TreeSHAP values, (n, p), of the rows `x`, (n, p) (Lundberg and others, 2020)."""
     inner = np.flatnonzero(forest.left >= 0)
     parent = np.full(len(forest.left), -1)
     parent[forest.left[inner]] = parent[forest.left[inner] + 1] = inner

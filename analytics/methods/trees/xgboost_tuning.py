@@ -53,7 +53,8 @@ def search(
     rng: np.random.Generator,
     between: Callable[[], None],
 ) -> Tuned:
-    """Each pair is x and y. The rows are binned once for all candidates; `between` runs before each."""
+    """The best of some random settings (Bergstra and Bengio, 2012). Each pair is x, (n, p), and y, (n,). The
+    rows are binned once for all candidates; `between` runs before each."""
     watched = [(matrix(*training), "training"), (matrix(*validation), "validation")]
     start = [math.sqrt(np.mean(y**2)) for _, y in (training, validation)]
     runs = [_Run(_draw(rng), watched, start) for _ in range(candidates)]

@@ -28,7 +28,8 @@ def concordance(
     entry: Floats | None = None,
     event_weights: Floats | None = None,
 ) -> Concordance:
-    """The share of comparable pairs in which the higher risk fails first; tied risks count a half.
+    """Harrell's C (1982): the share of comparable pairs in which the higher risk fails first, with tied risks
+    as a half. Arrays are (n,).
 
     A pair counts by the `event_weights` of the patient who fails first: 1/G(t)² gives Uno's C.
     """

@@ -4,7 +4,8 @@ import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 
-FEWEST = 10
+FEWEST = 10  # In fewer rows, luck alone can give a near-perfect correlation.
+_MOST_NEGATIVE = 0.03  # A time is never negative, but for a few errors of entry.
 
 
 def ranks(values: Floats) -> Floats:
@@ -49,7 +50,7 @@ def bounded_by(values: Floats, time: Floats) -> bool:
     Shuffled among the patients, many of them would lie on the other side. A strong marker can come near
     that, so stray values are excused only where many others equal the time, as censored ones do.
     """
-    if (values < 0).mean() > 0.03 or len(np.unique(values)) < FEWEST:
+    if (values < 0).mean() > _MOST_NEGATIVE or len(np.unique(values)) < FEWEST:
         return False
     fewest, strays = (2 * FEWEST, 0.1) if (values == time).sum() >= FEWEST else (4 * FEWEST, 0.0)
     for own, limit in ((values, time), (-values, -time)):

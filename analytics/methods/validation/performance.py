@@ -15,6 +15,8 @@ from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.methods.validation.concordance import concordance
 from cohortlens.analytics.methods.validation.roc import Score, auc
 
+_LEAST_SPREAD = 0.05  # Of log-odds. A slope fitted to predictions that hardly vary is noise.
+
 
 class Confusion(NamedTuple):
     """Sums of weights, which are counts unless some patients were censored."""
@@ -40,7 +42,8 @@ def mean_score(scores: Sequence[Score]) -> Score:
 
 
 def r_squared(predicted: Floats, target: Target) -> Score:
-    """One minus the squared error over that of the judged patients' own mean. It can be negative."""
+    """One minus the squared error of `predicted`, (n,), over that of these patients' mean. It can be
+    negative."""
     errors, spread = (
         target.weight * (target.y - predicted) ** 2,
         target.weight * (target.y - target.mean) ** 2,
@@ -52,7 +55,8 @@ def r_squared(predicted: Floats, target: Target) -> Score:
 
 
 def uno_c(risk: Floats, target: Target, folds: Ints | None = None, *, horizon: float) -> Score:
-    """Concordance for events before the horizon, free of the censoring pattern (Uno and others 2011)."""
+    """C of `risk`, (n,), for events before the horizon, free of the censoring pattern (Uno and others,
+    2011)."""
     uncensored = uncensored_until(target.y, target.event, target.y, just_before=True)
     found = concordance(
         target.y, target.event, risk, strata=folds, event_weights=(target.y <= horizon) / uncensored**2
@@ -61,6 +65,7 @@ def uno_c(risk: Floats, target: Target, folds: Ints | None = None, *, horizon: f
 
 
 def brier(probability: Floats, target: Target) -> float:
+    """The mean squared error of `probability`, (n,), under censoring weights (Graf and others, 1999)."""
     return float(np.average((target.y - probability) ** 2, weights=target.weight))
 
 
@@ -71,7 +76,8 @@ def confusion(called: Bools, target: Target) -> Confusion:
 
 
 def classification(called: Bools, target: Target) -> dict[str, Interval]:
-    """Shares with Wilson's intervals, and Matthews' correlation with a delta-method one on Fisher's scale."""
+    """Of `called`, (n,): shares, and Matthews' correlation (Baldi and others, 2000) with delta-method
+    limits."""
     truth = target.event
     everyone = np.full(len(target), True)
     among = {"accuracy": everyone, "sensitivity": truth, "specificity": ~truth, "ppv": called, "npv": ~called}
@@ -80,7 +86,7 @@ def classification(called: Bools, target: Target) -> dict[str, Interval]:
 
 
 def share(happened: Floats | Bools, weight: Floats) -> Interval:
-    """A weighted share with Wilson's interval, at Kish's effective sample size."""
+    """A weighted share with Wilson's (1927) interval, at Kish's effective sample size. Arrays are (n,)."""
     if not weight.any():
         return Interval(np.nan, np.nan, np.nan)
     value, pull = (
@@ -114,15 +120,15 @@ def calibration_groups(probability: Floats, target: Target, groups: int) -> list
 
 
 def calibration_slope(probability: Floats, target: Target) -> float:
-    """1 is ideal, and less means that predictions are too extreme."""
+    """The logistic slope on the log-odds of `probability`, (n,). 1 is ideal, and less is too extreme."""
     log_odds = logit(np.clip(probability, 1e-4, 1 - 1e-4))
-    if log_odds.std() < 0.05 or not 0 < target.mean < 1:
+    if log_odds.std() < _LEAST_SPREAD or not 0 < target.mean < 1:
         return np.nan
     return float(regress(log_odds[:, None], target).coefficients[0])
 
 
 def net_benefit(probability: Floats, target: Target, thresholds: Floats) -> Floats:
-    """True positives less false positives at each threshold's odds, per patient (Vickers and Elkin 2006)."""
+    """Net benefit of `probability`, (n,), at each of the rising `thresholds` (Vickers and Elkin, 2006)."""
     passed = np.searchsorted(thresholds, probability, side="right")
     true, false = (
         np.cumsum(np.bincount(passed, target.weight * side, len(thresholds) + 1)[::-1])[::-1][1:]

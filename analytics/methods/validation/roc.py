@@ -60,7 +60,7 @@ class Roc(NamedTuple):
 
 
 def auc(scores: Floats, target: Target, folds: Ints | None = None) -> Score:
-    """Higher scores mean positive, always: a score that ranks backwards gives less than 0.5.
+    """The AUC of `scores`, (n,) (DeLong and others, 1988). Higher means positive, so it can be under 0.5.
 
     With `folds`, patients are compared only within a fold, since each fold was scored by another model.
     """
@@ -82,7 +82,7 @@ def auc(scores: Floats, target: Target, folds: Ints | None = None) -> Score:
 
 
 def roc_curve(scores: Floats, target: Target) -> Roc:
-    """Needs both classes."""
+    """Sensitivity, specificity and precision at each distinct value of `scores`, (n,). Needs both classes."""
     counted = target.weight > 0
     scores, target = scores[counted], target[counted]
     levels, rank = np.unique(-scores, return_inverse=True)

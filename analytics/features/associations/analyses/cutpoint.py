@@ -23,12 +23,13 @@ from cohortlens.analytics.inputs.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.inputs.time_to_event import Strata, Until
 from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, kaplan_meier, maxstat
 from cohortlens.analytics.methods.survival.risk_sets import among, risk_sets
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
 
-FEWEST_EVENTS = 10
+FEWEST_EVENTS = 10  # With fewer, single events decide where the best cut falls.
 _CELLS_PER_CHUNK = 500_000
 _MOST_ROWS = 2000
 _MOST_JUDGED = 20_000
@@ -144,7 +145,7 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     listed = np.union1d(evenly_spaced(len(tried), _MOST_ROWS), [found.best])
     return sample.result(
         headline=_headline(sample, variable, summary, p),
-        claims_finding=summary["corrected_p"] <= 0.05,
+        claims_finding=summary["corrected_p"] <= ALPHA,
         methods=f"Maximally selected log-rank statistic over {wording.count(len(tried), 'cut')} that leave "
         f"at least {wording.percent(options.smallest_group)} of patients on each side"
         f"{time_to_event.stratified_by(sample.cohort, in_use)}, with a p-value from "
@@ -216,7 +217,7 @@ def _curves(
 
 def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any], p: str) -> str:
     endpoint, cut = time_to_event.endpoint_name(sample), cuts.written(summary["cut"])
-    if summary["corrected_p"] > 0.05:
+    if summary["corrected_p"] > ALPHA:
         return (
             f"No cut of {variable.label} separates {endpoint} more than chance would: the best, ≥ {cut}, "
             f"has {p}."

@@ -31,6 +31,7 @@ from cohortlens.analytics.inputs import cuts, pooled_studies
 from cohortlens.analytics.inputs.groups import GroupOptions
 from cohortlens.analytics.inputs.sample import choose_endpoint
 from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.testing.false_discovery import Q_LIMIT, q_values
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
@@ -132,7 +133,7 @@ def compute(context: Context, options: FactorOptions) -> Result:
         )
     tested = [outcome for outcome in outcomes if table.filter(outcome=outcome.title)["p"].count()]
     hidden = ["label", "index", *["panel"] * (not options.by), *["at_risk"] * (not table["at_risk"].count())]
-    significant = table.filter(pl.col("p") < 0.05)
+    significant = table.filter(pl.col("p") < ALPHA)
     findings = [_finding(table, outcome, panels) for outcome in tested]
     # A panel's own median would cut a number elsewhere, so a click names the cuts.
     points = {
@@ -229,7 +230,7 @@ def _figure(
     own = table.filter(outcome=outcome.title)
     factors = own.group_by("variable", maintain_order=True).agg(pl.min("p"), rows=pl.n_unique("index"))
     factors = factors.drop_nulls().sort("p", maintain_order=True).with_row_index("rank")
-    wanted = factors.filter((pl.col("p") < 0.05) | (pl.col("rank") < _ALWAYS_SHOWN))
+    wanted = factors.filter((pl.col("p") < ALPHA) | (pl.col("rank") < _ALWAYS_SHOWN))
     drawn = wanted.filter((pl.col("rows").cum_sum() <= MOST_ROWS) | (pl.col("rank") == 0))
     shown = own.join(drawn.select("variable", "rank"), on="variable").sort("rank", "index")
     shown = shown.with_columns(row=pl.struct("rank", "index").rle_id())

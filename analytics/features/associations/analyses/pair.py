@@ -27,6 +27,7 @@ from cohortlens.analytics.figures.survival_curves import kaplan_meier_figure
 from cohortlens.analytics.inputs import pooled_studies, time_to_event
 from cohortlens.analytics.inputs.groups import MAX_GROUPS, GroupOptions, grouping_variables, split
 from cohortlens.analytics.inputs.sample import Sample, choose_endpoint, survival_sample
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, kaplan_meier
 from cohortlens.analytics.methods.testing import contingency
 from cohortlens.data.cohort import Cohort
@@ -276,11 +277,11 @@ def _result(
     tables: dict[str, pl.DataFrame],
 ) -> Result:
     p, test = float(found["p"]), NAMES[found["used"]]
-    verdict = "is associated with" if p < 0.05 else "shows no clear association with"
+    verdict = "is associated with" if p < ALPHA else "shows no clear association with"
     summary = {"test": test, "p": p, "effect": float(found["effect"])}
     return sample.result(
         headline=f"{pair[0].label} {verdict} {pair[1].label}: {statistics}.",
-        claims_finding=p < 0.05,
+        claims_finding=p < ALPHA,
         methods=f"The pair was tested on the patients who have both values ({test}).",
         summary=summary,
         tables=tables | {"test": frame([{"first": pair[0].name, "second": pair[1].name, **summary}])},

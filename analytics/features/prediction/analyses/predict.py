@@ -21,7 +21,7 @@ from cohortlens.analytics.features.prediction.training import Trained, train
 from cohortlens.analytics.inputs.model_options import TrainingOptions
 from cohortlens.analytics.inputs.outcome import SeveralClasses
 
-_FEW_EVENTS = 30
+_FEW_EVENTS = 30  # With fewer, the interval of an AUC or C is about ±0.1 or wider.
 
 
 class PredictOptions(JudgingOptions, TrainingOptions):

@@ -23,6 +23,7 @@ MOST_UNKNOWN = 0.25
 # From so many patients on, a column that is mostly strange is taken for a wrong unit or coding.
 _ENOUGH_TO_REFUSE = 10
 _MOST_NAMED = 6
+_MOST_STRANGE = 0.2  # A few unknown values are new patients; more are another coding.
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,11 @@ def _refuse_other_codings(cohort: Cohort, inputs: Inputs, here: dict[Variable, V
                 f"{variable.name} is typically {wording.number(float(np.median(known)))} here, "
                 f"and ran from {f'{span} {variable.unit}'.strip()} in training. Check its unit."
             )
-        if len(column) >= _ENOUGH_TO_REFUSE and strange.mean() > 0.2 and not names_the_study(variable):
+        if (
+            len(column) >= _ENOUGH_TO_REFUSE
+            and strange.mean() > _MOST_STRANGE
+            and not names_the_study(variable)
+        ):
             given = cohort.column((here[variable] or variable).name).filter(strange).unique().sort()
             raise InputError(
                 f"{variable.name} has the values {wording.listing(map(str, given), 4)} here, and "

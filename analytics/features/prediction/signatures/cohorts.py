@@ -29,8 +29,8 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import GENOMIC_BLOCKS
 
-FEWEST_TRAINING_EVENTS = 20
-FEWEST_JUDGING_EVENTS = 3
+FEWEST_TRAINING_EVENTS = 20  # Each learner tunes itself on five folds, which then have four each.
+FEWEST_JUDGING_EVENTS = 3  # With fewer, a cohort's C has no usable standard error.
 # Past so many events, and so many for each candidate, more patients hardly improve a fit.
 ENOUGH_EVENTS, ENOUGH_PER_CANDIDATE = 3000, 50
 

@@ -30,6 +30,7 @@ from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.inputs.time_to_event import Reference, Strata, TiesOption, Times, Until
 from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, few_events, fine_gray
 from cohortlens.analytics.methods.survival.cumulative_incidence import Incidence, aalen_johansen, gray_test
 from cohortlens.analytics.methods.survival.log_rank import ChiSquare
@@ -124,7 +125,7 @@ def compute(context: Context, options: CompetingOptions) -> Result:
             )
     return sample.result(
         headline=_headline(sample, tables["incidence"], labels[first], gray.get(labels[first])),
-        claims_finding=summary["gray_p"][labels[first]] < 0.05 if gray else None,
+        claims_finding=summary["gray_p"][labels[first]] < ALPHA if gray else None,
         methods=_methods(sample, groups, options) + f" {few_events.METHODS}" * rechecked,
         summary=summary,
         tables=tables,

@@ -29,14 +29,14 @@ from cohortlens.analytics.inputs.default_variables import usual_covariates
 from cohortlens.analytics.inputs.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.inputs.time_to_event import Strata, TiesOption
 from cohortlens.analytics.methods.compiled import CORES
-from cohortlens.analytics.methods.p_values import chi_square_p
+from cohortlens.analytics.methods.p_values import ALPHA, chi_square_p
 from cohortlens.analytics.methods.survival import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.survival.cox_diagnostics import Proportionality, proportionality
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets
 from cohortlens.analytics.methods.validation.concordance import concordance, concordance_in
 from cohortlens.data.errors import InputError, NotEstimable
 
-EVENTS_PER_COEFFICIENT = 10
+EVENTS_PER_COEFFICIENT = 10  # The usual rule of thumb against overfitting.
 Model = Literal["cox", "weibull", "exponential", "log-normal", "log-logistic"]
 
 
@@ -170,7 +170,7 @@ def _cox(
         figures["residuals"] = _residual_figure(sample, design, fit, check)
     notes = _cautions(sample, design, fit, found, options)
     drifts = time_to_event.holm(np.array([tests[term.label].p for term in design.terms]))
-    if drifting := [term.label for term, p in zip(design.terms, drifts, strict=True) if p < 0.05]:
+    if drifting := [term.label for term, p in zip(design.terms, drifts, strict=True) if p < ALPHA]:
         notes.append(
             f"The hazard ratio changes over time for {wording.listing(drifting)} (adjusted p < 0.05; all "
             f"covariates together, {wording.p_phrase(summary['proportional_hazards_p'])}), so it is an "
@@ -180,7 +180,7 @@ def _cox(
     rechecked = any(block.rechecked for block in (*found, *(future.result() for future in univariable)))
     return sample.result(
         headline=headline,
-        claims_finding=p < 0.05,
+        claims_finding=p < ALPHA,
         methods=f"Cox regression with {options.ties.capitalize()}'s method for ties"
         f"{'' if sample.entry is None else ' and delayed entry'}"
         f"{time_to_event.stratified_by(sample.cohort, strata_names)}, on patients with every covariate; Wald "
@@ -224,7 +224,7 @@ def _parametric(sample: SurvivalSample, design: DesignMatrix, options: CoxOption
     headline, p = _headline(sample, found, tables, f"{name} time ratio")
     return sample.result(
         headline=headline,
-        claims_finding=p < 0.05,
+        claims_finding=p < ALPHA,
         methods=f"{name} accelerated failure time "
         f"model{'' if sample.entry is None else ' with delayed entry'}, by maximum likelihood on patients "
         "with every covariate; Wald intervals and tests; adjusted curves by direct standardization."
@@ -361,8 +361,8 @@ def _interaction_headline(endpoint: str, table: pl.DataFrame) -> tuple[str, floa
             for label, p in own.select("interaction", "holm_p").rows()
         )
         for verdict, own in (
-            ("there is evidence", tested.filter(pl.col("holm_p") < 0.05)),
-            ("there is no clear evidence", tested.filter(pl.col("holm_p") >= 0.05)),
+            ("there is evidence", tested.filter(pl.col("holm_p") < ALPHA)),
+            ("there is no clear evidence", tested.filter(pl.col("holm_p") >= ALPHA)),
         )
         if own.height
     ]

@@ -21,7 +21,7 @@ from cohortlens.analytics.inputs.overflow import checked_matrix
 from cohortlens.analytics.inputs.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.inputs.time_to_event import Reference, Strata, TiesOption, Times, Until
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.p_values import Z_95, normal_p
+from cohortlens.analytics.methods.p_values import ALPHA, Z_95, normal_p
 from cohortlens.analytics.methods.survival import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.survival.cox_diagnostics import proportionality
 from cohortlens.analytics.methods.survival.kaplan_meier import Curve
@@ -116,7 +116,7 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
     )
     return sample.result(
         headline=_headline(sample, groups, tables["groups"], summary, statistics),
-        claims_finding=summary["p"] < 0.05 if statistics else None,
+        claims_finding=summary["p"] < ALPHA if statistics else None,
         methods=_methods(sample, groups, options, horizon)
         + f" {few_events.METHODS}" * summary.get("rechecked", False),
         summary=summary,
@@ -313,7 +313,7 @@ def _comparison_notes(summary: dict[str, Any], by_group: pl.DataFrame, options: 
     notes, (first, events) = [], by_group.select("group", "events").row(0)
     if options.reference is None and summary["reference"] != first:
         notes.append(time_to_event.moved_reference(first, events, summary["reference"]))
-    if summary["proportional_hazards_p"] < 0.05:
+    if summary["proportional_hazards_p"] < ALPHA:
         notes.append(
             f"The hazard ratio changes over time ({wording.p_phrase(summary['proportional_hazards_p'])}), "
             "so it is an average over follow-up. The difference in restricted means does not assume that "

@@ -12,7 +12,7 @@ from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.lines import band, guide, line, note
 from cohortlens.analytics.figures.survival_curves import time_ticks
 from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
-from cohortlens.analytics.methods.p_values import Z_95
+from cohortlens.analytics.methods.p_values import ALPHA, Z_95
 from cohortlens.analytics.methods.regression.splines import natural_basis
 
 MAX_PANELS = 9
@@ -81,7 +81,7 @@ def _panel(
     extent = np.concatenate([smooth - reach, smooth + reach, np.quantile(y, (0.1, 0.9)), [0]])
     low, high = extent.min() - 0.08 * np.ptp(extent), extent.max() + 0.08 * np.ptp(extent)
     inside = (low < y) & (y < high)
-    colour = theme.ORANGE if panel.p < 0.05 else theme.BLUE
+    colour = theme.ORANGE if panel.p < ALPHA else theme.BLUE
     dots = {
         "name": "residuals",
         "x": x[inside].round(4).tolist(),

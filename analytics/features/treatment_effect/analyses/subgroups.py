@@ -29,6 +29,7 @@ from cohortlens.analytics.inputs.sample import survival_sample
 from cohortlens.analytics.inputs.time_to_event import Strata, TiesOption
 from cohortlens.analytics.methods.arrays import Bools
 from cohortlens.analytics.methods.compiled import in_threads
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, kaplan_meier
 from cohortlens.analytics.methods.survival.risk_sets import among
 from cohortlens.data.errors import InputError, NotEstimable
@@ -107,7 +108,7 @@ def compute(context: Context, options: SubgroupOptions) -> Result:
         notes.append(extra.finding)
     return sample.result(
         headline=_headline(trial, everyone, tables["interactions"], bool(in_use)),
-        claims_finding=bool((time_to_event.holm(p) < 0.05).any()),
+        claims_finding=bool((time_to_event.holm(p) < ALPHA).any()),
         methods=f"Hazard ratios from a Cox model of the arm in each subgroup ({options.ties.capitalize()}'s "
         f"method for ties{time_to_event.stratified_by(sample.cohort, in_use)}); Wald tests of the "
         "arm's interaction with each variable, adjusted by Holm's method; Kaplan–Meier medians."
@@ -198,13 +199,13 @@ def _headline(
         return overall
     variable, p, holm = tested.row(0)
     if len(tested) == 1:
-        verdict = "The effect differs" if p < 0.05 else "There is no clear evidence that the effect differs"
+        verdict = "The effect differs" if p < ALPHA else "There is no clear evidence that the effect differs"
         return f"{overall} {verdict} by {variable} (interaction {wording.p_phrase(p)})."
     evidence = (
         f"interaction {wording.p_phrase(p)}; {wording.p_phrase(holm)} allowing for {len(tested)} variables"
     )
-    if holm < 0.05:
-        others = wording.listing(tested.filter(pl.col("holm_p") < 0.05)["variable"][1:], 4)
+    if holm < ALPHA:
+        others = wording.listing(tested.filter(pl.col("holm_p") < ALPHA)["variable"][1:], 4)
         return f"{overall} The effect differs by {variable} ({evidence}){others and f', and by {others}'}."
     return f"{overall} No tested variable clearly changes it; the nearest is {variable} ({evidence})."
 
