@@ -52,7 +52,10 @@ def load_and_save(*sources: Source, sheets: Sequence[str] = (), recipe: RecipeLi
         return datasets.open_dataset(item.id)
     cohort, tables, chosen = _built(sources, sheets, as_recipe(recipe))
     twin = next((item for item in datasets.saved() if item.body["fingerprint"] == cohort.fingerprint), None)
-    return datasets.open_dataset(twin.id) if twin else datasets.save(cohort, tables=tables, recipe=chosen)
+    if twin:
+        return datasets.open_dataset(twin.id)
+    name = datasets.free_name(" + ".join(sheets) or cohort.name)
+    return datasets.save(cohort, name, tables=tables, recipe=chosen)
 
 
 def _built(

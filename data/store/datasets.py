@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,10 +38,15 @@ def find(id_or_name: str) -> Item | None:
     items = saved()
     matches = [i for i in items if i.id == id_or_name] or [i for i in items if i.name == id_or_name]
     if len(matches) > 1:
-        raise InputError(
-            f"Several datasets are named {id_or_name}. Give an ID: {', '.join(m.id for m in matches)}."
-        )
+        choices = "; ".join(map(_told_apart, matches))
+        raise InputError(f"Several datasets are named {id_or_name}. Give an ID: {choices}.")
     return matches[0] if matches else None
+
+
+def _told_apart(item: Item) -> str:
+    when = time.strftime("saved %Y-%m-%d %H:%M", time.localtime(item.changed))
+    size = f"{item.body['patients']:,} rows, {item.body['variables']:,} variables"
+    return f"{item.id} ({', '.join([*item.body.get('sheets', ()), size, when])})"
 
 
 def named(id_or_name: str) -> Item:

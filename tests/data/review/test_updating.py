@@ -134,3 +134,17 @@ def test_a_dataset_of_format_1_keeps_its_values_and_its_results_name_the_doubt(w
     assert any("age differs for 1" in note for note in cohortlens.run("cox", cohortlens.load("old")).notes)
     reviewed = reviews.save(reviews.start_from(dataset))
     assert cohortlens.run("survival", reviewed).summary["events"] == DIED.sum()
+
+
+def test_sheets_of_one_workbook_are_saved_under_names_that_tell_them_apart(tmp_path, empty_home):
+    path = tmp_path / "trials.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        TABLE[:50].write_excel(book, "OAK")
+        TABLE[50:].write_excel(book, "POPLAR")
+        TABLE.select("patient_id", tmb=pl.col("age") / 7).write_excel(book, "Labs")
+    oak, poplar = (load_and_save(path, sheets=[trial, "Labs"]) for trial in ("OAK", "POPLAR"))
+    assert (oak.name, poplar.name) == ("OAK + Labs", "POPLAR + Labs")
+    assert load_and_save(path, sheets=["OAK", "Labs"], recipe=RECIPE).name == "OAK + Labs (2)"
+    datasets.rename(poplar.dataset_id, oak.name)
+    with pytest.raises(cohortlens.InputError, match=rf"{poplar.dataset_id} \(POPLAR, Labs, \d+ rows"):
+        cohortlens.load(oak.name)
