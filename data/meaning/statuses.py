@@ -111,7 +111,7 @@ def read(header: str, values: Iterable[str], ending: Ending, label: str = "") ->
         _says(w, header) for w in (_DEAD, _ALIVE)
     ):
         return Coding.of({value: value.casefold() == "d" for value in values})
-    answers = {value: _answer(value) for value in values}
+    answers = {value: as_answer(value) for value in values}
     if None in answers.values():
         return Coding.of(_by_words(header, values, ending))
     yes_is_event, basis = _yes_is_event(header, ending, all(value.isdigit() for value in values))
@@ -196,7 +196,8 @@ def _ends(facts: Facts, ending: Ending) -> bool | None:
     return None if disease == "stable" and ending in _FROM_REMISSION else False
 
 
-def _answer(value: str) -> bool | None:
+def as_answer(value: str) -> bool | None:
+    """True for any way to write yes, False for no, and None for all else."""
     text = {"+": "yes", "(+)": "yes", "-": "no", "−": "no", "(−)": "no", "(-)": "no"}.get(value) or words(
         value
     ) * (value[0] != "-")
@@ -238,7 +239,7 @@ def _by_words(header: str, values: list[str], ending: Ending) -> dict[str, bool 
         # cBioPortal's specification: 1:… is the event, and 0:… is not.
         if coded := re.match(r"([01]):\D", value):
             meanings[value] = coded[1] == "1"
-        elif not value.isdigit() and (answer := _answer(value)) is not None:
+        elif not value.isdigit() and (answer := as_answer(value)) is not None:
             yes_is_event = _yes_is_event(header, ending, False)[0]
             meanings[value] = None if yes_is_event is None else answer == yes_is_event
     return meanings

@@ -24,7 +24,7 @@ FEATURE_BYTES = 500_000_000
 _COPY_NUMBER = re.compile(r"(?i)(^|[^a-z])(gain|loss|amp|del|cna|cnv)([^a-z]|pancan|$)")
 _MANY = 20
 # Y and N are not among them: in GDSC's details of lines, those say which data exist.
-_FLAG_WORDS = dict.fromkeys(("false", "wt", "wild type", "wild-type", "wildtype"), "0") | dict.fromkeys(
+FLAG_WORDS = dict.fromkeys(("false", "wt", "wild type", "wild-type", "wildtype"), "0") | dict.fromkeys(
     ("true", "mut", "mutant", "mutated"), "1"
 )
 
@@ -204,7 +204,7 @@ def _numbers(frame: pl.DataFrame, marks: str) -> tuple[list[str], NDArray[np.flo
     written = cells.text(pl.concat([c if c.dtype == pl.String else c.cast(pl.String) for c in stacked]))
     values, shape = written.cast(pl.Float64, strict=False), (frame.width, frame.height)
     if values.null_count() > written.null_count():
-        plain = written.str.to_lowercase().replace(_FLAG_WORDS).str.replace("−", "-")
+        plain = written.str.to_lowercase().replace(FLAG_WORDS).str.replace("−", "-")
         values = (plain.str.replace(",", ".") if marks == "," else plain).cast(pl.Float64, strict=False)
     is_number = (
         np.count_nonzero((values.is_null() != written.is_null()).to_numpy().reshape(shape), axis=1) == 0

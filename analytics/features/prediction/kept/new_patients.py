@@ -13,7 +13,10 @@ from cohortlens.analytics.features.prediction.kept.uncalled_genes import Calls
 from cohortlens.analytics.inputs.predictors import names_the_study, values_of
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.drug_screens.annotations import FLAG_WORDS
+from cohortlens.data.cohort.genomics.alterations import KINDS
 from cohortlens.data.errors import InputError
+from cohortlens.data.meaning.statuses import as_answer
 from cohortlens.data.recipe import Correction
 from cohortlens.data.values import cells
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
@@ -79,7 +82,7 @@ class Inputs:
         masks = {"missing": self.missing, "unknown_level": self.unknown, "out_of_range": self.outside()}
         return {
             name: pl.Series(
-                [wording.listing(labels[row], _MOST_NAMED) or None for row in mask], dtype=pl.String
+                [wording.listing(labels[row], len(labels)) or None for row in mask], dtype=pl.String
             )
             for name, mask in masks.items()
         }
@@ -154,11 +157,26 @@ def _column(cohort: Cohort, here: Variable, variable: Variable) -> Floats:
             written = cohort.column(here.name).cast(pl.String)
             return cells.read_column(written, Correction(kind="number")).values.to_numpy()
         return np.full(len(cohort), np.nan)
+    if (answers := list(map(_says_yes, variable.levels))) in ([False, True], [True, False]):
+        written = cells.text(cohort.column(here.name))
+        places = {
+            cell: answers.index(said)
+            for cell in written.drop_nulls().unique()
+            if (said := _says_yes(cell)) is not None
+        }
+        return np.array([places.get(cell, np.nan) for cell in written], float)
     if variable.kind == "category" and here.kind == "text":
         # In a small file, a column whose values all differ is read as free text.
         index = {level.casefold(): float(place) for place, level in enumerate(variable.levels)}
         return np.array([index.get(str(cell).casefold(), np.nan) for cell in cohort.column(here.name)])
     return values_of(cohort, [replace(variable, name=here.name)])[:, 0]
+
+
+def _says_yes(cell: str) -> bool | None:
+    """Files write a gene's state, or any yes and no, in many ways: 1, "mutated", "positive"."""
+    text = cell.casefold()
+    own = (bool(levels.index(text)) for _, levels in KINDS.values() if text in levels)
+    return next(own, as_answer(FLAG_WORDS.get(text, cell)))
 
 
 def _refuse_other_codings(cohort: Cohort, inputs: Inputs, here: dict[Variable, Variable | None]) -> None:

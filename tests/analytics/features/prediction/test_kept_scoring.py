@@ -258,3 +258,26 @@ def test_any_change_to_a_models_numbers_is_noticed(simulate, empty_home):
     damage(cohortlens.models.find("first").folder, "coefficients", lambda own: -own)
     with pytest.raises(cohortlens.InputError, match="damaged"):
         cohortlens.models.score("first", {"age": 60})
+
+
+@pytest.mark.parametrize("states", [(0.0, 1.0), ("no", "yes"), ("WT", "Mutant"), (False, True)])
+def test_genes_written_as_columns_score_as_calls_do(genomic, states):
+    genes = {"TP53": [states[1], states[0], None], "KRAS G12C": [states[0]] * 3, "MLL3": [states[0]] * 3}
+    found = scored(pl.DataFrame({"patient_id": ["a", "b", "c"], "age": 60, **genes}))
+    typed = [
+        cohortlens.models.score("first", {"age": 60} | own, sequenced=True).summary["predicted"]
+        for own in ({"TP53": "mutated"}, {})
+    ]
+    assert found["predicted"][:2].to_list() == pytest.approx(typed)
+    assert found.select("missing", "unknown_level").rows() == [(None, None), (None, None), ("TP53", None)]
+
+
+def test_a_row_names_every_input_that_it_lacks(simulate, empty_home):
+    table, names = simulate(), [f"lab_{letter}" for letter in "abcdefgh"]
+    labs = np.random.default_rng(0).normal(size=(table.height, 8))
+    table = table.hstack(pl.DataFrame(labs, names, orient="row"))
+    cohortlens.models.keep(
+        "first", cohortlens.from_frame(table), features=["age", *names], models="cox", folds=2
+    )
+    [missing] = scored(table[0].with_columns(pl.lit(None, pl.Float64).alias(n) for n in names))["missing"]
+    assert missing.count("lab") == 8
