@@ -18,16 +18,31 @@ def number(value: float | None, decimals: int | None = None, absent: str = NOT_E
     return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
-def interval(low: float | None, high: float | None, decimals: int | None = 2, absent: str = "NE") -> str:
-    ends = [number(end, decimals, absent) for end in (low, high)]
+def limit(end: float | None, decimals: int | None, nulls: Iterable[float], absent: str = "NE") -> str:
+    """An interval's end, with further decimals where rounding would hide its side of a null value."""
+    text = number(end, decimals, absent)
+    for null in nulls:
+        places = len(text.partition(".")[2])
+        while end is not None and abs(end - null) > 1e-6 and round(end, places) == null and "e" not in text:
+            places += 1
+            text = number(end, places)
+    return text
+
+
+def interval(
+    low: float | None, high: float | None, decimals: int | None = 2, absent: str = "NE", *, null: float = 0
+) -> str:
+    ends = [limit(end, decimals, [null], absent) for end in (low, high)]
     return (" to " if any(end.startswith("−") for end in ends) else "–").join(ends)
 
 
-def estimate(value: float | None, low: float | None, high: float | None, decimals: int | None = 2) -> str:
+def estimate(
+    value: float | None, low: float | None, high: float | None, decimals: int | None = 2, *, null: float = 0
+) -> str:
     """`0.73 (0.62–0.86)`."""
     if value is None or not math.isfinite(value):
         return NOT_ESTIMABLE
-    return f"{number(value, decimals)} ({interval(low, high, decimals)})"
+    return f"{number(value, decimals)} ({interval(low, high, decimals, null=null)})"
 
 
 def p_value(p: float | None) -> str:

@@ -59,7 +59,9 @@ def cells(column: pl.Series) -> list[str]:
     if column.dtype.is_float():
         values = column.fill_nan(None)
         decimals = 0 if (values == values.round()).all() else None
-        return [wording.number(value, decimals, absent="–") for value in values]
+        # A table does not say whether its limits are of a difference, an AUC or a ratio.
+        nulls = (0, 0.5, 1) if re.fullmatch(r"(.*_)?(low|high)", column.name) else ()
+        return [wording.limit(value, decimals, nulls, "–") for value in values]
     if column.dtype == pl.Boolean:
         return ["" if value is None else "yes" if value else "no" for value in column]
     return ["" if value is None else str(value) for value in column.to_list()]

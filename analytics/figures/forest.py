@@ -68,7 +68,7 @@ def forest_figure(
     characters = _LABEL_CHARACTERS if len(left) + len(right) > 3 else _ROOMY_LABEL_CHARACTERS
     labels = [_label(row, row.kind in bold, characters) for row in rows]
     before = [[_heading(label_heading), *labels], *_columns(left, [row.left for row in rows])]
-    estimates = [_heading(f"{measure}\n(95% CI)"), *(_estimate(row, decimals) for row in rows)]
+    estimates = [_heading(f"{measure}\n(95% CI)"), *(_estimate(row, decimals, null) for row in rows)]
     after = [estimates, *_columns(right, [row.right for row in rows])]
     widths = [[_width(column) for column in side] for side in (before, after)]
     needed = max(WIDTH - 16, sum(map(sum, widths)) + 190)
@@ -112,10 +112,10 @@ def _label(row: Row, bold: bool, characters: int) -> str:
     return f"<b>{words}</b>" if bold else words
 
 
-def _estimate(row: Row, decimals: int) -> str:
+def _estimate(row: Row, decimals: int, null: float) -> str:
     if row.kind in ("heading", "reference"):
         return "reference" if row.kind == "reference" else ""
-    return wording.estimate(row.estimate, row.low, row.high, None if row.high >= 100 else decimals)
+    return wording.estimate(row.estimate, row.low, row.high, None if row.high >= 100 else decimals, null=null)
 
 
 def _columns(headings: Sequence[str], cells: list[Sequence[str]]) -> list[list[str]]:

@@ -152,7 +152,8 @@ def ratio_phrase(row: dict[str, Any], name: str = "HR") -> str:
     """`HR 0.73 (95% CI 0.62–0.86)`, from a row with hr, low and high."""
     if row["hr"] is None or not np.isfinite(row["hr"]):
         return f"{name} {wording.NOT_ESTIMABLE}"
-    return f"{name} {wording.number(row['hr'], 2)} (95% CI {wording.interval(row['low'], row['high'])})"
+    limits = wording.interval(row["low"], row["high"], null=1)
+    return f"{name} {wording.number(row['hr'], 2)} (95% CI {limits})"
 
 
 def compared_values(values: Sequence[tuple[str, str]]) -> str:

@@ -89,21 +89,24 @@ def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats, seed: int
     """`limit` is the 0 or infinity that a ratio tends to where it cannot be estimated."""
     fits = cox.screen(sets, found.values.T, adjusters)
     p, used = pair_tests.cox_p(fits)
-    carriers = found.rows["carriers"].to_numpy()
+    carriers, low, high = found.rows["carriers"].to_numpy(), fits.low, fits.high
     for index in np.flatnonzero(~found.is_number & (p < ALPHA)):
         sizes = np.array([carriers[index], fits.n[index] - carriers[index]])
         if few_events.is_doubtful(p[index], sizes, fits.events[index]):
             codes = np.nan_to_num(found.values[index], nan=-1).astype(np.int64)
             again = few_events.recheck(among(sets, codes >= 0), codes, seed, adjusters)
             p[index], used[index] = pair_tests.rechecked(again)
+            wald = {"hr": np.exp(fits.beta[index]), "low": low[index], "high": high[index]}
+            limits = few_events.agreeing(wald, again.p)
+            low[index], high[index] = limits["low"], limits["high"]
     spread = np.full(len(p), np.nan)
     spread[found.is_number] = group_tests.standard_deviations(found.values, np.flatnonzero(found.is_number))
     columns = {
         "n": fits.n.astype(np.int64),
         "events": fits.events.astype(np.int64),
         "hr": fits.hr,
-        "low": fits.low,
-        "high": fits.high,
+        "low": low,
+        "high": high,
         "hr_per_sd": np.exp(fits.beta * spread),
         "limit": np.where(fits.score_z > 0, np.inf, 0.0),
         "p": p,

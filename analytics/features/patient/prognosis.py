@@ -54,17 +54,20 @@ def prognosis(
     pipeline, key = fold.pipeline(), options.model_dump(mode="json")
     held_out, score = context.cached(["held-out", key], lambda: _held_out(trained))
     refits = uncertainty.refits(context, problem, fold.chosen, row, key)
+    completed = uncertainty.completions(values, problem.values[fold.train])
     measure = problem.outcome.measure
     least, most = score.limits(-np.inf)
     label = trained.labels[fold.chosen]
-    quality = f"{label}; held-out {measure.name} {wording.estimate(score.value, least, most)}"
+    quality = (
+        f"{label}; held-out {measure.name} {wording.estimate(score.value, least, most, null=measure.chance)}"
+    )
     if isinstance(sample, SurvivalSample):
         horizon = choose_horizon(sample, horizon) if horizon else float(problem.horizon or 0)
-        found, usual, table, figure = _survival(sample, pipeline, refits, values, horizon, quality)
+        found, usual, table, figure = _survival(sample, pipeline, refits, values, completed, horizon, quality)
         what = f"{sample.endpoint.name} at {sample.duration(horizon)}"
         what += " past the landmark" if sample.landmark else ""
     else:
-        found, usual, table, figure = _single(problem, pipeline, refits, values, held_out, quality)
+        found, usual, table, figure = _single(problem, pipeline, refits, values, completed, held_out, quality)
         what = f"chance of {problem.title}" if problem.task == "class" else problem.title
     show = wording.number if problem.task == "number" else _chance
     limits = f"95% CI {show(found.low)} to {show(found.high)}"
@@ -106,14 +109,17 @@ def _survival(
     pipeline: Pipeline,
     refits: list[Pipeline],
     values: Floats,
+    completed: Floats,
     horizon: float,
     quality: str,
 ) -> tuple[Interval, float, pl.DataFrame, Figure]:
     end = max(horizon, float(np.quantile(sample.time, 0.95)))
     ticks = time_ticks(end, sample.time_title)
     times = np.unique([*np.linspace(0, end, _TIMES), *ticks[ticks <= end], horizon])
-    curves = np.array([_curve(one, values, times) for one in (pipeline, *refits)])
-    own, (low, high) = curves[0], uncertainty.probability_limits(curves[0], curves[1:], len(sample))
+    own, *others = (_curves(one, values, times)[0] for one in (pipeline, *refits))
+    low, high = uncertainty.probability_limits(
+        own, np.array(others), _curves(pipeline, completed, times), len(sample)
+    )
     usual, at = kaplan_meier.fit(sample.time, sample.event).at(times), int(np.searchsorted(times, horizon))
     figure = step_figure(
         [Steps(times, own, (low, high)), Steps(times, usual)],
@@ -135,10 +141,10 @@ def _chance(chance: float) -> str:
     return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else wording.percent(chance)
 
 
-def _curve(pipeline: Pipeline, values: Floats, times: Floats) -> Floats:
+def _curves(pipeline: Pipeline, values: Floats, times: Floats) -> Floats:
     """The times lie within the cohort's follow-up, though a half of it may end sooner."""
     assert pipeline.hazard
-    return np.exp(-pipeline.hazard(pipeline.score(values), times)[0])
+    return np.exp(-pipeline.hazard(pipeline.score(values), times))
 
 
 def _single(
@@ -146,6 +152,7 @@ def _single(
     pipeline: Pipeline,
     refits: list[Pipeline],
     values: Floats,
+    completed: Floats,
     held_out: Floats,
     quality: str,
 ) -> tuple[Interval, float, pl.DataFrame, Figure]:
@@ -154,7 +161,8 @@ def _single(
     limits = (
         partial(uncertainty.probability_limits, patients=len(held_out)) if is_class else uncertainty.limits
     )
-    found = Interval(*(float(end[0]) for end in (predicted[0], *limits(predicted[0], predicted[1:]))))
+    ends = limits(predicted[0], predicted[1:], pipeline.predict(completed))
+    found = Interval(*(float(end[0]) for end in (predicted[0], *ends)))
     factor = 100 if is_class else 1
     counts, edges = np.histogram(factor * held_out, 30)
     value, low, high = (factor * end for end in found)
@@ -194,4 +202,4 @@ def _gaps(subject: Subject, problem: PredictionProblem, values: Floats) -> list[
     if not lacking:
         return []
     verb = "given" if subject.row is None else "known"
-    return [f"Not {verb}, and so taken as typical of the cohort: {wording.listing(lacking, 6)}."]
+    return [f"Not {verb}, so the interval spans the cohort's values: {wording.listing(lacking, 6)}."]

@@ -1,4 +1,5 @@
-"""How much a patient's prediction would change with another sample of training patients."""
+"""How much a patient's prediction would change with another sample of training patients, or other values
+in place of their unknown ones."""
 
 from functools import partial
 
@@ -9,12 +10,14 @@ from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.prediction.pipeline import Pipeline, fit_pipeline
 from cohortlens.analytics.inputs.encoding import Encoder
 from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.learners import Settings, find_learner
+from cohortlens.analytics.methods.p_values import Z_95
 
 HALVINGS = 12
 _TREES = 100
+_MOST_DONORS = 200
 
 
 def refits(
@@ -43,14 +46,23 @@ def refits(
     return in_threads(lambda index: context.cached(["half", key, model, index], partial(fit, index)), unseen)
 
 
-def limits(estimate: Floats, replicates: Floats) -> tuple[Floats, Floats]:
-    """95% limits, from replicates along the first axis."""
-    margin = stdtrit(HALVINGS - 1, 0.975) * np.sqrt(np.mean((replicates - estimate) ** 2, axis=0))
+def completions(values: Floats, others: Floats) -> Floats:
+    """One patient, (1, p), many times over, with their unknown values taken from each of some `others`."""
+    return np.where(np.isnan(values), others[evenly_spaced(len(others), _MOST_DONORS)], values)
+
+
+def limits(estimate: Floats, replicates: Floats, completed: Floats) -> tuple[Floats, Floats]:
+    """95% limits, from the refits' predictions and those of the completions, each along the first axis."""
+    fitting, unknown = (np.sqrt(np.mean((own - estimate) ** 2, axis=0)) for own in (replicates, completed))
+    margin = np.hypot(stdtrit(HALVINGS - 1, 0.975) * fitting, Z_95 * unknown)
     return estimate - margin, estimate + margin
 
 
-def probability_limits(estimate: Floats, replicates: Floats, patients: int) -> tuple[Floats, Floats]:
+def probability_limits(
+    estimate: Floats, replicates: Floats, completed: Floats, patients: int
+) -> tuple[Floats, Floats]:
     """By the log-odds. A half that has had no event yet counts as having had half of one."""
-    centre, others = (logit(np.clip(p, 1 / patients, 1 - 1 / patients)) for p in (estimate, replicates))
-    low, high = limits(centre, others)
+    low, high = limits(
+        *(logit(np.clip(p, 1 / patients, 1 - 1 / patients)) for p in (estimate, replicates, completed))
+    )
     return np.minimum(expit(low), estimate), np.maximum(expit(high), estimate)

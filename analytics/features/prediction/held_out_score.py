@@ -92,7 +92,7 @@ def sentence(
         return f"{opening}, but too few {kind} patients have each outcome to score it."
     value, low, high = with_limits(measure.key, score).values()
     figure = f"{'mean ' * mean}{kind} {measure.name} {wording.number(value, 2)}"
-    figure += f" (95% CI {wording.interval(low, high)})"
+    figure += f" (95% CI {wording.interval(low, high, null=measure.chance)})"
     if baseline is None:
         better = "better" if clears_chance(score, outcome) else "no better"
         return f"{opening} {better} than chance: {figure}."

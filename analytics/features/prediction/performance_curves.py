@@ -26,7 +26,7 @@ ROC_AXES = ("1 − specificity", "Sensitivity")
 
 def roc_line(label: str, scores: Floats, binary: Target, area: Score, style: Style) -> PlotLine:
     curve = roc_curve(scores, binary)
-    detail = f"AUC {wording.estimate(area.value, *area.limits())}"
+    detail = f"AUC {wording.estimate(area.value, *area.limits(), null=0.5)}"
     return PlotLine(label, 1 - curve.specificity, curve.sensitivity, style, detail)
 
 

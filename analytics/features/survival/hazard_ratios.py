@@ -32,6 +32,16 @@ class Block:
     where: tuple[str, ...] | None = ()
     rechecked: bool = False
 
+    @property
+    def clearest(self) -> dict[str, Any]:
+        """The compared row with the smallest p."""
+        compared = (row for row in self.rows if not row["reference"])
+        return min(compared, key=lambda row: np.nan_to_num(row["p"], nan=2))
+
+    @property
+    def overall_p(self) -> float:
+        return self.clearest["p"] if self.p is None else self.p
+
 
 def coefficient_table(design: DesignMatrix, fit: Fit, ratio: str = "hr") -> pl.DataFrame:
     """One row for each column, numbers per unit, as R prints a model."""
@@ -58,23 +68,21 @@ def blocks(design: DesignMatrix, fit: Fit, event: Bools) -> list[Block]:
 
 
 def with_few_events_rechecked(block: Block, design: DesignMatrix, sets: RiskSets, seed: int) -> Block:
-    """A level's p-value as the screen and the curves give it."""
+    """The p-values of a category and its levels as the screen and the curves give them."""
     covariate = block.covariate
     if covariate.is_number or design.partners(covariate):
         return block
     [term] = (term for term in design.terms if covariate in term.parts)
-    columns, rows = dict(zip(covariate.compared, term.columns, strict=True)), []
-    base = block.rows[covariate.levels.index(covariate.reference)]
-    for level, row in zip(covariate.levels, block.rows, strict=True):
-        p = row["p"]
-        if few_events.is_doubtful(p, np.array([base["n"], row["n"]]), base["events"] + row["events"]):
-            codes = np.select(
-                [covariate.values == covariate.reference, covariate.values == level], [0, 1], -1
-            )
-            p = few_events.recheck(sets, codes, seed, np.delete(design.x, columns[level], axis=1)).p
-            block = replace(block, rechecked=True)
-        rows.append(row | {"p": p})
-    return replace(block, rows=rows)
+    rows, p = list(block.rows), block.p
+    for level, column in zip(covariate.compared, term.columns, strict=True):
+        codes = np.select([covariate.values == covariate.reference, covariate.values == level], [0, 1], -1)
+        place = covariate.levels.index(level)
+        rows[place] = few_events.checked_ratio(rows[place], sets, codes, seed, design.x, column)
+    sizes = np.array([row["n"] for row in rows])
+    if p is not None and few_events.is_doubtful(p, sizes, sum(row["events"] for row in rows)):
+        others = np.delete(design.x, term.columns, axis=1)
+        p = few_events.recheck(sets, covariate.values.astype(np.int64), seed, others).p
+    return replace(block, rows=rows, p=p, rechecked=rows != block.rows or p is not block.p)
 
 
 def ratio_table(found: Sequence[Block], ratio: str = "hr") -> pl.DataFrame:

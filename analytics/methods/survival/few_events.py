@@ -4,12 +4,13 @@ Those tests are far too eager when a few patients happen to have early events. E
 significant one to `recheck`, so that the comparison has one p-value wherever it shows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.p_values import chi_square_p
+from cohortlens.analytics.methods.p_values import Z_95, chi_square_p
 from cohortlens.analytics.methods.survival import cox
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets
 from cohortlens.analytics.methods.testing.contingency import MOST_DRAWS
@@ -22,7 +23,8 @@ NAMES = ("Cox likelihood ratio", "permutation log-rank")
 METHODS = (
     "Where a group's share of the events was "
     + ", or ".join(f"under {events} and p < {p}" for p, events in _NEEDED)
-    + ", p is the larger of a permutation test's and the likelihood ratio test's."
+    + ", p is the larger of a permutation test's and the likelihood ratio test's. "
+    f"A hazard ratio's interval is then test-based, unless it agrees with a p under {_NEEDED[-1][0]}."
 )
 
 
@@ -59,3 +61,25 @@ def recheck(sets: RiskSets, codes: Ints, seed: int, adjusters: Floats | None = N
     # Where no permutation matched the data, they only bound the p-value.
     counts = permuted > max(ratio_p, 1 / MOST_DRAWS)
     return Recheck(permuted if counts else ratio_p, counts)
+
+
+def agreeing(ratio: dict[str, Any], p: float) -> dict[str, Any]:
+    """A row of hr, low and high with this p, and the test-based limits that go with it (Miettinen, 1976).
+
+    Where both lie in the far tail, Wald's limits stand: they do not depend on how far.
+    """
+    if p < _NEEDED[-1][0] and not ratio["low"] <= 1 <= ratio["high"]:
+        return ratio | {"p": p}
+    with np.errstate(divide="ignore", over="ignore"):
+        reach = np.exp(Z_95 * np.abs(np.log(ratio["hr"]) / ndtri(p / 2)))
+    return ratio | {"low": float(ratio["hr"] / reach), "high": float(ratio["hr"] * reach), "p": p}
+
+
+def checked_ratio(
+    ratio: dict[str, Any], sets: RiskSets, codes: Ints, seed: int, x: Floats, column: int
+) -> dict[str, Any]:
+    """The Wald row of a `column` of `x`, which sets code 1 against code 0; a new row if it is doubtful."""
+    events = int((codes[sets.patient[sets.event]] >= 0).sum())
+    if not is_doubtful(ratio["p"], np.bincount(codes[codes >= 0]), events):
+        return ratio
+    return agreeing(ratio, recheck(sets, codes, seed, np.delete(x, column, axis=1)).p)

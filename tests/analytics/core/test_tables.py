@@ -1,7 +1,8 @@
 import numpy as np
 import polars as pl
 
-from cohortlens.analytics.core.tables import frame
+from cohortlens.analytics import wording
+from cohortlens.analytics.core.tables import cells, frame
 
 
 def test_what_a_row_lacks_or_cannot_estimate_is_null():
@@ -10,3 +11,11 @@ def test_what_a_row_lacks_or_cannot_estimate_is_null():
     assert table.dtypes == [pl.Int64, pl.Float64, pl.Float64]
     assert frame({"hr": np.array([np.nan, 2.0])})["hr"].to_list() == [None, 2.0]
     assert frame([]).is_empty()
+
+
+def test_a_limit_is_never_rounded_onto_the_null():
+    assert wording.estimate(0.64, 0.5031, 0.79, null=0.5) == "0.64 (0.503–0.79)"
+    assert wording.interval(0.56, 0.99971, null=1) == "0.56–0.9997"
+    assert wording.interval(-0.02, 3.01, 1) == "−0.02 to 3.0"
+    assert wording.interval(0.503, 1.0, null=1) == "0.50–1.00"
+    assert cells(pl.Series("auc_low", [0.4982, 1.004, 0.71, None])) == ["0.498", "1.004", "0.71", "–"]

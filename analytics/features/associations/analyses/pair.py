@@ -28,7 +28,7 @@ from cohortlens.analytics.inputs import pooled_studies, time_to_event
 from cohortlens.analytics.inputs.groups import MAX_GROUPS, GroupOptions, grouping_variables, split
 from cohortlens.analytics.inputs.sample import Sample, choose_endpoint, survival_sample
 from cohortlens.analytics.methods.p_values import ALPHA
-from cohortlens.analytics.methods.survival import cox, kaplan_meier
+from cohortlens.analytics.methods.survival import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.testing import contingency
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
@@ -180,6 +180,8 @@ def _over_time(
             k: v[0]
             for k, v in time_to_event.ratio_columns(cox.fit(time_to_event.sets_of(sample, strata), x)).items()
         }
+        if found["used"] in (Used.SHUFFLED_LOG_RANK, Used.COX_RATIO):
+            ratio = few_events.agreeing(ratio, float(found["p"]))
         name = "HR per SD" if uncut else f"HR for {groups.labels[1]}"
         statistics = f"{time_to_event.ratio_phrase(ratio, name)}; {statistics}"
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)

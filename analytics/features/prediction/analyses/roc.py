@@ -154,7 +154,7 @@ def _headline(labels: list[str], areas: list[Score], outcome: OutcomeDefinition)
     if outcome.horizon:
         what = f"{outcome.title.removesuffix(f' at {outcome.horizon_text}')} events by {outcome.horizon_text}"
     words = f"{labels[0]} predicted {what} {verdict} chance: AUC {wording.number(areas[0].value, 2)}"
-    words += f" (95% CI {wording.interval(low, high)})"
+    words += f" (95% CI {wording.interval(low, high, null=0.5)})"
     if high < 0.5:
         words += ", so it works the other way round"
     if len(areas) == 2:

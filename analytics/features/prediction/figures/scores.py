@@ -25,7 +25,7 @@ def score_figure(
         value, low, high = np.array(scores, float).T
         y = (np.arange(len(models)) + (place - (len(series) - 1) / 2) * step).tolist()
         seen = style.dash != "solid"
-        words = [wording.number(s.value, 2) if seen else wording.estimate(*s) for s in scores]
+        words = [wording.number(s.value, 2) if seen else wording.estimate(*s, null=chance) for s in scores]
         marks: Spec = {
             "name": text(title, 40, 1),
             "x": value.tolist(),

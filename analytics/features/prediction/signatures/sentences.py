@@ -23,7 +23,8 @@ def held_out_phrase(study: SearchData, score: Score) -> str:
 def with_interval(score: Score) -> str:
     """`0.63 (95% CI 0.59–0.67)`, with a third decimal where the interval is too narrow for two."""
     decimals = 3 if score.se < 0.004 else 2
-    return f"{wording.number(score.value, decimals)} (95% CI {wording.interval(*score.limits(), decimals)})"
+    limits = wording.interval(*score.limits(), decimals, null=0.5)
+    return f"{wording.number(score.value, decimals)} (95% CI {limits})"
 
 
 def beats_chance(score: Score) -> bool:

@@ -26,6 +26,7 @@ from cohortlens.analytics.features.survival.model_terms import DesignMatrix, Mod
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.inputs import pooled_studies, time_to_event
 from cohortlens.analytics.inputs.default_variables import usual_covariates
+from cohortlens.analytics.inputs.predictors import names_the_study
 from cohortlens.analytics.inputs.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.inputs.time_to_event import Strata, TiesOption
 from cohortlens.analytics.methods.compiled import CORES
@@ -45,7 +46,7 @@ class CoxOptions(DelayedEntryOptions):
         tuple[str, ...],
         Control(
             "Covariates",
-            "The variables of the model. The headline is about the first.",
+            "The variables of the model. The headline opens with the first.",
             choices.variables(),
             "the arm and usual factors",
         ),
@@ -336,19 +337,35 @@ def _headline(
     ratio: str,
     strata: tuple[str, ...] = (),
 ) -> tuple[str, float]:
-    """With its p. About the interactions, or else the first covariate: the strongest would flatter itself."""
+    """With its smallest adjusted p. The first covariate leads, since the strongest would flatter itself."""
     endpoint = time_to_event.endpoint_name(sample)
     if "interactions" in tables:
         return _interaction_headline(endpoint, tables["interactions"])
-    block, *others = (block for block in found if np.ptp(block.covariate.values))
-    compared = [row for row in block.rows if not row["reference"]]
-    row = ([row for row in compared if np.isfinite(row["p"])] or compared)[-1]
-    reference = next((row["level"] for row in block.rows if row["reference"]), None)
-    subject = block.label if reference is None else f"{block.label}, {row['level']} against {reference}"
-    words = f"{subject}: {time_to_event.ratio_phrase(row, ratio)} for {endpoint}"
-    words += f", {wording.p_phrase(row['p'])}" if np.isfinite(row["p"]) else ""
+    first, *others = (block for block in found if np.ptp(block.covariate.values))
+    words = _effect_words(first, ratio, endpoint)
     words += f", adjusted for {wording.count(len(others), 'other variable')}" if others else ""
-    return f"{words}{time_to_event.stratified_by(sample.cohort, strata)}.", row["p"]
+    words += f"{time_to_event.stratified_by(sample.cohort, strata)}."
+    # Pooled studies are allowed for, and their differences are no finding.
+    tested = [first, *(block for block in others if not names_the_study(block.covariate.variable))]
+    adjusted = time_to_event.holm(np.array([block.overall_p for block in tested]))
+    if len(tested) > 1:
+        order = np.argsort(adjusted, kind="stable")[: (adjusted < ALPHA).sum()]
+        clear = wording.listing((tested[index].covariate.variable.label for index in order), 4)
+        words += f" Of the {len(tested)}, {clear or 'none'} had a Holm-adjusted p < 0.05."
+    return words, float(np.fmin.reduce(adjusted))
+
+
+def _effect_words(block: Block, ratio: str, endpoint: str) -> str:
+    row, p = block.clearest, wording.p_phrase(block.overall_p)
+    size = time_to_event.ratio_phrase(row, ratio)
+    pair = "".join(f"{row['level']} against {base['level']}" for base in block.rows if base["reference"])
+    if block.p is None or np.isnan(block.p):
+        subject = f"{block.label}, {pair}" if pair else block.label
+        return f"{subject}: {size} for {endpoint}" + f", {p}" * bool(np.isfinite(block.overall_p))
+    levels = f"among {len(block.rows)} levels (overall {p})"
+    if block.p >= ALPHA:
+        return f"{block.label}: no clear difference in {endpoint} {levels}"
+    return f"{block.label}: {endpoint} differs {levels}, most clearly for {pair}, {size}"
 
 
 def _interaction_headline(endpoint: str, table: pl.DataFrame) -> tuple[str, float]:

@@ -162,20 +162,20 @@ def _compare(
     x = time_to_event.indicators(groups.codes, len(groups), reference)
     fit = cox.fit(sets, x)
     others = np.delete(np.arange(len(groups)), reference)
-    means, errors = by_group["rmst"].to_numpy(), by_group["rmst_se"].to_numpy()
-    gain, error = means[others] - means[reference], np.hypot(errors[others], errors[reference])
-    error = np.where(error > 0, error, np.nan)
-    comparisons = frame(
-        {
-            "group": [groups.labels[index] for index in others],
-            "reference": [groups.labels[reference]] * len(others),
-            **time_to_event.ratio_columns(fit),
-            "rmst_difference": gain,
-            "rmst_low": gain - Z_95 * error,
-            "rmst_high": gain + Z_95 * error,
-            "rmst_p": normal_p(gain / error),
-        }
-    )
+    wald = [
+        {name: own[i] for name, own in time_to_event.ratio_columns(fit).items()} for i in range(len(others))
+    ]
+    ratios = [
+        few_events.checked_ratio(
+            row,
+            sets,
+            np.select([groups.codes == reference, groups.codes == code], [0, 1], -1),
+            seed,
+            x,
+            column,
+        )
+        for column, (code, row) in enumerate(zip(others, wald, strict=True))
+    ]
     weighting: Weighting = "log-rank" if options.test == "cox" else options.test
     ranks = log_rank(
         sample.time, sample.event, groups.codes, strata=strata, entry=sample.entry, weighting=weighting
@@ -197,11 +197,27 @@ def _compare(
     if rechecked:
         again = few_events.recheck(sets, groups.codes, seed)
         name, p, tests[again.name] = again.name, again.p, ChiSquare(np.nan, len(groups) - 1, again.p)
+        if len(groups) == 2 and np.isfinite(fit.beta[0]):
+            ratios = [few_events.agreeing(wald[0], p)]
+    means, errors = by_group["rmst"].to_numpy(), by_group["rmst_se"].to_numpy()
+    gain, error = means[others] - means[reference], np.hypot(errors[others], errors[reference])
+    error = np.where(error > 0, error, np.nan)
+    comparisons = frame(
+        {
+            "group": [groups.labels[index] for index in others],
+            "reference": [groups.labels[reference]] * len(others),
+            **{name: np.array([row[name] for row in ratios]) for name in ratios[0]},
+            "rmst_difference": gain,
+            "rmst_low": gain - Z_95 * error,
+            "rmst_high": gain + Z_95 * error,
+            "rmst_p": normal_p(gain / error),
+        }
+    )
     summary: dict[str, Any] = {
         "test": options.test,
         "test_name": name,
         "p": p,
-        "rechecked": rechecked,
+        "rechecked": rechecked or ratios != wald,
         "logrank_chisq": ranks.overall.statistic,
         "logrank_p": ranks.overall.p,
     }
@@ -214,7 +230,8 @@ def _compare(
     }
     tables = {"comparisons": comparisons, "tests": time_to_event.chi_square_table("test", tests)}
     if len(groups) == 2:
-        summary |= {"hr": fit.hr[0], "hr_low": fit.low[0], "hr_high": fit.high[0], "rmst_difference": gain[0]}
+        summary |= {"hr": fit.hr[0], "hr_low": ratios[0]["low"], "hr_high": ratios[0]["high"]}
+        summary["rmst_difference"] = gain[0]
     else:
         tables["pairwise"], again_in_pairs = _pairwise(sample, groups, strata, sets, weighting, seed)
         summary["rechecked"] |= again_in_pairs

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import cohortlens
 from tests.analytics.features.associations.helpers import cohort_of, follow, run
@@ -63,3 +64,33 @@ def test_two_genes_have_the_oncoprint_s_test_in_the_matrix_and_the_pair(nsclc):
         p, abs=0, rel=1e-6
     )
     assert run("pair", nsclc, variables="KRAS,EGFR").summary["p"] == pytest.approx(p, abs=0, rel=1e-6)
+
+
+def test_an_interval_agrees_with_the_test_for_few_events():
+    time = np.arange(1.0, 301)
+    carrier = np.where(np.isin(time, [14, 110, 250]), "yes", "no")
+    cohort = cohort_of(time, time % 6 == 2, variant=carrier)
+    model = run("cox", cohort, covariates="variant")
+    assert model.tables["terms"]["low"][0] > 1
+    rows = [
+        model.tables["adjusted"][-1],
+        run("survival", cohort, by="variant").tables["comparisons"],
+        run("screen", cohort, variables="variant", min_patients=3).tables["screen"],
+    ]
+    hr, low, high, p = rows[0].select("hr", "low", "high", "p").row(0)
+    assert np.log(high / hr) == pytest.approx(1.96 * np.log(hr) / stats.norm.isf(p / 2), rel=1e-4)
+    assert low < 1
+    assert p > 0.05
+    for row in rows:
+        assert row.select("low", "high", "p").row(0) == pytest.approx((low, high, p), rel=1e-3)
+    assert f"{low:.2f}–" in run("pair", cohort, variables="variant,OS").headline
+
+
+def test_tx_in_tcga_has_an_interval_that_holds_one(real_data):
+    cohort = cohortlens.load(real_data / "tcga" / "luad_tcga_pan_can_atlas_2018_clinical_data.tsv")
+    for table in (
+        run("cox", cohort, covariates="T stage", endpoint="OS").tables["adjusted"].filter(level="TX"),
+        run("survival", cohort, by="T stage", endpoint="OS").tables["comparisons"][-1],
+    ):
+        assert table["low"][0] < 1 < table["hr"][0]
+        assert table["p"][0] > 0.05

@@ -71,7 +71,7 @@ def test_the_figures_draw_the_numbers_of_the_summary(fifth):
 
 def test_the_interval_does_not_plunge_before_every_half_has_had_an_event():
     halves = np.array([[1.0], [0.99]] * 6)
-    low, high = probability_limits(np.array([0.995]), halves, 600)
+    low, high = probability_limits(np.array([0.995]), halves, np.array([[0.995]]), 600)
     assert 0.95 < low[0] < 0.995 < high[0]
 
 
@@ -201,3 +201,22 @@ def test_a_timeline_draws_this_patients_spells_and_moments():
     moment, spell = figure.traces
     assert (moment["x"], spell["base"], spell["x"]) == ([-5], [10], [60])
     assert figure.layout["yaxis"]["ticktext"] == ["Specimen", "Treatment: &lt;b&gt;Cisplatin"]
+
+
+def test_an_unknown_value_widens_the_interval_to_hold_the_patients_who_might_have_it():
+    frame = simulate(2000, 7)[0].drop("arm")
+    whole, no_site, no_age = (
+        patient(frame, values=values, treatment=None).summary
+        for values in (
+            ["age=62", "marker=30", "site=west"],
+            ["age=62", "marker=30"],
+            ["marker=30", "site=west"],
+        )
+    )
+    truth = np.exp(-18 * np.exp(0.05 * (frame["age"].to_numpy() - 62)) / 12)
+    held = [
+        np.mean((s["prediction_low"] < truth) & (truth < s["prediction_high"]))
+        for s in (whole, no_site, no_age)
+    ]
+    assert max(held[:2]) < 0.35
+    assert 0.9 < held[2] < 0.99

@@ -323,3 +323,26 @@ def test_an_interaction_with_an_arm_without_events_is_not_estimable(model):
     result = run("cox", cohort, interactions="arm:sex", model=model)
     assert result.headline.endswith("arm × Sex cannot be estimated.")
     assert [p is None for p in column(result, "terms", "p")] == [True, False, True]
+
+
+def test_the_headline_tests_a_category_as_a_whole_and_names_its_clearest_level():
+    random, subtype = np.random.default_rng(0), np.resize(list("ABCD"), 400)
+    time, event = simulate(random, 1.2 * (subtype == "B"))
+    cohort = followed(time, event, subtype=subtype, noise=random.choice(list("WXYZ"), 400))
+    result = run("cox", cohort, covariates="subtype")
+    assert "among 4 levels (overall p < 0.0001), most clearly for B against A, HR " in result.headline
+    assert result.claims_finding
+    alone, both = (run("cox", cohort, covariates=names) for names in ("noise", "noise,subtype"))
+    assert (alone.claims_finding, both.claims_finding) == (False, True)
+    assert "no clear difference" in alone.headline
+    assert "HR" not in alone.headline
+    assert both.headline.endswith("Of the 2, subtype had a Holm-adjusted p < 0.05.")
+
+
+def test_the_luckiest_of_many_noise_covariates_is_no_finding():
+    random = np.random.default_rng(0)
+    noise = {f"noise_{name}": random.normal(size=400) for name in "abcdefghijklmnopqrst"}
+    result = run("cox", followed(*simulate(random, np.zeros(400)), **noise), covariates=list(noise))
+    assert min(column(result, "adjusted", "p")) < 0.05
+    assert result.claims_finding is False
+    assert result.headline.endswith("Of the 20, none had a Holm-adjusted p < 0.05.")
