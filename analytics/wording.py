@@ -1,7 +1,8 @@
 """Numbers as a clinical journal prints them."""
 
 import math
-from collections.abc import Iterable
+
+from cohortlens.data.phrases import listing as listing
 
 NOT_ESTIMABLE = "not estimable"
 
@@ -74,11 +75,3 @@ def percent(share: float | None, decimals: int = 0) -> str:
 def count(n: int, noun: str, plural: str = "") -> str:
     """`1 patient`, `1,137 patients`."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
-
-
-def listing(items: Iterable[str], most: int = 8) -> str:
-    """`a, b and c`, or `a, b and 5 more`."""
-    words = list(items)
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

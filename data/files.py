@@ -15,7 +15,7 @@ import polars as pl
 from cohortlens.data import limits
 from cohortlens.data.errors import InputError
 from cohortlens.data.exports import cbioportal, ctrp, gdc_cart
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import (
     archives,
     delimited,
@@ -88,7 +88,7 @@ def _read_folder(folder: Path, sheets: Sequence[str]) -> list[Table]:
     )
     if not packed:
         return tables
-    note = f"These archives in {folder.name} were not opened: {names.listed(path.name for path in packed)}. "
+    note = f"These archives in {folder.name} were not opened: {listing(path.name for path in packed)}. "
     note += "Add one as a further source to use it."
     if not tables:
         raise InputError(note)

@@ -12,6 +12,7 @@ from cohortlens.data import examples, files
 from cohortlens.data.cohort import Cohort, assembly
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import excel, grid
 from cohortlens.data.recipe import Recipe, RecipeLike, as_recipe, overlay
 from cohortlens.data.store import datasets
@@ -137,7 +138,7 @@ def _check_sheets(sheets: Sequence[str], tables: list[Table], sources: Sequence[
     found = {table.hints.get("sheet", "").casefold() for table in tables}
     if missing := [sheet for sheet in sheets if sheet.casefold() not in found]:
         workbooks = [Path(s).expanduser() for s in sources if Path(s).suffix.lower() in excel.SUFFIXES]
-        present = names.listed((name for path in workbooks for name in excel.sheet_names(path)), 20)
+        present = listing((name for path in workbooks for name in excel.sheet_names(path)), 20)
         raise InputError(
             f"No sheet named {missing[0]} holds a table. "
             + (f"The sheets are {present}." if present else "No source is a workbook.")

@@ -6,12 +6,13 @@ from dash import dcc, html
 
 from cohortlens.analytics.features.prediction.signatures.stored_scores import free_score_name
 from cohortlens.analytics.inputs.prediction_problem import MOST_COHORTS
+from cohortlens.analytics.inputs.predictors import names_the_study
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.meaning.vocabulary import says
 from cohortlens.layouts.kept_models import keep_control
 from cohortlens.layouts.page import Card, Values
 from cohortlens.layouts.widgets import naming_menu
 
-_SOURCE = re.compile(r"(?i)(study|cohort|data.?set|trial|series|batch|platform|source|group)(.?(id|name))?")
 _CLASS = re.compile(r"(?i)respon|benefit|subtype|class|label|diagnos|outcome")
 
 
@@ -20,7 +21,7 @@ def _opening_cohorts(cohort: Cohort) -> Values:
     sources = (
         v for v in cohort.variables.values() if v.role == "baseline" and 2 <= len(v.levels) <= MOST_COHORTS
     )
-    return next(({"split_by": v.name} for v in sources if _SOURCE.fullmatch(v.name)), {})
+    return next(({"split_by": v.name} for v in sources if names_the_study(v) or says("batch", v.name)), {})
 
 
 def _opening_class(cohort: Cohort) -> Values:

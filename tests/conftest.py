@@ -39,19 +39,23 @@ def gbsg2():
     return cohortlens.load("gbsg2")
 
 
+def _shared(name):
+    """Only a checkout with no ../shared at all may skip the tests on real cohorts."""
+    if not SHARED.is_dir():
+        pytest.skip("the real cohorts and R's answers are not in ../shared")
+    assert (SHARED / name).is_dir(), f"../shared has no folder {name}"
+    return SHARED / name
+
+
 @pytest.fixture(scope="session")
 def real_data():
-    if not (SHARED / "data").is_dir():
-        pytest.skip("the real cohorts are not in ../shared/data")
-    return SHARED / "data"
+    return _shared("data")
 
 
 @pytest.fixture(scope="session")
 def reference():
     """What R computes on the real cohorts."""
-    if not (SHARED / "reference").is_dir():
-        pytest.skip("R's answers are not in ../shared/reference")
-    return json.loads((SHARED / "reference" / "values.json").read_text())
+    return json.loads((_shared("reference") / "values.json").read_text())
 
 
 @pytest.fixture(scope="session")

@@ -43,6 +43,11 @@ class Provenance:
     row_noun: str
     version: str
 
+    @property
+    def patients_in_words(self) -> tuple[str, ...]:
+        """The dataset, and then each filter."""
+        return self.dataset_name + " (simulated data)" * self.simulated, *self.filters_in_words
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
@@ -68,6 +73,8 @@ class Result:
     identifying: tuple[str, ...] = ()
     # The variables that it rests on, besides those that its options and tables name.
     uses: frozenset[str] = frozenset()
+    # Whether it gives estimates for one patient, which every export must mark as for research.
+    is_individual: bool = False
     provenance: Provenance | None = None
 
     @property
@@ -75,9 +82,9 @@ class Result:
         """Dataset, filters and n, for the foot of a card, slide or figure."""
         if self.provenance is None:
             return f"n = {self.n:,}"
-        source = self.provenance
-        name = source.dataset_name + (" (simulated data)" if source.simulated else "")
-        return " · ".join([name, *source.filters_in_words, wording.count(self.n, source.row_noun)])
+        return " · ".join(
+            [*self.provenance.patients_in_words, wording.count(self.n, self.provenance.row_noun)]
+        )
 
     def for_export(self) -> Result:
         """Without the identifying columns."""

@@ -125,10 +125,9 @@ def plain_spec(figure: Figure) -> Spec:
 
 
 def _finding(result: Result) -> dict[str, Any]:
-    for_research = any(note.startswith(_FOR_RESEARCH) for note in result.notes)
     return {
         "headline": result.headline,
-        "footer": result.footer + f" · {_FOR_RESEARCH}" * for_research,
+        "footer": result.footer + f" · {_FOR_RESEARCH}" * result.is_individual,
         "analysis_title": result.provenance.title if result.provenance else "",
         "methods": result.methods,
         "notes": result.notes,

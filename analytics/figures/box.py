@@ -7,6 +7,7 @@ from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
 from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 
+BOXES = "Boxes show the median and quartiles, and whiskers reach up to 1.5 interquartile ranges."
 MOST_POINTS = 300
 
 
@@ -29,7 +30,7 @@ def box_figure(
         "yaxis": {"title": {"text": text(value_title, 48)}, "showgrid": True},
         "annotations": subtitle_above(subtitle),
     }
-    reading = "Boxes show the median and quartiles, and whiskers reach up to 1.5 interquartile ranges."
+    reading = BOXES
     if max(map(len, members)) > MOST_POINTS:
         reading += f" A larger group shows {MOST_POINTS} of its points, spread evenly from least to greatest."
     return Figure(title, traces, layout, table=table, caption=reading)

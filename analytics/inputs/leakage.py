@@ -8,6 +8,7 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.inputs.sample import Sample, SurvivalSample
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.methods.testing.group_tests import ranks
 from cohortlens.analytics.methods.validation import leakage
 from cohortlens.data.cohort import endpoints
 from cohortlens.data.variables import Variable
@@ -53,7 +54,7 @@ def leak_note(variable: Variable, why: str) -> str:
 def _suspects(values: Floats, target: Target) -> list[int]:
     """Among thousands of genes, only those with gaps, few values or a clear trend need a closer look."""
     centred = values - values.mean(axis=0)
-    outcomes = np.column_stack([target.event, leakage.ranks(target.y)])
+    outcomes = np.column_stack([target.event, ranks(target.y)])
     outcomes = outcomes - outcomes.mean(axis=0)
     sizes = np.outer(np.sqrt(np.einsum("ij,ij->j", centred, centred)), np.linalg.norm(outcomes, axis=0))
     trend = np.abs(centred.T @ outcomes / np.maximum(sizes, 1e-300)).max(axis=1)

@@ -7,9 +7,10 @@ import polars as pl
 
 from cohortlens.data.draft import Draft
 from cohortlens.data.findings import Choice, Finding
-from cohortlens.data.meaning import endpoints, names, statuses
+from cohortlens.data.meaning import endpoints, statuses
 from cohortlens.data.meaning.statuses import Coding
 from cohortlens.data.meaning.vocabulary import says, words
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import NONE, EndpointChoice
 from cohortlens.data.values import cells, levels
 
@@ -163,7 +164,7 @@ def _tested(
     if len(proofs) == 1:
         (proven, witness), found = *proofs.items(), []
         if proven.events != coding.events:
-            note = f"In {status.column}, {names.listed(proven.events)} means dead, as {witness} shows."
+            note = f"In {status.column}, {listing(proven.events)} means dead, as {witness} shows."
             found.append(Finding("status", note, (status.column,)))
         return proven, found + _contradictions(draft, status, happened(values, proven), told) * is_death
     if coding.unclassed or not (coding.events and (coding.censored or values.has_nulls())):
@@ -173,7 +174,7 @@ def _tested(
     if not proofs and coding.basis == "convention" and _events_come_last(draft, status, event):
         against.append("those patients' follow-up does not end sooner")
     if against:
-        doubt = f" {names.listed(coding.events)} would be usual, but {against[0]}."
+        doubt = f" {listing(coding.events)} would be usual, but {against[0]}."
         question = _question(status, values, Coding(unclassed=known))
         return coding, [replace(question, text=question.text + doubt)]
     return coding, _contradictions(draft, status, event, told) if is_death else []
@@ -270,7 +271,7 @@ def _patch(status: Status, **settings: object) -> dict[str, object]:
 
 def _question(status: Status, values: pl.Series, coding: Coding) -> Finding:
     counts = dict(values.drop_nulls().cast(pl.String).rename("value").value_counts().rows())
-    tally = names.listed((f"{value} (n = {counts[value]:,})" for value in coding.unclassed), _MOST_LEVELS)
+    tally = listing((f"{value} (n = {counts[value]:,})" for value in coding.unclassed), _MOST_LEVELS)
 
     def choice(label: str, events: Sequence[str], censored: Sequence[str]) -> Choice:
         return Choice(label, _patch(status, event_values=[*events], censored_values=[*censored]))

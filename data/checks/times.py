@@ -9,9 +9,9 @@ import polars as pl
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Choice, Finding
-from cohortlens.data.meaning import names
 from cohortlens.data.meaning.endpoints import KNOWN, stem_of
 from cohortlens.data.meaning.vocabulary import says, words
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Correction
 from cohortlens.data.values import levels
 from cohortlens.data.values.units import DAYS_IN, standard, unit_in_name
@@ -65,7 +65,7 @@ def convert_sites(draft: Draft, name: str, fix: Correction) -> None:
     }
     if factors:
         draft.columns[name] = draft.columns[name] * sites.replace_strict(factors, default=1.0)
-        converted = names.listed(f"{site} from {unit}" for site, unit in stated.items())
+        converted = listing(f"{site} from {unit}" for site, unit in stated.items())
         draft.findings.append(Finding("unit", f"{name} was converted to {target}: {converted}.", (name,)))
 
 
@@ -154,8 +154,7 @@ def _ask_units(
         )
 
     longer, shorter = (
-        names.listed(a, 3) if len(a) <= max(2, len(b)) else "the others"
-        for a, b in ((long, short), (short, long))
+        listing(a, 3) if len(a) <= max(2, len(b)) else "the others" for a, b in ((long, short), (short, long))
     )
     stated = fix.unit or unit_in_name(name)
     pairs = [(a, b) for a in DAYS_IN for b in DAYS_IN if DAYS_IN[a] > DAYS_IN[b] and stated in ("", a, b)]

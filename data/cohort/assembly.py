@@ -26,6 +26,7 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.exports import ctrp, layouts
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import clinical, names
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import NONE, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -116,7 +117,7 @@ def _clinical_draft(table: Table, called: list[pl.Series], recipe: Recipe, ledge
     partial = combining.partial_columns(table)
     draft.partial_columns = [column.name for column in partial]
     draft.suggested_pairs = combining.suggest_pairs(table, partial)
-    if alike := names.listed(f"{other} and {kept}" for other, kept in draft.suggested_pairs.items()):
+    if alike := listing(f"{other} and {kept}" for other, kept in draft.suggested_pairs.items()):
         text = f"These may each be one variable: {alike}. Pair them in the review step or a recipe."
         draft.findings.append(Finding("pairs", text))
     # A clinical EGFR result gives way to the gene. BCOR, the best response in a trial, keeps its name.

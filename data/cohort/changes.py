@@ -9,7 +9,7 @@ import polars as pl
 from cohortlens.data.cohort import Cohort, profile
 from cohortlens.data.cohort.endpoints import event_counts, follow_up
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.values import cells, levels
 from cohortlens.data.variables import CLINICAL_BLOCKS, ROW_NUMBERS, Endpoint, Variable
 
@@ -52,17 +52,15 @@ def between(before: Cohort, after: Cohort) -> list[Change]:
     }
     kept = [v for v in before.variables.values() if v.block != "score" and v.name not in own]
     if gone := [v.name for v in kept if v.name not in after.variables]:
-        found.append(Change(f"No longer there: {names.listed(gone)}.", tuple(gone)))
+        found.append(Change(f"No longer there: {listing(gone)}.", tuple(gone)))
     if added := [name for name in after.variables if name not in before.variables and name not in own]:
-        found.append(Change(f"New variables: {names.listed(added)}.", is_addition=True))
+        found.append(Change(f"New variables: {listing(added)}.", is_addition=True))
     shared = [v for v in kept if v.name in after.variables]
     for variable in (v for v in shared if v.block in CLINICAL_BLOCKS):
         found += _variable(old, new, variable, after.variables[variable.name])
     if genes := [v.name for v in shared if v.block not in CLINICAL_BLOCKS and _differing(old, new, v.name)]:
         found.append(
-            Change(
-                f"Values differ for {len(genes):,} genes or features: {names.listed(genes, 5)}.", tuple(genes)
-            )
+            Change(f"Values differ for {len(genes):,} genes or features: {listing(genes, 5)}.", tuple(genes))
         )
     return found
 
@@ -177,7 +175,7 @@ def _variable(old: Cohort, new: Cohort, was: Variable, now: Variable) -> Iterato
         )
     fresh = [level for level in now.levels if was.levels and not levels.find(level, was.levels)]
     if fresh and now.role != "identifier":
-        yield Change(f"{name} has new values: {names.listed(fresh)}.", columns, is_addition=True)
+        yield Change(f"{name} has new values: {listing(fresh)}.", columns, is_addition=True)
 
 
 def _differing(old: Cohort, new: Cohort, name: str) -> int:

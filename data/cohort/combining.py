@@ -14,6 +14,7 @@ from cohortlens.data.findings import Choice, Finding, Question
 from cohortlens.data.meaning import names
 from cohortlens.data.meaning.endpoints import stem_of
 from cohortlens.data.meaning.vocabulary import says
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -81,9 +82,7 @@ def _renamed(table: Table, renames: dict[str, str]) -> Table:
         if old in table.frame.columns and new not in table.frame.columns
     }
     if len(set(renames.values())) < len(renames):
-        raise InputError(
-            f"Two columns of {table.name} are paired with the same name: {names.listed(renames)}."
-        )
+        raise InputError(f"Two columns of {table.name} are paired with the same name: {listing(renames)}.")
     return table.renamed(renames)
 
 
@@ -149,7 +148,7 @@ def _ask_about_excluded(tables: list[Table], recipe: Recipe) -> None:
             Choice("No: leave them out", {"skip_tables": [*recipe.skip_tables, *titles]}),
             Choice("Yes: stack them with the others", {"combine": "stack"}),
         )
-        text = f"Do the {count:,} patients in {names.listed(titles)} belong to the cohort?"
+        text = f"Do the {count:,} patients in {listing(titles)} belong to the cohort?"
         raise Question(Finding("patients", text, choices=choices, is_open=True))
 
 
@@ -168,8 +167,8 @@ def _join(tables: list[Table], ledger: Ledger) -> Table:
         matched = table.frame[KEY].is_in(frame[KEY].implode()).sum()
         if not matched:
             raise InputError(
-                f"No patient of {table.name} ({names.listed(table.frame[KEY].head(2))}) is in {first.name} "
-                f"({names.listed(frame[KEY].head(2))}). Check the patient ID, "
+                f"No patient of {table.name} ({listing(table.frame[KEY].head(2))}) is in {first.name} "
+                f"({listing(frame[KEY].head(2))}). Check the patient ID, "
                 "or stack them as separate cohorts."
             )
         ledger.notes.append(
@@ -197,8 +196,8 @@ def _join(tables: list[Table], ledger: Ledger) -> Table:
 def _merged(tables: list[Table], frame: pl.DataFrame, hints: dict[str, str]) -> Table:
     labels = {name: label for table in reversed(tables) for name, label in table.labels.items()}
     levels = {name: order for table in reversed(tables) for name, order in table.levels.items()}
-    for listing in ("identifiers", "after_baseline", "endpoint"):
-        hints[listing] = "\n".join(filter(None, (table.hints.get(listing) for table in tables)))
+    for hint in ("identifiers", "after_baseline", "endpoint"):
+        hints[hint] = "\n".join(filter(None, (table.hints.get(hint) for table in tables)))
     for table in tables:
         hints |= {key: table.hints[key] for key in ("stacked", "prefixed") if key in table.hints}
     return Table(tables[0].name, frame, "patients", labels, levels, hints=hints)

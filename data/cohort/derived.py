@@ -16,7 +16,7 @@ from cohortlens.data.cohort.genomics.alterations import three_states
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Choice, Finding, Question
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.values.levels import find
 from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import MUTATED, NO_VARIANT, Endpoint, Role, Variable
@@ -92,13 +92,11 @@ def _merge(cohort: Cohort, step: steps.Merge) -> Made:
         raise InputError(f"{step.name} puts a level of {source.name} in two groups. Keep it in one.")
     absent = [level for level in merged if level not in source.levels]
     if len(absent) == len(merged):
-        raise InputError(
-            f"{source.name} has no level {names.listed(absent)}. It has {names.listed(source.levels)}."
-        )
+        raise InputError(f"{source.name} has no level {listing(absent)}. It has {listing(source.levels)}.")
     levels = tuple(dict.fromkeys(merged.get(level, level) for level in source.levels))
     rule = "; ".join(f"{group} is {' or '.join(members)}" for group, members in step.groups.items())
     note = f"{step.name} merges levels of {source.name}: {rule}." + (
-        f" No patient has {names.listed(absent)}." if absent else ""
+        f" No patient has {listing(absent)}." if absent else ""
     )
     variable = replace(source, name=step.name, label=step.name, levels=levels, note=note)
     return variable, cohort.column(step.of).cast(pl.String).replace(merged).cast(pl.Enum(levels))
@@ -161,7 +159,7 @@ def _gene_set(cohort: Cohort, step: steps.GeneSet) -> Made:
     codes = np.array([cohort.codes(member.name) for member in members])
     altered = (codes == 1).any(axis=0)
     note = (
-        f"{step.name} is mutated where any of {names.listed(m.name for m in members)} is altered, "
+        f"{step.name} is mutated where any of {listing(m.name for m in members)} is altered, "
         "and not profiled where none is and some were not tested."
     )
     variable = Variable(step.name, step.name, "category", block="variant", levels=_STATES, note=note)

@@ -12,7 +12,7 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding, Question
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import EndpointChoice
 from cohortlens.data.values import cells
 from cohortlens.data.values.missing import PERHAPS_UNKNOWN
@@ -107,7 +107,7 @@ def match_event_values(written: pl.Series, wanted: Sequence[object]) -> tuple[st
         matches, typed = statuses.matching(value, present), str(value).strip().removesuffix(".0")
         if not matches and not {typed, *present} <= {"0", "1"}:
             counts = written.drop_nulls().rename("status").value_counts().sort("status").rows()
-            tally = names.listed(f"{status} (n = {count:,})" for status, count in counts)
+            tally = listing(f"{status} (n = {count:,})" for status, count in counts)
             raise InputError(f"{written.name} never holds “{value}”. Its values are {tally}.")
         matched += matches or [typed]
     return tuple(sorted(set(matched)))

@@ -10,6 +10,7 @@ from cohortlens.data.cohort.samples import RULES, Samples, as_patients, types_in
 from cohortlens.data.findings import Choice, Finding, Question
 from cohortlens.data.meaning import names
 from cohortlens.data.meaning.vocabulary import says
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import NONE, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -137,10 +138,8 @@ def settle(frame: pl.DataFrame, source: str, recipe: Recipe, ledger: Ledger) -> 
         found = f"Rows of {source} disagree for {conflicts['patient'].n_unique():,} of its patients"
         if recipe.conflicts == "refuse":
             first = conflicts.unique("patient", keep="first", maintain_order=True).rows()
-            listing = names.listed(
-                (f"{patient} ({column}: {values})" for patient, column, values in first), 10
-            )
-            text = f"{found}: {listing}. Correct them, choose another patient ID, or say what to keep."
+            listed = listing((f"{patient} ({column}: {values})" for patient, column, values in first), 10)
+            text = f"{found}: {listed}. Correct them, choose another patient ID, or say what to keep."
             choices = tuple(Choice(label, {"conflicts": rule}) for rule, label in _KEPT.items())
             choices += (Choice(f"Each row is a different patient ({frame.height:,})", {"patient_id": NONE}),)
             raise Question(Finding("patients", text, choices=choices, is_open=True))

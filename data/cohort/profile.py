@@ -1,7 +1,7 @@
 """A variable in a few words, for the review step and the data-quality card."""
 
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.variables import Variable
 
 BLOCK_NOUNS = {
@@ -31,7 +31,7 @@ def values(cohort: Cohort, variable: Variable) -> str:
         return f"{column.n_unique():,} distinct"
     if variable.kind == "category":
         counts = column.alias("level").value_counts().sort("level")
-        return names.listed((f"{level} ({count:,})" for level, count in counts.rows()), 5)
+        return listing((f"{level} ({count:,})" for level, count in counts.rows()), 5)
     if variable.kind == "date":
         return f"{column.min()!s} to {column.max()!s}"
     low, median, high = (_rounded(column.quantile(q, "linear") or 0) for q in (0, 0.5, 1))

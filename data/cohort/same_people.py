@@ -6,6 +6,7 @@ from cohortlens.data.cohort.patients import KEY
 from cohortlens.data.findings import Choice, Finding, Question
 from cohortlens.data.meaning import names
 from cohortlens.data.meaning.vocabulary import TERMS
+from cohortlens.data.phrases import listing
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
@@ -73,7 +74,7 @@ def _agreement(ours: pl.Series, theirs: pl.Series) -> float | None:
 def _question(first: Table, second: Table, matched: int, differing: list[str]) -> Finding:
     total = first.frame.height + second.frame.height
     text = (
-        f"{first.name} and {second.name} share {matched:,} IDs, but disagree on {names.listed(differing)}. "
+        f"{first.name} and {second.name} share {matched:,} IDs, but disagree on {listing(differing)}. "
         "Are they the same people?"
     )
     choices = (

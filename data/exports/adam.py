@@ -8,6 +8,7 @@ import polars as pl
 from cohortlens.data.exports.hints import with_hint
 from cohortlens.data.findings import Choice, Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -58,7 +59,7 @@ def _without_records(tables: list[Table]) -> list[Table]:
     if len(records) in (0, len(subjects)):
         return tables
     text = "These datasets have several rows for a subject, and were left out: "
-    finding = Finding("rows", f"{text}{names.listed(table.name for table in records)}.")
+    finding = Finding("rows", f"{text}{listing(table.name for table in records)}.")
     first, *others = (table for table in tables if table not in records)
     return [replace(first, findings=(*first.findings, finding)), *others]
 

@@ -9,6 +9,7 @@ import polars as pl
 from cohortlens.data.exports.hints import with_hint
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import likeness
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -77,7 +78,7 @@ def with_survival(table: Table, layout: Layout, follow_ups: Sequence[pl.DataFram
 
 def without_cases(table: Table, others: Sequence[Table]) -> Table:
     """Say which tables of the download were left out because their rows name no case."""
-    text = f"These tables name no case, and were left out: {names.listed(other.name for other in others)}."
+    text = f"These tables name no case, and were left out: {listing(other.name for other in others)}."
     return replace(table, findings=(*table.findings, Finding("rows", text))) if others else table
 
 
@@ -105,6 +106,6 @@ def with_details(table: Table, other: Table, key: str, is_later: bool) -> Table:
     findings = table.findings
     if varying := [name for name in new if name not in steady]:
         text = f"These columns of {other.name} have several values for a case, and were left out: "
-        findings += (Finding("rows", f"{text}{names.listed(varying)}."),)
+        findings += (Finding("rows", f"{text}{listing(varying)}."),)
     frame = table.frame.join(details, on=key, how="left", maintain_order="left")
     return with_hint(replace(table, frame=frame, findings=findings), "after_baseline", steady * is_later)

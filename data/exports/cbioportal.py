@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import archives, delimited
 from cohortlens.data.table import Shape, Table
 
@@ -98,7 +99,7 @@ def read(folder: Path, read_file: ReadFile) -> list[Table]:
     tables = [*read.values(), *_coverage(folder, matrix, assays), *_panels(folder)]
     others = sorted({*folder.glob("data_*"), *filter(Path.is_file, described)} - {*read, *matrices})
     if unread := [path.name for path in others if "gene_panel" not in path.name]:
-        note = f"These files of {study} were not read: {names.listed(unread)}. "
+        note = f"These files of {study} were not read: {listing(unread)}. "
         note += "Add one as a further source to use it."
         tables[0] = replace(tables[0], notes=(*tables[0].notes, note))
     return [replace(table, hints={**table.hints, "study": study}) for table in tables]

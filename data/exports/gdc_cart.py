@@ -9,7 +9,7 @@ import polars as pl
 from cohortlens.data.errors import InputError
 from cohortlens.data.exports.gdc import CASE
 from cohortlens.data.findings import Finding
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.table import Table
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -108,7 +108,7 @@ def _counts(table: Table, by_file: dict[str, str], is_alone: bool) -> Table:
     unnamed = [file for file in files if file not in by_file and _UUID.fullmatch(file)]
     if unnamed and (by_file or not is_alone):
         raise InputError(
-            f"Nothing says whose STAR counts are in {names.listed(unnamed, 2)}. "
+            f"Nothing says whose STAR counts are in {listing(unnamed, 2)}. "
             "Add the cart's sample sheet, which the GDC offers beside the download."
         )
     chosen = {by_file.get(file, file): table.frame[file] for file in reversed(files)}

@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
 
@@ -43,9 +44,7 @@ def blanked(table: Table, fields: list[Field]) -> Table:
         )
     coded = _without_codes(columns, boxes, table)
     if coded:
-        text = (
-            f"REDCap's missing-data codes, such as UNK and NASK, count as missing in {names.listed(coded)}."
-        )
+        text = f"REDCap's missing-data codes, such as UNK and NASK, count as missing in {listing(coded)}."
         findings.append(Finding("missing", text, tuple(coded)))
     return replace(table, frame=pl.DataFrame(columns), findings=tuple(findings))
 

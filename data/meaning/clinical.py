@@ -13,6 +13,7 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
 from cohortlens.data.meaning.vocabulary import says
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells, dates, levels, numbers
@@ -73,7 +74,7 @@ def add_columns(draft: Draft, table: Table, recipe: Recipe) -> None:
     for variable in [v for v in draft.variables.values() if labels[v.label] > 1 and v.label != v.name]:
         draft.amend(variable.name, label=f"{variable.label} ({variable.name})")
     if empty := [typed.values.name for typed in columns if not typed.values.count()]:
-        draft.notes.append(f"These columns are empty: {names.listed(empty)}.")
+        draft.notes.append(f"These columns are empty: {listing(empty)}.")
 
 
 def correct(draft: Draft, corrections: Mapping[str, Correction]) -> None:
@@ -97,11 +98,11 @@ def correct(draft: Draft, corrections: Mapping[str, Correction]) -> None:
 
 def note_unused(draft: Draft, corrections: Mapping[str, Correction]) -> None:
     if absent := [name for name in corrections if name not in draft.variables and name != draft.ids.name]:
-        draft.notes.append(f"The recipe corrects columns that these sources lack: {names.listed(absent)}.")
+        draft.notes.append(f"The recipe corrects columns that these sources lack: {listing(absent)}.")
     for name, fix in corrections.items():
         present = draft.variables[name].levels if name in draft.variables else ()
         if present and (absent := [level for level in fix.levels if not levels.find(level, present)]):
-            draft.notes.append(f"The recipe orders levels that {name} does not have: {names.listed(absent)}.")
+            draft.notes.append(f"The recipe orders levels that {name} does not have: {listing(absent)}.")
 
 
 def _add(draft: Draft, variable: Variable, typed: Typed) -> None:
@@ -137,7 +138,7 @@ def _ask_once_about_days(draft: Draft) -> None:
         choices = tuple(replace(c, recipe=c.recipe["columns"][columns[0]]) for c in asked[0].choices)
         once = replace(
             asked[0],
-            text=dates.DAY_QUESTION.format(names.listed(columns, 4)),
+            text=dates.DAY_QUESTION.format(listing(columns, 4)),
             columns=columns,
             choices=choices,
         )

@@ -149,13 +149,7 @@ def label_and_unit(label: str) -> tuple[str, str]:
 
 
 def without_shared_ending(full: list[str]) -> list[str]:
-    """OAK and POPLAR, from OAK_Clinical_Data and POPLAR_Clinical_Data."""
+    """North and South, from North_Clinical_Data and South_Clinical_Data."""
     endings = (full[0][mark.start() :] for mark in re.finditer(r"[-_ .]", full[0]) if len(full) > 1)
     ending = next((ending for ending in endings if all(name.endswith(ending) for name in full)), "")
     return [name.removesuffix(ending) or name for name in full]
-
-
-def listed(values: Iterable[object], limit: int = 8) -> str:
-    """ "a, b, c and 4 more", for notes and messages."""
-    items = [str(value) for value in values]
-    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")

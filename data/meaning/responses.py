@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from cohortlens.data.findings import Choice, Finding
-from cohortlens.data.meaning import names
 from cohortlens.data.meaning.vocabulary import words
+from cohortlens.data.phrases import listing
 from cohortlens.data.values.levels import find
 from cohortlens.data.variables import Variable
 
@@ -67,14 +67,11 @@ def responders(variable: Variable, others: Sequence[str] | None = None) -> tuple
         [*known, *added] for added in ([], *([x] for x in unclassed), *[unclassed] * (len(unclassed) > 1))
     ]
     choices = tuple(
-        Choice(f"{names.listed(counted, 12)} count", choosing(variable, counted))
+        Choice(f"{listing(counted, 12)} count", choosing(variable, counted))
         for counted in readings
         if 0 < len(counted) < len(meanings)
     )
-    text = (
-        f"Which values of {variable.name} count as a response? Not yet classed: "
-        f"{names.listed(unclassed, 12)}."
-    )
+    text = f"Which values of {variable.name} count as a response? Not yet classed: {listing(unclassed, 12)}."
     return Finding("response", text, (variable.name,), choices=choices, is_open=True, flag="--responders")
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import legends
 from cohortlens.data.readers.likeness import Column, number, tidy
 from cohortlens.data.table import Table
@@ -202,10 +203,7 @@ def with_remarks(table: Table, remarks: list[list[str]]) -> Table:
         if len(columns) == 1:
             texts[columns[0]] = f"{texts[columns[0]]}, {text}" if columns[0] in texts else text
         elif columns:
-            doubt = (
-                f"The legend “{text}” beside {table.name} fits {names.listed(columns)}, so it was not "
-                "applied."
-            )
+            doubt = f"The legend “{text}” beside {table.name} fits {listing(columns)}, so it was not applied."
             findings.append(Finding("doubt", doubt, tuple(columns)))
     return legends.with_text(replace(table, findings=tuple(findings)), texts)
 

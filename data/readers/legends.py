@@ -9,6 +9,7 @@ import polars as pl
 
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers.likeness import number
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -99,7 +100,7 @@ def with_text(table: Table, texts: Mapping[str, str]) -> Table:
     if read := tuple(
         name for name, legend in legends.items() if not all(map(means_no_answer, legend.values()))
     ):
-        text = f"Codes were read by the legend in {table.name}, in {names.listed(read)}."
+        text = f"Codes were read by the legend in {table.name}, in {listing(read)}."
         table = replace(table, findings=(*table.findings, Finding("levels", text, read)))
     return table
 
@@ -135,7 +136,7 @@ def with_legends(
         if is_absent.any():
             meant = (f"{code} ({legend[code]})" for code in written.filter(is_absent).unique().sort())
             text = f"In {name}, these codes count as missing, in {is_absent.sum():,} rows: "
-            findings.append(Finding("missing", f"{text}{names.listed(meant)}.", (name,)))
+            findings.append(Finding("missing", f"{text}{listing(meant)}.", (name,)))
         columns.append((written.replace(answers) if answers else column).set(is_absent, None))
         if any(number(label) is None for label in answers.values()):
             levels[name] = tuple(dict.fromkeys(answers.values()))

@@ -7,6 +7,7 @@ import polars as pl
 
 from cohortlens.data.findings import Finding
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import legends
 from cohortlens.data.readers.likeness import Column, tidy
 from cohortlens.data.table import Table
@@ -29,7 +30,7 @@ def without_remarks(sheets: list[Table]) -> list[Table]:
         for row in (sheet.frame.columns, *sheet.frame.rows())
     ]
     kept = [_decoded(sheet, rows) for sheet in kept]
-    text = f"These sheets explain the others and hold no patients: {names.listed(s.name for s in remarks)}."
+    text = f"These sheets explain the others and hold no patients: {listing(s.name for s in remarks)}."
     return [replace(kept[0], findings=(*kept[0].findings, Finding("rows", text))), *kept[1:]]
 
 

@@ -10,6 +10,7 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.findings import Question
 from cohortlens.data.loading import Reading, Source
 from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import grid
 from cohortlens.data.recipe import Merge, Recipe, RecipeLike, as_recipe, overlay
 from cohortlens.data.store import datasets, subgroups
@@ -70,7 +71,7 @@ def read(dataset: str, *sources: Source) -> Reading:
     if not successors:
         raise InputError(
             f"No table of these files has the columns of one in {item.name} "
-            f"({names.listed(t.name for t in saved.tables)}). "
+            f"({listing(t.name for t in saved.tables)}). "
             "To add other kinds of data, use Add files in its review."
         )
     tables = [
@@ -83,10 +84,10 @@ def read(dataset: str, *sources: Source) -> Reading:
     free = grid.column_names([table.name for table in (*tables, *further)])[len(tables) :]
     tables += [replace(table, name=name) for table, name in zip(further, free, strict=True)]
     replaced = [name for name in successors if name not in recipe.skip_tables]
-    notes = [f"Replaced: {names.listed(replaced) or 'only tables that are left out'}."]
-    notes += [f"New tables: {names.listed(free)}."] * bool(free)
+    notes = [f"Replaced: {listing(replaced) or 'only tables that are left out'}."]
+    notes += [f"New tables: {listing(free)}."] * bool(free)
     if stale := [t.name for t in saved.tables if t.name not in (*successors, *recipe.skip_tables)]:
-        notes.append(f"Kept as saved: {names.listed(stale)}.")
+        notes.append(f"Kept as saved: {listing(stale)}.")
     return replace(saved, tables=tables, recipe=recipe, notes=tuple(notes))
 
 
@@ -103,7 +104,7 @@ def what_changes(before: Cohort, after: Cohort, reading: Reading) -> list[str]:
         )
         lines += [f"Subgroup {subgroup.name}: {now} (was {was})."] * (was != now and not is_stored)
     if scores := [v.name for v in before.variables.values() if v.block == "score" and v.kind == "number"]:
-        lines += [f"New patients get no stored score ({names.listed(scores)})."] * (len(after) > len(before))
+        lines += [f"New patients get no stored score ({listing(scores)})."] * (len(after) > len(before))
     return [*reading.notes, *(lines or ["No patient, value or endpoint changes."])]
 
 

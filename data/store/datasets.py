@@ -15,7 +15,7 @@ import polars as pl
 from cohortlens.data.cohort import Cohort, changes
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Recipe, as_recipe
 from cohortlens.data.store import doubts, storage, workspace
 from cohortlens.data.store.workspace import Item, WorkspaceError
@@ -53,7 +53,7 @@ def named(id_or_name: str) -> Item:
     if item := find(id_or_name):
         return item
     raise InputError(
-        f"No saved dataset is named {id_or_name}. Saved: {names.listed(i.name for i in saved()) or 'none'}."
+        f"No saved dataset is named {id_or_name}. Saved: {listing(i.name for i in saved()) or 'none'}."
     )
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import names, vocabulary
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Correction
 from cohortlens.data.values import dates, levels, missing, numbers
 from cohortlens.data.values.typed import Typed, quoted
@@ -110,7 +111,7 @@ def _from_text(written: pl.Series, fix: Correction, marks: str, label: str, has_
     if typed:
         return typed.without((is_word & ~lowered.is_in(_ABSENT)) | (written == "?"))
     if fix.kind in ("number", "date") and values.count():
-        examples = names.listed(values.drop_nulls().unique(maintain_order=True).head(3))
+        examples = listing(values.drop_nulls().unique(maintain_order=True).head(3))
         raise InputError(f"{cells.name} cannot be read as {fix.kind}s: it holds {examples}.")
     return _category_or_text(cells, distinct, fix)
 
@@ -159,7 +160,7 @@ def category(cells: pl.Series, distinct: pl.Series | None = None) -> Typed:
             merged = {typed: longer.get(usual, usual) for typed, usual in merged.items()} | longer
     found, ordered = levels.order(set(present.values()) - merged.keys())
     typed = Typed((cells.replace(merged) if merged else cells).cast(pl.Enum(found)), "category", ordered)
-    respelt = names.listed(f"“{a}” as “{b}”" for a, b in merged.items())
+    respelt = listing(f"“{a}” as “{b}”" for a, b in merged.items())
     return typed.noting("spelling", f"In {cells.name}, read {respelt}.") if merged else typed
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from cohortlens.data.findings import Choice, Finding, FindingKind
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.variables import Kind
 
 
@@ -43,5 +43,5 @@ def asking(cells: pl.Series, awaits: Kind, kind: FindingKind, text: str, answers
 
 def quoted(cells: pl.Series) -> str:
     """Such as "“a”, “b” (12 rows)"."""
-    values = names.listed((f"“{value}”" for value in cells.unique().sort()), 4)
+    values = listing((f"“{value}”" for value in cells.unique().sort()), 4)
     return f"{values} ({len(cells):,} row{'s' * (len(cells) != 1)})"

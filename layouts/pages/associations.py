@@ -5,6 +5,7 @@ import re
 from cohortlens.analytics.features.associations import variable_selection
 from cohortlens.analytics.inputs.default_variables import usual_marker
 from cohortlens.analytics.inputs.groups import MAX_GROUPS
+from cohortlens.analytics.inputs.pooled_studies import study_variable
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Page, Values
 
@@ -47,9 +48,9 @@ def _opening_outcome(cohort: Cohort) -> Values:
     return {"outcomes": [outcome.name]} if outcome else {}
 
 
-def _opening_groups(cohort: Cohort) -> Values:
+def _opening_table(cohort: Cohort) -> Values:
     """The arm, or else the study of stacked cohorts."""
-    grouping = cohort.treatment or cohort.variables.get("study")
+    grouping = cohort.treatment or study_variable(cohort)
     return {"by": [grouping.name]} if grouping and 1 < len(grouping.levels) <= MAX_GROUPS else {}
 
 
@@ -80,7 +81,7 @@ PAGE = Page(
             opening=_opening_outcome,
             presets=_factor_presets,
         ),
-        Card("table-one", "Table 1", main=("by", "variables"), opening=_opening_groups),
+        Card("table-one", "Table 1", main=("by", "variables"), opening=_opening_table),
         Card(
             "oncoprint",
             "Oncoprint",

@@ -69,7 +69,8 @@ def keep_request(name: str, cohort: Cohort, request: Request, progress: Progress
     )
     kept, problem = (_signature if request.analysis == "signature" else _model)(context, request)
     cohorts, patients = list(problem.cohorts), wording.count(len(problem.training_rows), "patient")
-    source = [*result.footer.split(" · ")[:-1], *cohorts[: len(cohorts) > 1], patients]
+    assert result.provenance
+    source = [*result.provenance.patients_in_words, *cohorts[: len(cohorts) > 1], patients]
     body = {
         "model": kept.label,
         "predicts": kept.outcome.title,

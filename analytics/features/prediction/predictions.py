@@ -71,7 +71,7 @@ class Assessment:
 
     @property
     def title(self) -> str:
-        """`OAK, cross-validated`."""
+        """`Study A, cross-validated`."""
         return f"{self.cohort}, {self.kind}" if self.cohort else self.kind.capitalize()
 
     @property

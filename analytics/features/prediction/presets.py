@@ -1,12 +1,14 @@
 """Three studies as options of `predict`, for each cohort that has what they need."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from cohortlens.analytics.inputs.pooled_studies import study_variable
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.meaning import names
-from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
+from cohortlens.data.variables import Variable
 
 Preset = dict[str, Any]
 _EARLY_STAGE = re.compile(r"(stage )?(ii?|[12])[abc]?\d?")
@@ -64,7 +66,7 @@ def _genes_to_progression(cohort: Cohort) -> Preset | None:
         arm and len(arm.levels) == 2 and endpoint and endpoint.unit == "months" and _has_mutations(cohort)
     ):
         return None
-    trials = _trials(cohort)
+    study = study_variable(cohort)
     return {
         "where": [filters.condition(arm.name, "=", arm.levels[1])],
         "endpoint": "PFS",
@@ -72,24 +74,19 @@ def _genes_to_progression(cohort: Cohort) -> Preset | None:
         "features": ["mutations"],
         "select": ["univariate", "multivariable", "lasso"],
         "models": ["lasso-cox", "xgboost"],
-    } | ({"split_by": trials.name, "train": ["OAK"]} if trials else {})
+    } | ({"split_by": study.name, "train": [_largest(cohort, study)]} if study else {})
 
 
 def _survival(cohort: Cohort) -> Preset | None:
     if "OS" not in cohort.endpoints:
         return None
-    trials = _trials(cohort)
+    study = study_variable(cohort)
     return {
-        "where": [filters.condition(trials.name, "=", "OAK")] if trials else [],
+        "where": [filters.condition(study.name, "=", _largest(cohort, study))] if study else [],
         "endpoint": "OS",
         "features": ["clinical"],
         "models": ["survival-forest", "boosted-cox", "lasso-cox"],
     }
-
-
-def _baseline(cohort: Cohort) -> Iterable[Variable]:
-    clinical = (v for v in cohort.variables.values() if v.block in CLINICAL_BLOCKS)
-    return (v for v in clinical if v.role == "baseline" and v.kind in ("number", "category"))
 
 
 def _early(stage: Variable) -> list[str]:
@@ -100,7 +97,5 @@ def _has_mutations(cohort: Cohort) -> bool:
     return any(variable.block == "mutation" for variable in cohort.variables.values())
 
 
-def _trials(cohort: Cohort) -> Variable | None:
-    return next(
-        (variable for variable in _baseline(cohort) if {"OAK", "POPLAR"} <= set(variable.levels)), None
-    )
+def _largest(cohort: Cohort, study: Variable) -> str:
+    return study.levels[np.bincount(cohort.codes(study.name) + 1)[1:].argmax()]

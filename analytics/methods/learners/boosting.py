@@ -13,6 +13,7 @@ from cohortlens.analytics.methods.learners import MARGIN_SCALES, Learner, Model,
 from cohortlens.analytics.methods.survival import cox
 from cohortlens.analytics.methods.survival.risk_sets import among, risk_sets
 from cohortlens.analytics.methods.target import Target
+from cohortlens.analytics.methods.trees.boosting_run import BoostingRun
 from cohortlens.analytics.methods.validation.folds import balanced_folds
 
 _OBJECTIVES = {"class": "binary:logistic", "number": "reg:squarederror", "survival": "survival:cox"}
@@ -42,7 +43,7 @@ def _opened(saved: bytes) -> Any:
     return xgboost.Booster({"nthread": 1}, model_file=bytearray(saved))
 
 
-class _Run:
+class _RunOnRows(BoostingRun):
     """A booster that grows on some rows.
 
     XGBoost's own Cox gradient is quicker than ours, but takes ties in the order of the rows. Where many
@@ -55,7 +56,7 @@ class _Run:
         self.target, self.rows, own = target, rows, target[rows]
         start = {"class": np.clip(own.mean, 1e-6, 1 - 1e-6), "number": own.mean, "survival": 1}[own.task]
         label = own.y
-        self.objective: Callable | None = None
+        objective: Callable | None = None
         if target.task == "survival":
             self.all_sets = risk_sets(target.y, target.event)
             self.sets = among(self.all_sets, rows)
@@ -63,18 +64,12 @@ class _Run:
             rank = 1 + np.unique(own.y, return_inverse=True)[1]
             label = np.where(own.event, rank, -rank)
             if np.bincount(rank)[rank[own.event]].max(initial=0) > max(3, len(rank) / 100):
-                self.objective = self._cox_derivatives
+                objective = self._cox_derivatives
         self.columns = self._screened(x) if x.shape[1] > _MOST_COLUMNS else None
         self.x = x if self.columns is None else np.take(x, self.columns, axis=1)
-        self.data = xgboost.DMatrix(self.x[rows], label, weight=own.weight, nthread=1)
-        self.booster = xgboost.Booster({**parameters, "base_score": float(start)}, [self.data])
-        self.rounds = self.scored_rounds = 0
-        self.scores = np.zeros(len(x))
-
-    def grow(self, rounds: int) -> None:
-        for _ in range(rounds):
-            self.booster.update(self.data, self.rounds, self.objective)
-            self.rounds += 1
+        data = xgboost.DMatrix(self.x[rows], label, weight=own.weight, nthread=1)
+        super().__init__({**parameters, "base_score": float(start)}, [data], objective)
+        self.scored_rounds, self.scores = 0, np.zeros(len(x))
 
     def held_out_loss(self) -> float:
         self.scores = self.booster.inplace_predict(
@@ -140,7 +135,7 @@ def boost(
     x: Floats, target: Target, settings: Settings, rounds: int, depth: int = 3, held_out: Floats | None = None
 ) -> BoostedTrees:
     """So many rounds of XGBoost (Chen and Guestrin, 2016) on `x`, (n, p)."""
-    run = _Run(x, target, np.full(len(x), True), _parameters(target, settings, depth))
+    run = _RunOnRows(x, target, np.full(len(x), True), _parameters(target, settings, depth))
     run.grow(rounds)
     booster = run.booster if run.columns is None else _widened(run.booster, run.columns, x.shape[1])
     saved = bytes(booster.save_raw("ubj"))
@@ -151,7 +146,7 @@ def fit_boosted(x: Floats, target: Target, settings: Settings, depth: int) -> Mo
     """Gradient boosting (Friedman, 2001) on `x`, (n, p), for the rounds with the least three-fold loss."""
     folds = balanced_folds(target, 3, settings.seed)
     x = np.ascontiguousarray(x)
-    runs = [_Run(x, target, folds != fold, _parameters(target, settings, depth)) for fold in range(3)]
+    runs = [_RunOnRows(x, target, folds != fold, _parameters(target, settings, depth)) for fold in range(3)]
     least, best, held_out = np.inf, 0, None
     while runs[0].rounds < min(best + max(2 * _ROUNDS_AT_ONCE, best // 3), _MOST_ROUNDS):
         for run in runs:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.arrays import Bools, Floats
+from cohortlens.analytics.methods.compiled import kernel
 from cohortlens.analytics.methods.learners import Learner, Model, Settings, out_of_fold
 from cohortlens.analytics.methods.regression.logistic import platt_scaling
 from cohortlens.analytics.methods.scaling import Scaler
@@ -14,6 +16,8 @@ from cohortlens.data.errors import NotEstimable
 
 MOST_PATIENTS = 5000
 _CELLS_AT_ONCE = 2**22
+# libsvm stops at the same gap.
+_SVM_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class KernelModel(Model):
         def total(distances: Floats) -> Floats:
             return np.exp(-distances / self.sigma2) @ self.weights + self.intercept
 
-        return _from_distances(self.scaler(x), self.rows, total)
+        return from_distances(self.scaler(x), self.rows, total)
 
 
 @dataclass(frozen=True)
@@ -42,22 +46,70 @@ class Neighbours(Model):
     k: int
 
     def score(self, x: Floats) -> Floats:
-        return _from_distances(self.scaler(x), self.rows, self._vote)
-
-    def _vote(self, distances: Floats) -> Floats:
-        # All who tie with the last neighbour vote, so that the order of the file decides nothing.
-        last = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1, None]
-        near = distances <= last + 1e-9
-        return near @ (self.weight * self.y) / (near @ self.weight)
+        vote = partial(neighbor_votes, k=self.k, y=self.y[:, None], weight=self.weight)
+        return from_distances(self.scaler(x), self.rows, vote)[:, 0]
 
 
-def _squared_distances(a: Floats, b: Floats) -> Floats:
+def neighbor_votes(distances: Floats, k: int, y: Floats, weight: Floats) -> Floats:
+    """Weighted means of `y`, (n, outcomes), among the k nearest. All who tie with the last one vote, so that
+    the order of the file decides nothing."""
+    last = np.partition(distances, k - 1, axis=1)[:, k - 1, None]
+    totals = (distances <= last + 1e-9) @ np.column_stack([weight, weight[:, None] * y])
+    return totals[:, 1:] / totals[:, :1]
+
+
+def classifying_svm(likeness: Floats, event: Bools, cost: Floats) -> tuple[Floats, float]:
+    """Each training row's signed dual weight, and the intercept. `likeness` is the kernel, (n, n).
+
+    It agrees with libsvm, whose overhead would make a ranking's thousands of small fits half as slow again.
+    """
+    weights, limits = np.zeros(len(cost), np.float32), np.where(event, cost, -cost).astype(np.float32)
+    likeness = likeness.astype(np.float32, copy=False)
+    return weights, _solve_svm(likeness, np.minimum(limits, 0), np.maximum(limits, 0), weights)
+
+
+@kernel
+def _solve_svm(likeness: Floats, least: Floats, most: Floats, weights: Floats) -> float:
+    """Fill in the signed dual weights and give the intercept, by moving the most violating pair in turn
+    (Keerthi and others, 2001). `likeness` has 1 on its diagonal, and the positive rows a `most` above 0."""
+    size = len(weights)
+    residual, rising, falling = (
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+    )
+    # A row that is at a limit is kept out of that side's search by an infinite offset.
+    for row in range(size):
+        residual[row] = 1 if most[row] > 0 else -1
+        rising[row], falling[row] = (0, np.inf) if most[row] > 0 else (-np.inf, 0)
+    for _ in range(100 * size):
+        up, down, highest, lowest = 0, 0, np.float32(-np.inf), np.float32(np.inf)
+        for row in range(size):
+            if residual[row] + rising[row] > highest:
+                up, highest = row, residual[row] + rising[row]
+            if residual[row] + falling[row] < lowest:
+                down, lowest = row, residual[row] + falling[row]
+        if highest - lowest < _SVM_TOLERANCE:
+            break
+        wanted = (highest - lowest) / max(2 - 2 * likeness[up, down], 1e-12)
+        step = np.float32(min(wanted, most[up] - weights[up], weights[down] - least[down]))
+        weights[up] += step
+        weights[down] -= step
+        for row in (up, down):
+            rising[row] = 0 if weights[row] < most[row] - 1e-6 else -np.inf
+            falling[row] = 0 if weights[row] > least[row] + 1e-6 else np.inf
+        for row in range(size):
+            residual[row] -= step * (likeness[up, row] - likeness[down, row])
+    return float(highest + lowest) / 2
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
     return np.maximum(np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T, 0)
 
 
-def _from_distances(x: Floats, rows: Floats, reduce: Callable[[Floats], Floats]) -> Floats:
+def from_distances(x: Floats, rows: Floats, reduce: Callable[[Floats], Floats]) -> Floats:
     parts = np.array_split(x, 1 + len(x) * len(rows) // _CELLS_AT_ONCE)
-    return np.concatenate([reduce(_squared_distances(part, rows)) for part in parts])
+    return np.concatenate([reduce(squared_distances(part, rows)) for part in parts])
 
 
 def _refuse_many(x: Floats) -> None:
@@ -71,7 +123,7 @@ def solve_ls_svm(
     """The weights, intercept and exact leave-one-out fits of a least-squares SVM (Suykens and Vandewalle)."""
     system = np.ones((len(z) + 1, len(z) + 1))
     system[0, 0] = 0
-    system[1:, 1:] = np.exp(-_squared_distances(z, z) / sigma2) + np.diag(1 / (gamma * weight))
+    system[1:, 1:] = np.exp(-squared_distances(z, z) / sigma2) + np.diag(1 / (gamma * weight))
     inverse = np.linalg.inv(system)
     solution = inverse[:, 1:] @ y
     return solution[1:], float(solution[0]), y - solution[1:] / np.diag(inverse)[1:]
@@ -97,13 +149,20 @@ def fit_svm(x: Floats, target: Target, settings: Settings) -> Model:
 
 
 def _support_vectors(x: Floats, target: Target, _: Settings) -> KernelModel:
-    from sklearn.svm import SVC, SVR
-
     scaler, sigma2 = Scaler.fit(x), float(x.shape[1])
-    centre, spread = (0, 1) if target.task == "class" else (target.mean, target.y.std() or 1)
-    machine = (SVC if target.task == "class" else SVR)(gamma=1 / sigma2)
-    machine.fit(scaler(x), (target.y - centre) / spread, sample_weight=target.weight)
-    weights, intercept = spread * machine.dual_coef_[0], float(centre + spread * machine.intercept_[0])
+    z = scaler(x)
+    if target.task == "class":
+        weights, intercept = classifying_svm(
+            np.exp(-squared_distances(z, z) / sigma2), target.event, target.weight
+        )
+        return KernelModel(
+            scaler, z[weights != 0], weights[weights != 0].astype(float), intercept, sigma2, scale="value"
+        )
+    from sklearn.svm import SVR
+
+    spread = target.y.std() or 1
+    machine = SVR(gamma=1 / sigma2).fit(z, (target.y - target.mean) / spread, sample_weight=target.weight)
+    weights, intercept = spread * machine.dual_coef_[0], float(target.mean + spread * machine.intercept_[0])
     return KernelModel(scaler, machine.support_vectors_, weights, intercept, sigma2, scale="value")
 
 

@@ -95,7 +95,7 @@ def cross_validate(
 
     A `rough` path predicts as well in half the time, but its coefficients are not glmnet's to the digit.
     """
-    design, stride = _Design(x, target, mixing, _ROUGH_TOLERANCE if rough else TOLERANCE), 3 if rough else 1
+    design, stride = _Design(x, target, mixing, rough=rough), 3 if rough else 1
     folds = balanced_folds(target, 5, seed) if folds is None else folds
     held_out = [folds == fold for fold in np.unique(folds)]
     walks = [_Walk(design, ~rows) for rows in (np.full(len(x), False), *held_out)]
@@ -129,8 +129,11 @@ def cross_validate(
 class _Design:
     """Standardised columns by rows, after a first for the intercept. Ridge works on principal axes."""
 
-    def __init__(self, x: Floats, target: Target, mixing: float, tolerance: float) -> None:
-        self.mixing, self.tolerance, self.family = float(mixing), tolerance, _FAMILIES[target.task]
+    def __init__(
+        self, x: Floats, target: Target, mixing: float, tolerance: float = TOLERANCE, *, rough: bool = False
+    ) -> None:
+        self.mixing, self.family = float(mixing), _FAMILIES[target.task]
+        self.tolerance = _ROUGH_TOLERANCE if rough else tolerance
         self.scaler = Scaler.fit(x, target.weight)
         z, self.axes = self.scaler(x), None
         if mixing == 0:
@@ -138,7 +141,7 @@ class _Design:
             z = left * singular
         self.columns = np.empty((z.shape[1] + 1, len(x)))
         self.columns[0], self.columns[1:] = self.family != coordinate_descent.COX, z.T
-        self.is_narrow = len(self.columns) <= _FEW_COLUMNS * (2 if tolerance >= _ROUGH_TOLERANCE else 1)
+        self.is_narrow = len(self.columns) <= _FEW_COLUMNS * (2 if rough else 1)
         self.y_spread = 1.0
         if target.task == "number":
             self.y_spread = (

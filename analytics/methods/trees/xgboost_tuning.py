@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
+from cohortlens.analytics.methods.trees.boosting_run import BoostingRun
 
 MOST_ROUNDS = 300
 _PATIENCE = 12
@@ -55,40 +56,36 @@ def search(
 ) -> Tuned:
     """The best of some random settings (Bergstra and Bengio, 2012). Each pair is x, (n, p), and y, (n,). The
     rows are binned once for all candidates; `between` runs before each."""
-    watched = [(matrix(*training), "training"), (matrix(*validation), "validation")]
+    watched = [matrix(*training), matrix(*validation)]
     start = [math.sqrt(np.mean(y**2)) for _, y in (training, validation)]
-    runs = [_Run(_draw(rng), watched, start) for _ in range(candidates)]
+    runs = [_Candidate(_draw(rng), watched, start) for _ in range(candidates)]
     for run in runs:
         between()
-        run.grow(round(_HEAT / run.parameters["eta"]))
-    finalists = sorted(runs, key=_Run.least)[: math.ceil(candidates / 3)]
+        run.grow_to(round(_HEAT / run.parameters["eta"]))
+    finalists = sorted(runs, key=_Candidate.least)[: math.ceil(candidates / 3)]
     for run in finalists:
-        run.grow(MOST_ROUNDS)
-    best = min(finalists, key=_Run.least)
+        run.grow_to(MOST_ROUNDS)
+    best = min(finalists, key=_Candidate.least)
     return Tuned(best.parameters, *np.array(best.errors).T)
 
 
-class _Run:
-    def __init__(
-        self, parameters: dict[str, float], watched: list[tuple[Any, str]], start: list[float]
-    ) -> None:
-        import xgboost
-
-        self.booster = xgboost.Booster(_FIXED | parameters, [rows for rows, _ in watched])
-        self.parameters, self.watched, self.errors, self.best = parameters, watched, [start], 0
+class _Candidate(BoostingRun):
+    def __init__(self, parameters: dict[str, float], matrices: list[Any], start: list[float]) -> None:
+        super().__init__(_FIXED | parameters, matrices)
+        self.parameters, self.errors, self.best = parameters, [start], 0
 
     def least(self) -> float:
         return self.errors[self.best][1]
 
-    def grow(self, rounds: int) -> None:
-        """Up to so many rounds in all, unless the validation error stops falling."""
-        while (done := len(self.errors) - 1) < min(rounds, self.best + _PATIENCE):
-            self.booster.update(self.watched[0][0], done)
-            scores = self.booster.eval_set(self.watched).split()[1:]
+    def grow_to(self, rounds: int) -> None:
+        """Unless the validation error stops falling."""
+        while self.rounds < min(rounds, self.best + _PATIENCE):
+            self.grow(1)
+            scores = self.booster.eval_set([(rows, "rows") for rows in self.matrices]).split()[1:]
             self.errors.append([float(score.partition(":")[2]) for score in scores])
             # A gain of a ten-thousandth is not worth a dozen more rounds.
             if self.errors[-1][1] < self.least() * (1 - 1e-4):
-                self.best = done + 1
+                self.best = self.rounds
 
 
 def _draw(rng: np.random.Generator) -> dict[str, float]:

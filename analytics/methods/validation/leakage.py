@@ -3,15 +3,11 @@
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
+from cohortlens.analytics.methods.regression.two_way import correlation_within
+from cohortlens.analytics.methods.testing.group_tests import ranks
 
 FEWEST = 10  # In fewer rows, luck alone can give a near-perfect correlation.
 _MOST_NEGATIVE = 0.03  # A time is never negative, but for a few errors of entry.
-
-
-def ranks(values: Floats) -> Floats:
-    """Mid-ranks from 1."""
-    index, counts = np.unique(values, return_inverse=True, return_counts=True)[1:]
-    return (np.cumsum(counts) - (counts - 1) / 2)[index]
 
 
 def level_means(codes: Ints, y: Floats) -> Floats:
@@ -36,12 +32,10 @@ def correlation(values: Floats, y: Floats, groups: Ints | None = None) -> float:
 
 
 def _within(a: Floats, b: Floats, groups: Ints) -> float:
+    """The mean size of the correlation in the groups that are large enough."""
     sizes = np.bincount(groups)
-    a, b = (v - (np.bincount(groups, v) / np.maximum(sizes, 1))[groups] for v in (a, b))
-    spread = np.sqrt(np.bincount(groups, a * a) * np.bincount(groups, b * b))
-    telling = sizes >= FEWEST
-    sizes, products, spread = sizes[telling], np.bincount(groups, a * b)[telling], spread[telling]
-    return float(sizes @ (np.abs(products) / np.maximum(spread, 1e-12)) / max(int(sizes.sum()), 1))
+    sizes = np.where(sizes >= FEWEST, sizes, 0)
+    return float(sizes @ np.nan_to_num(np.abs(correlation_within(a, b, groups))) / max(int(sizes.sum()), 1))
 
 
 def bounded_by(values: Floats, time: Floats) -> bool:

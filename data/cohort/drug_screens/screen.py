@@ -11,7 +11,7 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.drug_screens import columns
 from cohortlens.data.cohort.drug_screens.columns import Columns
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.variables import Variable
 
 ROW_NOUN = "line–drug pair"
@@ -50,11 +50,9 @@ class Units:
         if len(close) == 1:
             return self.labels.index(close[0])
         if close:
-            raise InputError(f"{name} was screened more than once. Choose among {names.listed(close)}.")
+            raise InputError(f"{name} was screened more than once. Choose among {listing(close)}.")
         similar = [label for label in self.labels if wanted[:4] in label.casefold()] or self.labels
-        raise InputError(
-            f"No {self.noun} named '{name}' passes the filters. There are {names.listed(similar)}."
-        )
+        raise InputError(f"No {self.noun} named '{name}' passes the filters. There are {listing(similar)}.")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from cohortlens.data.cohort.genomics.matrices import Matrix, add_measurements
 from cohortlens.data.cohort.samples import Samples
 from cohortlens.data.draft import Draft
 from cohortlens.data.findings import Choice, Finding
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.recipe import Recipe
 from cohortlens.data.table import Table
 from cohortlens.data.values import cells
@@ -195,12 +195,12 @@ class Genes:
         present = set(symbols)
         merged = {old: new for old, new in genes.CURRENT.items() if old in present and new in present}
         if merged:
-            pairs = names.listed(f"{old} into {new}" for old, new in merged.items())
+            pairs = listing(f"{old} into {new}" for old, new in merged.items())
             self.draft.notes.append(f"Calls under older gene names were merged: {pairs}.")
         if damaged := genes.turned_into_dates(symbols):
             self.draft.notes.append(genes.damage_note("the calls", damaged, "their calls are left out"))
         if respelt := cells.respellings(calls["gene"], symbols):
-            pairs = names.listed(f"“{typed}” as {usual}" for typed, usual in respelt.items())
+            pairs = listing(f"“{typed}” as {usual}" for typed, usual in respelt.items())
             self.draft.notes.append(f"Gene names were read in one spelling: {pairs}.")
         changes = merged | {a: merged.get(b, b) for a, b in respelt.items()} | dict.fromkeys(damaged)
         return calls.with_columns(pl.col("gene").replace(changes)) if changes else calls

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from cohortlens.data.draft import Draft
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 from cohortlens.data.variables import MUTATED, Variable
 
 _RESULT = re.compile(
@@ -35,7 +35,7 @@ def _conflict(draft: Draft, clinical: Variable, gene: Variable, study: str | Non
         return ""
     counts = rows.group_by("study").agg(pl.col("missed").sum(), pl.len()).sort("study")
     by_study = (
-        f" ({names.listed(f'{name}: {missed} of {total}' for name, missed, total in counts.rows())})"
+        f" ({listing(f'{name}: {missed} of {total}' for name, missed, total in counts.rows())})"
         if study
         else ""
     )

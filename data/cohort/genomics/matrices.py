@@ -15,6 +15,7 @@ from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
 from cohortlens.data.meaning import identifiers, names
 from cohortlens.data.meaning.vocabulary import CONCEPTS
+from cohortlens.data.phrases import listing
 from cohortlens.data.readers import grid
 from cohortlens.data.recipe import Correction, Recipe
 from cohortlens.data.table import WIDE, Table
@@ -206,9 +207,7 @@ def _matrix(
     if damaged := genes.turned_into_dates(symbols):
         notes.append(genes.damage_note(table.name, damaged, "each stays apart under its damaged name"))
     if repeated := symbols.filter(symbols.is_duplicated()).unique(maintain_order=True).to_list():
-        notes.append(
-            f"{table.name} repeats {names.listed(repeated)}. Each is kept, with a number after its name."
-        )
+        notes.append(f"{table.name} repeats {listing(repeated)}. Each is kept, with a number after its name.")
     if measure == "copy_number" and not _holds_only(values, _COPY_NUMBERS):
         measure = "feature"
         notes.append(f"{table.name} holds copy-number values other than −2 to 2, so they stay numbers.")

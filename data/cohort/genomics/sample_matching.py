@@ -5,7 +5,7 @@ import polars as pl
 from cohortlens.data.cohort.samples import RULES, Samples
 from cohortlens.data.draft import Draft
 from cohortlens.data.errors import InputError
-from cohortlens.data.meaning import names
+from cohortlens.data.phrases import listing
 
 
 def rows_of(keys: pl.Series, draft: Draft, samples: Samples) -> pl.DataFrame:
@@ -22,8 +22,8 @@ def note_matches(keys: pl.Series, source: str, draft: Draft, samples: Samples) -
     matched = patients.is_in(draft.ids.implode()).sum()
     if len(patients) and not matched:
         raise InputError(
-            f"No sample of {source} ({names.listed(patients.head(2))}) belongs to a patient of the cohort "
-            f"({names.listed(draft.ids.head(2))}). Add a table with both IDs, or choose another patient ID."
+            f"No sample of {source} ({listing(patients.head(2))}) belongs to a patient of the cohort "
+            f"({listing(draft.ids.head(2))}). Add a table with both IDs, or choose another patient ID."
         )
     others = (
         f" Its other {len(patients) - matched:,} patients are left out." if matched < len(patients) else ""

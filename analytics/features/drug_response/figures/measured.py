@@ -8,7 +8,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.drug_response.pairs import MeasuredPairs
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.box import box_figure
+from cohortlens.analytics.figures.box import BOXES, box_figure
 from cohortlens.analytics.figures.distributions import round_edges
 from cohortlens.analytics.figures.figure import Figure, link, text
 from cohortlens.analytics.figures.groups import Groups
@@ -82,9 +82,7 @@ def boxes(pairs: MeasuredPairs, variable: Variable, table: str) -> Figure | None
     slanted = {"ticktext": [text(label, 30, 1) for label in labels], "tickangle": -40, "title": None}
     layout = figure.layout | {"xaxis": figure.layout["xaxis"] | slanted}
     boxes_alone = [trace for trace in figure.traces if trace.get("type") == "box"]
-    return replace(
-        figure, traces=boxes_alone, layout=layout, caption=figure.caption.partition(" A larger")[0]
-    )
+    return replace(figure, traces=boxes_alone, layout=layout, caption=BOXES)
 
 
 def heatmap(pairs: MeasuredPairs) -> Figure | None:

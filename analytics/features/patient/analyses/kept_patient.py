@@ -58,6 +58,7 @@ def compute(context: Context, options: KeptPatientOptions) -> Result:
     return Result(
         headline=headline,
         n=1,
+        is_individual=True,
         methods=f"A kept model was applied with nothing refitted. It was made by: {about['methods']}",
         summary=found | {"in_training": seen},
         tables={"prediction": table, "why": contributions},

@@ -114,6 +114,7 @@ def compute(context: Context, options: PatientOptions) -> Result:
             for part in parts
             for name, figure in part.figures.items()
         },
+        is_individual=True,
         notes=tuple(dict.fromkeys([RESEARCH_ONLY, *notes, *(note for part in parts for note in part.notes)])),
     )
 

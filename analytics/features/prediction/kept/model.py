@@ -1,9 +1,7 @@
 """A trained model with all that is needed to use it on other patients."""
 
 import hashlib
-import operator
 import secrets
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -133,21 +131,11 @@ def _digests(key: bytes, cohort: Cohort, values: Floats, outcome: OutcomeDefinit
     results = cohort.numbers(name) if telling else np.full(len(cohort), np.nan)
     # An unknown outcome must match nobody's.
     ends = np.where(np.isnan(results), np.random.default_rng().random(len(cohort)) * -1e30, results)
-    keyed = hashlib.blake2b(digest_size=7, key=key)
-
-    def digests(messages: Iterable[bytes]) -> Iterator[int]:
-        for message in messages:
-            digest = keyed.copy()
-            digest.update(message)
-            yield int.from_bytes(digest.digest())
-
-    def as_bytes(rows: Floats) -> list[bytes]:
-        return list(map(bytes, np.nan_to_num(rows, nan=-np.inf).astype("<f4", order="C")))
-
-    patients, own = [f"{name}\0".encode() for name in cohort.ids], as_bytes(values)
-    messages = (
-        own,
-        map(operator.add, patients, own, strict=True),
-        map(operator.add, patients, as_bytes(ends[:, None]), strict=True),
+    patients = [f"{patient}\0".encode() for patient in cohort.ids]
+    own, ended = (
+        [*map(bytes, np.nan_to_num(rows, nan=-np.inf).astype("<f4", order="C"))]
+        for rows in (values, ends[:, None])
     )
-    return np.array([list(digests(each)) for each in messages], np.int64)
+    messages = [m for p, v, e in zip(patients, own, ended, strict=True) for m in (v, p + v, p + e)]
+    digests = [int.from_bytes(hashlib.blake2b(m, digest_size=7, key=key).digest()) for m in messages]
+    return np.array(digests, np.int64).reshape(-1, 3).T
