@@ -79,8 +79,7 @@ def forest_figure(
     header = 40 / row_height
     heights = [-0.5 - header / 2, *range(len(rows))]
     traces = [
-        *_intervals(rows, limits),
-        *_points(rows, limits, null, estimates[1:], link),
+        *interval_marks(rows, limits, null, estimates[1:], link),
         _label_trace(rows, before[0], heights),
         *_cell_traces(before, widths[0], heights, "x2")[1:],
         *_cell_traces(after, widths[1], heights, "x3"),
@@ -165,6 +164,23 @@ def ratio_axis(limits: tuple[float, float], fine_until: float = 7) -> Spec:
     }
 
 
+def interval_marks(
+    rows: Sequence[Row], limits: tuple[float, float], null: float, estimates: list[str], link: Spec | None
+) -> list[Spec]:
+    """Each row's interval and point. `estimates` are their words, shown on hover."""
+    return [*_intervals(rows, limits), *_points(rows, limits, null, estimates, link)]
+
+
+def upright_lines(rows: int, null: float, overall: float | None) -> list[Spec]:
+    """At no effect, and dashed at the overall estimate."""
+    return [
+        {"type": "line", "x0": x, "x1": x, "y0": -0.5, "y1": rows - 0.5, "layer": "below"}
+        | {"line": {"color": color, "width": 1, "dash": dash}}
+        for x, color, dash in ((null, theme.MUTED, "solid"), (overall, theme.BLUE, "dash"))
+        if x is not None and math.isfinite(x)
+    ]
+
+
 def _intervals(rows: Sequence[Row], limits: tuple[float, float]) -> list[Spec]:
     drawn = [(y, row) for y, row in enumerate(rows) if row.low <= row.high]
     lines = [
@@ -211,7 +227,7 @@ def _points(
                 "size": [12 if row.kind == "overall" else 8 for _, row in own],
                 "color": [row.colour for _, row in own],
             },
-            "hovertext": [f"{text(row.label)}: {estimates[y]}" for y, row in own],
+            "hovertext": [f"{text(row.label)}: {estimates[y]}".removeprefix(": ") for y, row in own],
             "hoverinfo": "text",
         }
         clicks = {"meta": link, "customdata": [list(row.click or ()) for _, row in own]} if clickable else {}
@@ -251,14 +267,8 @@ def _rules(rows: Sequence[Row], null: float, overall: float | None) -> list[Spec
         across | {"type": "rect", "y0": a - 0.5, "y1": b - 0.5, "fillcolor": "#f4f6f9", "line": {"width": 0}}
         for a, b in zip(starts[1::2], starts[2::2], strict=False)
     ]
-    upright = [
-        {"type": "line", "x0": x, "x1": x, "y0": -0.5, "y1": len(rows) - 0.5, "layer": "below"}
-        | {"line": {"color": colour, "width": 1, "dash": dash}}
-        for x, colour, dash in ((null, theme.MUTED, "solid"), (overall, theme.BLUE, "dash"))
-        if x is not None and math.isfinite(x)
-    ]
     top = across | {"type": "line", "y0": -0.5, "y1": -0.5, "line": {"color": theme.INK, "width": 1}}
-    return [*stripes, *upright, top]
+    return [*stripes, *upright_lines(len(rows), null, overall), top]
 
 
 def _sides(sides: tuple[str, str], limits: tuple[float, float], null: float, scale: str) -> list[Spec]:

@@ -9,6 +9,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
+from cohortlens.analytics.figures.forest import Row, interval_marks, upright_lines
 
 _ROW_HEIGHT = 23
 
@@ -80,7 +81,7 @@ def upset_figure(
         ],
     }
     if forest:
-        traces += _forest(rows, forest, clicks)
+        traces += _forest(rows, forest, link)
         _add_forest_axes(layout, forest, width + 0.02, len(rows))
     row_height = _ROW_HEIGHT if len(rows) > 8 else 36
     return Figure(title, traces, layout, top + 64 + row_height * len(rows), table, caption)
@@ -130,43 +131,37 @@ def _bars(rows: Sequence[UpsetRow], bars: Sequence[tuple[str, str]], clicks: Spe
     return [*stacked, place | words | {"mode": "text", "showlegend": False, "hoverinfo": "skip"}]
 
 
-def _forest(rows: Sequence[UpsetRow], forest: ForestColumn, clicks: Spec) -> list[Spec]:
-    heights, plain = list(range(len(rows))), {"showlegend": False, "hoverinfo": "skip"}
-    words = [wording.estimate(row.estimate, row.low, row.high, forest.decimals) for row in rows]
-    is_overall = [all(state is None for state in row.states) for row in rows]
-    intervals = {
-        "name": "intervals",
-        "x": [x for row in rows for x in (float(row.low), float(row.high), None)],
-        "y": [height for y in heights for height in (y, y, None)],
-        "mode": "lines",
-        "line": {"color": theme.INK, "width": 1.5},
-    }
-    points = {
-        "name": "estimates",
-        "x": [float(row.estimate) for row in rows],
-        "y": heights,
-        "mode": "markers",
-        "marker": {"symbol": ["diamond" if own else "square" for own in is_overall], "color": theme.INK}
-        | {"size": [12 if own else 8 for own in is_overall], "opacity": 1},
-        "hovertext": words,
-        "hoverinfo": "text",
-    }
-    cells = {"name": "cells", "x": [0] * len(rows), "y": heights, "text": words, "mode": "text"}
-    return [
-        plain | intervals | {"xaxis": "x3"},
-        plain | points | clicks | {"xaxis": "x3"},
-        plain | cells | {"xaxis": "x4", "cliponaxis": False},
+def _forest(rows: Sequence[UpsetRow], column: ForestColumn, link: Spec | None) -> list[Spec]:
+    drawn = [
+        Row(
+            "",
+            row.estimate,
+            row.low,
+            row.high,
+            "overall" if set(row.states) == {None} else "item",
+            click=row.click,
+        )
+        for row in rows
     ]
+    words = [wording.estimate(row.estimate, row.low, row.high, column.decimals) for row in rows]
+    marks = interval_marks(drawn, (-np.inf, np.inf), 0, words, link)
+    cells = {
+        "name": "cells",
+        "x": [0] * len(rows),
+        "y": list(range(len(rows))),
+        "text": words,
+        "mode": "text",
+    }
+    cells |= {"xaxis": "x4", "cliponaxis": False, "hoverinfo": "skip"}
+    return [trace | {"showlegend": False} for trace in (*(mark | {"xaxis": "x3"} for mark in marks), cells)]
 
 
 def _add_forest_axes(layout: Spec, forest: ForestColumn, start: float, rows: int) -> None:
     title = {"text": text(forest.title, 60)}
     layout["xaxis3"] = {"domain": [start, 0.67], "title": title, "fixedrange": True, "rangemode": "tozero"}
     layout["xaxis4"] = {"domain": [0.67, 0.84], "range": [-1, 1], "visible": False, "fixedrange": True}
-    upright = {"type": "line", "xref": "x3", "y0": -0.5, "y1": rows - 0.5}
     layout["shapes"] += [
-        upright | {"x0": x, "x1": x, "line": {"color": colour, "width": 1, "dash": dash}}
-        for x, colour, dash in ((0, theme.MUTED, "solid"), (forest.overall, theme.BLUE, "dash"))
+        line | {"xref": "x3", "layer": "above"} for line in upright_lines(rows, 0, forest.overall)
     ]
     above = {"yref": "paper", "y": 1, "yanchor": "bottom", "yshift": 3}
     layout["annotations"] = [
