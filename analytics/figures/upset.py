@@ -145,7 +145,7 @@ def _forest(rows: Sequence[UpsetRow], column: ForestColumn, link: Spec | None) -
     ]
     words = [wording.estimate(row.estimate, row.low, row.high, column.decimals) for row in rows]
     marks = interval_marks(drawn, (-np.inf, np.inf), 0, words, link)
-    cells = {
+    cells: Spec = {
         "name": "cells",
         "x": [0] * len(rows),
         "y": list(range(len(rows))),

@@ -131,10 +131,9 @@ def site_question(draft: Draft, name: str, fix: Correction) -> Finding | None:
         gap = _GAP_BESIDE_WHOLE_NUMBERS if is_marked else _UNIT_GAP * (1 + is_few)
         if site not in sites and not is_marked:
             continue
-        if (
-            min(short["len"].sum(), long["len"].sum()) >= _MANY
-            and abs(ratios[1] / _WEEKS_IN_A_MONTH - 1) < 0.15
-        ):
+        # Prognosis alone can give so small a gap, so it counts only where the header names no unit.
+        is_large = min(short["len"].sum(), long["len"].sum()) >= _MANY
+        if is_large and not unit_in_name(name) and abs(ratios[1] / _WEEKS_IN_A_MONTH - 1) < 0.15:
             gap = _GAP_BESIDE_WHOLE_NUMBERS
         is_answered = fix.site == site and any(
             {*side["site"]} <= fix.site_units.keys() for side in (short, long)

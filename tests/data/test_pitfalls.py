@@ -22,7 +22,7 @@ def states(cohort, gene):
 
 def test_a_status_of_ones_and_twos_is_asked_about_with_its_counts(read):
     cohort = read(time=TIMES, status=[2, 1, 2, 1, 1, 2])
-    with pytest.raises(InputError, match=r"1 \(n = 3\), 2 \(n = 3\).*--event-value"):
+    with pytest.raises(InputError, match=r"1 \(n = 3\) and 2 \(n = 3\).*--event-value"):
         counts(cohort)
     assert follow_up(cohort, make_endpoint(cohort, "time", "status", [2]))[1].tolist() == [1, 0, 1, 0, 0, 1]
 

@@ -90,7 +90,7 @@ def test_a_workbook_is_read_below_its_title_and_without_its_sheet_of_remarks(tmp
     assert (
         cohortlens.load(path).frame.rows() == cohortlens.load(path, sheets=["patients"]).frame.rows() == ROWS
     )
-    with pytest.raises(InputError, match="The sheets are Read me, Patients"):
+    with pytest.raises(InputError, match="The sheets are Read me and Patients"):
         cohortlens.load(path, sheets=["Visits"])
 
 
