@@ -1,6 +1,7 @@
 """Numbers as a clinical journal prints them."""
 
 import math
+from collections.abc import Iterable
 
 from cohortlens.data.phrases import listing as listing
 
