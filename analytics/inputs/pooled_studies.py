@@ -1,6 +1,6 @@
 """Pooled studies, whose patients are compared only with others of the same study."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 NO_STUDY = "none"
 _MOST_STUDIES = 60
 # The share of a comparison's variance that must lie within studies. A few misfiled patients give less.
-_LEAST_WITHIN = 0.05
+LEAST_WITHIN = 0.05
+# The share between studies, beyond chance, at which a pooled plot can mislead: a correlation of 0.1.
+_UNEQUAL = 0.01
 
 
 def study_variable(cohort: Cohort) -> Variable | None:
@@ -40,25 +42,41 @@ def study_codes(cohort: Cohort) -> Ints:
 
 def can_compare_within(study: Ints, compared: Floats) -> bool:
     """Whether every contrast of these columns can be made within studies, as that of two study arms can."""
-    if not (study != study[:1]).any():
-        return False
+    return bool((study != study[:1]).any()) and _share_between(study, compared) < 1 - LEAST_WITHIN
+
+
+def _share_between(study: Ints, compared: Floats) -> float:
+    """Of the variance of any contrast of these columns, the largest share that lies between studies."""
     axes, lengths, _ = np.linalg.svd(compared - compared.mean(axis=0), full_matrices=False)
     axes = axes[:, lengths > 1e-9 * lengths.max(initial=0)]
     between = (
         (np.arange(study.max() + 1)[:, None] == study) @ axes / np.sqrt(np.bincount(study).clip(1))[:, None]
     )
-    return not axes.size or bool(np.linalg.norm(between, 2) ** 2 < 1 - _LEAST_WITHIN)
+    return float(np.linalg.norm(between, 2) ** 2) if axes.size else 0.0
 
 
-def are_outcomes(cohort: Cohort, names: Iterable[str]) -> bool:
-    """Whether any was measured after baseline. Baseline variables are compared across pooled studies."""
-    return not all(cohort.variable(name).known_at_baseline for name in names)
+def unequal_mix(study: Ints, compared: Ints | Floats, shown: str = "curves") -> str:
+    """Why what is `shown` of all patients may gainsay a test within studies, or nothing if it should not.
+
+    `compared` is each patient's group code, or their number.
+    """
+    if not study.any():
+        return ""
+    x = compared[:, None] if compared.dtype == float else compared[:, None] == np.unique(compared)[1:]
+    if not _UNEQUAL + study.max() / len(study) < _share_between(study, x.astype(float)) < 1 - LEAST_WITHIN:
+        return ""
+    return f" The patients compared come unequally from the studies, so the pooled {shown} can mislead."
+
+
+def codes_among(cohort: Cohort, strata: Sequence[str]) -> Ints:
+    """The `study_codes` if the study is one of these strata, and else zeros."""
+    return study_codes(cohort) * (study_variable(cohort) in [cohort.variable(name) for name in strata])
 
 
 def in_words(cohort: Cohort) -> str:
     """What the methods of several tests add."""
     study = study_variable(cohort)
-    return f" Tests of an outcome were stratified by {study.label} where possible." if study else ""
+    return f" Tests and effect sizes were stratified by {study.label} where possible." if study else ""
 
 
 def strata_offered(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:

@@ -164,6 +164,14 @@ def compared_values(values: Sequence[tuple[str, str]]) -> str:
     return f"ranged over {len(values)} groups from {first} ({one}) to {last} ({other})"
 
 
+def compared_groups(groups: Groups, reference: str) -> str:
+    """`Drug against Control`, or what makes more groups."""
+    others = [label for label in groups.labels if label != reference]
+    return (
+        f"{others[0]} against {reference}" if len(others) == 1 else f"{groups.title}, in {len(groups)} groups"
+    )
+
+
 def chi_square_table(heading: str, tests: Mapping[str, ChiSquare]) -> pl.DataFrame:
     return frame(
         [{heading: name, "chi_square": t.statistic, "df": t.df, "p": t.p} for name, t in tests.items()]

@@ -47,12 +47,12 @@ def response_table(
     arms, outcome = map(
         pair_tests.Columns.of_codes, (groups.codes, np.isin(codes, responded).astype(np.int64))
     )
-    [found] = pair_tests.within_studies(
-        pair_tests.of_tables(counts, "auto", seed), arms, outcome, pooled_studies.study_codes(cohort)
-    )
+    study = pooled_studies.study_codes(cohort)
+    [found] = pair_tests.within_studies(pair_tests.of_tables(counts, "auto", seed), arms, outcome, study)
+    mixed = pooled_studies.unequal_mix(study, groups.codes, "rates")
     p, test = float(found["p"]), pair_tests.NAMES[found["used"]]
     if found["used"] != pair_tests.Used.WITHIN_STUDIES:
-        p, test = float(pair_tests.of_tables(counts, "fisher", seed)["p"][0]), "Fisher's"
+        p, test, mixed = float(pair_tests.of_tables(counts, "fisher", seed)["p"][0]), "Fisher's", ""
     columns = {"group": groups.labels, "n": n, "responders": responders, "unevaluable": unevaluable}
     table = pl.DataFrame(columns | {"rate": responders / n, "low": low, "high": high, "p": p}).fill_nan(None)
     rates = [
@@ -60,4 +60,4 @@ def response_table(
         for rate, label in zip(responders / n, groups.labels, strict=True)
     ]
     evidence = "" if np.isnan(p) else f" ({test} {wording.p_phrase(p)})"
-    return table, f"The response rate was {wording.listing(rates, most=4)}{evidence}."
+    return table, f"The response rate was {wording.listing(rates, most=4)}{evidence}.{mixed}"

@@ -1,6 +1,5 @@
 """The test that fits a pair of variables, for one variable against many at a time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, Literal
@@ -8,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from cohortlens.analytics.core.options import Control
-from cohortlens.analytics.inputs.pooled_studies import can_compare_within, study_codes
+from cohortlens.analytics.inputs.pooled_studies import LEAST_WITHIN, can_compare_within, study_codes
 from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.p_values import ALPHA, normal_p
 from cohortlens.analytics.methods.survival import cox, few_events
@@ -17,7 +16,6 @@ from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.testing import contingency, group_tests
 from cohortlens.analytics.methods.testing.mantel_haenszel import mantel_haenszel
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import Variable
 
 Family = Literal["auto", "anova", "welch", "rank", "chi-square", "fisher"]
 FamilyOption = Annotated[
@@ -74,7 +72,17 @@ NAMES = (
 FINDING = np.dtype([("p", float), ("effect", float), ("signed", bool), ("n", np.int64), ("used", np.int64)])
 Findings = np.ndarray
 _FOR_SPARSE = (Used.SHUFFLED_ANOVA, Used.FISHER, Used.SAMPLED_FISHER)
+# The tests that compare pooled patients within their studies.
+STRATIFIED = (
+    Used.LOG_RANK,
+    Used.SHUFFLED_LOG_RANK,
+    Used.COX,
+    Used.COX_SCORE,
+    Used.COX_RATIO,
+    Used.WITHIN_STUDIES,
+)
 _MOST_CELLS_WITHIN = 600
+_CELLS_PER_STEP = 200_000
 
 
 @dataclass(frozen=True)
@@ -96,10 +104,12 @@ class Columns:
     def only(self, index: int) -> Columns:
         return Columns(self.values[[index]], self.levels[[index]], self.ordered[[index]])
 
-    def design(self, index: int, rows: Bools) -> Floats:
-        """For these patients, a number's column, or one for each level but the first."""
-        values = self.values[index, rows][:, None]
-        return (values == np.unique(values)[1:]).astype(float) if self.levels[index] else values
+    def design(self, picks: Ints, rows: Bools) -> Floats:
+        """Of like variables, by these patients: a number's row, or one for each level but the first."""
+        values, levels = self.values[picks][:, None, rows], self.levels[picks[0]]
+        return (
+            np.where(np.isnan(values), np.nan, values == np.arange(1, levels)[:, None]) if levels else values
+        )
 
     def codes(self, index: int) -> Ints:
         return np.where(np.isnan(self.values[index]), -1, self.values[index]).astype(np.int64)
@@ -160,28 +170,39 @@ def of_tables(
 
 
 def within_studies(found: Findings, columns: Columns, other: Columns, study: Ints) -> Findings:
-    """`found`, which sets each of `columns` against the one `other`, with p from within pooled studies."""
-    found = found.copy()
-    for index in np.flatnonzero(found["used"] < Used.CONSTANT).tolist() if study.any() else ():
-        known = ~np.isnan(columns.values[index] + other.values[0])
-        sides = columns.design(index, known), other.design(0, known)
-        if sides[0].shape[1] * sides[1].shape[1] <= _MOST_CELLS_WITHIN and all(
-            can_compare_within(study[known], side) for side in sides
-        ):
-            p = mantel_haenszel(*sides, study[known]).p
+    """`found`, which sets the first of `columns` against the one `other`, from within pooled studies."""
+    found, known = found.copy(), ~np.isnan(other.values[0])
+    tested = np.flatnonzero((found["used"] < Used.CONSTANT) & (found["used"] != Used.GIVEN_BURDEN))
+    if not (study.any() and tested.size):
+        return found
+    [y] = other.design(np.zeros(1, np.int64), known)
+    for levels in np.unique(columns.levels[tested]).tolist():
+        alike, width = tested[columns.levels[tested] == levels], max(levels - 1, 1)
+        if width * len(y) > _MOST_CELLS_WITHIN:
+            continue
+        cells = (width + len(y)) * y.shape[1] + (width * len(y)) ** 2
+        for picks in np.array_split(alike, min(len(alike), 1 + len(alike) * cells // _CELLS_PER_STEP)):
+            own, pooled = mantel_haenszel(columns.design(picks, known), y, study[known]), found[picks]
             # Its chi-square is too eager in sparse data, where the exact test must agree.
-            doubted = p < ALPHA and found["used"][index] in _FOR_SPARSE and found["p"][index] > p
-            if np.isfinite(p) and not doubted:
-                found["p"][index], found["used"][index] = p, Used.WITHIN_STUDIES
+            doubted = (own.p < ALPHA) & np.isin(pooled["used"], _FOR_SPARSE) & (pooled["p"] > own.p)
+            holds = np.isfinite(own.p) & ~doubted & (own.strata > 1) & (own.least_within > LEAST_WITHIN)
+            effect = np.where(pooled["signed"], own.effect, np.abs(own.effect))
+            for name, values in {
+                "p": own.p[holds],
+                "effect": effect[holds],
+                "used": Used.WITHIN_STUDIES,
+            }.items():
+                found[name][picks[holds]] = values
     return found
 
 
-def allow_for_study(cohort: Cohort, variables: Sequence[Variable], columns: Columns, found: Findings) -> None:
-    """In a matrix from `all_pairs`, stratify the tests of the variables measured after baseline."""
-    pooled, size, study = found.copy(), len(variables), study_codes(cohort)
-    for row in (row for row, variable in enumerate(variables) if not variable.known_at_baseline):
-        own = within_studies(pooled[row, :size], columns, columns.only(row), study)
-        found[row, :size] = found[:size, row] = own
+def allow_for_study(cohort: Cohort, columns: Columns, found: Findings) -> None:
+    """Stratify a matrix from `all_pairs`."""
+    study = study_codes(cohort)
+    for row in range(len(columns.levels) if study.any() else 0):
+        found[row, :row] = found[:row, row] = within_studies(
+            found[row, :row], columns, columns.only(row), study
+        )
 
 
 def against_endpoint(columns: Columns, time: Floats, event: Bools, study: Ints, seed: int) -> Findings:

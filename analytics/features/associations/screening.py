@@ -15,6 +15,7 @@ from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, few_events
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets, among
 from cohortlens.analytics.methods.testing import contingency, group_tests
+from cohortlens.analytics.methods.testing.mantel_haenszel import mean_difference
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
@@ -135,15 +136,31 @@ def differences(found: Contrasts, codes: Ints, study: Ints, family: Family, seed
     tests = pair_tests.within_studies(tests, columns, Columns.of_codes(codes), study)
     moments = group_tests.moments(found.values, everything, codes, 2)
     means = np.where(moments.n > 0, moments.mean + moments.centre[:, None], np.nan)
-    odds, levels = np.full(len(everything), np.nan), everything[~found.is_number]
-    odds[levels] = contingency.odds_ratio(contingency.cross_tables(found.values, levels, 2, codes, 2))
+    smd, odds = _effect_sizes(found, codes, np.zeros_like(study))
+    if (within := tests["used"] == pair_tests.Used.WITHIN_STUDIES).any():
+        smd, odds = np.where(within, _effect_sizes(found, codes, study), (smd, odds))
     estimates = {
         "n": tests["n"],
         "reference_mean": means[:, 0],
         "group_mean": means[:, 1],
-        "smd": np.where(found.is_number, moments.standardised_difference(0, 1), np.nan),
+        "smd": smd,
         "odds_ratio": odds,
         "p": tests["p"],
         "used": tests["used"],
     }
     return found.rows.hstack(pl.DataFrame(estimates).fill_nan(None))
+
+
+def _effect_sizes(found: Contrasts, codes: Ints, study: Ints) -> tuple[Floats, Floats]:
+    """Within studies: a number's standardized difference, and a level's Mantel–Haenszel odds ratio."""
+    studies = int(study.max()) + 1
+    cells = group_tests.moments(
+        found.values, np.arange(len(found.values)), codes * studies + study, 2 * studies
+    )
+    n, mean, squares = (own.T.reshape(2, studies, -1) for own in (cells.n, cells.mean, cells.squares))
+    carriers = np.rint(n * (mean + cells.centre))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread = np.sqrt((squares.sum(axis=1) / (n - 1).clip(0).sum(axis=1)).mean(axis=0))
+        smd = mean_difference(mean, np.zeros_like(mean), n)[0] / np.where(spread > 0, spread, np.nan)
+        against, towards = (carriers * (n - carriers)[::-1] / n.sum(axis=0).clip(1)).sum(axis=1)
+        return np.where(found.is_number, smd, np.nan), np.where(found.is_number, np.nan, towards / against)

@@ -35,6 +35,9 @@ class Incidence:
         """The incidence and its limits; NaN beyond follow-up."""
         return [self.free.read(values, times, start=0) for values in (self.value, *self.band)]
 
+    def with_error_at(self, times: Floats) -> list[Floats]:
+        return [self.free.read(values, times, start=0) for values in (self.value, np.sqrt(self.variance))]
+
 
 def aalen_johansen(time: Floats, cause: Ints, wanted: int) -> Incidence:
     """The cumulative incidence of cause `wanted`, with Aalen's (1978) variance. Both arrays are (n,)."""

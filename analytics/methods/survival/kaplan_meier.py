@@ -60,6 +60,11 @@ class Curve:
     def band_at(self, times: ArrayLike) -> tuple[Floats, Floats]:
         return self.read(self.band[0], times), self.read(self.band[1], times)
 
+    def with_error_at(self, times: ArrayLike) -> tuple[Floats, Floats]:
+        """Survival, and Greenwood's standard error."""
+        errors = self.survival * np.sqrt(np.cumsum(self._greenwood_terms))
+        return self.at(times), self.read(errors, times, start=0)
+
     def before(self, times: ArrayLike) -> Floats:
         """Survival up to, but not including, these times; the last value beyond follow-up."""
         return np.append(1.0, self.survival)[np.searchsorted(self.time, np.asarray(times))]

@@ -81,6 +81,18 @@ def auc(scores: Floats, target: Target, folds: Ints | None = None) -> Score:
     return Score(area, 2 * (agreeing - area * compared) / compared.sum() * unbiased)
 
 
+def matched(target: Target, strata: Ints) -> Target:
+    """Reweighted so that both classes have the same mix of `strata`, (n,), and keep their total weight."""
+    cases, controls = (np.bincount(strata, target.weight * side) for side in (target.event, ~target.event))
+    mix = cases * controls / np.maximum(cases + controls, 1e-300)
+    shares = (
+        target.weight * mix[strata] / np.where(target.event, cases[strata], controls[strata]).clip(1e-300)
+    )
+    return Target.classes(
+        target.event, shares / mix.sum() * np.where(target.event, cases.sum(), controls.sum())
+    )
+
+
 def roc_curve(scores: Floats, target: Target) -> Roc:
     """Sensitivity, specificity and precision at each distinct value of `scores`, (n,). Needs both classes."""
     counted = target.weight > 0

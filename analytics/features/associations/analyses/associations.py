@@ -117,7 +117,8 @@ def compute(context: Context, options: AssociationOptions) -> Result:
         headline=_headline(items, panels, pairs),
         claims_finding=significant > 0,
         methods=_methods(panels, options)
-        + pooled_studies.in_words(sample.cohort) * isinstance(items[-1], Endpoint),
+        + pooled_studies.in_words(sample.cohort)
+        * (options.test == "auto" or isinstance(items[-1], Endpoint)),
         summary={"variables": len(items), "tests": pairs["p"].count(), "significant": significant},
         tables={"pairs": pairs},
         figures={"matrix": figure},
@@ -162,7 +163,7 @@ def _among_variables(
     in_threads(step, range(0, len(variables), _ROWS_PER_STEP))
     if options.test == "auto":
         alterations.allow_for_burden(cohort, variables, found)
-        pair_tests.allow_for_study(cohort, variables, columns, found)
+        pair_tests.allow_for_study(cohort, columns, found)
     return found
 
 

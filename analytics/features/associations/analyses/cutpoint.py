@@ -143,8 +143,9 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     groups = split(sample, GroupOptions(by=(name,), cut=(cuts.written(cut),)))[1]
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes)
     listed = np.union1d(evenly_spaced(len(tried), _MOST_ROWS), [found.best])
+    mixed = pooled_studies.unequal_mix(pooled_studies.codes_among(sample.cohort, in_use), groups.codes)
     return sample.result(
-        headline=_headline(sample, variable, summary, p),
+        headline=_headline(sample, variable, summary, p) + mixed,
         claims_finding=summary["corrected_p"] <= ALPHA,
         methods=f"Maximally selected log-rank statistic over {wording.count(len(tried), 'cut')} that leave "
         f"at least {wording.percent(options.smallest_group)} of patients on each side"

@@ -143,8 +143,9 @@ def compute(context: Context, options: FactorOptions) -> Result:
         for factor in factors
         if factor.kind == "number" and not np.isnan(values := sample.cohort.numbers(factor.name)).all()
     }
+    mixed = (pooled_studies.unequal_mix(study[codes >= 0], codes[codes >= 0], "rates") for codes, _ in levels)
     return sample.result(
-        headline=" ".join(findings[:2]),
+        headline=" ".join(findings[:2]) + next(filter(None, mixed), ""),
         claims_finding=bool((table["q"] < Q_LIMIT).any()),
         methods=_methods(outcomes, used) + pooled_studies.in_words(sample.cohort),
         summary={"horizons": {o.name: o.horizon for o in outcomes if o.horizon}, "factors": len(factors)},

@@ -25,8 +25,9 @@ from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.figures.survival_curves import kaplan_meier_figure
 from cohortlens.analytics.inputs import pooled_studies, time_to_event
-from cohortlens.analytics.inputs.groups import MAX_GROUPS, GroupOptions, grouping_variables, split
+from cohortlens.analytics.inputs.groups import MAX_GROUPS, GroupOptions, split
 from cohortlens.analytics.inputs.sample import Sample, choose_endpoint, survival_sample
+from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.testing import contingency
@@ -91,8 +92,9 @@ def compute(context: Context, options: PairOptions) -> Result:
         return _two_variables(context, sample, variables, options)
     found, outcome = _as_factor(context, cohort, variables[0], variables[1], options)
     statistics = _statistics(found, [variables[0], outcome], "")
-    drawn = _by_group(sample, variables[1], _groups_of(context, sample, variables[0], options), statistics)
-    return _result(sample, [variables[0], outcome], found, statistics, *drawn)
+    groups = _groups_of(context, sample, variables[0], options)
+    drawn = _by_group(sample, variables[1], groups, statistics)
+    return _result(sample, [variables[0], outcome], found, groups.codes, statistics, *drawn)
 
 
 def _as_factor(
@@ -123,16 +125,18 @@ def _two_variables(context: Context, sample: Sample, pair: list[Variable], optio
     pair_tests.all_pairs(columns, options.test, context.seed, np.arange(2), found)
     if options.test == "auto":
         alterations.allow_for_burden(sample.cohort, pair, found)
-        pair_tests.allow_for_study(sample.cohort, pair, columns, found)
+        pair_tests.allow_for_study(sample.cohort, columns, found)
     statistics = _statistics(found[0, 1], pair, _EFFECTS[int((columns.levels == 0).sum())])
     if columns.levels.any():
         # Of two categories, the one with more levels goes along the axis.
         grouping, other = sorted(pair, key=lambda variable: -len(variable.levels))
-        figure, tables = _by_group(sample, other, _groups_of(context, sample, grouping, options), statistics)
+        groups = _groups_of(context, sample, grouping, options)
+        figure, tables = _by_group(sample, other, groups, statistics)
     else:
         titles = (pair[0].axis_title, pair[1].axis_title)
         figure, tables = scatter_figure(columns.values[0], columns.values[1], titles, statistics, "test"), {}
-    return _result(sample, pair, found[0, 1], statistics, figure, tables)
+    along = groups.codes if columns.levels.any() else columns.values[0]
+    return _result(sample, pair, found[0, 1], along, statistics, figure, tables)
 
 
 def _against_groups(context: Context, cohort: Cohort, variable: Variable, options: PairOptions) -> Result:
@@ -144,14 +148,14 @@ def _against_groups(context: Context, cohort: Cohort, variable: Variable, option
     found = pair_tests.against_groups(
         columns, np.arange(1), groups.codes, len(groups), options.test, context.seed
     )
-    if options.test == "auto" and pooled_studies.are_outcomes(
-        cohort, [variable.name, *grouping_variables(cohort, options)]
-    ):
+    if options.test == "auto":
         study = pooled_studies.study_codes(sample.cohort)
         found = pair_tests.within_studies(found, columns, pair_tests.Columns.of_codes(groups.codes), study)
     pair = [Variable(groups.title, groups.title, "category"), variable]
     statistics = _statistics(found[0], pair, _EFFECTS[variable.kind == "number"])
-    return _result(sample, pair, found[0], statistics, *_by_group(sample, variable, groups, statistics))
+    return _result(
+        sample, pair, found[0], groups.codes, statistics, *_by_group(sample, variable, groups, statistics)
+    )
 
 
 def _over_time(
@@ -200,7 +204,9 @@ def _over_time(
         "The test uses the number as it is; the cut serves only the curves." * uncut,
         time_to_event.small_group_caution(groups, sample.event),
     )
-    return _result(sample, [variable, outcome], found, statistics, figure, {"groups": frame(rows)})
+    return _result(
+        sample, [variable, outcome], found, groups.codes, statistics, figure, {"groups": frame(rows)}
+    )
 
 
 def _groups_of(context: Context, sample: Sample, variable: Variable, options: PairOptions) -> Groups:
@@ -274,6 +280,7 @@ def _result(
     sample: Sample,
     pair: Sequence[Item],
     found: Findings,
+    compared: Ints | Floats,
     statistics: str,
     figure: Figure,
     tables: dict[str, pl.DataFrame],
@@ -281,8 +288,10 @@ def _result(
     p, test = float(found["p"]), NAMES[found["used"]]
     verdict = "is associated with" if p < ALPHA else "shows no clear association with"
     summary = {"test": test, "p": p, "effect": float(found["effect"])}
+    within = found["used"] in pair_tests.STRATIFIED
+    mixed = pooled_studies.unequal_mix(pooled_studies.study_codes(sample.cohort) * within, compared, "plot")
     return sample.result(
-        headline=f"{pair[0].label} {verdict} {pair[1].label}: {statistics}.",
+        headline=f"{pair[0].label} {verdict} {pair[1].label}: {statistics}.{mixed}",
         claims_finding=p < ALPHA,
         methods=f"The pair was tested on the patients who have both values ({test}).",
         summary=summary,

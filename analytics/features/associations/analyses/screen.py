@@ -170,10 +170,7 @@ def _between_groups(
         )
     same = [] if options.variables else screening.restating(sample.cohort, variables, groups.codes)
     variables = [variable for variable in variables if variable not in same] if same else variables
-    within = options.test == "auto" and pooled_studies.are_outcomes(
-        cohort, grouping_variables(cohort, options.grouping)
-    )
-    study = pooled_studies.study_codes(sample.cohort) * within
+    study = pooled_studies.study_codes(sample.cohort) * (options.test == "auto")
     parts = _in_steps(
         context,
         sample,

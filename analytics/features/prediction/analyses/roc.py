@@ -16,7 +16,7 @@ from cohortlens.analytics.features.prediction.performance_curves import precisio
 from cohortlens.analytics.features.prediction.performance_tables import difference_columns, with_limits
 from cohortlens.analytics.features.prediction.predictions import can_be_judged
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.inputs import cuts
+from cohortlens.analytics.inputs import cuts, pooled_studies, time_to_event
 from cohortlens.analytics.inputs.model_options import OutcomeOptions
 from cohortlens.analytics.inputs.outcome import OutcomeDefinition, read_outcome
 from cohortlens.analytics.inputs.prediction_problem import FEWEST_EVENTS
@@ -24,7 +24,7 @@ from cohortlens.analytics.methods.arrays import Floats, Ints
 from cohortlens.analytics.methods.target import Target
 from cohortlens.analytics.methods.validation.folds import keyed_folds, splits
 from cohortlens.analytics.methods.validation.performance import classification
-from cohortlens.analytics.methods.validation.roc import Score, auc, roc_curve
+from cohortlens.analytics.methods.validation.roc import Score, auc, matched, roc_curve
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError, NotEstimable
 from cohortlens.data.variables import Variable
@@ -46,6 +46,7 @@ class RocOptions(OutcomeOptions):
             "none",
         ),
     ] = ()
+    strata: time_to_event.Strata = ()
 
 
 def compute(context: Context, options: RocOptions) -> Result:
@@ -53,12 +54,13 @@ def compute(context: Context, options: RocOptions) -> Result:
     if not 1 <= len(markers) <= MOST_MARKERS:
         raise InputError(f"Choose 1 to {MOST_MARKERS} markers (--markers).")
     names, lower = [v.name for v in markers], set(map(context.cohort.variable, options.lower))
-    sample, outcome = read_outcome(context, options, names)
+    held = pooled_studies.named(options.strata)
+    sample, outcome = read_outcome(context, options, names + held)
     if outcome.task == "number":
         raise InputError(f"A ROC curve needs a class or an endpoint, and {outcome.title} is a number.")
     if set(names) & set(outcome.columns):
         raise InputError("A marker cannot be the outcome itself.")
-    sample = sample.complete(names).noting(*(variable.note for variable in markers))
+    sample = sample.complete(names + held).noting(*(variable.note for variable in markers))
     outcome = outcome.with_horizon(sample, options.horizon)
     binary = outcome.binary(outcome.target(sample))
     if not can_be_judged(binary):
@@ -67,7 +69,14 @@ def compute(context: Context, options: RocOptions) -> Result:
         )
     values = [_values(sample.cohort, v) * (-1 if v in lower else 1) for v in markers]
     labels = [f"{'Lower' if v in lower else 'Higher'} {v.label}" for v in markers]
-    areas = [auc(own, binary) for own in values]
+    sample, in_use = pooled_studies.stratify(sample, options.strata, binary.y[:, None], used=names)
+    strata = time_to_event.strata_codes(sample.cohort, in_use)
+    areas = [auc(own, binary, strata) for own in values]
+    within = time_to_event.stratified_by(sample.cohort, in_use)
+    if strata is not None and not (
+        np.isfinite(areas[0].value) and can_be_judged(binary := matched(binary, strata))
+    ):
+        raise NotEstimable("Too few patients share a stratum with the other outcome. Give --strata none.")
     styles = [Style(theme.colour(index), width=2) for index in range(len(markers))]
     youden = [_cut(v, own, v in lower, binary) for v, own in zip(markers, values, strict=True)]
     tables = {
@@ -105,10 +114,12 @@ def compute(context: Context, options: RocOptions) -> Result:
     caption = "The diagonal is chance. A curve under it means that the marker works the other way round."
     drawn = dict(zip(labels, zip(values, styles, strict=True), strict=True))
     return sample.result(
-        headline=_headline(labels, areas, outcome),
+        headline=_headline(labels, areas, outcome, within),
         claims_finding=not areas[0].limits()[0] <= 0.5 <= areas[0].limits()[1],
         methods="Empirical ROC curves with DeLong's intervals and paired tests. Cross-validated "
         "sensitivity and specificity use Youden's cut from the other nine of ten folds."
+        + f" Each AUC was{within[1:]}; curves and cuts weight both outcomes to the same mix of strata."
+        * bool(within)
         + (f" Status at {outcome.horizon_text} was weighted for censoring." if outcome.horizon else ""),
         summary=summary,
         tables=tables,
@@ -147,14 +158,14 @@ def _calls(values: Floats, binary: Target, keys: Ints, seed: int) -> dict[str, n
     return {"cross-validated": held_out, "training": values >= roc_curve(values, binary).youden_threshold}
 
 
-def _headline(labels: list[str], areas: list[Score], outcome: OutcomeDefinition) -> str:
+def _headline(labels: list[str], areas: list[Score], outcome: OutcomeDefinition, within: str) -> str:
     low, high = areas[0].limits()
     verdict = "better than" if low > 0.5 else "worse than" if high < 0.5 else "no better than"
     what = outcome.title
     if outcome.horizon:
         what = f"{outcome.title.removesuffix(f' at {outcome.horizon_text}')} events by {outcome.horizon_text}"
     words = f"{labels[0]} predicted {what} {verdict} chance: AUC {wording.number(areas[0].value, 2)}"
-    words += f" (95% CI {wording.interval(low, high, null=0.5)})"
+    words += f" (95% CI {wording.interval(low, high, null=0.5)}){within}"
     if high < 0.5:
         words += ", so it works the other way round"
     if len(areas) == 2:

@@ -13,12 +13,13 @@ from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.survival import model_terms
+from cohortlens.analytics.features.survival import differences, model_terms
 from cohortlens.analytics.features.survival.competing_causes import (
     CauseOptions,
     competing_sample,
     find_causes,
 )
+from cohortlens.analytics.features.survival.differences import StudyCurves
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.forest import Row, forest_figure
@@ -110,8 +111,22 @@ def compute(context: Context, options: CompetingOptions) -> Result:
         tables["hazard_ratios"] = _ratios(sample, cause, labels, groups, options, strata)
         gray = {label: f"{name} {wording.p_phrase(test.p)}" for label, (name, test) in named.items()}
         summary["gray_p"] = {label: test.p for label, test in tests.items()}
+    headline = _headline(sample, tables["incidence"], labels[first], gray.get(labels[first]))
+    study = pooled_studies.codes_among(sample.cohort, options.strata if gray else ())
+    if study.any():
+        tables["within_study"] = pl.concat(
+            _within_study(sample, cause, code, groups, study, times, options).select(
+                pl.lit(label).alias("cause"), pl.all()
+            )
+            for code, label in labels.items()
+        )
+    if mixed := pooled_studies.unequal_mix(study, groups.codes):
+        compared_groups = time_to_event.compared_groups(groups, tables["within_study"]["reference"][0])
+        headline = f"{compared_groups}, for {labels[first]} within each study: {gray[labels[first]]}.{mixed}"
     figures = {
-        f"incidence_{code}": _figure(sample, curves[code], groups, label, gray.get(label, ""), options.until)
+        f"incidence_{code}": _figure(
+            sample, curves[code], groups, label, gray.get(label, ""), options.until, bool(mixed)
+        )
         for code, label in labels.items()
     }
     if gray:
@@ -124,9 +139,11 @@ def compute(context: Context, options: CompetingOptions) -> Result:
                 f"{label}: {time_to_event.moved_reference(groups.labels[0], events, groups.labels[moved])}"
             )
     return sample.result(
-        headline=_headline(sample, tables["incidence"], labels[first], gray.get(labels[first])),
+        headline=headline,
         claims_finding=summary["gray_p"][labels[first]] < ALPHA if gray else None,
-        methods=_methods(sample, groups, options) + f" {few_events.METHODS}" * rechecked,
+        methods=_methods(sample, groups, options)
+        + differences.METHODS * bool(study.any())
+        + f" {few_events.METHODS}" * rechecked,
         summary=summary,
         tables=tables,
         figures=figures,
@@ -144,6 +161,22 @@ def _test(
     time = np.where(np.isin(cause, (0, code)), sample.time, sample.time.max())
     again = few_events.recheck(risk_sets(time, cause == code, strata=strata), groups.codes, seed)
     return again.name, test._replace(p=again.p)
+
+
+def _within_study(
+    sample: SurvivalSample,
+    cause: Ints,
+    code: int,
+    groups: Groups,
+    study: Ints,
+    times: Floats,
+    options: CompetingOptions,
+) -> pl.DataFrame:
+    curves = StudyCurves.fitted(
+        groups, study, lambda rows: aalen_johansen(sample.time[rows], cause[rows], code)
+    )
+    reference = time_to_event.reference_group(groups, options.reference, cause == code)
+    return curves.differences(reference, times, Incidence.with_error_at)
 
 
 def _incidence_table(
@@ -209,6 +242,7 @@ def _figure(
     label: str,
     test: str,
     until: float | None,
+    mixed: bool,
 ) -> Figure:
     banded = len(curves) <= 3
     steps = [
@@ -220,7 +254,7 @@ def _figure(
         steps,
         groups,
         time_title=sample.time_title,
-        value_title="Cumulative incidence",
+        value_title="Cumulative incidence" + ", studies pooled" * mixed,
         title=label,
         subtitle=f"{label}: {test}" if test else label,
         until=until,

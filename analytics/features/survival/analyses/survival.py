@@ -13,6 +13,8 @@ from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control, DelayedEntryOptions
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
+from cohortlens.analytics.features.survival import differences
+from cohortlens.analytics.features.survival.differences import StudyCurves
 from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.figures.survival_curves import survival_figure
 from cohortlens.analytics.inputs import pooled_studies, time_to_event
@@ -21,7 +23,7 @@ from cohortlens.analytics.inputs.overflow import checked_matrix
 from cohortlens.analytics.inputs.sample import SurvivalSample, survival_sample
 from cohortlens.analytics.inputs.time_to_event import Reference, Strata, TiesOption, Times, Until
 from cohortlens.analytics.methods.arrays import Floats, Ints
-from cohortlens.analytics.methods.p_values import ALPHA, Z_95, normal_p
+from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, few_events, kaplan_meier
 from cohortlens.analytics.methods.survival.cox_diagnostics import proportionality
 from cohortlens.analytics.methods.survival.kaplan_meier import Curve
@@ -75,7 +77,14 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
         options = options.model_copy(update={"strata": in_use})
     curves = kaplan_meier.by_group(sample.time, sample.event, groups.codes, sample.entry)
     common = min(min(curve.known_until for curve in curves), float(sample.time.max()))
-    horizon = options.horizon or _rounded_down(common)
+    study = pooled_studies.codes_among(sample.cohort, options.strata if len(groups) > 1 else ())
+    by_study, mixed = (
+        _by_study(sample, groups, study, curves),
+        pooled_studies.unequal_mix(study, groups.codes),
+    )
+    horizon = options.horizon or _rounded_down(
+        min(common, _followed_until(by_study) if study.any() else common)
+    )
     times = (
         np.array(options.times)
         if options.times
@@ -99,7 +108,10 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
         notes.append(f"{late} They leave out {early}, which tests and hazard ratios include.")
     statistics = ""
     if len(groups) > 1:
-        more_tables, more_summary = _compare(sample, groups, tables["groups"], options, context.seed)
+        more_tables, more_summary = _compare(sample, by_study, horizon, options, context.seed)
+        if study.any():
+            reference = groups.labels.index(more_summary["reference"])
+            more_tables["within_study"] = by_study.differences(reference, times, Curve.with_error_at)
         tables, summary = tables | more_tables, summary | more_summary
         statistics = _statistics(summary, tables["comparisons"], options)
         notes += _comparison_notes(summary, tables["groups"], options)
@@ -109,21 +121,36 @@ def compute(context: Context, options: SurvivalOptions) -> Result:
         bands={"show": True, "hide": False}.get(options.bands),
         censor_marks=options.censor_marks,
         time_title=sample.time_title,
-        value_title=sample.endpoint.label,
+        value_title=sample.endpoint.label + ", studies pooled" * bool(mixed),
         subtitle=statistics[:1].upper() + statistics[1:],
         until=options.until,
         table="groups",
     )
     return sample.result(
-        headline=_headline(sample, groups, tables["groups"], summary, statistics),
+        headline=_headline(sample, groups, tables["groups"], summary, statistics, mixed),
         claims_finding=summary["p"] < ALPHA if statistics else None,
         methods=_methods(sample, groups, options, horizon)
+        + differences.METHODS * bool(study.any())
         + f" {few_events.METHODS}" * summary.get("rechecked", False),
         summary=summary,
         tables=tables,
         figures={"curves": figure},
         notes=filter(None, notes),
     )
+
+
+def _by_study(sample: SurvivalSample, groups: Groups, study: Ints, curves: list[Curve]) -> StudyCurves[Curve]:
+    def fit(rows: Ints) -> Curve:
+        entry = None if sample.entry is None else sample.entry[rows]
+        return kaplan_meier.fit(sample.time[rows], sample.event[rows], entry, curves[0].since)
+
+    return StudyCurves.fitted(groups, study, fit) if study.any() else StudyCurves.of_one_study(groups, curves)
+
+
+def _followed_until(by_study: StudyCurves[Curve]) -> float:
+    """The last time at which nine patients in ten have a curve of their own group and study."""
+    ends, sizes = zip(*((curve.known_until, curve.n) for curve in by_study.curves.values()), strict=True)
+    return float(np.quantile(ends, 0.1, weights=sizes, method="inverted_cdf"))
 
 
 def _rounded_down(time: float) -> float:
@@ -154,9 +181,9 @@ def _survival_at(groups: Groups, curves: list[Curve], times: Floats) -> pl.DataF
 
 
 def _compare(
-    sample: SurvivalSample, groups: Groups, by_group: pl.DataFrame, options: SurvivalOptions, seed: int
+    sample: SurvivalSample, by_study: StudyCurves[Curve], horizon: float, options: SurvivalOptions, seed: int
 ) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
-    strata = time_to_event.strata_codes(sample.cohort, options.strata)
+    groups, strata = by_study.groups, time_to_event.strata_codes(sample.cohort, options.strata)
     reference = time_to_event.reference_group(groups, options.reference, sample.event)
     sets = time_to_event.sets_of(sample, strata, options.ties)
     x = time_to_event.indicators(groups.codes, len(groups), reference)
@@ -199,19 +226,11 @@ def _compare(
         name, p, tests[again.name] = again.name, again.p, ChiSquare(np.nan, len(groups) - 1, again.p)
         if len(groups) == 2 and np.isfinite(fit.beta[0]):
             ratios = [few_events.agreeing(wald[0], p)]
-    means, errors = by_group["rmst"].to_numpy(), by_group["rmst_se"].to_numpy()
-    gain, error = means[others] - means[reference], np.hypot(errors[others], errors[reference])
-    error = np.where(error > 0, error, np.nan)
-    comparisons = frame(
-        {
-            "group": [groups.labels[index] for index in others],
-            "reference": [groups.labels[reference]] * len(others),
-            **{name: np.array([row[name] for row in ratios]) for name in ratios[0]},
-            "rmst_difference": gain,
-            "rmst_low": gain - Z_95 * error,
-            "rmst_high": gain + Z_95 * error,
-            "rmst_p": normal_p(gain / error),
-        }
+    gains = by_study.differences(
+        reference, np.array([horizon]), lambda curve, _: curve.restricted_mean(horizon)
+    )
+    comparisons = gains.select(
+        "group", "reference", *frame(ratios), pl.col("difference", "low", "high", "p").name.prefix("rmst_")
     )
     summary: dict[str, Any] = {
         "test": options.test,
@@ -231,7 +250,7 @@ def _compare(
     tables = {"comparisons": comparisons, "tests": time_to_event.chi_square_table("test", tests)}
     if len(groups) == 2:
         summary |= {"hr": fit.hr[0], "hr_low": ratios[0]["low"], "hr_high": ratios[0]["high"]}
-        summary["rmst_difference"] = gain[0]
+        summary["rmst_difference"] = gains["difference"].to_numpy()[0]
     else:
         tables["pairwise"], again_in_pairs = _pairwise(sample, groups, strata, sets, weighting, seed)
         summary["rechecked"] |= again_in_pairs
@@ -284,8 +303,18 @@ def _statistics(summary: dict[str, Any], comparisons: pl.DataFrame, options: Sur
 
 
 def _headline(
-    sample: SurvivalSample, groups: Groups, table: pl.DataFrame, summary: dict[str, Any], statistics: str
+    sample: SurvivalSample,
+    groups: Groups,
+    table: pl.DataFrame,
+    summary: dict[str, Any],
+    statistics: str,
+    mixed: str,
 ) -> str:
+    if mixed:
+        compared = time_to_event.compared_groups(groups, summary["reference"])
+        return (
+            f"{compared}, for {time_to_event.endpoint_name(sample)} within each study: {statistics}.{mixed}"
+        )
     subject = f"Median {time_to_event.endpoint_name(sample)}"
     if since := summary["curves_start"]:
         subject += (

@@ -4,6 +4,8 @@ from scipy import stats
 
 from cohortlens import InputError, NotEstimable
 from cohortlens.analytics.figures.volcano import volcano_figure
+from cohortlens.analytics.methods.survival import cox
+from cohortlens.analytics.methods.survival.risk_sets import risk_sets
 from cohortlens.analytics.methods.testing.false_discovery import q_values
 from tests.analytics.features.associations.helpers import cohort_of, follow, run, traces
 
@@ -83,10 +85,9 @@ def test_rare_genes_with_few_events_give_no_more_small_p_values_than_chance():
     rng, genes = np.random.default_rng(1), 1500
     carriers = rng.permuted(np.tile(np.arange(400) < 10, (genes, 1)), axis=1)
     columns = {f"g{i}": row for i, row in enumerate(np.where(carriers, "yes", "no"))}
-    table = run("screen", cohort_of(rng.exponential(9, 400), rng.random(400) < 0.1, **columns)).tables[
-        "screen"
-    ]
-    wald = 2 * stats.norm.sf(np.abs(table["hr"].log() / (table["high"] / table["hr"]).log() * 1.96))
+    time, event = rng.exponential(9, 400), rng.random(400) < 0.1
+    table = run("screen", cohort_of(time, event, **columns)).tables["screen"]
+    wald = cox.screen(risk_sets(time, event), carriers.T * 1.0).p
     assert table.height == genes
     assert (table["p"] < 0.01).sum() <= 0.01 * genes < (wald < 0.01).sum()
 
