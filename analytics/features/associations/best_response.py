@@ -49,10 +49,9 @@ def response_table(
     )
     study = pooled_studies.study_codes(cohort)
     [found] = pair_tests.within_studies(pair_tests.of_tables(counts, "auto", seed), arms, outcome, study)
-    mixed = pooled_studies.unequal_mix(study, groups.codes, "rates")
     p, test = float(found["p"]), pair_tests.NAMES[found["used"]]
     if found["used"] != pair_tests.Used.WITHIN_STUDIES:
-        p, test, mixed = float(pair_tests.of_tables(counts, "fisher", seed)["p"][0]), "Fisher's", ""
+        p, test = float(pair_tests.of_tables(counts, "fisher", seed)["p"][0]), "Fisher's"
     columns = {"group": groups.labels, "n": n, "responders": responders, "unevaluable": unevaluable}
     table = pl.DataFrame(columns | {"rate": responders / n, "low": low, "high": high, "p": p}).fill_nan(None)
     rates = [
@@ -60,4 +59,4 @@ def response_table(
         for rate, label in zip(responders / n, groups.labels, strict=True)
     ]
     evidence = "" if np.isnan(p) else f" ({test} {wording.p_phrase(p)})"
-    return table, f"The response rate was {wording.listing(rates, most=4)}{evidence}.{mixed}"
+    return table, f"The response rate was {wording.listing(rates, most=4)}{evidence}."

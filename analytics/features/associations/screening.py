@@ -15,7 +15,6 @@ from cohortlens.analytics.methods.p_values import ALPHA
 from cohortlens.analytics.methods.survival import cox, few_events
 from cohortlens.analytics.methods.survival.risk_sets import RiskSets, among
 from cohortlens.analytics.methods.testing import contingency, group_tests
-from cohortlens.analytics.methods.testing.mantel_haenszel import mean_difference
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
@@ -157,10 +156,9 @@ def _effect_sizes(found: Contrasts, codes: Ints, study: Ints) -> tuple[Floats, F
     cells = group_tests.moments(
         found.values, np.arange(len(found.values)), codes * studies + study, 2 * studies
     )
-    n, mean, squares = (own.T.reshape(2, studies, -1) for own in (cells.n, cells.mean, cells.squares))
+    n, mean = (own.T.reshape(2, studies, -1) for own in (cells.n, cells.mean))
     carriers = np.rint(n * (mean + cells.centre))
+    against, towards = (carriers * (n - carriers)[::-1] / n.sum(axis=0).clip(1)).sum(axis=1)
+    smd = np.where(found.is_number, cells.standardised_difference(0, 1, studies), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.sqrt((squares.sum(axis=1) / (n - 1).clip(0).sum(axis=1)).mean(axis=0))
-        smd = mean_difference(mean, np.zeros_like(mean), n)[0] / np.where(spread > 0, spread, np.nan)
-        against, towards = (carriers * (n - carriers)[::-1] / n.sum(axis=0).clip(1)).sum(axis=1)
-        return np.where(found.is_number, smd, np.nan), np.where(found.is_number, np.nan, towards / against)
+        return smd, np.where(found.is_number, np.nan, towards / against)

@@ -59,12 +59,16 @@ def odds_ratio(tables: Ints) -> Floats:
 
 
 def standardised_difference(first: Ints, second: Ints) -> float:
-    """Between two groups' counts, each (levels,) (Yang and Dalton, 2012). Infinite if they share no level."""
-    if not (first.any() and second.any()):
+    """Between two groups' counts, each (levels,) or (levels, strata) (Yang and Dalton, 2012). Strata get
+    Cochran's weights. Infinite if the groups share no level."""
+    counts = np.array([first, second]).reshape(2, len(first), -1)
+    sizes = counts.sum(axis=1)
+    weights = sizes.prod(axis=0) / sizes.sum(axis=0).clip(1)
+    if not weights.any():
         return math.nan
-    if not (first * second).any():
+    a, b = counts / sizes[:, None].clip(1) @ weights / weights.sum()
+    if not (a * b).any():
         return math.inf
-    a, b = first / first.sum(), second / second.sum()
     covariance = (np.diag(a + b) - np.outer(a, a) - np.outer(b, b)) / 2
     return math.sqrt(max(float((a - b) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (a - b)), 0))
 

@@ -10,6 +10,7 @@ from cohortlens.analytics.methods.arrays import Bools, Floats, Ints
 from cohortlens.analytics.methods.compiled import kernel, summing_kernel
 from cohortlens.analytics.methods.p_values import SMALLEST_P, chi_square_p
 from cohortlens.analytics.methods.testing.contingency import ENOUGH_HITS, MOST_DRAWS
+from cohortlens.analytics.methods.testing.mantel_haenszel import mean_difference
 
 # In a permutation, a group's sum is drawn from its normal limit once its size is this many times the
 # scores' kurtosis: about 40 patients for normal scores, and 12 expected events where events are rare.
@@ -55,10 +56,16 @@ class Moments:
         smallest = np.where(self.n > 0, self.n, np.inf).min(axis=1)
         return (smallest < NORMAL_FROM) & (self.kurtosis > 0.5 * smallest)
 
-    def standardised_difference(self, first: int, second: int) -> Floats:
-        """Of two groups' means, over the root of their mean variance."""
-        spread = np.sqrt((self.variance[:, first] + self.variance[:, second]) / 2)
-        return (self.mean[:, second] - self.mean[:, first]) / np.where(spread > 0, spread, np.nan)
+    def standardised_difference(self, first: int, second: int, strata: int = 1) -> Floats:
+        """Of two groups' means, over the root of their mean variance. With `strata`, both are taken within
+        them, and the codes were group × strata + stratum."""
+        n, mean, squares = (
+            own.T.reshape(own.shape[1] // strata, strata, -1)[[first, second]]
+            for own in (self.n, self.mean, self.squares)
+        )
+        df = (n - 1).clip(0).sum(axis=1)
+        spread = np.sqrt((squares.sum(axis=1) / np.where(df > 0, df, np.nan)).mean(axis=0))
+        return mean_difference(mean, np.zeros_like(mean), n)[0] / np.where(spread > 0, spread, np.nan)
 
     def anova(self) -> Floats:
         return explained_p(self.explained, self.groups - 1, self.total - self.groups)

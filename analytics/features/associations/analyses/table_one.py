@@ -18,6 +18,7 @@ from cohortlens.analytics.features.associations.best_response import responding_
 from cohortlens.analytics.features.associations.pair_tests import NAMES, FamilyOption
 from cohortlens.analytics.features.associations.panels import tests_in_words
 from cohortlens.analytics.figures.groups import Groups
+from cohortlens.analytics.inputs import pooled_studies
 from cohortlens.analytics.inputs.groups import GroupOptions, split
 from cohortlens.analytics.inputs.sample import Sample
 from cohortlens.analytics.methods.arrays import Floats, Ints
@@ -89,9 +90,12 @@ def compute(context: Context, options: TableOneOptions) -> Result:
     found = pair_tests.against_groups(
         columns, everything, groups.codes, len(groups), options.test, context.seed
     )
+    study = pooled_studies.study_codes(sample.cohort) * (options.test == "auto")
+    found = pair_tests.within_studies(found, columns, pair_tests.Columns.of_codes(groups.codes), study)
+    within = found["used"] == pair_tests.Used.WITHIN_STUDIES
     described = [
-        (_number if variable.kind == "number" else _category)(variable, values, groups)
-        for variable, values in zip(variables, columns.values, strict=True)
+        (_number if variable.kind == "number" else _category)(variable, values, groups, study * is_within)
+        for variable, values, is_within in zip(variables, columns.values, within, strict=True)
     ]
     lines = [
         [*line, *(() if index else (wording.p_value(p), wording.number(own.smd, 2, "–")))]
@@ -114,7 +118,9 @@ def compute(context: Context, options: TableOneOptions) -> Result:
     tables |= {"tests": tests} if len(groups) > 1 else {}
     differing = tests.filter(pl.col("q") < Q_LIMIT).sort("p", "variable")["variable"]
     headline = _headline(sample, groups, tests["q"].count(), [cohort.variable(v).label for v in differing])
-    methods = _methods(groups, found["used"].tolist())
+    methods = _methods(groups, found["used"].tolist()) + pooled_studies.in_words(sample.cohort) * bool(
+        within.any()
+    )
     if response := cohort.variable(options.response) if options.response else cohort.concept("response"):
         counted = responding_levels(cohort, response, options.responders)
         sample = sample.using([response.name])
@@ -126,7 +132,7 @@ def compute(context: Context, options: TableOneOptions) -> Result:
             "included, with exact intervals."
         )
     return sample.result(
-        headline=headline,
+        headline=headline + pooled_studies.unequal_mix(study, groups.codes, "columns"),
         claims_finding=bool(len(differing)) if tests["q"].count() else None,
         methods=methods,
         summary={"groups": dict(zip(groups.labels, np.bincount(groups.codes).tolist(), strict=True))},
@@ -139,7 +145,7 @@ def _column_labels(groups: Groups) -> list[str]:
     return ["All", *groups.labels] if len(groups) > 1 else list(groups.labels)
 
 
-def _number(variable: Variable, values: Floats, groups: Groups) -> _Described:
+def _number(variable: Variable, values: Floats, groups: Groups, study: Ints) -> _Described:
     parts = [values, *(values[groups.codes == code] for code in range(len(groups)) if len(groups) > 1)]
     rows, known = list[dict[str, Any]](), values[~np.isnan(values)]
     for label, part in zip(_column_labels(groups), parts, strict=True):
@@ -174,15 +180,27 @@ def _number(variable: Variable, values: Floats, groups: Groups) -> _Described:
         ],
         *_missing_line(variable, [row["missing"] for row in rows]),
     ]
-    moments = group_tests.moments(values[None], np.arange(1), groups.codes, len(groups))
-    pairs = [abs(moments.standardised_difference(*pair)[0]) for pair in combinations(range(len(groups)), 2)]
+    studies = int(study.max()) + 1
+    moments = group_tests.moments(
+        values[None], np.arange(1), groups.codes * studies + study, len(groups) * studies
+    )
+    pairs = [
+        abs(moments.standardised_difference(*pair, studies)[0])
+        for pair in combinations(range(len(groups)), 2)
+    ]
     return _Described(lines, rows, _largest(pairs))
 
 
-def _category(variable: Variable, values: Floats, groups: Groups) -> _Described:
-    by_group = contingency.cross_tables(
-        values[None], np.arange(1), len(variable.levels), groups.codes, len(groups)
-    )[0]
+def _category(variable: Variable, values: Floats, groups: Groups, study: Ints) -> _Described:
+    studies = int(study.max()) + 1
+    cells = contingency.cross_tables(
+        values[None],
+        np.arange(1),
+        len(variable.levels),
+        groups.codes * studies + study,
+        len(groups) * studies,
+    ).reshape(-1, len(groups), studies)
+    by_group = cells.sum(axis=2)
     counts, sizes = _with_total(by_group), _with_total(np.bincount(groups.codes))
     known, present = counts.sum(axis=0), np.flatnonzero(counts[:, 0])
     rows = [
@@ -196,7 +214,7 @@ def _category(variable: Variable, values: Floats, groups: Groups) -> _Described:
         [_INDENT + variable.levels[level], *map(_count, counts[level], known, strict=True)]
         for level in present
     ]
-    pairs = [contingency.standardised_difference(*pair) for pair in combinations(by_group.T, 2)]
+    pairs = [contingency.standardised_difference(*pair) for pair in combinations(cells.transpose(1, 0, 2), 2)]
     return _Described(lines + _missing_line(variable, (sizes - known).tolist()), rows, _largest(pairs))
 
 

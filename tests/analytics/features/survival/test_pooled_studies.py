@@ -52,6 +52,7 @@ def unmarked():
         ("pair", {"variables": "arm,response"}),
         ("pair", {"variables": "marker", "by": "response"}),
         ("pair", {"variables": "arm,marker"}),
+        ("table-one", {"variables": "marker,response", "by": "arm"}),
         ("associations", {"variables": "arm,marker"}),
         ("screen", {"variables": "marker", "by": "arm"}),
         ("roc", {"markers": "marker", "outcome": "response", "lower": "marker"}),
@@ -85,6 +86,11 @@ def test_table_1_tests_the_response_within_studies(pooled):
         run("pair", pooled, variables="arm,response").summary["p"]
     )
     assert "Mantel–Haenszel by study p = " in result.headline
+    within, crude = (
+        column(run("table-one", pooled, by="arm", variables="marker,response", test=test), "tests", "smd")
+        for test in ("auto", "welch")
+    )
+    assert max(within) < 0.2 < 0.4 < min(crude)
 
 
 def test_a_click_on_the_screen_keeps_the_strata(pooled):
