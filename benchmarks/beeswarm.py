@@ -39,7 +39,7 @@ def explanation(rows: int) -> Explanation:
     values = np.tanh(x + 0.3 * rng.normal(size=x.shape)) * np.linspace(1, 0.2, VARIABLES)
     variables = [Variable(f"x{index}", f"Variable {index}", "number") for index in range(VARIABLES)]
     handles = [f"@{row + 1}" for row in range(rows)]
-    return Explanation(Contributions(np.zeros(rows), values), variables, x, "log-odds", handles)
+    return Explanation(Contributions(np.zeros(rows), values), variables, x, "log-odds", "risk", handles)
 
 
 def ours(page: Any, explained: Explanation) -> bytes:

@@ -106,7 +106,8 @@ def answer(question: CardQuery) -> Answer:
         drawn = _drawn(result, question, tab, "card")
         if any(finding.kind == "doubt" for finding in reading_notes.findings(cohort, result.uses)):
             doubt: list[Any] = [
-                "Today's checks doubt how this dataset was read; the notes below say why. ",
+                "This version of CohortLens may read this dataset differently than when it was saved; the "
+                "notes below say why. ",
                 _to_review(question, "link"),
             ]
             drawn.parts["status"] = {"children": html.P(doubt, className="question")}

@@ -182,7 +182,7 @@ def _open_path(review: Review, typed: str) -> Review:
 def _fetch(review: Review, study: str) -> Review:
     def note(done: int, total: int | None) -> None:
         if not review.folder.exists():
-            raise InputError("The download was cancelled.")
+            raise InputError("The download was canceled.")
         _downloads[review.id] = done, total
 
     try:

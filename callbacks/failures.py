@@ -23,8 +23,8 @@ def explain(error: BaseException) -> str:
     detail = "" if is_shared_server() else f": {error}"
     _log.error("%s%s\n%s", type(error).__name__, detail, "".join(traceback.format_tb(error.__traceback__)))
     return (
-        f"CohortLens met a fault of its own ({type(error).__name__}). "
-        "What you saved is unchanged, and the server's log says where it happened."
+        f"CohortLens had an internal error ({type(error).__name__}). What you saved is unchanged, and the "
+        "server's log says where it happened."
     )
 
 

@@ -67,7 +67,7 @@ def _admit_by_proxy(request: flask.Request, settings: ServerSettings) -> Respons
         or sender is None
         or not any(sender in network for network in settings.trusted_proxies)
     ):
-        return _refusal(401, "Sign in through your organisation's address for CohortLens.")
+        return _refusal(401, "Sign in through your organization's address for CohortLens.")
     workspace.current_user.set(user)
     return None
 

@@ -28,7 +28,7 @@ PRINTED_ROWS = 30
 def add_arguments(parser: argparse.ArgumentParser, name: str) -> None:
     add_sources(parser, required=name != "kept-patient")
     add_selection(parser)
-    parser.add_argument("--no-cache", action="store_true", help="Compute afresh, and store nothing.")
+    parser.add_argument("--no-cache", action="store_true", help="Recompute, without using the cache.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object, at full precision.")
     parser.add_argument(
         "--out", metavar="FILE", action="append", default=[], help="Write a file in its extension's format."

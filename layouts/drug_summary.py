@@ -42,4 +42,4 @@ def reply(service: ChatService, words: str) -> list[Any]:
 
 
 def failure(reason: str) -> html.P:
-    return html.P(f"{reason} The summary above stands.", className="failed")
+    return html.P(f"{reason} The summary above is unchanged.", className="failed")

@@ -43,7 +43,7 @@ def manage_control(_cohort: Cohort, values: Values) -> html.Div:
     if item.owner == workspace.current_user.get():
         if is_shared_server():
             buttons.append(html.Button("Unshare" if item.shared else "Share", id={"share-model": item.id}))
-        question = f"Delete the model {item.name} for good?"
+        question = f"Permanently delete the model {item.name}?"
         buttons.append(
             dcc.ConfirmDialogProvider(html.Button("Delete"), id={"delete-model": item.id}, message=question)
         )

@@ -76,5 +76,5 @@ def find_patient(cohort: Cohort, patient: str) -> int:
     if not found.size and patient.startswith("@") and patient[1:].isdecimal():
         found = np.flatnonzero(cohort.positions == int(patient[1:]) - 1)
     if not found.size:
-        raise InputError("That patient is not among those analysed. Check the identifier and the filters.")
+        raise InputError("That patient is not among those analyzed. Check the identifier and the filters.")
     return int(found[0])

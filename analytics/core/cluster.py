@@ -35,7 +35,9 @@ def run(scheduler: str, cohort: Cohort, request: Request, *, progress: Progress)
     try:
         return _run(_connected(scheduler), cohort, request, progress)
     except distributed.KilledWorker:
-        raise CohortLensError("This job ended several workers, perhaps for lack of memory.") from None
+        raise CohortLensError(
+            "Several cluster workers crashed on this job, perhaps for lack of memory."
+        ) from None
     except (OSError, distributed.client.FutureCancelledError) as error:
         _client.cache_clear()
         raise CohortLensError(f"The cluster at {scheduler} is not answering. Try again later.") from error
@@ -83,7 +85,10 @@ def _client(scheduler: str) -> Any:
 
 def _work(name: str, payload: bytes, code_version: str) -> Result | None:
     if code_version != cache.code_version():
-        raise CohortLensError("A worker of the cluster has other versions than the server. Install the same.")
+        raise CohortLensError(
+            "A worker of the cluster runs other package versions than the server. Install the same versions "
+            "on both."
+        )
     server = _Server(name)
     try:
         return engine.run(*pickle.loads(payload), progress=server.report, store=server)

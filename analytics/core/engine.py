@@ -112,7 +112,8 @@ def _stamped(result: Result, cohort: Cohort, request: Request, title: str, optio
     if options.picked:
         headline += f" Picked from {options.picked}."
         notes.append(
-            "This result was picked from many, so its own p-value and interval overstate the evidence."
+            "This result was selected from many tests, so its unadjusted p-value and interval overstate the "
+            "evidence."
         )
     if cohort.simulated:
         notes.append("These data are simulated. They describe no real patient.")

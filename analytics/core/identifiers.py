@@ -29,5 +29,5 @@ def refuse(cohort: Cohort, options: Options) -> None:
             ):
                 raise InputError(
                     f"{variable.name} identifies patients, so it stays out of analyses, slides and exports. "
-                    "If it names nobody, change its role in the review step."
+                    "If it does not identify anyone, change its role in the review step."
                 )

@@ -53,7 +53,9 @@ def findings(cohort: Cohort, names: Iterable[str]) -> list[Finding]:
 
 def notes(cohort: Cohort, names: Iterable[str]) -> list[str]:
     texts = list(dict.fromkeys(finding.text for finding in findings(cohort, names)))
-    rest = f"Data quality (`describe`) lists {len(texts) - _MOST_NOTES:,} more rules for these variables."
+    rest = (
+        f"Data quality (`describe`) lists {len(texts) - _MOST_NOTES:,} more import rules for these variables."
+    )
     return [*texts[:_MOST_NOTES], rest] if len(texts) > _MOST_NOTES + 1 else texts
 
 

@@ -98,7 +98,7 @@ def _panels(
     headings = _headings(exhibits, settings)
     strip = Box(0, 0, asked, height / len(rows)).without(top=1.6 * size * any(headings))
     if strip.height < 8 * size:
-        raise InputError("That height leaves no room for the figure. Make it taller, or the type smaller.")
+        raise InputError("That height leaves no room for the figure. Make it taller, or the font smaller.")
     cells = (replace(cell, x=0) for panels in rows for cell in strip.columns(panels, size))
     is_fixed = settings.width_mm or settings.height_mm or settings.panels_per_row
     places = count()
@@ -144,7 +144,7 @@ def _table_or_picture(exhibit: Exhibit, box: Box, size: float) -> Item:
         return Picture.within(box, exhibit.png)
     grid, *overflow = table_layout.fit(exhibit, box, size, size)
     if overflow:
-        raise InputError("The table is longer than that height. Leave the height open.")
+        raise InputError("The table is longer than that height. Leave the height blank.")
     return grid
 
 

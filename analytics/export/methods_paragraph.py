@@ -20,7 +20,7 @@ def paragraph(result: Result) -> str:
     left_out = "; ".join(f"{n:,} ({reason})" for reason, n in result.left_out.items())
     sentences = [
         f"The analysis used {wording.count(result.n, source.row_noun)} from {data}{chosen}.",
-        left_out and f"Left out were {left_out}.",
+        left_out and f"Excluded from the analysis: {left_out}.",
         result.methods,
         f"It was run in CohortLens {source.version} "
         f"(Python {platform.python_version()}; {_versions(result)}) with random seed {source.request.seed}.",

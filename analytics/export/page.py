@@ -169,7 +169,7 @@ class Document:
         drawn = [drawing for page in self.pages(svgs) for drawing in page.drawings]
         trios = list(zip(self.drawings, drawn, map(_width, svgs), strict=True))
         found = [
-            f"The labels of “{made.name}” collide at {made.type_size:g} pt, so its type is "
+            f"The labels of “{made.name}” overlap at {made.type_size:g} pt, so its font size is "
             f"{made.type_size * made.sizes[0][0] / width:.1f} pt."
             for _, made, width in trios
             if made.type_size and width > made.sizes[0][0]
@@ -178,7 +178,7 @@ class Document:
             names = wording.listing([f"“{made.name}”" for _, made in widened])
             narrow, wide = (f"{one.box.width / POINTS_PER_MM:.0f}" for one in widened[0])
             each = "each" if len(widened) > 1 else "it"
-            reason = f"The labels of {names} collide at {narrow} mm"
+            reason = f"The labels of {names} overlap at {narrow} mm"
             found.insert(0, f"{reason}, so {each} is {wide} mm wide. Set a width to overrule this.")
         return found
 

@@ -26,7 +26,7 @@ def applied(exhibits: Sequence[Exhibit], settings: ExportSettings) -> list[Exhib
         known |= {code: code for code in known.values()}
         if unknown := [name for name in colours if name not in known and name.lower() not in known]:
             raise InputError(
-                f"The figure has no group or colour '{unknown[0]}'. It has {', '.join(known) or 'none'}."
+                f"The figure has no group or color '{unknown[0]}'. It has {', '.join(known) or 'none'}."
             )
         new = {known.get(name) or known[name.lower()]: code.lower() for name, code in colours.items()}
         exhibits = [_with_spec(e, recoloured(e.spec, lambda code: new.get(code, code))) for e in exhibits]
@@ -149,7 +149,7 @@ def _relabelled(exhibits: Sequence[Exhibit], labels: Mapping[str, str]) -> list[
     if unknown := [old for old in labels if old not in found]:
         offered = [label for exhibit in exhibits for label in labels_in(exhibit.spec)]
         raise InputError(
-            f"Nothing is labelled '{unknown[0]}'. The labels are: {'; '.join(offered[:12]) or 'none'}."
+            f"Nothing is labeled '{unknown[0]}'. The labels are: {'; '.join(offered[:12]) or 'none'}."
         )
     return changed
 

@@ -30,14 +30,14 @@ class ExportSettings(Options):
         Control("Size", "The size of a PDF, SVG, PNG or TIFF.", names=SIZES),
     ] = "screen"
     width_mm: Annotated[
-        float | None, Control("Width (mm)", "A width of your own, in millimetres."), Field(ge=40, le=400)
+        float | None, Control("Width (mm)", "A width of your own, in millimeters."), Field(ge=40, le=400)
     ] = None
     height_mm: Annotated[
-        float | None, Control("Height (mm)", "A height of your own, in millimetres."), Field(ge=30, le=600)
+        float | None, Control("Height (mm)", "A height of your own, in millimeters."), Field(ge=30, le=600)
     ] = None
     font_size: Annotated[
         float | None,
-        Control("Type size (pt)", "The size of the figure's type in points; 7 at the journal sizes."),
+        Control("Font size (pt)", "The font size in points; 7 at the journal sizes."),
         Field(ge=5, le=24),
     ] = None
     panels_per_row: Annotated[
@@ -51,7 +51,7 @@ class ExportSettings(Options):
         Field(ge=72, le=1200),
     ] = 300
     greyscale: Annotated[
-        bool, Control("Greyscale", "Tell groups apart by shade, dash and hatching, without colour.")
+        bool, Control("Grayscale", "Tell groups apart by shade, dash and hatching, without color.")
     ] = False
     title: Annotated[
         str | None, Control("Title", "A title in place of the finding; '' for none."), Field(max_length=600)
@@ -61,7 +61,7 @@ class ExportSettings(Options):
     ] = ()
     recolour: Annotated[
         tuple[str, ...],
-        Control("Recolour", "Change a colour, as 'GROUP=>#cc0000' or '#0072b2=>#cc0000'.", repeated=True),
+        Control("Recolor", "Change a color, as 'GROUP=>#cc0000' or '#0072b2=>#cc0000'.", repeated=True),
     ] = ()
     template: Annotated[
         str | None,
@@ -92,7 +92,7 @@ class ExportSettings(Options):
     @classmethod
     def _end_in_colours(cls, changes: tuple[str, ...]) -> tuple[str, ...]:
         if not all(re.fullmatch(r"#[0-9a-fA-F]{6}", colour) for colour in pairs(changes).values()):
-            raise ValueError("write the new colour like #cc0000")
+            raise ValueError("write the new color like #cc0000")
         return changes
 
 

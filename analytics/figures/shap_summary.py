@@ -56,8 +56,8 @@ def beeswarm(
     }
     noun = explanation.row_noun
     caption = (
-        f"Each dot is a {noun}, coloured by its value of the variable; grey is missing. Dots right of "
-        "zero raise the prediction. Where dots would hide each other, one is drawn."
+        f"Each dot is a {noun}, colored by its value of the variable; gray is missing. Dots right of zero "
+        f"mean a higher {explanation.predicts}. Overlapping dots are drawn once."
     )
     caption += f" Click a dot for that {noun}." if meta else ""
     return Figure(title, traces, layout, height=_height(len(columns)), table=table, caption=caption)
@@ -101,7 +101,7 @@ def bar(
         },
         "yaxis": _variable_axis(first, columns),
     }
-    caption = "How far each variable moves the prediction on average, in either direction."
+    caption = "How much each variable changes the prediction on average, in either direction."
     return Figure("Bar", traces, layout, height=_height(len(columns)), table=table, caption=caption)
 
 

@@ -22,6 +22,8 @@ class Explanation:
     x: Floats
     # What the model's output measures, for the axis: "log odds of response".
     scale: str
+    # What rises with that output, for captions: "probability of response".
+    predicts: str
     # What a click on each row's dot passes: a `choices.patient_handle` as "$0", or a tuple as "$0", "$1".
     handles: Sequence[Any] = ()
     row_noun: str = "patient"

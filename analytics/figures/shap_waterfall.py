@@ -75,7 +75,7 @@ def waterfall(
             "ticks": "",
         },
     }
-    return Figure("Waterfall", [steps, bars], layout, table=table, caption=f"{lead} {_CAPTION}".strip())
+    return Figure("Waterfall", [steps, bars], layout, table=table, caption=_caption(explanation, lead))
 
 
 def force(
@@ -111,10 +111,12 @@ def force(
         "xaxis": axis,
         "yaxis": {"visible": False, "range": [-2.3, 1.5]},
     }
-    return Figure("Force", traces, layout, height=340, table=table, caption=f"{lead} {_CAPTION}".strip())
+    return Figure("Force", traces, layout, height=340, table=table, caption=_caption(explanation, lead))
 
 
-_CAPTION = "Red raises the prediction and blue lowers it. This describes the model, and not what causes what."
+def _caption(explanation: Explanation, lead: str) -> str:
+    key = f"Red: higher {explanation.predicts}. Blue: lower."
+    return f"{lead} {key} This describes the model, not cause and effect.".strip()
 
 
 def _parts(explanation: Explanation, row: int, most: int) -> list[_Part]:

@@ -62,7 +62,9 @@ def survival_figure(
         for c in curves
         for marked in [(c.censored > 0) & (c.time >= c.since) & censor_marks]
     ]
-    reading = ["Shading is the pointwise 95% interval."] * banded + ["Ticks are censored."] * censor_marks
+    reading = ["Shading is the pointwise 95% interval."] * banded + [
+        "Tick marks show censored patients."
+    ] * censor_marks
     return step_figure(steps, groups, **{"caption": " ".join(reading), **settings})
 
 

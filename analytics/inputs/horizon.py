@@ -41,7 +41,9 @@ def default_horizon(time: Floats, arms: Ints | None = None, unit: str = "") -> f
     arms = np.zeros(len(time), np.int64) if arms is None else arms
     latest = min(_last_with_enough(time[arms == arm]) for arm in np.unique(arms))
     if latest <= 0:
-        raise NotEstimable("Nearly all follow-up times are zero, so there is no time at which to judge.")
+        raise NotEstimable(
+            "Nearly all follow-up times are zero, so there is no time point at which to assess the outcome."
+        )
     decade = 10 ** np.floor(np.log10(latest))
     plain = [float(f"{step * decade:.6g}") for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)]
     return float(

@@ -48,7 +48,7 @@ def as_recorded(sample: Sample, target: Target) -> Target:
 
 
 def leak_note(variable: Variable, why: str) -> str:
-    return f"{variable.name} was left out, because it gives the outcome away: {why}."
+    return f"{variable.name} was left out, because it reveals the outcome (data leakage): {why}."
 
 
 def _suspects(values: Floats, target: Target) -> list[int]:
@@ -81,7 +81,7 @@ def _why(variable: Variable, column: Floats, target: Target) -> str:
         if strength >= RESTATES:
             return f"its correlation with {what} is {wording.number(strength, 2)}"
     if target.task == "survival" and _is_a_time(variable, column, target):
-        return "it keeps to one side of the follow-up time, as the time of another event does"
+        return "it is always on one side of the follow-up time, like the time of another event"
     return ""
 
 

@@ -85,7 +85,7 @@ class TrainingOptions(OutcomeOptions):
         tuple[str, ...],
         Control(
             "Models",
-            "The learners to compare. The choice among several is made inside each fold.",
+            "The models to compare. The best is chosen within each cross-validation fold.",
             model_choices,
             "elastic net, forest, XGBoost",
         ),
@@ -110,7 +110,7 @@ class TrainingOptions(OutcomeOptions):
         tuple[str, ...],
         Control(
             "Allow",
-            "Features that look like leaks, but are truly known when the prediction is made.",
+            "Features that were excluded as data leakage, but are truly known when the prediction is made.",
             choices.variables(),
             "none",
         ),
@@ -119,7 +119,7 @@ class TrainingOptions(OutcomeOptions):
         tuple[str, ...],
         Control(
             "Clinical baseline",
-            "The variables of the simple model that the others have to beat.",
+            "The variables of the simple clinical model that the others are compared with.",
             choices.variables(baseline=True),
             "age, sex, stage, ECOG, arm, study",
         ),
@@ -135,17 +135,21 @@ class TrainingOptions(OutcomeOptions):
         AfterValidator(lambda steps: tuple(dict.fromkeys(steps))),
     ] = ()
     univariate_p: Annotated[
-        float, Control("Univariate p below", "The level of the univariate step."), Field(gt=0, le=1)
+        float,
+        Control("Univariate p below", "The significance level of the univariate step."),
+        Field(gt=0, le=1),
     ] = 0.2
     multivariable_p: Annotated[
-        float, Control("Multivariable p below", "The level of the multivariable step."), Field(gt=0, le=1)
+        float,
+        Control("Multivariable p below", "The significance level of the multivariable step."),
+        Field(gt=0, le=1),
     ] = 0.05
     top_k: Annotated[int, Control("Top k", "How many columns the SHAP step keeps."), Field(ge=1)] = 10
     validation: Annotated[
         Literal["k-fold", "repeated", "hold-out"],
         Control(
             "Validation",
-            "How the training patients are held out in turn.",
+            "The kind of internal validation.",
             names={"k-fold": "Cross-validation", "repeated": "Repeated", "hold-out": "Hold-out"},
         ),
     ] = "k-fold"
@@ -158,10 +162,14 @@ class TrainingOptions(OutcomeOptions):
     test_share: Annotated[
         float, Control("Held-out share", "For hold-out validation."), Field(ge=0.1, le=0.5)
     ] = 0.3
-    gamma: Annotated[float, Control("LS-SVM γ", "Larger fits closer."), Field(gt=0, le=1e6)] = 5.0
+    gamma: Annotated[
+        float, Control("LS-SVM γ", "Larger values fit the training data more closely."), Field(gt=0, le=1e6)
+    ] = 5.0
     sigma2: Annotated[float, Control("LS-SVM σ²", "The kernel's squared width, per column."), Field(gt=0)] = (
         2.0
     )
-    hidden_units: Annotated[int, Control("Hidden units", "Of the network."), Field(ge=1, le=500)] = 20
+    hidden_units: Annotated[
+        int, Control("Hidden units", "The size of the neural network's hidden layer."), Field(ge=1, le=500)
+    ] = 20
     trees: Annotated[int, Control("Trees", "In a forest."), Field(ge=10, le=5000)] = 300
     neighbors: Annotated[int, Control("Neighbors", "The k of k-nearest neighbors."), Field(ge=1)] = 15

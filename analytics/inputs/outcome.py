@@ -111,7 +111,9 @@ def read_outcome(
         options = options.model_copy(update={"endpoint": options.outcome, "outcome": None})
     if options.outcome:
         if options.horizon:
-            raise InputError("A horizon goes with an endpoint. Clear either the outcome or the horizon.")
+            raise InputError(
+                "A horizon applies only to a time-to-event endpoint. Clear either the outcome or the horizon."
+            )
         return _from_variable(cohort, cohort.variable(options.outcome), options.positive)
     if not cohort.endpoints and not (options.time or options.event):
         raise InputError("Choose what to predict: a class or a number (--outcome), or --time and --event.")

@@ -98,7 +98,10 @@ def stratify[SampleType: Sample](
     if study is None or NO_STUDY in strata or study in map(cohort.variable, (*chosen, *used)):
         return sample, chosen
     if compared is None or can_compare_within(study_codes(cohort), compared):
-        note = f"These patients are pooled, so they are compared only within each level of {study.label}."
+        note = f"These patients come from pooled studies, so comparisons are stratified by {study.label}."
         return sample.noting(note), (*chosen, study.name)
-    note = f"This comparison is largely one between levels of {study.label}, and cannot allow for them."
+    note = (
+        f"These groups largely coincide with the levels of {study.label}, so the comparison cannot be "
+        "stratified by it."
+    )
     return sample.noting(note), chosen

@@ -35,7 +35,7 @@ class Sample:
             return self
         if not mask.any():
             raise NotEstimable(
-                f"No {self.cohort.row_noun} is left to analyse: {reason}. Change the choice or the filters."
+                f"No {self.cohort.row_noun} is left to analyze: {reason}. Change the choice or the filters."
             )
         left_out = {**self.left_out, reason: self.left_out.get(reason, 0) + int((~mask).sum())}
         return replace(self._taken(mask), left_out=left_out)
@@ -172,8 +172,8 @@ def _guard_against_immortal_time(context: Context, options: EndpointOptions, nam
     if later and not options.landmark:
         evidence = [f.text for f in cohort.findings_on(v.name for v in used) if f.kind == "timing"]
         raise NotEstimable(
-            f"{later} was measured after baseline, so patients had to survive to have it, and "
-            "grouping, filtering or adjusting by it would count that time as benefit. "
+            f"{later} was measured after baseline, so patients had to survive to have it, and grouping, "
+            "filtering or adjusting by it would count that time as benefit (immortal time bias). "
             + "".join(f"{text} " for text in evidence[:2])
             + "Set a landmark (--landmark) by which it was known. If it was known at baseline, say so in the "
             'review, or with role = "baseline" in a recipe.'

@@ -52,7 +52,9 @@ TiesOption = Annotated[
 ]
 Times = Annotated[
     tuple[Annotated[float, Field(ge=0)], ...],
-    Control("Report at times", "The times at which to read the curves.", placeholder="round times"),
+    Control(
+        "Report at times", "The time points at which to report the estimates.", placeholder="round times"
+    ),
     Field(max_length=50),
 ]
 Until = Annotated[
@@ -141,7 +143,7 @@ def reference_level(codes: Ints, event: Bools) -> int:
 
 def moved_reference(first: str, events: int, reference: str) -> str:
     have = f"only {wording.count(events, 'event')}" if events else "no events"
-    return f"{first} has {have}, so ratios are against {reference}."
+    return f"{first} has {have}, so the reference group is {reference}."
 
 
 def ratio_columns(estimates: cox.Estimates) -> dict[str, Floats]:
@@ -160,7 +162,7 @@ def compared_values(values: Sequence[tuple[str, str]]) -> str:
     """Pairs of a value and its group, in order: `was 9 for A against 6 for B`, or the range of more."""
     (first, one), (last, other) = values[0], values[-1]
     if len(values) == 2:
-        return f"was {first} for {one} against {last} for {other}"
+        return f"was {first} for {one} vs {last} for {other}"
     return f"ranged over {len(values)} groups from {first} ({one}) to {last} ({other})"
 
 

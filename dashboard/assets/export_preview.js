@@ -37,10 +37,10 @@ document.addEventListener("DOMContentLoaded", () => {
       Object.assign(list("figure_size", "Size", answer.sizes), { className: "whole" }),
       number("width_mm", "Width (mm)", "automatic"),
       number("height_mm", "Height (mm)", "automatic"),
-      number("font_size", "Type size (pt)", "automatic"),
+      number("font_size", "Font size (pt)", "automatic"),
       list("dpi", "PNG and TIFF", { 300: "300 dpi", 600: "600 dpi" }),
       number("panels_per_row", "Panels in a row", "automatic"),
-      field("Greyscale", setting("greyscale", element("input", { type: "checkbox" })), "tick"),
+      field("Grayscale", setting("greyscale", element("input", { type: "checkbox" })), "tick"),
     );
     chosen ??= answer.settings.figure?.[0] === "all" ? Object.keys(answer.figures) : answer.settings.figure ?? [];
     const offered = panelNames ?? Object.entries(answer.figures);
@@ -61,7 +61,7 @@ document.addEventListener("DOMContentLoaded", () => {
     const labelFields = labels.map((label) =>
       bound(element("input", { value: typed.labels[label] ?? label, ariaLabel: `Label: ${label}` }), keep(typed.labels, label)));
     const group = (title, fields) => (fields.length ? [element("h3", {}, title), ...fields] : []);
-    part("styles").replaceChildren(...group("Colours", colourFields), ...group("Labels", labelFields));
+    part("styles").replaceChildren(...group("Colors", colourFields), ...group("Labels", labelFields));
   }
 
   /* Returns the order as the server took it, or nothing if it was refused or overtaken. */

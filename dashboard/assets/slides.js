@@ -144,9 +144,9 @@ document.addEventListener("DOMContentLoaded", () => {
     byId("deck-bin").replaceChildren(
       ...heading("Deleted slides", deleted),
       ...deleted.map((slide) => button(`Restore: ${slide.title || "untitled slide"}`, "restoreSlide", slide.id)),
-      ...(deleted.length ? [button("Remove them for good", "purge")] : []),
+      ...(deleted.length ? [button("Delete them permanently", "purge")] : []),
       ...heading("Deleted decks", trashed),
-      ...trashed.flatMap(({ id, name }) => [button(`Restore: ${name}`, "restoreDeck", id), button(`Remove for good: ${name}`, "destroy", id)]),
+      ...trashed.flatMap(({ id, name }) => [button(`Restore: ${name}`, "restoreDeck", id), button(`Delete permanently: ${name}`, "destroy", id)]),
     );
   }
 
@@ -220,8 +220,8 @@ document.addEventListener("DOMContentLoaded", () => {
     undo: () => ((selected = lastDeletion[1].slide), restore(...lastDeletion)),
     restoreSlide: (slide) => restore("delete", { slide }),
     restoreDeck: (deck) => restore("trash", { deck }),
-    purge: () => confirm("Remove the deleted slides for good?") && ((lastDeletion = null), change("purge")),
-    destroy: (deck) => confirm("Remove this deck for good?") && ((lastDeletion = null), change("destroy", { deck })),
+    purge: () => confirm("Permanently delete these slides?") && ((lastDeletion = null), change("purge")),
+    destroy: (deck) => confirm("Permanently delete this deck?") && ((lastDeletion = null), change("destroy", { deck })),
     identifiers: () => change("identifiers", { on: !state.deck.identifiers }),
     share() {
       const numbers = slides().flatMap((slide, index) => (slide.showsPatients ? [index + 1] : []));

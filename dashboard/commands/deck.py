@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--patients", metavar="ID,…", action="append", default=[], help="The cases of the board deck.")
     add("--endpoint", metavar="NAME", help="The endpoint of the board deck; the first by default.")
     add("--identifiers", action=argparse.BooleanOptionalAction, help="Show these in place of case labels.")
-    add("--no-cache", action="store_true", help="Compute afresh, and store nothing.")
+    add("--no-cache", action="store_true", help="Recompute, without using the cache.")
     add("--json", action="store_true", help="Print one JSON object.")
 
 

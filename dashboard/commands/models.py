@@ -8,8 +8,8 @@ from cohortlens.analytics.features.prediction import kept_models
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_mutually_exclusive_group()
     actions.add_argument("--share", metavar="NAME", help="Let everyone on the server apply it.")
-    actions.add_argument("--unshare", metavar="NAME", help="Take that back.")
-    actions.add_argument("--delete", metavar="NAME", help="Remove it for good.")
+    actions.add_argument("--unshare", metavar="NAME", help="Stop sharing it.")
+    actions.add_argument("--delete", metavar="NAME", help="Delete it permanently.")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -287,7 +287,9 @@ def _question(status: Status, values: pl.Series, coding: Coding) -> Finding:
             for value in coding.unclassed
         ]
     else:
-        text = f"Which values of {status.column} are events of {status.endpoint}? Not yet classed: {tally}."
+        text = (
+            f"Which values of {status.column} are events of {status.endpoint}? Not yet classified: {tally}."
+        )
         choices = [
             answer
             for value in coding.unclassed

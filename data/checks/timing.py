@@ -54,7 +54,7 @@ def _why(draft: Draft, variable: Variable, followed: dict[str, tuple[Floats, Flo
         if responses.are_responses(variable.levels):
             return "its values are responses to treatment"
         if _are_outcomes(variable.levels):
-            return "its values tell how the patient fared"
+            return "its values describe the patient's outcome"
     for time, event in list(followed.values())[:1]:
         codes = column.to_physical().to_numpy()
         if len(variable.levels) == 2 and (other := _its_time(draft, codes, time)):
@@ -62,7 +62,7 @@ def _why(draft: Draft, variable: Variable, followed: dict[str, tuple[Floats, Flo
         known = ~np.isnan(time + event + codes)
         sides = [codes[known & (event == side)] for side in (0, 1)]
         if len(variable.levels) == 2 and _apart(sides) >= _RESTATES:
-            return "it tells who had the event"
+            return "it reveals who had the event"
         for code, level in enumerate(variable.levels):
             if early := _events_before_the_first(codes[known] == code, time[known], event[known] == 1):
                 return (

@@ -17,7 +17,7 @@ from cohortlens.data.recipe import EndpointChoice
 from cohortlens.data.values.units import DAYS_IN
 
 _UNDATED = {
-    "last_seen": "Date them at the last contact",
+    "last_seen": "Use the date of last contact",
     "leave_out": "Leave them out",
     "censored": "They had no event",
 }

@@ -82,7 +82,9 @@ def hide_if_identifying(draft: Draft, recipe: Recipe) -> None:
         replace(f, patients=tuple(pl.Series(f.patients).replace(key, draft.ids))) if f.patients else f
         for f in draft.findings
     ]
-    text = f"{key.name} tells the patients apart. It could identify them, so they go by their row numbers."
+    text = (
+        f"{key.name} is unique to each patient and could identify them, so patients are shown by row number."
+    )
     admit = Choice(f"Show {key.name} as the patient ID", {"patient_id": key.name})
     draft.findings.append(Finding("identifier", text, (key.name,), choices=(admit,)))
 

@@ -21,7 +21,7 @@ def mark(draft: Draft, candidates: list[Variable]) -> None:
             draft.amend(variable.name, role="identifier")
             # Findings go onto slides, and some quote a column's values.
             draft.findings = [f for f in draft.findings if f.is_open or variable.name not in f.columns]
-            admit = Choice("It names nobody", {"columns": {variable.name: {"role": "baseline"}}})
+            admit = Choice("It does not identify anyone", {"columns": {variable.name: {"role": "baseline"}}})
             text = f"{variable.name} stays out of models, slides and exports: {why}."
             draft.findings.append(Finding("identifier", text, (variable.name,), choices=(admit,)))
 

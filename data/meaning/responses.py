@@ -71,7 +71,9 @@ def responders(variable: Variable, others: Sequence[str] | None = None) -> tuple
         for counted in readings
         if 0 < len(counted) < len(meanings)
     )
-    text = f"Which values of {variable.name} count as a response? Not yet classed: {listing(unclassed, 12)}."
+    text = (
+        f"Which values of {variable.name} count as a response? Not yet classified: {listing(unclassed, 12)}."
+    )
     return Finding("response", text, (variable.name,), choices=choices, is_open=True, flag="--responders")
 
 

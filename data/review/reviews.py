@@ -102,7 +102,7 @@ def find(review_id: object) -> Review | None:
 def get(review_id: object) -> Review:
     if review := find(review_id):
         return review
-    raise InputError("This review was saved, cancelled or left for over a day. Open the files again.")
+    raise InputError("This review was saved, canceled or left for over a day. Open the files again.")
 
 
 def unfinished() -> list[Review]:
@@ -112,7 +112,7 @@ def unfinished() -> list[Review]:
 
 def store(review: Review) -> Review:
     if not review.folder.is_dir():
-        raise InputError("This review was cancelled.")
+        raise InputError("This review was canceled.")
     written = review.folder / f"{secrets.token_hex(4)}.json"
     written.write_text(json.dumps(asdict(review) | {"recipe": review.recipe.as_dict()}))
     written.replace(review.folder / "review.json")

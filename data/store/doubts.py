@@ -40,7 +40,12 @@ def _doubts(saved: Cohort, tables: list[Table], recipe: Recipe) -> list[Finding]
     try:
         today = assembly.build(tables, recipe, saved.name)[0]
     except InputError:
-        return [Finding("doubt", f"Today's checks have a question about who these patients are. {_ADVICE}")]
+        return [
+            Finding(
+                "doubt",
+                f"This version of CohortLens has a question about which rows are the same patient. {_ADVICE}",
+            )
+        ]
     doubts, asked = [], set[str]()
     for question in today.questions:
         endpoint = saved.endpoints.get(question.endpoint)
@@ -49,6 +54,6 @@ def _doubts(saved: Cohort, tables: list[Table], recipe: Recipe) -> list[Finding]
         doubts.append(Finding("doubt", f"Today's checks ask: {question.text} {_ADVICE}", columns))
     for change in changes.between(saved, today):
         if not change.is_addition and not (change.columns and asked.issuperset(change.columns)):
-            text = f"Today's checks read this differently. {change.text} {_ADVICE}"
+            text = f"This version of CohortLens would read this differently. {change.text} {_ADVICE}"
             doubts.append(Finding("doubt", text, change.columns))
     return doubts

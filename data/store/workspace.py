@@ -213,8 +213,8 @@ def _start(database: sqlite3.Connection) -> None:
     """A new database beside saved files would make leftovers of them all."""
     if _saved_folders() and not database.execute("PRAGMA user_version").fetchone()[0]:
         raise WorkspaceError(
-            f"The workspace's index, {database_path()}, is missing or empty. Restore a backup, or move "
-            "that folder elsewhere to start afresh."
+            f"The workspace's index, {database_path()}, is missing or empty. Restore a backup, or move that "
+            "folder elsewhere to start over."
         )
     database.executescript(_SCHEMA)
 

@@ -23,7 +23,7 @@ def in_words(cohort: Cohort) -> str:
     return (
         ", ".join(named) + "."
         if named
-        else "None was recognized. Analyses open on these, so name any that you have."
+        else "None was recognized. Analyses use these by default, so choose any that you have."
     )
 
 

@@ -24,7 +24,7 @@ def layout(current: Cohort | None, renaming: object) -> html.Div:
         html.P(
             [
                 f"{review.name} is not saved yet. ",
-                go_button("Go on with its review", {"replace": {"review": review.id}}, "link"),
+                go_button("Continue its review", {"replace": {"review": review.id}}, "link"),
                 " or ",
                 button("discard it", does("discard", review=review.id), "link"),
             ],
@@ -96,7 +96,7 @@ def _saved_row(item: Item, current: Cohort | None, renaming: bool) -> html.Li:
         if is_shared_server():
             sharing = does("share", dataset=item.id, shared=not item.shared)
             actions.append(button("Unshare" if item.shared else "Share", sharing))
-        question = f"Delete {item.name} for good, with its subgroups? Kept models and slides stay."
+        question = f"Permanently delete {item.name}, with its subgroups? Kept models and slides stay."
         actions.append(button("Delete", does("delete", dataset=item.id, confirm=question)))
     return _row(item.id, item.name, " · ".join(facts), actions)
 

@@ -56,7 +56,7 @@ def _heading(review: Review, cohort: Cohort | None, adding: bool) -> html.Div:
         button("Save as a copy", does("save", as_copy=True), disabled=unready) if review.replaces else None,
         button("Save and open", does("save"), "primary", disabled=unready),
     ]
-    counted = contents(cohort) if cohort is not None else "Settle what is described below to go on."
+    counted = contents(cohort) if cohort is not None else "Resolve the problem below to continue."
     return html.Div(
         [
             field("Dataset name", text_box(review.name), does("name")),
@@ -69,7 +69,7 @@ def _heading(review: Review, cohort: Cohort | None, adding: bool) -> html.Div:
 
 def _questions(made: Outcome) -> html.Section | None:
     if made.cohort is None and not made.question:
-        return section("These sources make no cohort yet", html.P(made.problem, role="alert"))
+        return section("These files cannot be read as a cohort yet", html.P(made.problem, role="alert"))
     questions = made.cohort.questions if made.cohort else [*filter(None, [made.question])]
     # An endpoint made from others repeats their question, and several endpoints can share one start.
     distinct = {repr([choice.recipe for choice in q.choices]): q for q in reversed(questions)}

@@ -84,7 +84,7 @@ def _named(names: list[str]) -> str:
 
 
 def _patients(cohort: Cohort) -> list[Any]:
-    key = "each row is one" if cohort.id_column in ROW_NUMBERS else f"told apart by {cohort.id_column}"
+    key = "each row is one" if cohort.id_column in ROW_NUMBERS else f"identified by {cohort.id_column}"
     rules = [f for f in cohort.findings if f.kind in ("rows", "overlap") and not f.is_open]
     return [
         f"{len(cohort):,}, {key}.",

@@ -27,7 +27,11 @@ _CONFLICTS = {
     "first": "keep the first row's",
     "last": "keep the last row's",
 }
-_COMBINE = {"auto": "work it out", "join": "the same patients: join", "stack": "other patients: stack"}
+_COMBINE = {
+    "auto": "decide automatically",
+    "join": "the same patients: join",
+    "stack": "other patients: stack",
+}
 _MOST_ARMS = 12
 
 

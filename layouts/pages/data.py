@@ -18,7 +18,9 @@ def _build(cohort: Cohort | None, options: Values) -> html.Div:
             return review.layout(pending, options)
         except CohortLensError as error:
             discard = button("Discard it", does("discard", review=pending.id), "primary")
-            return html.Div(message("This review cannot go on", str(error), discard), className="data-page")
+            return html.Div(
+                message("This review cannot continue", str(error), discard), className="data-page"
+            )
     return opening.layout(cohort, options.get("rename"))
 
 

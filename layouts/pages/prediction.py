@@ -39,7 +39,7 @@ PAGE = Page(
     tabs=(
         Card(
             "predict",
-            "Train and judge",
+            "Train and validate",
             main=("outcome", "features", "models"),
             opening=_opening_outcome,
             presets=presets,

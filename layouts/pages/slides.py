@@ -12,7 +12,7 @@ from cohortlens.layouts.page import Page, Panel, Values
 from cohortlens.layouts.widgets import is_shared_server, labelled
 
 _ABOUT_CASES = (
-    "Each is set against the patients who pass the filters, whom Cohort ▸ Patients lists. "
+    "Each is compared with the patients in the current subgroup, who are listed under Cohort ▸ Patients. "
     "The slides call them Case 1, Case 2 and so on."
 )
 

@@ -9,7 +9,7 @@ def test_a_model_is_kept_applied_to_other_patients_and_deleted(dashboard):
 
     dashboard.go(filters=[])
     assert "external C-index" in dashboard.headline
-    expect(page.locator("#result-notes")).to_contain_text("trained the model, and no score counts them")
+    expect(page.locator("#result-notes")).to_contain_text("because they were in the training data")
 
     page.on("dialog", lambda question: question.accept())
     dashboard.click("Delete")

@@ -24,7 +24,7 @@ def to_a_slide(dashboard):
 
 def test_a_search_goes_to_a_slide_and_a_row_of_its_heatmap_becomes_a_variable(dashboard):
     page = dashboard.open("simulated-expression", "signature-search", families=["ridge", "superpc"]).page
-    assert "took no part in the choice" in dashboard.headline
+    assert "had no role in model selection" in dashboard.headline
     assert squeezed("Study B") in to_a_slide(dashboard)
 
     dashboard.go(tab="signature-search").click_mark("#figure .point")

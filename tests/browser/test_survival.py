@@ -20,7 +20,7 @@ def assert_legible(dashboard):
 
 def test_a_cox_model_leads_to_curves_and_competing_risks(dashboard):
     dashboard.open(tab="cox", covariates=["arm", "stage"]).choose("Stratify by", "Sex")
-    assert "Immunotherapy against Chemotherapy: HR 0.7" in dashboard.headline
+    assert "Immunotherapy vs Chemotherapy: HR 0.7" in dashboard.headline
     assert_legible(dashboard)
     assert_legible(dashboard.click("Proportional hazards"))
 

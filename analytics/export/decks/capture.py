@@ -107,8 +107,8 @@ def follow_patient(cohort: Cohort, step: Step) -> None:
     found = [at for at, own in enumerate(patient_keys.keys(cohort.whole())) if f"{own:x}" == key]
     if not found:
         raise InputError(
-            "This slide's patient went by a row number, and nobody here has the same baseline values. "
-            "Name the patient again, and delete the slide's patient_key."
+            "This slide's patient was identified by row number, and no patient in these data has the same "
+            "baseline values. Name the patient again, and delete the slide's patient_key."
         )
     step.options = {**step.options, "patient": choices.patient_handle(found[0])}
 

@@ -22,10 +22,10 @@ FamilyOption = Annotated[
     Family,
     Control(
         "Tests",
-        "auto fits the test to each pair. welch and rank change the tests of numbers, and chi-square and "
+        "auto chooses a test for each pair. welch and rank change the tests of numbers, and chi-square and "
         "fisher those of categories. anova uses ANOVA wherever one of the pair can be the response.",
         names={
-            "auto": "Fitted to each pair",
+            "auto": "Chosen for each pair",
             "anova": "ANOVA throughout",
             "welch": "Welch (unequal variances)",
             "rank": "Rank tests",

@@ -24,7 +24,7 @@ HOW_TO_SET_UP = (
     "if it needs one, COHORTLENS_CHAT_KEY before starting CohortLens."
 )
 _INSTRUCTION = (
-    "You write for cancer researchers. In one short paragraph of plain text, summarise this prediction from "
+    "You write for cancer researchers. In one short paragraph of plain text, summarize this prediction from "
     "a cell-line drug screen, and say how the drug's target and pathway could bear on it. Keep every number "
     "and caveat as given, invent no results, and give no treatment advice."
 )

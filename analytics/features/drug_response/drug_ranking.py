@@ -85,7 +85,10 @@ def ranking_figure(ranked: pl.DataFrame, pairs: MeasuredPairs, table: str) -> Fi
             "ticks": "",
         },
     }
-    caption = "Each drug is judged against other lines, since raw values mostly rank potency."
+    caption = (
+        "Each response is relative to other cell lines given the same drug, since raw values mostly reflect "
+        "drug potency."
+    )
     caption += f" These are the first {_FROM_THE_TOP} and last {_FROM_THE_FOOT} of {known.height:,}." * is_cut
     return Figure(
         "Ranked drugs", traces, layout, table=table, caption=f"{caption} Click a drug to explain it."

@@ -54,8 +54,8 @@ class Features:
         notes = []
         if leaks:
             notes.append(
-                f"Left out as leaks, since they measure {response.label} again, with these rank "
-                f"correlations: {wording.listing(leaks, 20)}."
+                "Left out to avoid data leakage, since they come from the same measurement as "
+                f"{response.label}. Rank correlations: {wording.listing(leaks, 20)}."
             )
         if others:
             notes.append(

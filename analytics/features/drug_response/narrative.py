@@ -51,7 +51,7 @@ class Narrative:
         estimate = f"{wording.number(self.predicted, 2)} ({interval})"
         standing = ""
         if abs(self.predicted - self.forecast.usual[self.drug]) < 1e-9:
-            standing = ", which is only the drug's mean, as the model learnt nothing from features"
+            standing = ", which is only the drug's mean, as no feature improved the prediction"
         elif np.isfinite(self.unusual):
             side = self.pairs.directions[int(self.unusual > 0)]
             standing = (
@@ -107,7 +107,10 @@ class Narrative:
             for column in leading
         ]
         start = wording.number(self.explanation.shares.base[0], 2)
-        return f"From the screen's average of {start}, it is moved by {wording.listing(parts)}." * bool(parts)
+        return (
+            f"Starting from the screen's average of {start}, the largest contributions are "
+            f"{wording.listing(parts)}."
+        ) * bool(parts)
 
     def _reason(self, column: int) -> str:
         variable = self.explanation.variables[column]
@@ -137,10 +140,10 @@ class Narrative:
         question, overall = self.scores.validation.question, self.scores.overall
         model, baseline = (wording.number(overall[name]["r2"], 2) for name in ("model", "baseline"))
         basis = {
-            "line": "The model used only the line's features, and for lines that it never saw",
-            "pair": "The model used the line's results with other drugs, and for pairs that it never saw",
+            "line": "The model used only the line's features, and for held-out lines",
+            "pair": "The model used the line's responses to other drugs, and for held-out pairs",
         }[question]
         return (
-            f"{basis} its R² is {model}, against {baseline} from {BASELINES[question]}. "
-            "A cell line's response is no advice for a patient."
+            f"{basis} its R² is {model}, compared with {baseline} from {BASELINES[question]}. A cell line's "
+            "response should not guide the treatment of a patient."
         )

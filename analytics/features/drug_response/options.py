@@ -90,9 +90,10 @@ class DrugOptions(Options):
 
 class ModelOptions(DrugOptions):
     features: Annotated[
-        tuple[str, ...], Control("Features", "What the model may know of lines and drugs.", features, "all")
+        tuple[str, ...],
+        Control("Features", "The features of cell lines and drugs that the model may use.", features, "all"),
     ] = ()
-    folds: Annotated[int, Control("Folds", "How many parts are held out in turn."), Field(ge=2, le=10)] = 5
+    folds: Annotated[int, Control("Folds", "The number of cross-validation folds."), Field(ge=2, le=10)] = 5
     searches: Annotated[
         int,
         Control("Settings to try", "XGBoost settings drawn at random, inside each fold."),

@@ -128,8 +128,9 @@ class Forecaster:
                 x[:, column] = line_values[0 if lines is None else lines, index - OWN_TERMS]
             else:
                 x[:, column] = problem.drug_values[drugs, index - first_drug]
+        response = pairs.response.label
         return Explanation(
-            shares, [variables[i] for i in self._used], x, pairs.response.label, names or (), ROW_NOUN
+            shares, [variables[i] for i in self._used], x, response, response, names or (), ROW_NOUN
         )
 
     def _row(self, line: CellLine) -> int:

@@ -24,12 +24,15 @@ def under_each_arm(subject: Subject, effects: Effects, design: str) -> Result:
     change = f"{treated} changes {scale.in_short} by"
     average = f"On average, {change} {scale.estimate(effects.average)}"
     if effect is None:
-        headline = f"{average}; patients like this one nearly all had the same arm."
+        headline = f"{average}; nearly all patients like this one had the same treatment."
     elif effects.patients_differ:
         usual = scale.amount(effects.average.value)
-        headline = f"By the model, {change} {scale.estimate(effect)} against {control} (average {usual})."
+        headline = (
+            f"The model estimates that {change} {scale.estimate(effect)} compared with {control} (average "
+            f"{usual})."
+        )
     else:
-        headline = f"{average}, with no evidence that patients differ."
+        headline = f"{average}, with no evidence that the effect differs among patients."
     waterfall = effect_waterfall(
         effects, link("patient", patient="$0", values=None), None, row, effect if row is None else None
     )
@@ -81,8 +84,9 @@ def _figure(effects: Effects, expected: Floats, effect: Interval) -> Figure:
         "annotations": lines.note("<br>".join(heading), 0, 1, "left", yshift=8, align="left"),
     }
     caption = (
-        "Both leave out this patient's own outcome."
+        "Neither estimate uses this patient's own outcome."
         if effects.patients_differ
-        else "With no evidence that patients differ, go by the average effect, and not by this gap."
+        else "There is no evidence that the effect differs among patients, so use the average effect rather "
+        "than this difference."
     )
     return Figure("Each arm", [bars], layout, 280, "arms", caption)

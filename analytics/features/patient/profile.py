@@ -59,7 +59,8 @@ def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
     )
     hidden = len(known) - len(drawn) + len(altered[_MOST_ALTERATIONS:])
     caption = (
-        "Each strip is the cohort in order. A dot is this patient's rank; a bar, those who share the value."
+        "Each strip shows the whole cohort, sorted by that variable. A dot marks this patient's rank, and a "
+        "bar marks the patients with the same value."
     )
     caption += f" The tables list {hidden:,} more." if hidden else ""
     figures = {"profile": _figure(drawn, altered[:_MOST_ALTERATIONS], caption)} if drawn or altered else {}
@@ -67,7 +68,7 @@ def profile(subject: Subject, leading: Sequence[Variable] = ()) -> Result:
         f"Characteristics and {wording.count(len(altered), 'alteration')}" if altered else "Characteristics"
     )
     return Result(
-        headline=f"{what}, against {wording.count(len(cohort), 'patient')}.",
+        headline=f"{what}, compared with {wording.count(len(cohort), 'patient')}.",
         n=len(cohort),
         methods="Characteristics were ranked within the cohort.",
         tables=tables,

@@ -72,7 +72,7 @@ def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -
         for label, rows in (("Similar patients", alike), ("All others", others & ~alike))
         if rows.any()
     }
-    caption = f"This describes {wording.count(count, 'other patient')}, and is no prediction."
+    caption = f"This describes {wording.count(count, 'other patient')}, and is not a prediction."
     draw = _curves if isinstance(sample, SurvivalSample) else _means
     finding, table, figure = draw(found, members, f"{rule} (n = {count:,})", caption)
     return Result(
@@ -153,7 +153,7 @@ def _means(
     title = f"Patients with {problem.title} (%)" if is_class else f"Mean {problem.title}"
     layout = {"xaxis": {"title": {"text": text(title)}}, "yaxis": {"autorange": "reversed"}}
     figure = _headed(Figure("Similar patients", [bars], layout, 260, "similar", caption), rule)
-    what = f"The share with {problem.title}" if is_class else f"Mean {problem.title}"
+    what = f"The proportion with {problem.title}" if is_class else f"Mean {problem.title}"
     return _finding(what, shown, table["n"]), table, figure
 
 

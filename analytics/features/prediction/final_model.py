@@ -35,7 +35,10 @@ def inspect(trained: Trained, steps: tuple[SelectionStep, ...]) -> tuple[Tables,
         tables["selection_steps"] = frame({"step": ["Start", *map(STEP_NAMES.get, steps)], "columns": counts})
     if (steps or sparse) and (chosen := _how_often(trained, None if steps else sparse)).height:
         by = "The selection steps" if steps else trained.labels[sparse or ""]
-        caption = f"{by} chose afresh in each fold. A feature that few folds chose is not a stable finding."
+        caption = (
+            f"{by} chose features separately in each fold. A feature that was chosen in few folds is "
+            "not a stable finding."
+        )
         top = chosen.head(_MOST_BARS)
         tables["selection"] = chosen
         names, shares, kept = (

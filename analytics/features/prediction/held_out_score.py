@@ -102,7 +102,7 @@ def sentence(
     least, most = gain.limits(-np.inf)
     better = "better" if least > 0 else "worse" if most < 0 else "no better"
     test = wording.p_phrase(gain.p())
-    return f"{opening} {better} than the clinical baseline: {figure} against {simple}, {test}."
+    return f"{opening} {better} than the clinical baseline: {figure} vs {simple}, {test}."
 
 
 def clears_chance(score: Score, outcome: OutcomeDefinition) -> bool:

@@ -103,7 +103,7 @@ def _drawn(shown: list[Assessment], levels: list[str]) -> tuple[Tables, Figures]
         return {}, figures
     counts = np.zeros((len(levels), len(levels)))
     np.add.at(counts, (np.argmax([one.target.y for one in shown], axis=0), np.argmax(predicted, axis=0)), 1)
-    caption = "Each patient is called the most probable class. Percentages are of the row."
+    caption = "Each patient is assigned to the most probable class. Percentages are of the row."
     figures["confusion"] = confusion_figure({shown[0].title: counts}, levels, caption)
     table = frame(
         {"observed": levels} | {f"Predicted {name}": own for name, own in zip(levels, counts.T, strict=True)}

@@ -50,7 +50,7 @@ def precision_figure(
         ("Recall (sensitivity)", "Precision (PPV)"),
         heading=heading,
         table=table,
-        caption="Of those called positive, the share who are, as the threshold falls.",
+        caption="Precision (positive predictive value) and recall (sensitivity) at each threshold.",
     )
 
 
@@ -89,7 +89,7 @@ class PerformanceCurves:
             roc_line(self.labels[model], forecast.predicted, binary, self.one.aucs[model], self.style(model))
             for model, forecast in self.one.forecasts.items()
         ]
-        caption = "The diagonal is chance. Brackets hold DeLong's 95% interval."
+        caption = "The diagonal is chance. DeLong's 95% confidence interval is in parentheses."
         if self.one.kind == "cross-validated":
             caption += " It is widened for cross-validation. The curves pool the folds, and the AUC compares"
             caption += " patients within a fold."
@@ -112,7 +112,10 @@ class PerformanceCurves:
             ("Predicted probability", "Observed share"),
             heading=self.heading,
             table="calibration",
-            caption="Equal groups of patients, with 95% intervals. Under the diagonal, risk was overrated.",
+            caption=(
+                "Equal-sized groups of patients, with 95% intervals. Below the diagonal, the model "
+                "overestimates risk."
+            ),
         )
 
     def decision(self, table: pl.DataFrame, binary: Target) -> Figure:
@@ -125,12 +128,15 @@ class PerformanceCurves:
         return line_figure(
             "Net benefit",
             [*lines, guide(UNIT, (0, 0), "Treat none")],
-            ("Probability at which one would act", "Net benefit"),
+            ("Threshold probability", "Net benefit"),
             heading=self.heading,
             y_range=(-0.15 * binary.mean, 1.05 * binary.mean),
             square=False,
             table="net_benefit",
-            caption="Decision curves: a model is of use where it lies above both treating all and none.",
+            caption=(
+                "Decision curves: a model is useful where its curve lies above those for treating all "
+                "patients and treating none."
+            ),
         )
 
     def over_time(self, table: pl.DataFrame, time_title: str) -> dict[str, Figure]:

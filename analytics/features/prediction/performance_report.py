@@ -54,7 +54,8 @@ class JudgingOptions(Options):
         float | None,
         Control(
             "Threshold",
-            "The probability from which a patient is called positive. Changing it refits nothing.",
+            "The probability at or above which a patient is classified as positive. Changing it does not "
+            "retrain the model.",
             placeholder="Youden's",
         ),
         Field(gt=0, lt=1),
@@ -124,7 +125,7 @@ def _models(assessments: Sequence[Assessment], labels: Labels) -> Figure:
     }
     caption = "Bars are 95% intervals, and the dotted line is chance."
     if first.kind == "training":
-        caption += " Open marks score the patients that a model was fitted to, and flatter it."
+        caption += " Open marks show performance in the training patients, which is optimistic."
     at = f" at {first.outcome.horizon_text}" if first.outcome.horizon and measure.key == "auc" else ""
     return score_figure(
         [labels[m] for m in first.forecasts], series, measure.name + at, measure.chance, caption
@@ -144,7 +145,7 @@ def _roc_by_cohort(assessments: Sequence[Assessment], labels: Labels) -> Figure:
         lines,
         labels[first.main] + (at and f", at {at}"),
         "measures",
-        "The dashed curve scores the patients that the model was fitted to, and flatters it.",
+        "The dashed curve shows performance in the training patients, which is optimistic.",
     )
 
 
@@ -159,9 +160,10 @@ def _confusion(assessments: Sequence[Assessment], shown: Assessment, threshold: 
             matrices[one.title] = np.reshape(cells, (2, 2)).T
     frozen = wording.number(float(assessments[0].forecasts[shown.main].threshold[0]), 2)
     caption = (
-        f"Positive from a probability of {threshold:g}."
+        f"Positive at a probability of {threshold:g} or more."
         if threshold
-        else f"Positive from Youden's threshold, frozen in training ({frozen} in the final model)."
+        else f"Positive at or above Youden's threshold, set in the training patients ({frozen} in the final "
+        "model)."
     )
     caption += " Percentages are of the row." + (
         " Counts are weighted for censoring." if shown.outcome.horizon else ""
@@ -184,7 +186,7 @@ def _risk_groups(one: Assessment, sample: SurvivalSample, count: int) -> tuple[p
         fit = cox.fit(risk_sets(time, event), indicators(codes, len(names)))
         for row, hr, low, high in zip(rows[1:], fit.hr, fit.low, fit.high, strict=True):
             row |= {"hr": hr, "low": low, "high": high}
-        subtitle += f": {names[-1].lower()} against {names[0].lower()}, {ratio_phrase(rows[-1])}"
+        subtitle += f": {names[-1].lower()} vs {names[0].lower()}, {ratio_phrase(rows[-1])}"
         # Groups that were drawn from these patients' own outcomes differ by construction.
         if one.kind != "training":
             subtitle += f"; log-rank {wording.p_phrase(log_rank(time, event, codes).overall.p)}"

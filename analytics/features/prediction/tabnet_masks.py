@@ -40,8 +40,10 @@ def feature_masks(trained: Trained) -> tuple[dict[str, pl.DataFrame], dict[str, 
         column_blocks=["all", *["fifths"] * len(_GROUPS)],
         title="TabNet masks",
         table="masks",
-        caption="What TabNet read in held-out patients, from its lowest predictions to its highest. "
-        "Attention is no measure of effect.",
+        caption=(
+            "The features that TabNet attended to in held-out patients, from its lowest predictions to its "
+            "highest. Attention does not measure the size of an effect."
+        ),
     )
     table = pl.DataFrame({"feature": names, **dict(zip(columns, shares[order].T, strict=True))})
     return {"masks": table}, {"masks": figure}

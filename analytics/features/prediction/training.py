@@ -81,7 +81,7 @@ def train(context: Context, options: TrainingOptions) -> Trained:
     """Fit and validate, or take the fit from the cache. Options that a subclass adds never cause a refit."""
     if context.cohort.row_noun != "patient":
         raise NotEstimable(
-            "The rows of a drug screen share cell lines, so folds of rows would flatter a model. "
+            "The rows of a drug screen share cell lines, so cross-validation by row would be optimistic. "
             "Use drug-response, which holds out whole lines."
         )
     problem = pose(context, options)

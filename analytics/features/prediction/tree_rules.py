@@ -46,7 +46,7 @@ def tree_and_rules(tree: Tree, encoder: Encoder, problem: PredictionProblem) -> 
     if not root.children:
         caption = "No feature could split the training patients."
     if outcome.horizon:
-        caption += " Shares are weighted for censoring, and n counts patients whose status is known."
+        caption += " Proportions are weighted for censoring, and n counts patients whose status is known."
     return rules, tree_figure(root, heading=what, table="rules", caption=caption)
 
 

@@ -89,8 +89,10 @@ def adjusted_curves(
         value_title=f"{sample.endpoint.label}, adjusted",
         title="Adjusted curves",
         table="adjusted_survival",
-        caption=f"The model's mean survival for all these patients, were each given this value of "
-        f"{covariate.variable.label} and nothing else changed. {late_start(sample, since)}".strip(),
+        caption=(
+            f"Mean predicted survival if all these patients had this value of {covariate.variable.label}, "
+            f"with their other covariates unchanged. {late_start(sample, since)}"
+        ).strip(),
     )
     table = frame([dict(zip(("group", "time", "survival"), row, strict=True)) for row in rows])
     return {"adjusted_survival": table}, {"adjusted_curves": figure}

@@ -115,7 +115,7 @@ def _unequal_losses(everyone: Cohort, arms: Arms, treated: Bools) -> str:
     shares = " and ".join(
         f"{wording.percent(own)} under {arm}" for own, arm in zip(lost, arms.labels, strict=True)
     )
-    return f"Unequal shares of the arms were left out, which can bias the comparison: {shares}."
+    return f"Unequal proportions of the arms were left out, which can bias the comparison: {shares}."
 
 
 def _check_follow_up(sample: SurvivalSample, arms: Arms, treated: Bools, horizon: float) -> list[str]:
@@ -142,7 +142,10 @@ def _baseline(
 ) -> tuple[Sample, tuple[Variable, ...], Floats]:
     cohort = sample.cohort
     if later := [v.label for v in variables if not v.known_at_baseline or v.role == "identifier"]:
-        raise InputError(f"Effects may rest on baseline variables only. Leave out {wording.listing(later)}.")
+        raise InputError(
+            "Treatment effects can be estimated from baseline variables only. Leave out "
+            f"{wording.listing(later)}."
+        )
     if len(variables) * len(sample) > MOST_CELLS:
         raise NotEstimable(
             f"{len(sample):,} patients by {len(variables):,} variables is more than the {MOST_CELLS:,} "
@@ -154,7 +157,9 @@ def _baseline(
     notes = [leak_note(cohort.variable(name), why) for name, why in leaks.items()]
     copies = [v for v, own in zip(variables, values.T, strict=True) if _restates_arm(v, own, treated)]
     if copies:
-        notes.append(f"Left out for restating the treatment: {wording.listing(v.label for v in copies)}.")
+        notes.append(
+            f"Left out because they duplicate the treatment arm: {wording.listing(v.label for v in copies)}."
+        )
     varies = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
     kept = [i for i, v in enumerate(variables) if varies[i] and v.name not in leaks and v not in copies]
     if not kept:

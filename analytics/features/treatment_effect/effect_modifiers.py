@@ -126,9 +126,10 @@ def modifier_exhibits(effects: Effects, ranked: list[Modifier]) -> tuple[pl.Data
         "yaxis": axis | {"autorange": "reversed", "ticklabelstandoff": 6},
     }
     caption = "Labels give the predicted effect of these patients minus that of the others. " + (
-        "Of variables that go together, the strongest gets the credit."
+        "Among correlated variables, the shared variation is assigned to the strongest."
         if effects.patients_differ
-        else "With no evidence that patients differ, this order may well be chance."
+        else "There is no evidence that the effect differs among patients, so this order may be due to "
+        "chance."
     )
     return pl.DataFrame(rows), Figure("Modifiers", [bars], layout, table="modifiers", caption=caption)
 
@@ -165,8 +166,11 @@ def upset_exhibits(effects: Effects, factors: list[BinarySplit], link: Spec) -> 
         link=link,
         title="Upset forest",
         table="combinations",
-        caption="Plus is yes, minus is no and a dot is either. The data suggested these subgroups, so their "
-        "differences look larger than they will in new patients: see Regrown tree.",
+        caption=(
+            "A plus means that patients have the feature, a minus that they do not, and a dot either. These "
+            "subgroups were found in the data, so their differences look larger than they will in new "
+            "patients: see Regrown tree."
+        ),
     )
     return pl.DataFrame(rows), figure
 

@@ -169,7 +169,8 @@ def _require_overlap(comparison: Comparison, x: Floats, owners: Ints, propensity
     widest = [column for column in ascending(-gaps)[:3] if gaps[column] >= gaps.max() / 2]
     culprits = dict.fromkeys(comparison.variables[owners[column]].label for column in widest)
     raise NotEstimable(
-        f"The arms do not overlap: {wording.percent(lacking.mean())} of patients have almost nobody like "
-        f"them in the other arm, chiefly because of {wording.listing(culprits)}. Filter to patients who "
-        "could have had either treatment. If a variable only records the treatment, leave it out (--exclude)."
+        f"The arms do not overlap: {wording.percent(lacking.mean())} of patients have almost no comparable "
+        f"patients in the other arm, chiefly because of {wording.listing(culprits)}. Filter to patients who "
+        "could have had either treatment. If a variable only records the treatment, leave it out "
+        "(--exclude)."
     )

@@ -36,14 +36,15 @@ def effect_waterfall(
         reference = Reference(f"Mean {scale.amount(values.mean())}", float(values.mean()))
     control, treated = effects.comparison.arms.labels
     caption = (
-        "Each bar leaves out that patient's own outcome. Click one to open the patient."
+        "Each bar is estimated without that patient's own outcome. Click one to open the patient."
         if effects.patients_differ
-        else "Estimates always form a slope, even when everyone's effect is the same. Go by the average."
+        else "Sorted estimates always form a slope, even when the true effect is the same for everyone. Use "
+        "the average effect."
     )
     return waterfall_figure(
         scale.factor * values,
         y_title=scale.title,
-        x_title=f"Patients, by predicted {scale.noun} of {treated} against {control}",
+        x_title=f"Patients, by predicted {scale.noun} of {treated} vs {control}",
         colouring=_colouring(cohort, color_by, rows) if color_by else None,
         reference=reference,
         limits=scale.factor * estimates[1:],
@@ -53,7 +54,7 @@ def effect_waterfall(
         clicks=clicks,
         link=link,
         heading=verdict(effects),
-        caption=f"The pale band holds each patient's 95% interval. {caption}",
+        caption=f"The pale band shows each patient's 95% interval. {caption}",
     )
 
 

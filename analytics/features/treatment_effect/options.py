@@ -15,7 +15,8 @@ class DesignOptions(ArmOptions):
         Literal["auto", "randomized", "observational"],
         Control(
             "Design",
-            "Unless the arms are said to be randomized, each patient's chance of treatment is estimated.",
+            "Unless you choose randomized, each patient's probability of treatment (propensity score) is "
+            "estimated.",
             names={"auto": "Check the balance", "randomized": "Randomized", "observational": "Observational"},
         ),
     ] = "auto"

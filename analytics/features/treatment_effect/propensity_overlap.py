@@ -46,7 +46,7 @@ def overlap_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
         },
         "shapes": [shade | {"x0": a, "x1": b, "line": {"width": 0}} for a, b in ((0, low), (high, 1))],
     }
-    caption = "Patients in the shaded ends have almost nobody like them in the other arm."
+    caption = "Patients in the shaded ends have almost no comparable patients in the other arm."
     return table, Figure("Overlap", traces, layout, table="overlap", caption=caption)
 
 
@@ -93,12 +93,12 @@ def design_notes(effects: Effects, design: str) -> list[str]:
             "The arms differ at baseline, so they were" if effects.propensity.arms_differ else "The arms were"
         )
         notes.append(
-            f"{opening} weighted by propensity scores. The effects are causal only if the baseline variables "
-            "hold everything that influenced both the choice of treatment and the outcome."
+            f"{opening} weighted by propensity scores. The effects are causal only if the baseline "
+            "variables include everything that influenced both the choice of treatment and the outcome."
         )
     if lacking := int((~effects.comparable).sum()):
         notes.append(
-            f"Patients with almost nobody like them in the other arm ({lacking:,}) are left out of the "
-            "average, the test and observed effects, and get no effect of their own."
+            f"Patients with almost no comparable patients in the other arm ({lacking:,}) are left out of "
+            "the average, the test and observed effects, and get no individual estimate."
         )
     return notes

@@ -29,5 +29,5 @@ def methods_sentence(effects: Effects, method: str, design: str) -> str:
         f"cross-validated over {len(effects.fit.by_fold)} folds. Average and subgroup effects are means of "
         f"doubly robust scores, weighted by {weights}{within}{' and for censoring' * is_timed}. "
         "Heterogeneity was tested by CohortLens's own test: the Bayes factor of a regression of the scores "
-        "on the baseline variables, ranked among those that random signs give."
+        "on the baseline variables, compared with its distribution under random sign flips."
     )

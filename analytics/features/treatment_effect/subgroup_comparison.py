@@ -42,7 +42,7 @@ class ArmComparison:
     @property
     def sides(self) -> tuple[str, str]:
         control, treated = self.arms.labels
-        return f"Favours {treated}", f"Favours {control}"
+        return f"Favors {treated}", f"Favors {control}"
 
     def curves(self, **options: str) -> Spec:
         """Opens the curves by arm of the subgroup whose filter is "$0"."""
@@ -140,7 +140,7 @@ def scan_subgroups(context: Context, trial: ArmComparison, found: list[SubgroupF
     verdict = "more than" if corrected.min() <= ALPHA else "no more than"
     return Extra(
         f"Of {total} by one or two factors, the most unusual ({table['subgroup'][0]}) differs from the "
-        f"overall effect {verdict} chance allows "
+        f"overall effect {verdict} expected by chance "
         f"({wording.p_phrase(float(corrected.min()), 'corrected p')}).",
         methods=f"One- and two-factor subgroups with at least {subgroup_effects.FEWEST_EVENTS} events were "
         f"compared with the overall effect, against the largest difference in each of {len(scan.maxima):,} "

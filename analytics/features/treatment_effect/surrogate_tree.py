@@ -113,9 +113,11 @@ def tree_exhibits(effects: Effects, root: Branch, link: Spec) -> tuple[pl.DataFr
     faithful = f"The tree reproduces {wording.percent(fidelity(root, effects.predicted))} of the variation"
     heading = f"{scale.title}. {faithful} in predictions."
     caption = (
-        "Click a box to open its patients. The data suggested these leaves: Regrown tree judges them."
+        "Click a box to open its patients. These subgroups were found in the data; Regrown tree shows how "
+        "they hold up in held-out patients."
         if effects.patients_differ
-        else "There is no evidence that patients differ, so these leaves may well be chance."
+        else "There is no evidence that the effect differs among patients, so these subgroups may be due to "
+        "chance."
     )
     return table, tree_figure(
         node(root), heading=heading, link=link, title="Tree", table="leaves", caption=caption

@@ -60,7 +60,10 @@ def quartile_exhibits(effects: Effects) -> tuple[pl.DataFrame, Figure]:
         *traces[: 1 + (effects.scale is scale)],
         line | {"line": {"color": theme.MUTED, "width": 1, "dash": "dash"}},
     ]
-    caption = "Each patient was ranked by a fit that left them out. A ranking that works rises to the right."
+    caption = (
+        "Each patient was ranked by a model trained without them. If the ranking is informative, the "
+        "observed effect rises from left to right."
+    )
     return table, Figure("Quartiles", drawn, layout, table="quartiles", caption=caption)
 
 
@@ -81,7 +84,8 @@ def targeting_exhibits(effects: Effects, curve: Targeting) -> tuple[pl.DataFrame
         "annotations": lines.note(words, 0, 1, "left", yshift=6),
     }
     caption = (
-        "What treating only the top-ranked patients adds over treating as many at random, with its 95% CI."
+        "The added benefit of treating only the top-ranked patients, compared with treating as many at "
+        "random, with its 95% CI."
     )
     traces = [lines.band(x, low, high), lines.line("gain", x, gain, hover="Top %{x:.0f}%: %{y:.3g}")]
     return table, Figure("Targeting", traces, layout, table="targeting", caption=caption)
@@ -89,7 +93,7 @@ def targeting_exhibits(effects: Effects, curve: Targeting) -> tuple[pl.DataFrame
 
 def verdict(effects: Effects) -> str:
     """The test of heterogeneity, in the words that stand on figures."""
-    finding = "Patients differ" if effects.patients_differ else "No evidence that patients differ"
+    finding = "Patients differ" if effects.patients_differ else "No evidence that the effect differs"
     return f"{finding} (held-out {wording.p_phrase(effects.fit.heterogeneity_p)})"
 
 

@@ -114,7 +114,7 @@ def from_distances(x: Floats, rows: Floats, reduce: Callable[[Floats], Floats]) 
 
 def _refuse_many(x: Floats) -> None:
     if len(x) > MOST_PATIENTS:
-        raise NotEstimable(f"Kernel machines take at most {MOST_PATIENTS:,} training patients. Try XGBoost.")
+        raise NotEstimable(f"SVM models take at most {MOST_PATIENTS:,} training patients. Try XGBoost.")
 
 
 def solve_ls_svm(

@@ -60,7 +60,8 @@ def join(draft: Draft, table: Table, recipe: Recipe) -> None:
     matched = keys.filter(rows.is_not_null()).n_unique()
     draft.notes += [*table.notes, *part.notes]
     draft.notes.append(
-        f"{table.name} describes {matched:,} of {keys.n_unique():,} {unit}s, and adds {len(new):,} variables."
+        f"The table {table.name} covers {matched:,} of {keys.n_unique():,} {unit}s, and adds {len(new):,} "
+        "variables."
     )
 
 

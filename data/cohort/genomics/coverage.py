@@ -53,6 +53,7 @@ def _extends(panel: str, other: str) -> bool:
 def unlisted_note(panels: list[str]) -> str:
     return (
         f"The gene lists of {', '.join(panels)} are missing. A gene counts as profiled on a panel only "
-        "where a sample of that panel, or of a smaller one that it extends, has a call in it. Rare genes may "
-        "so have too few profiled patients: add the study's data_gene_panel files to mend that."
+        "where a sample of that panel, or of a smaller one that it extends, has a call in it. Rarely "
+        "altered genes may therefore have too few profiled patients. Add the study's data_gene_panel files "
+        "to fix that."
     )

@@ -31,7 +31,7 @@ def turned_into_dates(symbols: pl.Series) -> list[str]:
 
 def damage_note(source: str, damaged: list[str], consequence: str) -> str:
     return (
-        f"A spreadsheet has turned gene names in {source} into dates ({', '.join(damaged[:6])}). "
-        f"They cannot be told apart, as MARCH1 and MARC1 both become 1-Mar, so {consequence}. "
-        "Export the file again to mend it."
+        f"A spreadsheet has turned gene names in {source} into dates ({', '.join(damaged[:6])}). They "
+        f"cannot be told apart, as MARCH1 and MARC1 both become 1-Mar, so {consequence}. Export the file "
+        "again to fix it."
     )

@@ -209,7 +209,7 @@ def test_a_panel_too_wide_for_half_a_row_takes_a_whole_one(files):
 
 def test_a_script_is_told_that_its_figure_is_wider_than_it_asked(tmp_path):
     cox = cohortlens.run("cox", cohortlens.load("gbsg2"), covariates=["horTh", "age", "tgrade"])
-    with pytest.warns(UserWarning, match="collide at 89 mm, so it is 183 mm wide"):
+    with pytest.warns(UserWarning, match="overlap at 89 mm, so it is 183 mm wide"):
         cox.save(tmp_path / "forest.svg", figure_size="single-column")
 
 
@@ -263,7 +263,7 @@ def test_panels_are_lettered_and_share_no_ids(files):
         (["--out", "a.gif"], "must end in one of"),
         (["--out", "nowhere/a.pdf"], "no folder"),
         (["--out", "a.pdf", "--figure", "pie"], "no figure named 'pie'"),
-        (["--out", "a.pdf", "--relabel", "Placebo=>Control"], "Nothing is labelled 'Placebo'"),
+        (["--out", "a.pdf", "--relabel", "Placebo=>Control"], "Nothing is labeled 'Placebo'"),
         (["--out", "a.pdf", "--recolour", "Chemotherapy=>red"], "like #cc0000"),
         (["--out", "a.pptx", "--template", "a.pdf"], "not a PowerPoint file"),
         (["--out", "a.pdf"], "Install Chrome"),

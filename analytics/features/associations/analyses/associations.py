@@ -50,7 +50,7 @@ class AssociationOptions(EndpointOptions):
         ),
     ] = ()
     by: PanelsOption = None
-    measure: Annotated[MatrixMeasure, Control("Colour by", "What the cells show.", names=MEASURES)] = "p"
+    measure: Annotated[MatrixMeasure, Control("Color by", "What the cells show.", names=MEASURES)] = "p"
     test: FamilyOption = "auto"
     order: Annotated[
         Literal["blocks", "cluster"],
@@ -219,8 +219,10 @@ def _headline(items: Sequence[Item], panels: Sequence[MatrixPanel], pairs: pl.Da
     strongest = f"{labels[best['first']]} with {labels[best['second']]} ({wording.p_phrase(best['q'], 'q')})"
     if best["q"] >= Q_LIMIT:
         tested = wording.count(panels[0].tests, "pair")
-        return f"No association was found in {tested} at q < 0.05; the closest is {strongest}."
-    return f"At q < 0.05, associations were found in {share(panels[0])}; the clearest is {strongest}."
+        return (
+            f"No association was found in {tested} at q < 0.05; the closest to significance is {strongest}."
+        )
+    return f"At q < 0.05, associations were found in {share(panels[0])}; the most significant is {strongest}."
 
 
 def _untested_notes(
@@ -263,7 +265,7 @@ def _methods(panels: Sequence[MatrixPanel], options: AssociationOptions) -> str:
 
 ANALYSIS = Analysis(
     title="Association matrix",
-    purpose="A matrix of p-values among variables and endpoints, each pair with the test that fits it.",
+    purpose="A matrix of p-values among variables and endpoints, with an appropriate test for each pair.",
     options=AssociationOptions,
     compute=compute,
 )

@@ -41,7 +41,7 @@ class CutpointOptions(EndpointOptions):
     ] = None
     smallest_group: Annotated[
         float,
-        Control("Smallest group", "The least share of the patients on either side of a cut."),
+        Control("Smallest group", "The smallest proportion of patients on either side of a cut."),
         Field(ge=0.01, le=0.45),
     ] = 0.1
     permutations: Annotated[
@@ -119,7 +119,8 @@ def compute(context: Context, options: CutpointOptions) -> Result:
     spread, held_out = resampled[~np.isnan(resampled[:, 1])].T
     if len(spread) < resamples / 2:
         raise NotEstimable(
-            f"{variable.label} has too few values for a cut to survive resampling. Group by it instead."
+            f"{variable.label} has too few distinct values to find a cut in bootstrap samples. Group by it "
+            "instead."
         )
     apparent = cox.fit(sets, marker >= cut)
     typical = np.sign(found.z[found.best]) * np.quantile(held_out, 0.5, method="lower")
@@ -226,15 +227,15 @@ def _headline(sample: SurvivalSample, variable: Variable, summary: dict[str, Any
     return (
         f"{variable.label} best separates {endpoint} at ≥ {cut} (95% of resamples: "
         f"{cuts.written(summary['cut_low'])} to {cuts.written(summary['cut_high'])}), {p}; held-out HR "
-        f"{wording.number(summary['held_out_hr'], 2)} for high against low."
+        f"{wording.number(summary['held_out_hr'], 2)} for high vs low."
     )
 
 
 def _notes(sample: SurvivalSample, groups: Groups, summary: dict[str, Any]) -> list[str]:
     flattery = (
-        "In the patients who chose the cut, the hazard ratio is "
-        f"{wording.number(summary['apparent_hr'], 2)}. A significant cut shows that the marker matters, not "
-        "that risk jumps there."
+        "In the patients used to find the cut, the hazard ratio is "
+        f"{wording.number(summary['apparent_hr'], 2)}, which is optimistic. A significant cut shows that "
+        "the marker is associated with outcome, not that risk jumps at that value."
     )
     return list(filter(None, [flattery, time_to_event.small_group_caution(groups, sample.event)]))
 

@@ -75,7 +75,9 @@ class FactorOptions(EndpointOptions):
     horizon: Annotated[
         float | None,
         Control(
-            "Rate at", "The time at which endpoints are read, in their unit.", placeholder="up to three years"
+            "Rate at",
+            "The time point for survival rates, in the endpoint's unit.",
+            placeholder="up to three years",
         ),
         Field(gt=0),
     ] = None
@@ -83,7 +85,7 @@ class FactorOptions(EndpointOptions):
         tuple[str, ...],
         Control(
             "Levels that count",
-            "Of an outcome that is a category.",
+            "For a categorical outcome: the levels that count toward its rate.",
             choices.levels_of("outcomes"),
             "the event",
         ),
@@ -215,7 +217,7 @@ def _with_q(table: pl.DataFrame) -> pl.DataFrame:
 def _finding(table: pl.DataFrame, outcome: Rated, panels: Groups) -> str:
     found = table.filter(pl.col("q") < Q_LIMIT, outcome=outcome.title).sort("p", maintain_order=True)
     if found.is_empty():
-        return f"{outcome.title} differs by no factor at q < 0.05."
+        return f"{outcome.title} was not associated with any factor at q < 0.05."
     parts = [
         wording.listing(found.filter(panel=label)["label"].unique(maintain_order=True), most=3) or "no factor"
         for label in panels.labels
@@ -290,8 +292,8 @@ def _methods(outcomes: list[Rated], used: set[int]) -> str:
     words = []
     if any(outcome.horizon for outcome in outcomes):
         words.append(
-            "An endpoint's rate is the Kaplan–Meier share free of the event at the horizon, and its "
-            "events and test cover follow-up to then."
+            "An endpoint's rate is the Kaplan–Meier estimate of the proportion event-free at the horizon. "
+            "Its events and its test use follow-up until that time."
         )
     if not all(outcome.horizon for outcome in outcomes):
         words.append("A category's rate has an exact interval.")

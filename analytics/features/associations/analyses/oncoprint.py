@@ -48,7 +48,7 @@ class OncoprintOptions(Options):
             "Genes",
             "Gene symbols, or lung-genes for the lung preset.",
             _genes_offered,
-            "commonest cancer genes",
+            "most often altered cancer genes",
         ),
     ] = ()
     tracks: Annotated[
@@ -157,7 +157,7 @@ def _oncoprint(
         f"{percent:.{int(0 < percent < 1)}f}% ({altered:,}/{profiled:,})" if profiled else "not profiled"
         for percent, altered, profiled in frequencies.select("percent", "altered", "profiled").rows()
     ]
-    caption = "Each column is a patient, and frequencies are among the profiled."
+    caption = "Each column is a patient, and frequencies are among profiled patients."
     if len(order) < found.profiled.shape[1]:
         caption += f" {len(order):,} evenly spaced patients are drawn; the numbers count all."
     drawn = [Track(track.label, track.codes[order], track.levels, track.colours) for track in tracks]
@@ -193,8 +193,8 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
             marks[at] = "•" * (row["q"] < Q_LIMIT)
             evidence = f"{wording.p_phrase(row['p'])}, {wording.p_phrase(row['q'], 'q')}"
             hover[at] += (
-                f"<br>{row['both']:,} with both; burden alone gives {wording.number(row['expected_both'])}"
-                f"<br>{text(evidence)}"
+                f"<br>{row['both']:,} with both; expected from mutation burden: "
+                f"{wording.number(row['expected_both'])}<br>{text(evidence)}"
             )
     ticks = {-4.0: "Exclusive", -2.0: "0.01", 0.0: "1", 2.0: "0.01", 4.0: "Together"}
     return matrix_figure(
@@ -204,8 +204,10 @@ def _co_occurrence_figure(genes: list[str], table: pl.DataFrame) -> Figure:
         ColorScale("p-value", -4, 4, theme.DIVERGING, ticks, absent="not testable"),
         title="Co-occurrence",
         table="co_occurrence",
-        caption="Red pairs occur together more often than the tumors' burdens explain, and blue less. "
-        "A dot marks q < 0.05.",
+        caption=(
+            "Red pairs occur together more often than expected from mutation burden, and blue pairs less "
+            "often. A dot marks q < 0.05."
+        ),
     )
 
 
@@ -231,7 +233,7 @@ def _notes(found: Alterations, absent: list[str], unprofiled: int) -> list[str]:
         unprofiled
     )
     if absent:
-        notes.append(f"The sources have no call in {wording.listing(absent, most=15)}.")
+        notes.append(f"The files have no variant calls in {wording.listing(absent, most=15)}.")
     held = (found.calls >= 0).any(axis=2, keepdims=True)
     if partly := int((held & (found.calls < 0) & found.profiled).any(axis=(0, 1)).sum()):
         notes.append(

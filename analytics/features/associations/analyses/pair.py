@@ -44,7 +44,8 @@ class PairOptions(GroupOptions, EndpointOptions):
         tuple[str, ...],
         Control(
             "Pair",
-            "Two variables or endpoints. One alone is set against the groups, or else the endpoint.",
+            "Two variables or endpoints. A single variable is compared between the groups, or else tested "
+            "against the endpoint.",
             variable_selection.offered(endpoints=True),
         ),
     ] = ()
@@ -163,7 +164,7 @@ def _over_time(
 ) -> Result:
     if variable.role == "endpoint":
         raise NotEstimable(
-            f"{variable.label} is itself part of an endpoint, so it cannot be set against one."
+            f"{variable.label} is itself part of an endpoint, so it cannot be tested against one."
         )
     sample = survival_sample(replace(context, cohort=cohort), options, [variable.name], endpoint)
     sample = sample.complete([variable.name])
@@ -201,7 +202,7 @@ def _over_time(
     figure = kaplan_meier_figure(sample.time, sample.event, groups, table="groups", **titles)
     sample = sample.noting(
         pooled_studies.in_words(sample.cohort).strip(),
-        "The test uses the number as it is; the cut serves only the curves." * uncut,
+        "The test uses the continuous variable; the cut is only for drawing the curves." * uncut,
         time_to_event.small_group_caution(groups, sample.event),
     )
     return _result(

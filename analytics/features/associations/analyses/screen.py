@@ -162,7 +162,10 @@ def _between_groups(
     context: Context, cohort: Cohort, variables: list[Variable], options: ScreenOptions
 ) -> Result:
     if options.adjust or pooled_studies.named(options.strata):
-        raise InputError("Adjustment and strata go with an endpoint. Clear them, or the groups.")
+        raise InputError(
+            "Adjustment and strata apply only to a screen against an endpoint. Clear them, or clear the "
+            "groups."
+        )
     sample, groups = split(Sample(cohort), options.grouping)
     if len(groups) != 2:
         raise NotEstimable(
@@ -179,14 +182,14 @@ def _between_groups(
         lambda c: screening.differences(c, groups.codes, study, options.test, context.seed),
     )
     table, used, notes = _ranked(parts, variables, options)
-    notes += [f"Left out, as other names for the groups: {wording.listing(v.label for v in same)}."] * bool(
-        same
-    )
+    notes += [
+        f"Left out because they duplicate the groups: {wording.listing(v.label for v in same)}."
+    ] * bool(same)
     passed_on = options.grouping.changed() | {"test": options.test}
     opens = link("pair", ["$2"], variables=["$0"], picked="$1", **passed_on)
     figures = {}
     for key, column, measure, more in (
-        ("numbers", "smd", "Standardised difference", "Higher"),
+        ("numbers", "smd", "Standardized difference", "Higher"),
         ("categories", "odds_ratio", "Odds ratio", "Commoner"),
     ):
         if table[column].count():
@@ -205,10 +208,10 @@ def _between_groups(
     size = (
         f"odds ratio {wording.number(best['odds_ratio'], 2)}"
         if best["smd"] is None
-        else f"standardised difference {wording.number(best['smd'], 2)}"
+        else f"standardized difference {wording.number(best['smd'], 2)}"
     )
     figures = dict(sorted(figures.items(), key=lambda item: (item[0] == "numbers") == (best["smd"] is None)))
-    headline = _headline(table, f"different in {groups.labels[1]} against {groups.labels[0]}", size)
+    headline = _headline(table, f"different in {groups.labels[1]} vs {groups.labels[0]}", size)
     methods = f"Each variable was tested on the patients who have a value of it ({tests_in_words(used)})."
     empty = [column.name for column in table if not column.count()]
     return _result(sample, table.drop(empty), headline, methods, figures, notes)
@@ -266,7 +269,7 @@ def _volcano(table: pl.DataFrame, effect: pl.Expr, *, link: Spec, **settings: An
         link=link,
         click=click,
         table="screen",
-        caption="Coloured points have q < 0.05. A triangle marks a ratio of zero or infinity.",
+        caption="Colored points have q < 0.05. A triangle marks a ratio of zero or infinity.",
         **settings,
     )
 
@@ -277,9 +280,9 @@ def _headline(table: pl.DataFrame, finding: str, size: str) -> str:
     first = f"{best['label']} ({size}{wording.p_phrase(best['q'], 'q')})"
     tested = wording.count(table.height, "comparison")
     if not found:
-        return f"At q < 0.05, none of {tested} was {finding}; the closest is {first}."
+        return f"At q < 0.05, none of {tested} was {finding}; the closest to significance is {first}."
     verb = "was" if found == 1 else "were"
-    return f"At q < 0.05, {found:,} of {tested} {verb} {finding}; the clearest is {first}."
+    return f"At q < 0.05, {found:,} of {tested} {verb} {finding}; the most significant is {first}."
 
 
 def _result(
@@ -294,12 +297,17 @@ def _result(
     return sample.result(
         headline=headline,
         claims_finding=summary["significant"] > 0,
-        methods=f"{methods} Each level of a category was set against its reference. "
-        "q-values are Benjamini and Hochberg's.",
+        methods=(
+            f"{methods} Each level of a category was compared with its reference level. q-values are "
+            "Benjamini and Hochberg's."
+        ),
         summary=summary | {"first": table["variable"][0], "first_q": table["q"][0]},
         tables={"screen": table.drop("label", "reference", "filter", strict=False)},
         figures=figures,
-        notes=[*notes, "The leading effects of a search are overstated; confirm them in other patients."],
+        notes=[
+            *notes,
+            "The top effects in a screen tend to be overestimated; confirm them in an independent cohort.",
+        ],
     )
 
 

@@ -305,7 +305,7 @@ def _methods(groups: Groups, used: list[int]) -> str:
 
 ANALYSIS = Analysis(
     title="Table 1",
-    purpose="Characteristics by arm, cohort or subgroup, with tests and standardised differences.",
+    purpose="Characteristics by arm, cohort or subgroup, with tests and standardized differences.",
     options=TableOneOptions,
     compute=compute,
     example_options={"by": ["arm"]},

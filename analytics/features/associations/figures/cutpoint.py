@@ -64,7 +64,7 @@ def search_figure(
         ),
     }
     caption = (
-        "Only a peak above the dashed line is more than a search finds by chance. "
+        "Only a peak above the dashed line is significant after correcting for the number of cuts tried. "
         "The bars show how far the best cut moves when the patients are resampled."
     )
     return Figure("All cuts", traces, layout, table="cuts", caption=caption)

@@ -54,7 +54,10 @@ def compute(context: Context, options: OverviewOptions) -> Result:
         notes=(f"{len(charted)} of {chartable:,} variables are charted. Choose others under Charts.",)
         if len(charted) < chartable and not options.variables
         else (),
-        methods="Counts are of patients. Grey shows those whom only the chart's own filter leaves out.",
+        methods=(
+            "Counts are of patients. Gray bars show patients who are excluded only by that chart's own "
+            "filter."
+        ),
     )
 
 

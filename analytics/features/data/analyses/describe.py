@@ -20,10 +20,9 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Endpoint,
 
 _MOST_BARS = 20
 _METHODS = (
-    "Column types, roles and endpoints were read from names and values, tested against the other "
-    "columns, and corrected by any recipe. "
-    "Times were checked for negative values and for exceeding overall survival, and ages and performance "
-    "scores against their possible ranges."
+    "Column types, roles and endpoints were inferred from names and values, checked against the other "
+    "columns, and corrected by any recipe. Times were checked for negative values and for exceeding overall "
+    "survival, and ages and performance scores against their possible ranges."
 )
 
 
@@ -188,7 +187,9 @@ def _missing_figure(variables: pl.DataFrame, patients: int) -> Figure | None:
             "autorange": "reversed",
         },
     }
-    caption = "Variables that some patients lack, with how many. Most analyses leave those patients out."
+    caption = (
+        "The number of patients with a missing value, by variable. Most analyses leave those patients out."
+    )
     return Figure("Missing values", [bars], layout, max(200, 90 + 20 * gaps.height), "variables", caption)
 
 

@@ -49,7 +49,11 @@ class DrugExplainOptions(ModelOptions):
         ),
     ] = ()
     new_line: Annotated[
-        bool, Control("Treat the line as never seen", "Predict from its features, without its other results.")
+        bool,
+        Control(
+            "Treat the line as never seen",
+            "Predict from the line's features alone, without its responses to other drugs.",
+        ),
     ] = False
     variable: Annotated[
         str | None,
@@ -59,7 +63,7 @@ class DrugExplainOptions(ModelOptions):
         float | None,
         Control(
             "Resistant above",
-            "A fixed cut-off, such as LN_IC50 4. It mostly tells weak drugs from potent ones.",
+            "A fixed cut-off, such as LN_IC50 4. It mostly separates weak drugs from potent ones.",
             placeholder="such as 4",
         ),
     ] = None
@@ -93,15 +97,15 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
     notes = [story.text, *study.features.notes(pairs.response)]
     if question == "pair" and study.features.of_lines:
         notes.append(
-            "A line's other results already reflect its genes, so features add little here. "
-            "To see what they say alone, treat the line as never seen (--new-line)."
+            "A line's responses to other drugs already reflect its genes, so features add little here. For "
+            "a prediction from features alone, treat the line as never seen (--new-line)."
         )
     if index == NEW_LINE:
-        notes.append("Features that were not given take the screen's commonest or median value.")
+        notes.append("Features that were not given take the screen's most common or median value.")
     if typed and not any(fit.weight for fit in validation.fits):
         notes.append(
-            "No feature of lines improved on the drug means here, so the given ones change nothing. "
-            "The volcano under Explore tests single genes against single drugs."
+            "No cell-line feature predicted better than each drug's mean, so the features you gave do not "
+            "change the prediction. The volcano under Explore tests single genes against single drugs."
         )
 
     figures = {
@@ -141,9 +145,9 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
         },
         notes=notes,
         methods=(
-            f"Each prediction and its SHAP values come from fits that never saw that {question}. "
-            "The interval is from other lines' held-out errors, scaled to the drug. "
-            f"The plots over pairs show {wording.count(len(many.x), 'held-out pair')}."
+            "Each prediction and its SHAP values come from models that were trained without that "
+            f"{question}. The interval is from other lines' held-out errors, scaled to the drug. The plots "
+            f"over pairs show {wording.count(len(many.x), 'held-out pair')}."
         ),
     )
 
@@ -154,7 +158,7 @@ def _over_pairs(
     to_pair = link(line="$0", drug="$1", has=[], values=[], new_line=question == "line", show="waterfall")
     over_pairs = f"{study.pairs.response.label} of {wording.count(len(many.x), 'held-out pair')}"
     leading = wording.listing(many.variables[column].label for column in many.ranking[:3])
-    finding = f"The predicted {over_pairs} rests most on {leading}."
+    finding = f"The predicted {over_pairs} depends most on {leading}."
     figures = {
         "beeswarm": replace(shap_summary.beeswarm(many, meta=to_pair, table="importance"), finding=finding),
         "bar": replace(shap_summary.bar({"": many}, table="importance"), finding=finding),
@@ -167,12 +171,12 @@ def _over_pairs(
         features = [column for column in features if many.variables[column] == wanted]
         if not features:
             raise InputError(
-                f"The model makes no use of {wanted.label}. Choose another for the dependence plot."
+                f"The model does not use {wanted.label}. Choose another for the dependence plot."
             )
     if features:
         dependence = shap_summary.dependence(many, int(features[0]), to_pair, "importance")
         figures["dependence"] = replace(
-            dependence, finding=f"How {many.variables[features[0]].label} moves the predicted {over_pairs}."
+            dependence, finding=f"How {many.variables[features[0]].label} affects the predicted {over_pairs}."
         )
     return figures
 

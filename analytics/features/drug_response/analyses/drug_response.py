@@ -99,9 +99,10 @@ def _result(study: PreparedScreen, options: DrugResponseOptions, found: dict[str
         notes=filter(None, [*notes, *study.context.cohort.notes]),
         methods=(
             f"{len(main.validation.fits)}-fold cross-validation that holds out whole lines, pairs or drugs. "
-            "XGBoost, a random forest and ridge regression each correct the baseline plus what similar drugs "
-            f"tell. The best of {wording.count(options.searches, 'random XGBoost setting')}, its rounds, the "
-            "features and the weight of its correction were chosen on inner folds."
+            "XGBoost, a random forest and ridge regression each modeled the residuals of the baseline, "
+            "after a correction from similar drugs. The best of "
+            f"{wording.count(options.searches, 'random XGBoost setting')}, its rounds, the features and the "
+            "weight of its correction were chosen on inner folds."
         ),
     )
 
@@ -118,7 +119,7 @@ def _headline(study: PreparedScreen, scores: Scores) -> str:
         return f"{opening}, which is no better than {BASELINES[question]} alone ({plain})."
     gain = f"{wording.number(scores.gain.value, 3)}, 95% CI {wording.interval(low, high, 3)}"
     within = wording.number(model["r_within_drugs"], 2, "")
-    return f"{opening}, against {plain} from {BASELINES[question]} alone (gain {gain})." + (
+    return f"{opening}, compared with {plain} from {BASELINES[question]} alone (gain {gain})." + (
         f" Within a drug, r = {within}." * bool(within)
     )
 
@@ -166,7 +167,7 @@ def _with_leak_comparison(result: Result, study: PreparedScreen, scores: Scores,
 
 ANALYSIS = Analysis(
     title="Drug response",
-    purpose="Predict a cell-line screen's responses, beside a baseline and without leaks.",
+    purpose="Predict drug responses in a cell-line screen, with a baseline and without data leakage.",
     options=DrugResponseOptions,
     compute=compute,
     slow=True,

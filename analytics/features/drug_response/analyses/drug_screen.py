@@ -35,8 +35,8 @@ class DrugScreenOptions(DrugOptions):
     gene: Annotated[
         str | None,
         Control(
-            "Colour by",
-            "A gene or other feature that colours the waterfall.",
+            "Color by",
+            "A gene or other feature that colors the waterfall.",
             offered.features,
             "the top gene",
         ),
@@ -109,7 +109,7 @@ def _drawn(
     """The waterfall's drug and gene. What was not chosen comes from the strongest test of what was."""
     gene = pairs.sample.cohort.variable(options.gene) if options.gene else None
     if gene and (gene.kind not in ("number", "category") or len(gene.levels) > 12):
-        raise InputError(f"{gene.label} cannot colour the lines. Choose a number, or up to 12 categories.")
+        raise InputError(f"{gene.label} cannot color the lines. Choose a number, or up to 12 categories.")
     drug = pairs.drugs.find(options.drug) if options.drug else None
     if markers:
         tests = markers.tests.filter(
@@ -166,7 +166,7 @@ def _lines_of(pairs: MeasuredPairs, drug: int) -> pl.DataFrame:
 
 ANALYSIS = Analysis(
     title="Drug screen",
-    purpose="Explore a cell-line screen, and test which genes go with sensitivity to which drugs.",
+    purpose="Explore a cell-line screen, and test genes for association with drug sensitivity.",
     options=DrugScreenOptions,
     compute=compute,
     example="simulated-screen",

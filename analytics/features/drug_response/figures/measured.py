@@ -73,7 +73,7 @@ def boxes(pairs: MeasuredPairs, variable: Variable, table: str) -> Figure | None
         pairs.y[kept],
         Groups(variable.label, place[codes][kept], labels, colours, rules),
         value_title=pairs.response.label,
-        subtitle=f"The {len(shown)} commonest of {len(levels)}" * (len(shown) < len(levels)),
+        subtitle=f"The {len(shown)} most common of {len(levels)}" * (len(shown) < len(levels)),
         title=f"By {variable.label.lower()}",
         table=table,
     )
@@ -152,7 +152,7 @@ def waterfall(pairs: MeasuredPairs, drug: int, gene: Variable | None) -> Figure:
     caption += f" Pale bars lie {EXTRAPOLATED}." * bool(pairs.extrapolated[rows].any())
     return waterfall_figure(
         pairs.y[rows] - mean,
-        y_title=f"{label} less the drug's mean",
+        y_title=f"{label} minus the drug's mean",
         x_title=f"{wording.count(len(rows), 'line')}, from {' to '.join(pairs.directions)}",
         colouring=_colouring(pairs, gene, rows),
         reference=Reference("Top dose", doses[0] - mean) if np.ptp(doses) < 1e-6 else None,

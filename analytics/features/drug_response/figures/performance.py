@@ -73,8 +73,9 @@ def by_question(scores: Mapping[str, Scores], measure: str) -> Figure:
         "ticks": "",
     }
     caption = (
-        "Diamonds are all held-out pairs, and dots single folds. Each panel has its own folds and scale. "
-        "The final model adds XGBoost's correction only as far as it helped within the training pairs."
+        "Diamonds show all held-out pairs together, and dots show single folds. Each panel has its own "
+        "folds and scale. The final model adds XGBoost's correction only as far as it helped within the "
+        "training pairs."
     )
     return Figure("Scores", traces, layout, 400, "scores", caption)
 
@@ -140,7 +141,7 @@ def boosting_rounds(validation: Validation, label: str) -> Figure:
     }
     caption = (
         f"{QUESTIONS[validation.question]}: the best setting of each fold's search. Round 0 is the error "
-        "before XGBoost. Where the blue curve turns up, more rounds only learn noise."
+        "before XGBoost. Where the blue curve turns up, more rounds overfit."
     )
     return Figure("Boosting rounds", traces, layout, table="tuning", caption=caption)
 
@@ -169,8 +170,8 @@ def leak_comparison(table: pl.DataFrame, question: str) -> Figure:
         "yaxis": ticks | {"range": [2.5, -0.5], "showline": False},
     }
     caption = (
-        "The grey bar is no prediction: those columns come from the same experiment as the response. "
-        "Scores near 0.99 on such screens arise in this way."
+        "The gray bar is not a valid prediction: those columns come from the same experiment as the "
+        "response. Scores near 0.99 on such screens arise in this way."
     )
     return Figure("Leaks", [bars], layout, 280, "leak_comparison", caption)
 

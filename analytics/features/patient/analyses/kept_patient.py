@@ -53,13 +53,13 @@ def compute(context: Context, options: KeptPatientOptions) -> Result:
     table = scoring.predictions(kept, inputs, cuts)
     found = table.row(0, named=True)
     headline = _headline(options.model, kept, inputs, found, cuts)
-    headline += " This patient trained the model, so it has seen their outcome." * seen
+    headline += " This patient was in the training data, so the model has seen their outcome." * seen
     why, contributions = kept_model.why(context.cohort, kept, inputs.values[0], context.seed)
     return Result(
         headline=headline,
         n=1,
         is_individual=True,
-        methods=f"A kept model was applied with nothing refitted. It was made by: {about['methods']}",
+        methods=f"A kept model was applied without refitting. Its methods were: {about['methods']}",
         summary=found | {"in_training": seen},
         tables={"prediction": table, "why": contributions},
         figures={"prediction": kept_model.prediction(kept, inputs.values, cuts), "why": why},
@@ -85,7 +85,7 @@ def _typed(cohort: Cohort, model: Predictor, options: KeptPatientOptions) -> tup
         values[0, index] = subject.typed.get(variable.name, 0 if is_clear else np.nan)
     needed = {variable.name for variable in model.needs}
     unused = wording.listing(known[name].label for name in subject.typed if name not in needed)
-    notes = [f"The model makes no use of {unused}."] if unused else []
+    notes = [f"The model does not use {unused}."] if unused else []
     return Inputs(model, values, np.zeros((1, len(needed)), bool)), notes
 
 
@@ -95,7 +95,7 @@ def _headline(name: str, kept: KeptModel, inputs: Inputs, found: dict[str, Any],
     score = f"a score of {wording.number(found['score'], 2)} and " if "score" in found else ""
     opening = f"{name} gives {score}a {scoring.predicted_words(kept.outcome)} of {amount}"
     if not inputs.can_be_classed[0]:
-        reason = "too much is missing"
+        reason = "too many values are missing"
         if (far := inputs.outside(1)[0]).any():
             labels = (v.label for v, is_far in zip(kept.model.needs, far, strict=True) if is_far)
             reason = f"{wording.listing(labels, 3)} is far outside the training range"

@@ -44,7 +44,11 @@ class PatientOptions(DesignOptions, OutcomeOptions):
     ] = ()
     horizon: Annotated[
         float | None,
-        Control("Horizon", "The time at which survival and the arms are read.", placeholder="automatic"),
+        Control(
+            "Horizon",
+            "The time point for predicted survival and for comparing the arms.",
+            placeholder="automatic",
+        ),
         Field(gt=0),
     ] = None
     match: Annotated[
@@ -67,7 +71,7 @@ class PatientOptions(DesignOptions, OutcomeOptions):
         tuple[str, ...],
         Control(
             "Models",
-            "The learners among which the prediction's model is chosen.",
+            "The models to compare. The best one in cross-validation makes the prediction.",
             lambda cohort, options: model_choices(cohort, {"outcome": options.get("outcome")}),
             "elastic net, forest, XGBoost",
         ),
@@ -176,7 +180,7 @@ def _stage(context: Context, start: float, stop: float) -> Context:
 
 ANALYSIS = Analysis(
     title="Patient",
-    purpose="Show one patient against the cohort, with predictions that leave out their own outcome.",
+    purpose="Compare one patient with the cohort, with predictions made without their own outcome.",
     options=PatientOptions,
     compute=compute,
     slow=True,

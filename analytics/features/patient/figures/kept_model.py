@@ -92,5 +92,5 @@ def _place(kept: KeptModel, values: Floats, cuts: JudgingOptions) -> Figure:
         "xaxis": {"title": {"text": "Percentile of the training patients"}, "range": [0, 100]},
         "yaxis": {"title": {"text": text(what[0].upper() + what[1:] + " (%)" * (not is_number), 50)}},
     }
-    caption = "Where the blue line crosses the gray one is this patient's rank among the training patients."
+    caption = "The blue line crosses the gray one at this patient's percentile among the training patients."
     return Figure("Prediction", traces, layout, table="prediction", caption=caption)

@@ -41,7 +41,7 @@ class ApplyOptions(scoring.KeptOptions):
     outcome: Annotated[
         str | None,
         Control(
-            "Judge against",
+            "Outcome for validation",
             "The endpoint or variable that holds the outcome here, if it has another name than in training.",
             choices.variables(endpoints=True),
             "the model's own outcome",
@@ -65,12 +65,11 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     notes = [f"{kept.label}, trained on {about['trained_on']}. {about['validation']}", *inputs.notes()]
     unclassed = 0 if kept.outcome.task == "number" else int((~inputs.can_be_classed).sum())
     if unclassed:
-        notes.append(
-            f"The predictions give no class to {wording.count(unclassed, 'patient')}: {scoring.WHY_NO_CLASS}."
-        )
+        notes.append(f"No class is given to {wording.count(unclassed, 'patient')}: {scoring.WHY_NO_CLASS}.")
     if seen.any():
         notes.append(
-            f"{wording.count(int(seen.sum()), 'patient')} trained the model, and no score counts them."
+            "Left out of the validation because they were in the training data: "
+            f"{wording.count(int(seen.sum()), 'patient')}."
         )
     patients = wording.count(len(sample), "patient")
     median = float(np.median(predicted))
@@ -88,7 +87,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     except CohortLensError as reason:
         if options.outcome:
             raise
-        notes.append(f"The model was not judged here. {reason}")
+        notes.append(f"The model could not be validated here. {reason}")
     else:
         verdict, labels = HeldOutScore([one]), {"kept": options.model, BASELINE: "Clinical baseline"}
         tables, figures = judge([one], one, labels, judged, cuts)
@@ -99,7 +98,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
                 of_classed = judge([own], own, labels, classed, cuts)
             tables, figures = _with_classes(tables, of_classed[0]), _with_classes(figures, of_classed[1])
         notes.append(
-            f"The score rests on {wording.count(len(judged), 'new patient')} whose outcome is known."
+            f"The validation is based on {wording.count(len(judged), 'new patient')} whose outcome is known."
         )
         fields = {
             "headline": verdict.sentence(f"{options.model} ({kept.label})"),
@@ -107,7 +106,7 @@ def compute(context: Context, options: ApplyOptions) -> Result:
             "tables": fields["tables"] | tables,
             "figures": figures | fields["figures"],
         }
-    methods = f"A kept model was applied with nothing refitted. It was made by: {about['methods']}"
+    methods = f"A kept model was applied without refitting. Its methods were: {about['methods']}"
     return sample.result(methods=methods, notes=notes, **fields)
 
 
@@ -122,14 +121,16 @@ def _assessment(
 ) -> tuple[Sample, Assessment]:
     cohort = context.cohort
     if seen.all():
-        raise NotEstimable("All of these patients trained it: open a file of others to judge it.")
+        raise NotEstimable(
+            "All of these patients were in its training data. Open a file of other patients to validate it."
+        )
     sample, outcome = read_outcome(
         replace(context, cohort=cohort.subset(~seen)), _asked(cohort, kept, options)
     )
     if isinstance(sample, SurvivalSample) != bool(kept.endpoint) or (outcome.task == "number") != (
         kept.outcome.task == "number"
     ):
-        raise NotEstimable(f"{outcome.title} is another kind of outcome than {kept.outcome.title}.")
+        raise NotEstimable(f"{outcome.title} is a different kind of outcome from {kept.outcome.title}.")
     if isinstance(sample, SurvivalSample) and kept.endpoint:
         days = _unit_ratio(sample.endpoint.unit, kept.endpoint.unit)
         sample = replace(
@@ -178,7 +179,7 @@ def _unit_ratio(here: str, in_training: str) -> float:
 
 ANALYSIS = Analysis(
     title="Kept model",
-    purpose="Apply a kept model to other patients, and judge it where their outcome is known.",
+    purpose="Apply a kept model to other patients, and validate it where their outcome is known.",
     options=ApplyOptions,
     compute=compute,
     cacheable=False,

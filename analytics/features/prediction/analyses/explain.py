@@ -52,8 +52,8 @@ def compute(context: Context, options: ExplainOptions) -> Result:
         notes=report.notes,
         methods=(
             f"SHAP values of {trained.labels[model]} ({how}), on the scale of {explainer.scale}, with a "
-            "category's columns summed. Each patient is explained, shuffled and varied by a fit that did not "
-            "see them."
+            "category's columns summed. Each patient's SHAP values, permutation importance and partial "
+            "dependence come from a model trained without that patient."
         ),
     )
 
@@ -66,7 +66,7 @@ def _headline(report: Report, leading: list[str]) -> str:
     finding = f"{label} predicts {problem.title}{where} mostly from {wording.listing(leading)}"
     if _clears_chance(report):
         return f"{finding}."
-    return f"{finding}, but does no better than chance on patients it never saw, so this may describe noise."
+    return f"{finding}, but does no better than chance in held-out patients, so this may describe noise."
 
 
 def _clears_chance(report: Report) -> bool:

@@ -29,7 +29,8 @@ class PredictOptions(JudgingOptions, TrainingOptions):
         str | None,
         Control(
             "Figures for",
-            "The cohort in the figures that draw only one. The training cohort is drawn held out.",
+            "The cohort for figures that show only one. The training cohort is shown with its held-out "
+            "predictions.",
             choices.levels_of("split_by"),
             "the first other cohort",
         ),
@@ -106,11 +107,15 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: HeldOutScor
         final_model.nothing_chosen(trained),
     ]
     if external and verdict.beats_chance and not HeldOutScore([held_out]).beats_chance:
-        notes.append(f"It did no better than chance within {seen.cohort}, so the external score may be luck.")
+        notes.append(
+            f"It did no better than chance within {seen.cohort}, so the external result may be due to chance."
+        )
     if len(trained.labels) > 1:
         counts = Counter(trained.labels[fold.chosen] for fold in trained.all_folds)
         choices_made = wording.listing(f"{label} in {count}" for label, count in counts.most_common())
-        notes.append(f"Each fold chose its model without its held-out patients: {choices_made}.")
+        notes.append(
+            f"The model was chosen within each fold, from its training patients only: {choices_made}."
+        )
     if baseline := wording.listing(variable.label for variable in problem.baseline_variables):
         notes.append(f"The clinical baseline is a ridge model of {baseline}.")
     else:
@@ -128,7 +133,8 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: HeldOutScor
     events = sum(int(one.outcome.judged(one.target).event.sum()) for one in verdict.grounds)
     if problem.task != "number" and events < _FEW_EVENTS:
         notes.append(
-            f"Caution: the score rests on {wording.count(events, 'event')}, and may not hold in others."
+            f"Caution: the score is based on only {wording.count(events, 'event')}, and may not hold in "
+            "other patients."
         )
     return notes
 
@@ -136,7 +142,7 @@ def _notes(trained: Trained, assessments: list[Assessment], verdict: HeldOutScor
 def _unused(options: PredictOptions) -> list[str]:
     needs = {"repeats": "repeated", "test_share": "hold-out"}
     return [
-        f"{options.fields()[name].flag} was not used, since it goes with --validation {validation}."
+        f"{options.fields()[name].flag} was not used, since it applies only to --validation {validation}."
         for name, validation in needs.items()
         if name in options.changed() and options.validation != validation
     ]
@@ -180,14 +186,14 @@ def _methods(trained: Trained, options: PredictOptions) -> str:
         )
     if problem.horizon:
         sentences.append(
-            f"Status at {problem.outcome.horizon_text} had inverse probability of censoring weights."
+            f"Status at {problem.outcome.horizon_text} was weighted by the inverse probability of censoring."
         )
     return " ".join(sentences)
 
 
 ANALYSIS = Analysis(
     title="Prediction",
-    purpose="Train models of a class, a number or survival, and judge them on patients they have not seen.",
+    purpose="Train models of survival, a class or a number, and validate them in held-out patients.",
     options=PredictOptions,
     compute=compute,
     slow=True,

@@ -60,13 +60,13 @@ class RankOptions(OutcomeOptions):
     allow: Allow = ()
     rankers: Annotated[
         tuple[Literal["lasso", "lightgbm", "mcfs", "mrmr", "forest", "catboost", "xgboost"], ...],
-        Control("Rankers", "The ways to rank.", _ranker_choices, "all"),
+        Control("Rankers", "The ranking methods.", _ranker_choices, "all"),
     ] = ()
     classifiers: Annotated[
         tuple[Literal["tree", "knn", "forest", "svm"], ...],
         Control(
             "Classifiers",
-            "Those of the selection curves.",
+            "The classifiers for the selection curves.",
             placeholder="all four",
             names=CLASSIFIERS,
         ),
@@ -83,7 +83,8 @@ class RankOptions(OutcomeOptions):
         int,
         Control(
             "Candidates",
-            "Each ranking starts from so many features, by a univariate test on its training patients.",
+            "Each ranking starts from this many features, preselected by a univariate test in its training "
+            "patients.",
         ),
         Field(ge=2, le=50_000),
     ] = 500
@@ -134,8 +135,8 @@ def compute(context: Context, options: RankOptions) -> Result:
         curves.held_out.value,
         table="curves",
         caption=(
-            "Each fold ranked on its own training patients. The ringed peak is the best of many, so quote "
-            "the held-out score."
+            "Features were ranked within each fold's training patients. The circled peak is the best of "
+            "many and is optimistic, so report the held-out AUC."
         ),
     )
     figures = (
@@ -145,9 +146,8 @@ def compute(context: Context, options: RankOptions) -> Result:
     )
     return sample.result(
         headline=(
-            f"{leading} rank highest for {title}. Held out, ranking and choosing reached AUC "
-            f"{with_interval(curves.held_out)}"
-            f"{at_chance(curves.held_out)}; the curves peak at "
+            f"{leading} rank highest for {title}. In held-out patients, the selected features reached AUC "
+            f"{with_interval(curves.held_out)}{at_chance(curves.held_out)}; the curves peak at "
             f"{areas[peak]:.2f} ({best['classifier']} on the top {best['features']} by {best['ranker']})."
         ),
         claims_finding=beats_chance(curves.held_out),
@@ -296,14 +296,10 @@ def _methods(design: SelectionPlan, features: int, problem: PredictionProblem) -
         f", from the {design.candidates:,} strongest by a score test," if features > design.candidates else ""
     )
     classifiers = wording.listing(CLASSIFIERS[name] for name in design.classifiers)
-    choice = (
-        "on a second fold that its fits had left out too"
-        if design.in_pairs
-        else "by cross-validation among the other folds"
-    )
+    choice = "on a second held-out fold" if design.in_pairs else "by cross-validation in the other folds"
     caps = {
-        "each classifier learnt from": (incremental_selection.MOST_FOR_CLASSIFIERS, 1),
-        "each ranker learnt from": (incremental_selection.MOST_FOR_RANKERS, 1),
+        "each classifier was trained on": (incremental_selection.MOST_FOR_CLASSIFIERS, 1),
+        "each ranker was trained on": (incremental_selection.MOST_FOR_RANKERS, 1),
         "the curves were measured on": (incremental_selection.MOST_FOR_CURVES, design.folds),
     }
     capped = [
@@ -314,7 +310,7 @@ def _methods(design: SelectionPlan, features: int, problem: PredictionProblem) -
         f"within the training patients of each of {design.folds} folds. {classifiers} were fitted to the "
         f"top {wording.listing(map(str, design.sizes), 12)}. For the held-out score, each fold's ranker, "
         f"classifier and size were chosen {choice}."
-        + " Each class was set against the rest, their rankings merged in turns and their AUCs averaged."
+        + " Each class was compared with the rest; the rankings were interleaved and the AUCs averaged."
         * (len(design.classes) > 1)
         + " Patients were weighted for censoring before the horizon." * bool(problem.horizon)
         + f" Within a fold, {wording.listing(capped)} patients." * bool(capped)
@@ -323,7 +319,7 @@ def _methods(design: SelectionPlan, features: int, problem: PredictionProblem) -
 
 ANALYSIS = Analysis(
     title="Ranked features",
-    purpose="Rank features for a class in seven ways, and see their overlap and how many a classifier needs.",
+    purpose="Rank the features that predict a class by seven methods, and see how many a classifier needs.",
     options=RankOptions,
     compute=compute,
     slow=True,

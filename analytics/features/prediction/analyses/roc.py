@@ -41,7 +41,8 @@ class RocOptions(OutcomeOptions):
         tuple[str, ...],
         Control(
             "Lower means positive",
-            "Markers whose low values should go with the outcome. The data never choose the direction.",
+            "Markers whose low values are expected to predict the outcome. The direction is never taken "
+            "from the data.",
             choices.variables(),
             "none",
         ),
@@ -111,7 +112,9 @@ def compute(context: Context, options: RocOptions) -> Result:
         roc_line(label, own, binary, area, style)
         for label, own, area, style in zip(labels, values, areas, styles, strict=True)
     ]
-    caption = "The diagonal is chance. A curve under it means that the marker works the other way round."
+    caption = (
+        "The diagonal is chance. A curve under it means that the marker predicts in the opposite direction."
+    )
     drawn = dict(zip(labels, zip(values, styles, strict=True), strict=True))
     return sample.result(
         headline=_headline(labels, areas, outcome, within),
@@ -167,7 +170,7 @@ def _headline(labels: list[str], areas: list[Score], outcome: OutcomeDefinition,
     words = f"{labels[0]} predicted {what} {verdict} chance: AUC {wording.number(areas[0].value, 2)}"
     words += f" (95% CI {wording.interval(low, high, null=0.5)}){within}"
     if high < 0.5:
-        words += ", so it works the other way round"
+        words += ", so it predicts in the opposite direction"
     if len(areas) == 2:
         words += f"; {labels[1][0].lower()}{labels[1][1:]} had {wording.number(areas[1].value, 2)}"
         words += f" (DeLong {wording.p_phrase(areas[0].minus(areas[1]).p())})"

@@ -73,7 +73,7 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         figures["comparison"] = _comparison_figure(tables["comparison"])
     if chosen.searched:
         headline = (
-            f"{chosen.name} gives a signature of {size}. Its search reached {held_out_phrase(study, score)}"
+            f"{chosen.name} gives a signature of {size}. The search reached {held_out_phrase(study, score)}"
         )
     else:
         headline = (
@@ -86,17 +86,19 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         gain, own = study.widened(joint.minus(without)), adjusted.row(0, named=True)
         summary |= {"clinical_c_index": without.value, "added_c_index": gain.value, "adjusted_hr": own["hr"]}
         headline += (
-            f", and it takes the C of clinical variables from {without.value:.2f} to {joint.value:.2f}"
+            f"; adding the signature to the clinical variables changes C from {without.value:.2f} to "
+            f"{joint.value:.2f}"
         )
-        headline += ", a change within chance" if abs(gain.value) <= Z_95 * gain.se else ""
+        headline += ", which is not significant" if abs(gain.value) <= Z_95 * gain.se else ""
         notes.append(
-            f"Beside {wording.listing(v.label for v in variables)}, the signature changes C by "
+            f"Added to {wording.listing(v.label for v in variables)}, the signature changes C by "
             f"{wording.estimate(gain.value, *gain.limits(-1), 3)}; "
             f"{ratio_phrase(own, 'adjusted HR per SD')}, {wording.p_phrase(own['p'])}."
         )
     if not chosen.searched:
         notes.append(
-            "If this combination was picked for its scores, they flatter it. Quote the search's held-out C."
+            "If this combination was picked for its scores, they are optimistic. Report the held-out C of "
+            "the whole search."
         )
     return study.sample.result(
         headline=f"{headline}.",
@@ -111,11 +113,11 @@ def compute(context: Context, options: SignatureOptions) -> Result:
 
 
 _METHODS = (
-    "The score counts standard deviations of the training scores from their median, which parts low from "
-    f"high risk in every cohort. Stability is the share of {FOLDS * REPEATS} refits, each to half "
-    "of the training patients, that keep a weight's sign. ROC curves are weighted for censoring. Hazard "
-    "ratios were pooled by DerSimonian and Laird's method. Clinical Cox models were fitted without the "
-    "patients whom they score."
+    "The score is in standard deviations from the training median, which separates low from high risk in "
+    f"every cohort. Stability is the proportion of {FOLDS * REPEATS} refits, each to half of the training "
+    "patients, that keep a weight's sign. ROC curves are weighted for censoring. Hazard ratios were pooled "
+    "by DerSimonian and Laird's method. Clinical Cox models were evaluated in patients who were not used to "
+    "fit them."
 )
 
 
@@ -136,7 +138,7 @@ def _genes_figure(chosen: Chosen, table: pl.DataFrame) -> Figure:
         ),
         title=f"{noun.capitalize()}s",
         table="genes",
-        caption=f"The {len(top)} heaviest of {len(table):,}. " * (len(top) < len(table))
+        caption=f"The {len(top)} largest weights of {len(table):,}. " * (len(top) < len(table))
         + (
             f"Stability is how often a refit to half of the training patients keeps the {noun} "
             "with the same sign."
@@ -174,8 +176,9 @@ def _curves(chosen: Chosen, view: ScoredPatients, row: dict[str, Any]) -> Figure
             f"{view.name} ({view.role}): {ratio_phrase(row)}; log-rank {wording.p_phrase(row['logrank_p'])}"
         ),
         table="cohorts",
-        caption="Patients are parted at the median score of the training patients."
-        + " These patients were used to fit the signature, so the gap is flattered." * (view.role == FITTED),
+        caption="Patients are split at the median score of the training patients."
+        + " These patients were used to fit the signature, so the separation is optimistic."
+        * (view.role == FITTED),
     )
 
 
@@ -192,7 +195,10 @@ def _roc(chosen: Chosen, shown: list[ScoredPatients], times: list[float]) -> Fig
             for index, time, (roc, area) in found
         ]
 
-    caption = "Each curve tells the patients with an event by that time from those without."
+    caption = (
+        "Each curve shows how well the score separates patients with an event by that time from those "
+        "without."
+    )
     return roc_panels([(view.name, view.role, curves(view)) for view in shown], table="roc", caption=caption)
 
 
@@ -264,15 +270,15 @@ def _comparison_figure(table: pl.DataFrame) -> Figure:
         title="Compared",
         table="comparison",
         caption=(
-            "All are judged on the same held-out patients. A pasted signature that was built on them is "
-            "flattered."
+            "All are evaluated in the same held-out patients. The C-index of a published signature that was "
+            "developed in these patients is optimistic."
         ),
     )
 
 
 ANALYSIS = Analysis(
     title="Chosen signature",
-    purpose="The winner of a signature search: genes, risk groups, ROC, meta-analysis and comparisons.",
+    purpose="The best signature of a search: genes, risk groups, ROC, meta-analysis and comparisons.",
     options=SignatureOptions,
     compute=compute,
     slow=True,

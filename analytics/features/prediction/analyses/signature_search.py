@@ -59,8 +59,8 @@ def compute(context: Context, options: SearchOptions) -> Result:
     return study.sample.result(
         headline=(
             f"The search of {wording.count(len(attempts), 'combination')} reached "
-            f"{held_out_phrase(study, score)}. Its winner, {winner.name}, scored {own:.2f} on "
-            f"{choosers(study)} that chose it{_rivals(len(close) - 1)}."
+            f"{held_out_phrase(study, score)}. The best one, {winner.name}, scored {own:.2f} on "
+            f"{choosers(study)} used to select it{_rivals(len(close) - 1)}."
         ),
         claims_finding=beats_chance(score),
         methods=search_methods(study, options),
@@ -84,7 +84,7 @@ def compute(context: Context, options: SearchOptions) -> Result:
 
 
 def _rivals(count: int) -> str:
-    return f"; {wording.count(count, 'other')} cannot be told apart from it" if count else ""
+    return f"; {wording.count(count, 'other')} did not differ significantly from it" if count else ""
 
 
 def _previews(study: SearchData, total: int) -> Callable[[list[Attempt]], Result | None]:
@@ -98,7 +98,8 @@ def _previews(study: SearchData, total: int) -> Callable[[list[Attempt]], Result
         shown_at, ranked = time.monotonic(), ranking(study, attempts)
         return study.sample.result(
             headline=(
-                f"{len(attempts)} of {total} combinations so far. The held-out score comes when all are in."
+                f"{len(attempts)} of {total} combinations so far. The held-out score appears when all have "
+                "finished."
             ),
             methods="",
             tables={"combinations": _table(study, ranked, ()).drop("could_be_best")},
@@ -138,9 +139,11 @@ def _heatmap(
 ) -> Figure:
     shown = ranked if everything else ranked[:LEADING]
     columns = _columns(study, shown)
-    blocks = ["training"] * (not study.nested) + ["choosing" if p.chooses else "judging" for p in study.parts]
+    blocks = ["training"] * (not study.nested) + [
+        "selection" if p.chooses else "validation" for p in study.parts
+    ]
     names, values = list(columns), list(columns.values())
-    after = len(blocks) - blocks[::-1].index("choosing")
+    after = len(blocks) - blocks[::-1].index("selection")
     names.insert(after, "Mean of folds" if study.parts[0].is_fold else "Mean of validation")
     values.insert(after, [merit(study, attempt) for attempt in shown])
     blocks.insert(after, "mean")
@@ -171,9 +174,9 @@ def _heatmap(
         link=link("signature", combination="$0"),
         title="All combinations" if everything else "Heatmap",
         table="combinations",
-        caption=f"{leading}The mean ranks them, so the top ones are flattered."
-        + " ● cannot be told apart from the winner." * bool(close)
-        + " A forest's training figure is out of bag." * (not study.nested),
+        caption=f"{leading}Rows are ranked by their mean, so the top values are optimistic."
+        + " ● marks those not significantly worse than the best." * bool(close)
+        + " For a forest, the training C-index is out-of-bag." * (not study.nested),
     )
 
 
@@ -227,8 +230,8 @@ def _held_out_figure(study: SearchData, verdict: SearchChoice, pooled: Score) ->
         title="Held-out score",
         table="held_out",
         caption=(
-            "Each combination was chosen without the patients of its row; the winner was chosen on "
-            f"{choosers(study)} that score it."
+            "Each row's combination was selected without that row's patients. The best combination's own "
+            f"score comes from {choosers(study)} used to select it."
         ),
     )
 
@@ -253,7 +256,7 @@ def _notes(study: SearchData, failed: list[Attempt]) -> list[str]:
 ANALYSIS = Analysis(
     title="Signature search",
     purpose=(
-        "Try 118 combinations of selector and learner, and judge the search on cohorts that did not choose."
+        "Try 118 combinations of feature selection and model, and validate the search in held-out cohorts."
     ),
     options=SearchOptions,
     compute=compute,

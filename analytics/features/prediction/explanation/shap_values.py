@@ -81,9 +81,8 @@ class Explainer:
     def explanation(self, shares: Contributions, values: Floats, handles: Sequence[str] = ()) -> Explanation:
         x = np.zeros(shares.values.shape)
         x[:, : len(self.own)] = values[:, self.own]
-        return Explanation(
-            shares, self.variables, x, self.scale, handles, self.problem.sample.cohort.row_noun
-        )
+        predicts, noun = outcome_scale(self.problem), self.problem.sample.cohort.row_noun
+        return Explanation(shares, self.variables, x, self.scale, predicts, handles, noun)
 
 
 def explain_patient(

@@ -39,7 +39,7 @@ def permutation_importance(falls: pl.DataFrame, measure: str, table: str, most: 
     layout = {
         "showlegend": True,
         "xaxis": {
-            "title": {"text": f"Fall in held-out {measure} when the variable is shuffled (95% CI)"},
+            "title": {"text": f"Decrease in held-out {measure} when the variable is shuffled (95% CI)"},
             "zeroline": True,
             "zerolinecolor": theme.NEUTRAL,
         },
@@ -52,8 +52,8 @@ def permutation_importance(falls: pl.DataFrame, measure: str, table: str, most: 
         },
     }
     caption = (
-        "A variable that a model needs costs it accuracy when shuffled. "
-        "Correlated variables stand in for each other, so each can look weak."
+        "The more a model depends on a variable, the more accuracy it loses when that variable is shuffled. "
+        "Correlated variables can substitute for each other, so each can look weak."
     )
     return Figure("Permutation", traces, layout, max(240, 100 + 34 * len(variables)), table, caption)
 

@@ -11,7 +11,7 @@ from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.methods.regression.elastic_net import ValidatedPath
 
 _NAMED, _DRAWN = 12, 80
-_X_TITLE = "log λ (a heavier penalty to the right)"
+_X_TITLE = "log λ (stronger penalty to the right)"
 
 
 def path_figure(path: ValidatedPath, names: Sequence[str], heading: str) -> Figure:
@@ -25,7 +25,9 @@ def path_figure(path: ValidatedPath, names: Sequence[str], heading: str) -> Figu
         else PlotLine("", x, sizes[:, column], Style(theme.NEUTRAL, width=0.7))
         for rank, column in enumerate(drawn)
     ]
-    caption = "Coefficients in all training patients as the penalty eases. The line marks the chosen λ."
+    caption = (
+        "Coefficients in all training patients at each strength of the penalty. The line marks the chosen λ."
+    )
     axes = (_X_TITLE, "Coefficient per standard deviation")
     return _marked("Penalty path", lines, axes, path, heading, caption, {"chosen λ": path.best})
 
@@ -37,8 +39,9 @@ def deviance_figure(path: ValidatedPath, heading: str) -> Figure:
     )
     kept = np.count_nonzero(path.coefficients[[path.best, path.sparsest]], axis=1)
     caption = (
-        f"Five-fold cross-validation within the training patients. The least deviance keeps {kept[0]:,} "
-        f"of {path.coefficients.shape[1]:,} columns; one standard error more keeps {kept[1]:,}."
+        "Five-fold cross-validation within the training patients. The λ with minimum deviance keeps "
+        f"{kept[0]:,} of {path.coefficients.shape[1]:,} columns; the one-standard-error rule keeps "
+        f"{kept[1]:,}."
     )
     marks = {"chosen λ": path.best} | ({"1 SE": path.sparsest} if path.sparsest != path.best else {})
     return _marked(

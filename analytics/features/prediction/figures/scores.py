@@ -148,7 +148,7 @@ def frequency_figure(
         "margin": {"t": 36},
         "barmode": "overlay",
         "showlegend": True,
-        "xaxis": {"title": {"text": "Folds that chose it (%)"}, "range": [0, 101], "showgrid": True},
+        "xaxis": {"title": {"text": "Selected in folds (%)"}, "range": [0, 101], "showgrid": True},
         "yaxis": _named_rows(names, 48, 1),
     }
     return Figure("Features chosen", traces, layout, max(260, 100 + 18 * len(names)), "selection", caption)

@@ -97,8 +97,8 @@ class Inputs:
             return wording.listing(named, _MOST_NAMED)
 
         kinds = {
-            "Missing, and taken as typical of the training patients": self.missing,
-            "A level that no training patient had, and so taken as missing": self.unknown,
+            "Missing, and imputed from the training patients": self.missing,
+            "A level that no training patient had, and so treated as missing": self.unknown,
             "Outside the training range": self.outside(),
         }
         return [f"{words}: {counted(mask)}." for words, mask in kinds.items() if mask.any()]

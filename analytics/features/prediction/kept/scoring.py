@@ -21,8 +21,8 @@ from cohortlens.analytics.methods.learners.signature_model import SignatureModel
 from cohortlens.data.cohort import Cohort
 
 WHY_NO_CLASS = (
-    f"inputs that carry over {wording.percent(MOST_UNKNOWN)} of the model's variance are missing, or "
-    "a number lies far outside the training range"
+    f"inputs that account for more than {wording.percent(MOST_UNKNOWN)} of the model's variance are "
+    "missing, or a number lies far outside the training range"
 )
 
 
@@ -38,7 +38,9 @@ class KeptOptions(Options):
     threshold: Annotated[
         float | None,
         Control(
-            "Threshold", "The probability from which a patient is called positive.", placeholder="as kept"
+            "Threshold",
+            "The probability at or above which a patient is classified as positive.",
+            placeholder="as kept",
         ),
         Field(gt=0, lt=1),
     ] = None

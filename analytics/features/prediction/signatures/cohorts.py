@@ -169,11 +169,12 @@ def prepare(context: Context, options: SearchOptions) -> SearchData:
     if thin := [name for name in others if not _can_judge(target[cohorts[name]])]:
         if thin == others:
             raise NotEstimable(
-                f"{wording.listing(thin)} cannot judge a search, which takes {FEWEST_JUDGING_EVENTS} events "
-                "that other patients outlast. Train on another cohort (--train), or clear --split-by."
+                f"{wording.listing(thin)} cannot validate a search: a validation cohort needs at least "
+                f"{FEWEST_JUDGING_EVENTS} events, with other patients followed for longer. Train on another "
+                "cohort (--train), or clear --split-by."
             )
         sample = sample.noting(
-            f"Too few events to judge by, so left out of the comparison: {wording.listing(thin)}."
+            f"Left out of the validation for having too few events: {wording.listing(thin)}."
         )
     encoder = Encoder.fit(problem.variables, problem.values[cohorts[training]])
     if not len(encoder):

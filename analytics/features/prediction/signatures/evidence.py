@@ -139,7 +139,9 @@ def clinical_variables(study: SearchData, asked: Sequence[str], split_by: str | 
         if later := [
             v.label for v in named if not v.known_at_baseline or v.name in study.problem.outcome.columns
         ]:
-            raise InputError(f"{later[0]} is not known at baseline, so a signature need not add to it.")
+            raise InputError(
+                f"{later[0]} is not known at baseline, so it cannot be one of the clinical variables."
+            )
         return named
     without |= {v.name for v in cohort.variables.values() if v.block not in CLINICAL_BLOCKS}
     return list(study.problem.baseline_variables) or baseline_features(cohort, without)[:_MOST_CLINICAL]

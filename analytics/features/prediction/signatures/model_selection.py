@@ -51,7 +51,7 @@ def judge(study: SearchData, attempts: Sequence[Attempt]) -> SearchChoice:
             dict.fromkeys(attempt.failure for attempt in attempts if attempt.failure), 3
         )
         raise NotEstimable(
-            f"No combination could be fitted and compared: {reasons or 'too few patients outlast an event'}. "
+            f"No combination could be fitted and compared: {reasons or 'follow-up is too short'}. "
             "Add families or features, or widen the filters."
         )
     choices, blind_to, held_out = [], list[Floats](), np.full(len(study.z), np.nan)

@@ -24,7 +24,10 @@ Exclude = Annotated[
 Allow = Annotated[
     tuple[str, ...],
     Control(
-        "Allow", "Features that look like leaks, but are truly known beforehand.", choices.variables(), "none"
+        "Allow",
+        "Features that were excluded as data leakage, but are truly known at baseline.",
+        choices.variables(),
+        "none",
     ),
 ]
 
@@ -49,19 +52,24 @@ class SearchOptions(EndpointOptions):
     families: Annotated[
         tuple[Family, ...],
         Control(
-            "Families", "The kinds of selector and learner to combine.", placeholder="all ten", names=FAMILIES
+            "Families",
+            "The methods to combine, for feature selection and for the model.",
+            placeholder="all ten",
+            names=FAMILIES,
         ),
     ] = ()
     candidates: Annotated[
         int,
         Control(
-            "Candidates", "Each fit starts from so many features, by univariate Cox on its training patients."
+            "Candidates",
+            "Each model starts from this many features, preselected by univariate Cox regression in its "
+            "training patients.",
         ),
         Field(ge=2, le=2000),
     ] = 200
     folds: Annotated[
         int,
-        Control("Folds", "They stand in for cohorts where there are fewer than three."),
+        Control("Folds", "Cross-validation folds, used when there are fewer than three cohorts."),
         Field(ge=3, le=10),
     ] = 5
 
@@ -71,7 +79,7 @@ class SignatureOptions(SearchOptions):
         str | None,
         Control(
             "Combination",
-            "A row of the search, in place of its winner.",
+            "A row of the search, in place of the best one.",
             lambda *_: {one.name: one.name for one in combinations()},
             "the winner",
         ),
@@ -80,8 +88,8 @@ class SignatureOptions(SearchOptions):
         tuple[str, ...],
         Control(
             "Compare with",
-            "A published signature, as 'NAME: 0.3*GENE1 - 0.2*GENE2' or a list of genes. On the page, part "
-            "several with semicolons.",
+            "A published signature, as 'NAME: 0.3*GENE1 - 0.2*GENE2' or a list of genes. On the page, "
+            "separate several with semicolons.",
             placeholder="NAME: 0.3*GENE1 - 0.2*GENE2",
             repeated=True,
         ),
@@ -91,7 +99,7 @@ class SignatureOptions(SearchOptions):
         tuple[str, ...],
         Control(
             "Clinical variables",
-            "What the signature has to add to.",
+            "The clinical variables to which the signature should add prognostic value.",
             choices.variables(baseline=True),
             "age, sex, stage and the like",
         ),

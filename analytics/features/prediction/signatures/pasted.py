@@ -127,7 +127,7 @@ def rival(study: SearchData, pasted: Pasted) -> Rival:
             notes.append(f"In {name}, {pasted.name} was scored without {wording.listing(gone)}.")
     if np.isnan(weights).any():
         notes.append(
-            f"{pasted.name} came without weights, so a ridge Cox model learnt them from the training "
+            f"{pasted.name} came without weights, so a ridge Cox model estimated them in the training "
             "patients."
         )
         return Rival(pasted.name, _learnt_scores(study, z), tuple(notes))

@@ -15,8 +15,8 @@ def held_out_phrase(study: SearchData, score: Score) -> str:
     """`C = 0.63 (95% CI 0.59–0.67) on cohorts that took no part in the choice`."""
     judges = "folds" if study.nested else "cohorts" if len(study.judging) > 1 else f"{study.judging[0].name},"
     return (
-        f"C = {with_interval(score)} on {judges} "
-        f"{'which' if judges.endswith(',') else 'that'} took no part in the choice{at_chance(score)}"
+        f"C = {with_interval(score)} on {judges} {'which' if judges.endswith(',') else 'that'} had no role "
+        f"in model selection{at_chance(score)}"
     )
 
 
@@ -69,13 +69,12 @@ def search_methods(study: SearchData, options: SearchOptions) -> str:
     )
     if study.target.event[study.training_rows].sum() > study.enough_events:
         most = f"at most {study.enough_events:,} events"
-        design += f"; each fit but the final signature learnt from a random draw with {most}"
+        design += f"; each fit but the final signature was trained on a random sample with {most}"
     logged = "Expression on a linear scale was taken as log2(1 + x). " * bool(study.linear.any())
     return (
-        f"{logged}Of {wording.count(len(study.encoder), study.noun)}, "
-        "numbers were standardized within each cohort "
-        f"without outcomes{screen}. Selectors and learners were combined from: {families}; each tuned "
-        f"itself within its training patients. {design}. Harrell's C-indexes were averaged with events as "
-        "weights, and a higher score always means a higher risk. Combinations were compared by 95% "
-        "multiple comparisons with the best."
+        f"{logged}Of {wording.count(len(study.encoder), study.noun)}, numbers were standardized within each "
+        f"cohort without outcomes{screen}. Selection methods and models were combined from: {families}; "
+        f"each was tuned within its training patients. {design}. Harrell's C-indexes were averaged with "
+        "events as weights, and a higher score always means a higher risk. Combinations were compared by "
+        "95% multiple comparisons with the best."
     )

@@ -52,12 +52,18 @@ def _causes(cohort: Cohort, options: Mapping[str, Any]) -> dict[str, str]:
 
 class CompetingOptions(GroupOptions, CauseOptions):
     cause: Annotated[
-        str | None, Control("Cause of interest", "The cause that comes first.", _causes, "the first")
+        str | None,
+        Control(
+            "Cause of interest",
+            "The cause that the headline and the first figure show.",
+            _causes,
+            "the first",
+        ),
     ] = None
     reference: Reference = None
     covariates: Annotated[
         tuple[str, ...],
-        Control("Adjust for", "Variables that the hazard ratios allow for.", choices.variables(), "nothing"),
+        Control("Adjust for", "Variables to adjust the hazard ratios for.", choices.variables(), "nothing"),
     ] = ()
     strata: Strata = ()
     times: Times = ()
@@ -260,7 +266,7 @@ def _figure(
         until=until,
         top=min(1, (np.floor(10 * highest) + 1) / 10),
         table="incidence",
-        caption="The share of patients whose first event was this one."
+        caption="The proportion of patients whose first event was this one."
         + " Shading is the pointwise 95% interval." * banded,
     )
 
@@ -270,7 +276,7 @@ def _forest(table: pl.DataFrame, adjusted: bool) -> Figure:
     for (cause, reference), own in table.fill_null(np.nan).group_by(
         "cause", "reference", maintain_order=True
     ):
-        rows.append(Row(f"{cause}, against {reference}", kind="heading"))
+        rows.append(Row(f"{cause}, vs {reference}", kind="heading"))
         rows += [
             Row(
                 row["group"],
@@ -291,8 +297,10 @@ def _forest(table: pl.DataFrame, adjusted: bool) -> Figure:
         right=["p"],
         title="Hazard ratios",
         table="hazard_ratios",
-        caption="A Fine–Gray ratio says who ends up with the cause. A cause-specific ratio compares its rate "
-        "among patients still free of every cause.",
+        caption=(
+            "The Fine–Gray hazard ratio compares the cumulative incidence of this event. The cause-specific "
+            "hazard ratio compares its rate among patients who have had no event yet."
+        ),
     )
 
 

@@ -175,7 +175,8 @@ def _cox(
         notes.append(
             f"The hazard ratio changes over time for {wording.listing(drifting)} (adjusted p < 0.05; all "
             f"covariates together, {wording.p_phrase(summary['proportional_hazards_p'])}), so it is an "
-            "average over follow-up. Stratifying by a category lifts the assumption for it."
+            "average over follow-up. For a categorical variable, stratifying by it avoids the proportional "
+            "hazards assumption."
         )
     headline, p = _headline(sample, found, tables, "HR", strata_names)
     rechecked = any(block.rechecked for block in (*found, *(future.result() for future in univariable)))
@@ -280,7 +281,7 @@ def _forest(
     found: list[Block], sample: SurvivalSample, options: CoxOptions, table: str, measure: str
 ) -> Figure:
     adjusting = table == "adjusted" and len(found) > 1
-    caption = "Each ratio allows for all the other covariates. " if adjusting else ""
+    caption = "Each ratio is adjusted for all the other covariates. " if adjusting else ""
     if table == "univariable":
         caption = "Each covariate alone, on the same patients as the adjusted model. "
     return hazard_ratios.ratio_forest(
@@ -358,7 +359,7 @@ def _headline(
 def _effect_words(block: Block, ratio: str, endpoint: str) -> str:
     row, p = block.clearest, wording.p_phrase(block.overall_p)
     size = time_to_event.ratio_phrase(row, ratio)
-    pair = "".join(f"{row['level']} against {base['level']}" for base in block.rows if base["reference"])
+    pair = "".join(f"{row['level']} vs {base['level']}" for base in block.rows if base["reference"])
     if block.p is None or np.isnan(block.p):
         subject = f"{block.label}, {pair}" if pair else block.label
         return f"{subject}: {size} for {endpoint}" + f", {p}" * bool(np.isfinite(block.overall_p))

@@ -48,8 +48,8 @@ class SurvivalOptions(GroupOptions, DelayedEntryOptions):
         Literal[Weighting, "cox"],
         Control(
             "Test",
-            "Gehan, Tarone–Ware and Peto stress early differences; late, late ones. Cox is the screen's "
-            "test, and takes a number uncut.",
+            "Gehan, Tarone–Ware and Peto give more weight to early differences, and late to late ones. Cox "
+            "is the test that the screen uses; it treats a number as continuous.",
             names=TESTS,
         ),
     ] = "log-rank"
@@ -65,7 +65,7 @@ class SurvivalOptions(GroupOptions, DelayedEntryOptions):
         Literal["auto", "show", "hide"],
         Control("Confidence bands", "By default, bands show for up to three groups."),
     ] = "auto"
-    censor_marks: Annotated[bool, Control("Censor marks", "Tick the curves where follow-up ends.")] = True
+    censor_marks: Annotated[bool, Control("Censor marks", "Mark censored patients on the curves.")] = True
 
 
 def compute(context: Context, options: SurvivalOptions) -> Result:
@@ -211,7 +211,7 @@ def _compare(
     name, tests = TESTS[weighting], {TESTS[weighting]: ranks.overall}
     number = _uncut_number(sample, options)
     if options.test == "cox":
-        name = f"Cox, with {number.label} uncut," if number else "Cox"
+        name = f"Cox, with {number.label} as continuous," if number else "Cox"
         own = cox.fit(sets, checked_matrix(sample.cohort, [number.name])) if number else fit
         tests["Cox"] = own.wald_test(np.arange(len(own.beta)))
     p = tests[TESTS[options.test]].p
@@ -362,8 +362,8 @@ def _comparison_notes(summary: dict[str, Any], by_group: pl.DataFrame, options: 
     if summary["proportional_hazards_p"] < ALPHA:
         notes.append(
             f"The hazard ratio changes over time ({wording.p_phrase(summary['proportional_hazards_p'])}), "
-            "so it is an average over follow-up. The difference in restricted means does not assume that "
-            "it is steady."
+            "so it is an average over follow-up. The difference in restricted means does not assume "
+            "proportional hazards."
         )
     return notes
 

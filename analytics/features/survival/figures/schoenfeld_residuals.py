@@ -67,9 +67,9 @@ def residual_figure(
         title = f"<b>{text(panel.label, 114 // across, 1)}</b><br>{text(wording.p_phrase(panel.p))}"
         notes += note(title, left, top, "left", align="left")
     caption = (
-        "A hazard ratio that holds steady gives a level curve on the dashed line. Dots are scaled Schoenfeld "
-        "residuals; extreme ones are out of view, and time is spaced by the share of patients who had the "
-        "event."
+        "If hazards are proportional, the curve stays flat along the dashed line. Dots are scaled "
+        "Schoenfeld residuals; extreme ones are out of view, and time is spaced by the proportion of "
+        "patients who had the event."
     )
     layout["annotations"] = notes
     return Figure("Proportional hazards", traces, layout, height + 94, "proportional_hazards", caption)

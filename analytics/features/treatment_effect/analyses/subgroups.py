@@ -62,7 +62,12 @@ class SubgroupOptions(ArmOptions, EndpointOptions):
     strata: Strata = ()
     ties: TiesOption = "efron"
     scan: Annotated[
-        bool, Control("Scan all subgroups", "Compare every level, and every pair of levels, with chance.")
+        bool,
+        Control(
+            "Scan all subgroups",
+            "Test whether any subgroup of one or two factors differs from the overall effect by more than "
+            "chance.",
+        ),
     ] = True
 
 
@@ -183,8 +188,10 @@ def _forest(
         link=trial.curves(),
         title="Forest plot",
         table="subgroups",
-        caption="Judge a variable by its interaction p, not by whether one level's interval crosses 1. "
-        "NR is not reached. Click a mark for its curves.",
+        caption=(
+            "Use the interaction p to assess a variable, not whether one subgroup's interval crosses 1. NR: "
+            "not reached. Click a mark for its curves."
+        ),
     )
 
 
@@ -193,7 +200,7 @@ def _headline(
 ) -> str:
     control, treated = trial.arms.labels
     ratio = time_to_event.ratio_phrase(everyone, "stratified HR" if stratified else "HR")
-    overall = f"{treated} against {control}: {ratio} for {time_to_event.endpoint_name(trial.sample)}."
+    overall = f"{treated} vs {control}: {ratio} for {time_to_event.endpoint_name(trial.sample)}."
     tested = interactions.drop_nulls().sort("p")
     if tested.is_empty():
         return overall
@@ -202,12 +209,13 @@ def _headline(
         verdict = "The effect differs" if p < ALPHA else "There is no clear evidence that the effect differs"
         return f"{overall} {verdict} by {variable} (interaction {wording.p_phrase(p)})."
     evidence = (
-        f"interaction {wording.p_phrase(p)}; {wording.p_phrase(holm)} allowing for {len(tested)} variables"
+        f"interaction {wording.p_phrase(p)}; {wording.p_phrase(holm)} adjusted for testing {len(tested)} "
+        "variables"
     )
     if holm < ALPHA:
         others = wording.listing(tested.filter(pl.col("holm_p") < ALPHA)["variable"][1:], 4)
         return f"{overall} The effect differs by {variable} ({evidence}){others and f', and by {others}'}."
-    return f"{overall} No tested variable clearly changes it; the nearest is {variable} ({evidence})."
+    return f"{overall} No interaction is significant; the closest is {variable} ({evidence})."
 
 
 def _cautions(found: list[SubgroupFactor], blocks: list[list[dict[str, Any]]]) -> list[str]:
@@ -218,7 +226,11 @@ def _cautions(found: list[SubgroupFactor], blocks: list[list[dict[str, Any]]]) -
         if min(row["events_treated"], row["events_control"]) < time_to_event.FEW_EVENTS
     ]
     missing = [f"{f.variable.label} ({n:,})" for f in found if (n := int((f.codes < 0).sum()))]
-    notes = [f"Patients without a value are in no row of {wording.listing(missing)}."] if missing else []
+    notes = (
+        [f"Patients with a missing value are left out of the rows for {wording.listing(missing)}."]
+        if missing
+        else []
+    )
     return notes + [f"Caution: too few events in an arm to trust {wording.listing(small)}."] * bool(small)
 
 

@@ -243,5 +243,5 @@ def test_a_case_without_a_patient_id_is_the_same_patient_in_a_sorted_file(tmp_pa
         assert ("Age", "52") in [row[:2] for row in built.exhibits["1-0"].rows]
         assert "Ann" not in str(built.deck)
         built.save(path)
-    with pytest.raises(cohortlens.InputError, match=r"nobody here has the same|not among"):
+    with pytest.raises(cohortlens.InputError, match=r"no patient in these data has the same|not among"):
         deck(path, cohortlens.from_frame(table[3:]))

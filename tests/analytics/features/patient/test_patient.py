@@ -78,7 +78,7 @@ def test_the_interval_does_not_plunge_before_every_half_has_had_an_event():
 def test_each_figure_goes_to_a_slide_with_its_own_finding_and_method(fifth):
     shown = {key: exhibit.of_figure(fifth, key) for key in fifth.figures}
     similar, others = fifth.tables["similar"]["survival_at_horizon"]
-    assert shown["profile"].slide_title == "Characteristics, against 900 patients."
+    assert shown["profile"].slide_title == "Characteristics, compared with 900 patients."
     assert f"was {similar:.0%} (95% CI" in shown["similar"].slide_title
     assert f"{others:.0%} among all others" in shown["similar"].slide_title
     assert f"{shown['prediction'].slide_title} {shown['arms'].slide_title}" == fifth.headline
@@ -118,14 +118,14 @@ def test_the_identifier_appears_nowhere_and_the_page_says_that_it_is_for_researc
 
 
 def test_the_patients_own_effect_is_stated_only_where_patients_differ(fifth):
-    assert "By the model, drug changes" in fifth.headline
+    assert "The model estimates that drug changes" in fifth.headline
     limits = wording.interval(fifth.summary["effect_low"], fifth.summary["effect_high"], 1)
     assert limits in fifth.headline
     assert all(limits in str(fifth.figures[name].layout["annotations"]) for name in ("arms", "waterfall"))
     alike = patient(simulate(500, 2)[0], patient="@5")
     assert alike.headline.startswith("On average, drug changes")
-    assert "no evidence that patients differ" in alike.headline
-    assert "By the model" not in alike.headline
+    assert "no evidence that the effect differs" in alike.headline
+    assert "The model estimates" not in alike.headline
 
 
 def test_a_typed_value_beyond_the_training_data_is_named(marker_cohort):

@@ -83,7 +83,7 @@ def test_a_marker_keeps_its_direction_unless_told_otherwise(simulate):
     cohort = cohortlens.from_frame(simulate(effect=-1.5))
     higher = cohortlens.run("roc", cohort, outcome="response", markers="signal")
     lower = cohortlens.run("roc", cohort, outcome="response", lower="signal")
-    assert "the other way round" in higher.headline
+    assert "the opposite direction" in higher.headline
     assert lower.summary["auc"] == pytest.approx(1 - higher.summary["auc"])
     assert lower.tables["markers"]["youden_cut"][0].startswith("< ")
 

@@ -223,7 +223,7 @@ def test_a_new_threshold_refits_nothing_and_a_fit_reports_progress(gbsg2, empty_
     [
         ({"models": "cart"}, "no model named 'cart' for this kind of outcome"),
         ({"horizon": 500}, "Nobody was followed to 500 months"),
-        ({"outcome": "response", "horizon": 6}, "A horizon goes with an endpoint"),
+        ({"outcome": "response", "horizon": 6}, "A horizon applies only to"),
         ({"train": "north"}, "--split-by"),
         ({"where": "signal > 2"}, "at least 20 patients"),
         ({"features": "os_status"}, "No feature is left"),
@@ -251,7 +251,7 @@ def test_an_option_of_another_validation_is_said_to_be_unused(gbsg2, predict):
     def unused(**options):
         return [note for note in predict(gbsg2, models="cox", **options).notes if "was not used" in note]
 
-    assert unused(repeats=2) == ["--repeats was not used, since it goes with --validation repeated."]
+    assert unused(repeats=2) == ["--repeats was not used, since it applies only to --validation repeated."]
     assert not unused(repeats=2, validation="repeated")
 
 

@@ -307,9 +307,9 @@ def test_the_default_reference_is_the_first_level_with_enough_events():
     cohort = followed(np.arange(1, 121), (stage != "I") | (np.arange(120) < 4), stage=stage)
     model = run("cox", cohort, covariates="stage")
     assert column(model, "terms", "level") == ["I", "III"]
-    assert "stage I has only 2 events, so ratios are against II." in model.notes
+    assert "stage I has only 2 events, so the reference group is II." in model.notes
     assert run("survival", cohort, by="stage").summary["reference"] == "II"
-    assert set(column(run("screen", cohort), "screen", "contrast")) == {"I against II", "III against II"}
+    assert set(column(run("screen", cohort), "screen", "contrast")) == {"I vs II", "III vs II"}
     assert column(run("cox", cohort, covariates="stage", reference="stage=I"), "terms", "level") == [
         "II",
         "III",

@@ -60,7 +60,7 @@ def test_models_agree_with_coxph_and_cox_zph(reference, cohort, name, key, optio
 
 def test_oak_gives_the_published_result(oak):
     headline = run("survival", oak, endpoint="OS", by="TRT01P").headline
-    assert "13.8 months for MPDL3280A against 9.6 months for Docetaxel" in headline
+    assert "13.8 months for MPDL3280A vs 9.6 months for Docetaxel" in headline
     assert "HR 0.73 (95% CI 0.62–0.86)" in headline
     assert "HR 0.41" in run("survival", oak, endpoint="OS", by="TRT01P", where="TC3IC3 = TC3 or IC3").headline
 

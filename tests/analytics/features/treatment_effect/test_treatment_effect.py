@@ -38,7 +38,7 @@ def test_the_waterfall_has_a_slope_when_nobody_differs_so_it_carries_the_test():
     assert effects(split).std() > 3 * effects(shrunken).std() > 0
     for result in (shrunken, split):
         assert "no evidence" in result.headline
-        assert "No evidence that patients differ" in str(result.figures["waterfall"].layout["annotations"])
+        assert "No evidence that the effect differs" in str(result.figures["waterfall"].layout["annotations"])
 
 
 def test_the_seed_hardly_moves_a_borderline_test():
@@ -227,7 +227,7 @@ def test_a_copy_of_the_arm_is_left_out_and_changes_nothing():
     frame, _ = simulate(150)
     doubled = run("treatment-effect", frame.with_columns(dose_mg=(pl.col("arm") == "drug") * 200))
     assert np.array_equal(effects(doubled), effects(run("treatment-effect", frame)))
-    assert "restating the treatment" in " ".join(doubled.notes)
+    assert "duplicate the treatment" in " ".join(doubled.notes)
 
 
 def test_a_yes_or_no_outcome_gives_a_risk_difference_and_swapping_the_arms_turns_it_round():

@@ -83,8 +83,8 @@ def test_it_adds_to_age_and_stage_and_a_signature_of_noise_does_not(result):
     found = cohortlens.run("signature", as_cohort(noise), split_by="study", combination="SuperPC")
     assert found.summary["added_c_index"] < 0.01
     assert found.summary["clinical_c_index"] > 0.53
-    assert "within chance" in found.headline
-    assert "within chance" not in result.headline
+    assert "not significant" in found.headline
+    assert "not significant" not in result.headline
 
 
 def test_a_cohorts_own_outcomes_do_not_set_the_weight_that_the_signature_gets_in_it():

@@ -159,7 +159,7 @@ def test_in_a_large_cohort_paired_folds_find_the_signal_and_do_not_flatter_noise
     monkeypatch.setattr(incremental_selection, "MOST_FOR_CURVES", 150)
     frame = studies((1600,))
     found = run(frame, folds=folds)
-    assert "second fold" in found.methods
+    assert "second held-out fold" in found.methods
     assert found.summary["auc"] > 0.7
     assert found.tables["held_out"]["auc"].mean() == pytest.approx(found.summary["auc"])
     noise = run(outcomes_shuffled(frame, 0), folds=folds).summary

@@ -65,7 +65,7 @@ def test_the_headline_is_each_cohorts_score_by_the_choice_of_the_others(full):
     assert held_out["c_index"].to_list() == pytest.approx(expected, abs=1e-3)
     assert full.summary["c_index"] == pytest.approx(np.average(expected, weights=events), abs=1e-3)
     assert full.summary["winner_c_index"] == pytest.approx((c @ events).max() / events.sum())
-    assert full.headline.index(f"{full.summary['c_index']:.2f}") < full.headline.index("Its winner")
+    assert full.headline.index(f"{full.summary['c_index']:.2f}") < full.headline.index("The best one")
 
 
 def test_the_heatmap_draws_the_tables_numbers_and_marks_the_contenders(full):
