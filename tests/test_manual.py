@@ -36,7 +36,15 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, empty_home, 
                 assert main(words) == 0, capsys.readouterr().err
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", path.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_and_pictures_exist(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", PAGES[page].read_text()))
-    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
+    text = BLOCK.sub("", PAGES[page].read_text())
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = PAGES[page].parent / name if name else PAGES[page]
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
