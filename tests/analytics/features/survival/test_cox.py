@@ -309,7 +309,7 @@ def test_the_default_reference_is_the_first_level_with_enough_events():
     assert column(model, "terms", "level") == ["I", "III"]
     assert "stage I has only 2 events, so the reference group is II." in model.notes
     assert run("survival", cohort, by="stage").summary["reference"] == "II"
-    assert set(column(run("screen", cohort), "screen", "contrast")) == {"I vs II", "III vs II"}
+    assert set(column(run("screen", cohort), "screen", "contrast")) == {"I against II", "III against II"}
     assert column(run("cox", cohort, covariates="stage", reference="stage=I"), "terms", "level") == [
         "II",
         "III",
@@ -330,7 +330,7 @@ def test_the_headline_tests_a_category_as_a_whole_and_names_its_clearest_level()
     time, event = simulate(random, 1.2 * (subtype == "B"))
     cohort = followed(time, event, subtype=subtype, noise=random.choice(list("WXYZ"), 400))
     result = run("cox", cohort, covariates="subtype")
-    assert "among 4 levels (overall p < 0.0001), most clearly for B against A, HR " in result.headline
+    assert "among 4 levels (overall p < 0.0001), most clearly for B vs A, HR " in result.headline
     assert result.claims_finding
     alone, both = (run("cox", cohort, covariates=names) for names in ("noise", "noise,subtype"))
     assert (alone.claims_finding, both.claims_finding) == (False, True)

@@ -137,7 +137,7 @@ def test_a_cohort_without_events_is_set_aside_and_the_others_still_judge():
     alive = pl.when(pl.col("study") == "Study D").then(pl.lit("Alive")).otherwise("os_status")
     result = run(studies().with_columns(os_status=alive), split_by="study")
     assert result.tables["held_out"]["cohort"].to_list() == ["Study B", "Study C", "Study A"]
-    assert any("Too few events" in note and "Study D" in note for note in result.notes)
+    assert any("too few events" in note and "Study D" in note for note in result.notes)
 
 
 def test_too_few_events_to_train_on_get_a_plain_reason():
