@@ -33,10 +33,8 @@ def as_workbook(sheets: Mapping[str, pl.DataFrame], about: Iterable[tuple[str, s
 
     plain = {"strings_to_formulas": False, "strings_to_urls": False, "default_date_format": "yyyy-mm-dd"}
     with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True, **plain}) as workbook:
-        bold, wrapped = (
-            workbook.add_format({"bold": True, "valign": "top"}),
-            workbook.add_format({"text_wrap": True}),
-        )
+        bold = workbook.add_format({"bold": True, "valign": "top"})
+        wrapped = workbook.add_format({"text_wrap": True})
         for name, table in zip(_sheet_names(sheets), sheets.values(), strict=True):
             _fill(_sheet(workbook, name), _flat(table), bold)
         sheet = _sheet(workbook, "About")

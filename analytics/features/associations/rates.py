@@ -58,10 +58,8 @@ class Rated:
                 factor, outcome = map(pair_tests.Columns.of_codes, (codes, event.astype(np.int64)))
                 tests = pair_tests.within_studies(tests, factor, outcome, study[used])
             test = tests[0]
-            at_risk, rates = (
-                [None] * len(n),
-                np.column_stack([events / n, *contingency.exact_interval(events, n)]),
-            )
+            at_risk = [None] * len(n)
+            rates = np.column_stack([events / n, *contingency.exact_interval(events, n)])
         else:
             test = pair_tests.groups_over_time(
                 codes, np.minimum(time, self.horizon), counted, study[used], seed

@@ -83,10 +83,8 @@ class PreparedScreen:
             between()
             if not x.shape[1]:
                 return np.zeros(len(held_out))
-            rule, shape = (
-                random_forest.mean_rule(residuals, np.ones(len(x))),
-                random_forest.shape_for(x, x.shape[1] / 4, 10),
-            )
+            rule = random_forest.mean_rule(residuals, np.ones(len(x)))
+            shape = random_forest.shape_for(x, x.shape[1] / 4, 10)
             shape = shape._replace(rows_per_tree=min(shape.rows_per_tree, 6000))
             return random_forest.grow_forest(x, rule, shape, FOREST_TREES, self.context.seed).score(held_out)
 

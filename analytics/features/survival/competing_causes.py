@@ -173,10 +173,8 @@ def _causes_of_events(cohort: Cohort, time: str, statuses: pl.Series, values: li
     """A column such as the cause of death, which is blank for exactly those whom an endpoint censors."""
     for endpoint in cohort.endpoints.values():
         if endpoint.time == cohort.variable(time).name and endpoint.event_values:
-            event, blank = (
-                endpoints.follow_up(cohort, endpoint)[1],
-                ~statuses.is_in(values).fill_null(False).to_numpy(),
-            )
+            event = endpoints.follow_up(cohort, endpoint)[1]
+            blank = ~statuses.is_in(values).fill_null(False).to_numpy()
             if (event == 0).any() and blank[event == 0].all():
                 filled = statuses.set(pl.Series(blank), None).set(
                     pl.Series(blank & (event == 1)), _UNKNOWN_CAUSE

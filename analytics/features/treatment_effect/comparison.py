@@ -74,10 +74,8 @@ def pose(context: Context, options: ComparisonOptions) -> Comparison:
     scale = scale_of(sample, outcome.title, options, horizon)
     without = {*outcome.columns, arms.variable.name}
     without |= {v.name for v in (named_features(sample.cohort, options.exclude) if options.exclude else ())}
-    variables, study = (
-        named_features(sample.cohort, options.features, without),
-        _study(sample.cohort, treated),
-    )
+    variables = named_features(sample.cohort, options.features, without)
+    study = _study(sample.cohort, treated)
     if study and study.name not in without and study not in variables:
         variables.append(study)
     sample, kept, values = _baseline(sample, arms, target, variables, study)

@@ -62,10 +62,8 @@ def cross_fit(
     x, count = study.measured, 10 if len(study) < _MANY else 5
     stack, prognosis = fit_stack(study.x, study.target, seed, report=lambda done: report(0.7 * done))
     censoring = censoring_scores(study, seed)
-    model, folds = (
-        fit_doubly_robust(study, prognosis, censoring),
-        keyed_folds(keys, count, seed, study.treated),
-    )
+    model = fit_doubly_robust(study, prognosis, censoring)
+    folds = keyed_folds(keys, count, seed, study.treated)
 
     def without(fold: int) -> Floats:
         report(0.7 + 0.3 * fold / count)

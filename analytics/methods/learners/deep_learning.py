@@ -130,11 +130,9 @@ def _denoising_encoder(z: Floats, features: int, seed: int) -> tuple[Floats, ...
     for update in range(_MOST_UPDATES):
         if update % _CHECK_EVERY == 0:
             if (loss := error(watched, watched).item()) < 0.999 * least:
-                least, best_update, best = (
-                    loss,
-                    update,
-                    tuple(one.detach().double().numpy() for one in weights[:4]),
-                )
+                least = loss
+                best_update = update
+                best = tuple(one.detach().double().numpy() for one in weights[:4])
             elif update - best_update >= _PATIENCE:
                 break
         clean = learning[torch.randint(len(learning), (_BATCH,), generator=noise)]

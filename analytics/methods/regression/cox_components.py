@@ -53,10 +53,8 @@ def partial_least_squares(sets: RiskSets, z: Floats) -> Iterator[Floats]:
             loading = own @ left / (own @ own)
             left -= np.outer(component, loading)
             recipes = np.column_stack([recipes, weights - recipes @ (weights @ loadings)])
-            components, loadings = (
-                np.column_stack([components, component]),
-                np.column_stack([loadings, loading]),
-            )
+            components = np.column_stack([components, component])
+            loadings = np.column_stack([loadings, loading])
             beta = recipes @ cox.fit(sets, components).coefficients
         yield beta
 

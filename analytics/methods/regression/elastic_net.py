@@ -241,10 +241,8 @@ class _Walk:
     def _descend(self, chosen: Ints, penalties: Floats) -> tuple[Floats, Floats]:
         design, beta = self.design, self.beta[chosen]
         columns = np.take(design.columns[chosen], self.loss.rows, axis=1)
-        solutions, left = (
-            np.empty((len(penalties), len(chosen))),
-            np.empty((len(penalties), columns.shape[1])),
-        )
+        solutions = np.empty((len(penalties), len(chosen)))
+        left = np.empty((len(penalties), columns.shape[1]))
         done = 0
         for _ in range(_MOST_METRICS):
             gram = coordinate_descent.metric(self.loss, columns, beta)

@@ -253,11 +253,9 @@ def mean_of_leaves(
     x: Floats, roots: Ints, left: Ints, feature: Ints, threshold: Floats, value: Floats
 ) -> Floats:
     """Rows go down a tree side by side, so that the processor need not guess where each one ends."""
-    total, rows, nodes = (
-        np.zeros(len(x)),
-        np.empty(_ROWS_AT_ONCE, np.uint32),
-        np.empty(_ROWS_AT_ONCE, np.uint32),
-    )
+    total = np.zeros(len(x))
+    rows = np.empty(_ROWS_AT_ONCE, np.uint32)
+    nodes = np.empty(_ROWS_AT_ONCE, np.uint32)
     for first in range(0, len(x), _ROWS_AT_ONCE):
         for root in roots:
             count = np.uint64(min(_ROWS_AT_ONCE, len(x) - first))

@@ -44,10 +44,8 @@ def mean_score(scores: Sequence[Score]) -> Score:
 def r_squared(predicted: Floats, target: Target) -> Score:
     """One minus the squared error of `predicted`, (n,), over that of these patients' mean. It can be
     negative."""
-    errors, spread = (
-        target.weight * (target.y - predicted) ** 2,
-        target.weight * (target.y - target.mean) ** 2,
-    )
+    errors = target.weight * (target.y - predicted) ** 2
+    spread = target.weight * (target.y - target.mean) ** 2
     if not spread.any():
         return Score(np.nan, np.full(len(target), np.nan))
     unexplained = errors.sum() / spread.sum()
@@ -89,10 +87,8 @@ def share(happened: Floats | Bools, weight: Floats) -> Interval:
     """A weighted share with Wilson's (1927) interval, at Kish's effective sample size. Arrays are (n,)."""
     if not weight.any():
         return Interval(np.nan, np.nan, np.nan)
-    value, pull = (
-        float(weight @ happened / weight.sum()),
-        float(Z_95**2 * (weight @ weight) / weight.sum() ** 2),
-    )
+    value = float(weight @ happened / weight.sum())
+    pull = float(Z_95**2 * (weight @ weight) / weight.sum() ** 2)
     centre = (value + pull / 2) / (1 + pull)
     reach = np.sqrt(max(pull * value * (1 - value), 0) + pull**2 / 4) / (1 + pull)
     return Interval(value, float(max(centre - reach, 0)), float(min(centre + reach, 1)))

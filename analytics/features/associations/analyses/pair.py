@@ -119,10 +119,8 @@ def _as_factor(
 
 
 def _two_variables(context: Context, sample: Sample, pair: list[Variable], options: PairOptions) -> Result:
-    columns, found = (
-        variable_selection.columns_of(sample.cohort, pair),
-        pair_tests.untested((2, 2), Used.CONSTANT),
-    )
+    columns = variable_selection.columns_of(sample.cohort, pair)
+    found = pair_tests.untested((2, 2), Used.CONSTANT)
     pair_tests.all_pairs(columns, options.test, context.seed, np.arange(2), found)
     if options.test == "auto":
         alterations.allow_for_burden(sample.cohort, pair, found)

@@ -108,10 +108,8 @@ def _result(study: PreparedScreen, options: DrugResponseOptions, found: dict[str
 
 
 def _headline(study: PreparedScreen, scores: Scores) -> str:
-    question, (model, baseline) = (
-        scores.validation.question,
-        (scores.overall[k] for k in ("model", "baseline")),
-    )
+    question = scores.validation.question
+    model, baseline = (scores.overall[k] for k in ("model", "baseline"))
     low, high = scores.gain.limits(-float("inf"), float("inf"))
     r2, plain = (wording.number(one["r2"], 2) for one in (model, baseline))
     opening = f"For {QUESTIONS[question].lower()}, {study.pairs.response.label} is predicted with R² {r2}"

@@ -55,10 +55,8 @@ def compute(context: Context, options: ApplyOptions) -> Result:
     kept, about = kept_models.opened(options.model)
     inputs, cuts = inputs_in(context.cohort, kept.model), options.cuts(kept)
     measured = np.isfinite(inputs.values).sum(axis=1) >= min(len(kept.model.needs), 1)
-    sample, inputs = (
-        Sample(context.cohort).keep(measured, "none of the features was measured"),
-        inputs[measured],
-    )
+    sample = Sample(context.cohort).keep(measured, "none of the features was measured")
+    inputs = inputs[measured]
     values, table = inputs.values, scoring.predictions(kept, inputs, cuts)
     predicted, seen = table["predicted"].to_numpy(), kept.trained_on(sample.cohort, values)
     what = scoring.predicted_words(kept.outcome)

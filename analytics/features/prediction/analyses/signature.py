@@ -54,10 +54,8 @@ def compute(context: Context, options: SignatureOptions) -> Result:
         **({} if adjusted is None else {"adjusted": adjusted}),
         "scores": _scores(chosen),
     }
-    score, pooled = (
-        study.widened(study.pooled(chosen.held_out, study.judging)),
-        tables["meta_analysis"].row(-1, named=True),
-    )
+    score = study.widened(study.pooled(chosen.held_out, study.judging))
+    pooled = tables["meta_analysis"].row(-1, named=True)
     size = wording.count(len(chosen.fitted.genes), study.noun)
     summary: dict[str, Any] = {
         "combination": chosen.name,

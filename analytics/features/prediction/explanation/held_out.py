@@ -67,10 +67,8 @@ class HeldOut:
             return _shuffled_predictions(part[0].pipeline(model), values, variables, repeats, rng)
 
         intact, *shuffled = np.concatenate(in_threads(shuffle, self.parts), axis=2)
-        target, folds = (
-            self.target,
-            np.repeat(np.arange(len(self.parts)), [len(rows) for _, rows in self.parts]),
-        )
+        target = self.target
+        folds = np.repeat(np.arange(len(self.parts)), [len(rows) for _, rows in self.parts])
         whole = main_score(intact[0], target, folds)
         return [
             whole.minus(

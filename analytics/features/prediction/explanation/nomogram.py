@@ -97,10 +97,8 @@ def _outcome_rulers(
     problem: PredictionProblem, pipeline: Pipeline, totals: Floats, scores: Floats
 ) -> list[Ruler]:
     def ruler(label: str, reading: Floats, marks: Floats, words: Callable[[float], str]) -> Ruler:
-        marks, order = (
-            marks[(marks >= reading.min()) & (marks <= reading.max())],
-            np.argsort(reading, kind="stable"),
-        )
+        marks = marks[(marks >= reading.min()) & (marks <= reading.max())]
+        order = np.argsort(reading, kind="stable")
         points = np.interp(marks, reading[order], totals[order])
         return Ruler(label[0].upper() + label[1:], points.tolist(), [words(mark) for mark in marks], True)
 

@@ -51,11 +51,9 @@ class Report:
         return self.context.cached([fit, *key], compute)
 
     def explanation(self, cohort: str) -> Explanation:
-        problem, context, model = (
-            self.trained.problem,
-            self.context,
-            self.trained.final.pipeline(self.model).model,
-        )
+        problem = self.trained.problem
+        context = self.context
+        model = self.trained.final.pipeline(self.model).model
         most = MOST_EXACT if self.explainer.is_exact else MOST_SAMPLED
         patients = self._held_out(
             min(most, _MOST_VISITS // len(model.left)) if isinstance(model, Forest) else most, cohort

@@ -138,10 +138,8 @@ def _cox(
         by_wald, eta = hazard_ratios.blocks(design, fit, sample.event), design.fitted(fit.coefficients)
         found = [hazard_ratios.with_few_events_rechecked(block, design, sets, seed) for block in by_wald]
         since = overall.result().since
-        agreement, survival = (
-            concordance_in(sets, eta),
-            adjusted_curves.cox_survival(sets, eta, strata, since),
-        )
+        agreement = concordance_in(sets, eta)
+        survival = adjusted_curves.cox_survival(sets, eta, strata, since)
         curves = adjusted_curves.adjusted_curves(
             sample, design, fit, survival, options.curves_by, since, strata
         )

@@ -58,10 +58,8 @@ def residual_figure(
         left = index % across * 1.05 / across
         top = 1 - index // across * (panel_height + _GAP_HEIGHT) / height
         traces += [trace | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in own]
-        widths, heights = (
-            [left, min(1, left + 1.05 / across - 0.05)],
-            [max(0, top - panel_height / height), top],
-        )
+        widths = [left, min(1, left + 1.05 / across - 0.05)]
+        heights = [max(0, top - panel_height / height), top]
         layout[f"xaxis{suffix}"] = x_axis | {"domain": widths, "anchor": f"y{suffix}"}
         layout[f"yaxis{suffix}"] = y_axis | {"domain": heights, "anchor": f"x{suffix}"}
         title = f"<b>{text(panel.label, 114 // across, 1)}</b><br>{text(wording.p_phrase(panel.p))}"
