@@ -1,6 +1,7 @@
 import shutil
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -89,3 +90,10 @@ def test_a_new_request_cancels_the_one_that_it_replaces(cohort, stand_in):
     stand_in.go.set()
     assert second.future.result().n == 2
     jobs.release("ana")
+
+
+@pytest.mark.parametrize("edited", ["kaplan_meier.py", "cells.py", "vocabulary.toml"])
+def test_an_edit_to_any_analysis_or_step_of_reading_changes_the_cache_key(edited, monkeypatch):
+    before, read = cache.code_version.__wrapped__(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"\n" * (path.name == edited))
+    assert cache.code_version.__wrapped__() != before

@@ -3,7 +3,7 @@ import pytest
 from sklearn import discriminant_analysis, naive_bayes, neighbors, pipeline, preprocessing, svm
 
 from cohortlens.analytics.features.prediction.kept import serialization
-from cohortlens.analytics.methods.learners import Settings, find_learner
+from cohortlens.analytics.methods.learners import Model, Settings, all_learners, find_learner
 from cohortlens.analytics.methods.learners.feature_selection import Rules, select
 from cohortlens.analytics.methods.learners.svm_knn import solve_ls_svm
 from cohortlens.analytics.methods.target import Target
@@ -114,3 +114,12 @@ def test_boosting_finds_a_mutation_among_thousands_and_its_inner_scores_stay_hon
     new = (random.random((500, 3000)) < 0.3) * 1.0
     assert np.corrcoef(model.score(new), new[:, 2500])[0, 1] > 0.8
     assert main_score(fit("xgboost", x, noise).out_of_sample, noise).value < 0.62
+
+
+def test_every_kind_of_model_has_a_stored_tag_of_its_own():
+    all_learners()
+    kinds = Model.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    assert set(kinds) <= set(serialization.STORED_TAGS)
+    assert len(set(serialization.STORED_TAGS.values())) == len(serialization.STORED_TAGS)
