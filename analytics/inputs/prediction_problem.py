@@ -199,7 +199,9 @@ def _features(
     usable = np.array([variable.name not in leaks for variable in variables], bool)
     for name, lacking in _lacking(values, cohorts).items():
         if absent := [v.label for v, gone in zip(variables, lacking & usable, strict=True) if gone]:
-            notes.append(f"{name} lacks {wording.listing(absent)}, which no model was therefore given.")
+            notes.append(
+                f"{name} has no values for {wording.listing(absent)}, which the models therefore do not use."
+            )
         usable &= ~lacking
     variables = [variable for variable, kept in zip(variables, usable, strict=True) if kept]
     if not variables:

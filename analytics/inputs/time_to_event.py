@@ -169,9 +169,7 @@ def compared_values(values: Sequence[tuple[str, str]]) -> str:
 def compared_groups(groups: Groups, reference: str) -> str:
     """`Drug against Control`, or what makes more groups."""
     others = [label for label in groups.labels if label != reference]
-    return (
-        f"{others[0]} against {reference}" if len(others) == 1 else f"{groups.title}, in {len(groups)} groups"
-    )
+    return f"{others[0]} vs {reference}" if len(others) == 1 else f"{groups.title}, in {len(groups)} groups"
 
 
 def chi_square_table(heading: str, tests: Mapping[str, ChiSquare]) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Print who opened and exported what, as one JSON object a line."""
+"""Print who opened and exported what, as one JSON object per line."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Show, and with --send send, a drug prediction's summary to the chat service."""
+"""Show the request that would send a drug prediction's summary to the chat service, or send it."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""Make a backup the workspace. What was there is set aside, not deleted."""
+"""Restore the workspace from a backup. The current workspace is moved aside, not deleted."""
 
 import argparse
 from pathlib import Path

@@ -84,7 +84,7 @@ def _named(names: list[str]) -> str:
 
 
 def _patients(cohort: Cohort) -> list[Any]:
-    key = "each row is one" if cohort.id_column in ROW_NUMBERS else f"identified by {cohort.id_column}"
+    key = "one in each row" if cohort.id_column in ROW_NUMBERS else f"identified by {cohort.id_column}"
     rules = [f for f in cohort.findings if f.kind in ("rows", "overlap") and not f.is_open]
     return [
         f"{len(cohort):,}, {key}.",
@@ -107,7 +107,7 @@ def _arm(cohort: Cohort) -> str:
         f"{level} ({n:,})"
         for level, n in cohort.column(arm.name).drop_nulls().rename("arm").value_counts().sort("arm").rows()
     )
-    return f"{arm.name}: {wording.listing(others)} against {control}."
+    return f"{arm.name}: {wording.listing(others)} vs {control}."
 
 
 def _kept_out(cohort: Cohort) -> list[Any]:
@@ -115,7 +115,7 @@ def _kept_out(cohort: Cohort) -> list[Any]:
     titles = {"after_baseline": "Measured after baseline", "identifier": "Could identify a patient"}
     kinds = {title: _named([v.name for v in clinical if v.role == role]) for role, title in titles.items()}
     return [html.Div(f"{title}: {named}") for title, named in kinds.items() if named] or [
-        "Nothing but the endpoints."
+        "Only the endpoints."
     ]
 
 

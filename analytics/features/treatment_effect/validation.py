@@ -93,7 +93,7 @@ def targeting_exhibits(effects: Effects, curve: Targeting) -> tuple[pl.DataFrame
 
 def verdict(effects: Effects) -> str:
     """The test of heterogeneity, in the words that stand on figures."""
-    finding = "Patients differ" if effects.patients_differ else "No evidence that the effect differs"
+    finding = "The effect differs" if effects.patients_differ else "No evidence that the effect differs"
     return f"{finding} (held-out {wording.p_phrase(effects.fit.heterogeneity_p)})"
 
 

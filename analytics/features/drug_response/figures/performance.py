@@ -102,7 +102,7 @@ def against_observed(pairs: MeasuredPairs, scores: Scores) -> Figure:
     }
     panels = {
         "": (y, predicted, label, [0, 0.44]),
-        "2": (y - baseline, predicted - baseline, f"{label} less {BASELINES[question]}", [0.56, 1]),
+        "2": (y - baseline, predicted - baseline, f"{label} minus {BASELINES[question]}", [0.56, 1]),
     }
     traces: list[Spec] = []
     layout: Spec = {"showlegend": False}

@@ -213,7 +213,7 @@ def _meta_table(chosen: Chosen) -> pl.DataFrame:
         **ratio_columns(each),
         "weight": pooled.shares,
     }
-    label = "Pooled; these chose it" if flattered else "Pooled"
+    label = "Pooled; used in selection" if flattered else "Pooled"
     rows = [*frame(columns).to_dicts(), _pooled_row(label, pooled, study.widening if study.nested else 1)]
     if flattered:
         held_out = evidence.meta_analysis(chosen.held_out, study.judging)[1]

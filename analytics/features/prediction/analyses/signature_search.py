@@ -163,7 +163,7 @@ def _heatmap(
         for t, row in zip(shown, grid, strict=True)
     ]
     clicks = [[[attempt.name]] * len(names) for attempt in shown]
-    leading = f"The leading {len(shown)} of {len(ranked)}. " * (len(shown) < len(ranked))
+    leading = f"The top {len(shown)} of {len(ranked)}. " * (len(shown) < len(ranked))
     return matrix_figure(
         [Cells(grid, marks=marks, hover=hover, clicks=clicks)],
         [attempt.name for attempt in shown],
@@ -240,13 +240,13 @@ def _notes(study: SearchData, failed: list[Attempt]) -> list[str]:
     notes = []
     if failed:
         notes.append(
-            f"{wording.count(len(failed), 'combination')} failed in one fit or more. The table gives each "
-            f"reason, such as: {failed[0].failure}."
+            f"{wording.count(len(failed), 'combination')} could not be fitted in at least one training set. "
+            f"The table gives each reason, such as: {failed[0].failure}."
         )
     if (last := study.parts[-1]).stand_in is not None:
         notes.append(
-            f"All were trained on {last.name}. To hold it out too, the search was run again with "
-            f"{study.parts[last.stand_in].name} in its place."
+            f"All combinations were trained on {last.name}. To validate in that cohort too, the search was "
+            f"repeated with {study.parts[last.stand_in].name} as the training cohort."
         )
     if study.nested:
         notes.append("Folds of one cohort share its platform and case mix, so expect less in another cohort.")

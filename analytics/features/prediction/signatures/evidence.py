@@ -27,7 +27,7 @@ from cohortlens.data.errors import InputError
 from cohortlens.data.values.units import DAYS_IN
 from cohortlens.data.variables import CLINICAL_BLOCKS, Variable
 
-FITTED, CHOSE, HELD_OUT = "used to fit", "helped to choose", "held out"
+FITTED, CHOSE, HELD_OUT = "used to fit", "used in selection", "held out"
 _MOST_CLINICAL = 8
 _FEWEST_EACH_SIDE = 5
 

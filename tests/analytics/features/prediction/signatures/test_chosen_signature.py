@@ -57,7 +57,7 @@ def test_the_score_is_the_weighted_sum_of_z_scores_within_each_cohort_cut_at_the
 
 def test_each_cohort_has_curves_and_roc_and_says_what_part_it_played(result):
     roles = dict(result.tables["cohorts"].select("cohort", "role").rows())
-    assert roles == {"Study A": "used to fit"} | {f"Study {s}": "helped to choose" for s in "BCD"}
+    assert roles == {"Study A": "used to fit"} | {f"Study {s}": "used in selection" for s in "BCD"}
     assert [result.figures[f"curves_{n}"].title for n in (1, 2, 3, 4)] == list(roles)
     curves = [t for t in result.figures["roc"].traces if t["name"] != "chance"]
     assert [np.trapezoid(t["y"], t["x"]) for t in curves] == pytest.approx(
