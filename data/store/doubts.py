@@ -51,7 +51,9 @@ def _doubts(saved: Cohort, tables: list[Table], recipe: Recipe) -> list[Finding]
         endpoint = saved.endpoints.get(question.endpoint)
         columns = (endpoint.time, endpoint.event) if endpoint else question.columns
         asked.update(columns)
-        doubts.append(Finding("doubt", f"Today's checks ask: {question.text} {_ADVICE}", columns))
+        doubts.append(
+            Finding("doubt", f"This version of CohortLens asks: {question.text} {_ADVICE}", columns)
+        )
     for change in changes.between(saved, today):
         if not change.is_addition and not (change.columns and asked.issuperset(change.columns)):
             text = f"This version of CohortLens would read this differently. {change.text} {_ADVICE}"

@@ -128,7 +128,7 @@ def test_a_dataset_of_format_1_keeps_its_values_and_its_results_name_the_doubt(w
 
     result = cohortlens.run("survival", cohortlens.load("old"))
     assert result.summary["events"] == (~DIED).sum()
-    doubts = [note for note in result.notes if "Today's checks" in note]
+    doubts = [note for note in result.notes if "This version of CohortLens" in note]
     assert len(doubts) == 1
     assert f"OS: {DIED.sum()} events" in doubts[0]
     assert any("age differs for 1" in note for note in cohortlens.run("cox", cohortlens.load("old")).notes)

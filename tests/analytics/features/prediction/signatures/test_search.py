@@ -130,7 +130,7 @@ def test_a_platforms_scale_and_level_change_nothing():
 def test_genes_that_a_cohort_lacks_are_named_and_left_out():
     result = run(studies(genes=80), split_by="study")
     assert result.summary["features"] == 78
-    assert any("Study D lacks SIM079 and SIM080" in note for note in result.notes)
+    assert any("Study D has no values for SIM079 and SIM080" in note for note in result.notes)
 
 
 def test_a_cohort_without_events_is_set_aside_and_the_others_still_judge():
