@@ -18,7 +18,7 @@ import polars as pl
 
 import cohortlens
 from benchmarks.timing import report, seconds
-from cohortlens.callbacks import view
+from cohortlens.callbacks import controls, view
 from cohortlens.dashboard.app import create_app
 from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data import loading
@@ -137,7 +137,9 @@ def measure_pages(folder: Path) -> None:
             for name in (tab_name(tab) for page in all_pages() for tab in page.tabs)
         }
         search = seconds(
-            lambda: view.search_choices("X199", None, {"group": "filter"}, {"dataset": cohort.dataset_id})
+            lambda: controls.search(
+                controls.Search(dataset=cohort.dataset_id, group="filter", name="variable", search="X199")
+            )
         )
     slowest = ", ".join(f"{name} {times[name]:.3f} s" for name in sorted(times, key=times.get)[:-6:-1])
     print(

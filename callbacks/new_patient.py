@@ -14,8 +14,3 @@ def register(app: dash.Dash) -> None:
         State({"sequenced": ALL}, "value"),
         prevent_initial_call=True,
     )
-    app.clientside_callback(
-        ClientsideFunction("patient", "picked"),
-        Input({"group": "option", "name": "patient", "kind": ALL}, "value"),
-        prevent_initial_call=True,
-    )

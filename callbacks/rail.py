@@ -15,7 +15,7 @@ from cohortlens.data.store import datasets, subgroups, workspace
 from cohortlens.layouts import rail
 from cohortlens.layouts.widgets import is_shared_server
 
-_PICKER = {"group": "filter", "name": "variable", "kind": ALL}
+_PICKER = {"group": "filter", "name": "variable", "place": ALL}
 
 
 def register(app: dash.Dash) -> None:

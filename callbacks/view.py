@@ -3,7 +3,7 @@
 from typing import Any
 
 import dash
-from dash import ALL, MATCH, ClientsideFunction, Input, Output, State, html
+from dash import ClientsideFunction, Input, Output, html
 from pydantic import BaseModel
 
 from cohortlens.analytics.core import analysis
@@ -11,7 +11,7 @@ from cohortlens.analytics.core.result import Request
 from cohortlens.callbacks.results import cohort_for
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import CohortLensError
-from cohortlens.layouts import controls, rail, shell
+from cohortlens.layouts import controls, shell
 from cohortlens.layouts.page import Card, Panel, Values, find_tab
 from cohortlens.layouts.widgets import go_button, message
 
@@ -42,17 +42,8 @@ class View(BaseModel):
 
 
 def register(app: dash.Dash) -> None:
-    options = {"group": "option", "name": ALL, "kind": ALL}
-    searched = {"group": MATCH, "name": MATCH, "kind": "search"}
     app.clientside_callback(ClientsideFunction("view", "start"), Input("site", "data"))
     app.clientside_callback(ClientsideFunction("view", "go"), Input("go", "data"), prevent_initial_call=True)
-    app.clientside_callback(
-        ClientsideFunction("view", "controlsChanged"),
-        Input(options, "value"),
-        State(options, "id"),
-        State("drawn-controls", "data"),
-        prevent_initial_call=True,
-    )
     app.callback(
         output={
             "tabs": Output("tabs", "children"),
@@ -67,14 +58,6 @@ def register(app: dash.Dash) -> None:
         inputs=[Input("place", "data")],
         prevent_initial_call=True,
     )(draw_page)
-    app.callback(
-        Output(searched, "options"),
-        Input(searched, "search_value"),
-        State(searched, "value"),
-        State(searched, "id"),
-        State("place", "data"),
-        prevent_initial_call=True,
-    )(search_choices)
 
 
 def draw_page(place: dict[str, Any]) -> dict[str, Any]:
@@ -95,22 +78,10 @@ def draw_page(place: dict[str, Any]) -> dict[str, Any]:
     if isinstance(tab, Panel):
         return drawn | {"panel": tab.build(cohort, view.options)}
     assert cohort is not None
-    return drawn | _card_parts(tab, cohort, view.values(tab, cohort))
+    return drawn | _card_parts(tab, cohort, view.values(tab, cohort), place)
 
 
-def search_choices(search: str | None, value: Any, picker: dict[str, str], place: dict[str, Any]) -> Any:
-    if not search:
-        return dash.no_update
-    view = View(**place)
-    cohort, card = cohort_for(view.dataset), find_tab(view.tab)[1]
-    choices, values = rail.filterable, {}
-    if picker["group"] == "option" and isinstance(card, Card):
-        choices = analysis.find(card.analysis).options.fields()[picker["name"]].control.choices or choices
-        values = view.values(card, cohort)
-    return controls.matching(choices(cohort, values), search, value)
-
-
-def _card_parts(card: Card, cohort: Cohort, values: Values) -> dict[str, Any]:
+def _card_parts(card: Card, cohort: Cohort, values: Values, place: dict[str, Any]) -> dict[str, Any]:
     made = controls.card_controls(card, cohort, values)
     extra = [card.extra(cohort, values)] if card.extra else []
     if presets := [_preset_button(name, options) for name, options in card.presets(cohort).items()]:
@@ -121,7 +92,7 @@ def _card_parts(card: Card, cohort: Cohort, values: Values) -> dict[str, Any]:
         "more": made.more,
         "no_more": not made.more,
         "extra": extra,
-        "drawn": {"values": made.values, "dependents": made.dependents, "hasExtra": bool(card.extra)},
+        "drawn": {"values": made.values, "place": place},
     }
 
 

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -30,6 +30,8 @@ class Card:
     extra: Callable[[Cohort, Values], Any] | None = None
     # Cards of one page with the same `shares` keep the options that they have in common in step.
     shares: str | None = None
+    # For an option that only some figures heed, those figures. Choosing it opens the first.
+    shows: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Shows all figures side by side until one is picked.
     grid: bool = False
 

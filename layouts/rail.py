@@ -55,9 +55,9 @@ def layout() -> html.Aside:
 
 
 def filter_picker(cohort: Cohort) -> html.Div:
-    offered = filterable(cohort, {})
+    key = {"group": "filter", "name": "variable", "place": "rail"}
     return labelled(
-        "Add a filter", picker("filter", "variable", offered, None, placeholder="Choose a variable")
+        "Add a filter", picker(key, filterable(cohort, {}), None, placeholder="Choose a variable")
     )
 
 

@@ -31,7 +31,9 @@ class Control:
     repeated: bool = False
     # For a tuple of the levels to keep: it acts as a filter, so it is never out of sight while it is set.
     narrows: bool = False
-    # The options whose change clears this one, besides those that its `choices` read.
+    # For a tuple whose items are crossed: each has a list of its own, so that a pick replaces one.
+    combines: bool = False
+    # The options whose change clears this one. Otherwise it keeps whatever its `choices` still offer.
     follows: tuple[str, ...] = ()
     # Readable names for a Literal's values.
     names: Mapping[str, str] | None = None

@@ -25,7 +25,11 @@ class GroupOptions(Options):
     by: Annotated[
         tuple[str, ...],
         Control(
-            "Group by", "A variable, or several for their combinations.", choices.variables(), "all patients"
+            "Group by",
+            "A variable, or several for their combinations.",
+            choices.variables(),
+            "all patients",
+            combines=True,
         ),
     ] = ()
     cut: Annotated[
@@ -56,22 +60,26 @@ class _Split:
 def grouping_variables(cohort: Cohort, options: GroupOptions) -> list[str]:
     """The variables that the groups rest on."""
     rules = [definition.partition(":")[2] for definition in options.subgroups]
-    return [variable.name for variable in filters.variables_in(cohort, rules)] or list(options.by)
+    return [*options.by, *(variable.name for variable in filters.variables_in(cohort, rules))]
 
 
 def split[SampleType: Sample](sample: SampleType, options: GroupOptions) -> tuple[SampleType, Groups]:
     """The patients who fall in exactly one group, and their groups. Call it after all other exclusions."""
-    if options.subgroups:
-        return _by_subgroups(sample, options.subgroups)
-    if not options.by:
+    if not (options.by or options.subgroups):
         everyone = f"All {sample.cohort.row_noun}s"
         return sample, Groups("", np.zeros(len(sample), np.int64), (everyone,), (theme.BLUE,), ("",))
-    sample = sample.complete(options.by)
+    sample, splits = sample.complete(options.by), list[_Split]()
+    if options.subgroups:
+        sample, named = _by_subgroups(sample, options.subgroups)
+        splits.append(named)
     variables = list(dict.fromkeys(map(sample.cohort.variable, options.by)))
-    splits = [_by_variable(sample.cohort, variable.name, options.cut) for variable in variables]
-    title = " and ".join(variable.label for variable in variables)
-    ordered = len(variables) == 1 and (variables[0].ordered or variables[0].kind == "number")
-    has_control = variables == [sample.cohort.treatment] and bool((splits[0].codes == 0).any())
+    title = " and ".join(["Subgroup"] * len(splits) + [variable.label for variable in variables])
+    splits += [_by_variable(sample.cohort, variable.name, options.cut) for variable in variables]
+    alone = variables[0] if len(splits) == len(variables) == 1 else None
+    ordered = alone is not None and (alone.ordered or alone.kind == "number")
+    has_control = (
+        alone is not None and alone == sample.cohort.treatment and bool((splits[0].codes == 0).any())
+    )
     return sample, replace(_present(title, _crossed(splits), ordered), has_control=has_control)
 
 
@@ -113,13 +121,13 @@ def _crossed(splits: list[_Split]) -> _Split:
     return _Split(
         np.asarray(np.ravel_multi_index([part.codes for part in splits], sizes)),
         [" / ".join(labels) for labels in itertools.product(*(part.labels for part in splits))],
-        [" AND ".join(rules) for rules in itertools.product(*(part.filters for part in splits))],
+        [filters.all_of(rules) for rules in itertools.product(*(part.filters for part in splits))],
     )
 
 
 def _by_subgroups[SampleType: Sample](
     sample: SampleType, definitions: tuple[str, ...]
-) -> tuple[SampleType, Groups]:
+) -> tuple[SampleType, _Split]:
     names = [definition.partition(":")[0].strip() for definition in definitions]
     rules = [definition.partition(":")[2].strip() for definition in definitions]
     if len(rules) == 1:
@@ -128,9 +136,7 @@ def _by_subgroups[SampleType: Sample](
     memberships = member.sum(axis=0)
     sample = sample.keep(memberships < 2, "in more than one of the compared subgroups")
     sample = sample.keep(memberships[memberships < 2] == 1, "in none of the compared subgroups")
-    return sample, _present(
-        "Subgroup", _Split(member[:, memberships == 1].argmax(axis=0), names, rules), False
-    )
+    return sample, _Split(member[:, memberships == 1].argmax(axis=0), names, rules)
 
 
 def _present(title: str, found: _Split, ordered: bool) -> Groups:

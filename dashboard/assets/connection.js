@@ -16,7 +16,7 @@
   }
 
   window.fetch = async (address, settings) => {
-    if (!/_dash-update-component|^result$/.test(address)) return plainFetch(address, settings);
+    if (!/_dash-update-component|^(result|edit)$/.test(address)) return plainFetch(address, settings);
     const answer = await plainFetch(address, settings).catch(() => null);
     if (answer?.status === 401) window.cohortLens.say(await answer.clone().text(), true);
     if (answer && !GATEWAY_FAILURES.includes(answer.status)) return answer;

@@ -127,8 +127,7 @@
   document.addEventListener("click", (event) => {
     const button = event.target.closest(".data-page button, button[data-act]");
     if (button?.dataset.pick) pick(button.dataset.pick);
-    // The second click of a double click would land on whatever the first one brought up.
-    if (button?.dataset.act && event.detail < 2) act(JSON.parse(button.dataset.act));
+    if (button?.dataset.act) act(JSON.parse(button.dataset.act));
   });
   document.addEventListener("focusin", (event) => {
     if (event.target.matches(".data-page select")) event.target.before = event.target.value;

@@ -29,6 +29,17 @@
     window.cohortLens.go({ filters: [...range.others, `${range.name} >= ${low} AND ${range.name} <= ${high}`] });
   }
 
+  function listenTo(plot) {
+    plot.on("plotly_click", (click) => follow(click.points.find((point) => point.data.meta?.link)));
+    plot.on("plotly_selected", (selection) => filterByRange(plot, selection));
+    plot.on("plotly_hover", (hover) => plot.classList.toggle("linked", hover.points.some((point) => point.data.meta?.link)));
+    plot.on("plotly_unhover", () => plot.classList.remove("linked"));
+  }
+
+  /* Plotly removes a point's empty text, and never draws that point's text again in a later figure. */
+  const withoutEmptyText = (trace) =>
+    trace.mode?.includes("text") && Array.isArray(trace.text) ? { ...trace, text: trace.text.map((words) => `${words ?? ""}` || " ") } : trace;
+
   const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
   const { element } = window.cohortLensExport;
   // A chart further than this below the window is drawn when it is scrolled to.
@@ -50,7 +61,10 @@
     try {
       if (box.id !== "figure" && box.getBoundingClientRect().top > innerHeight + NEAR) return;
       box.drawnWidth = width;
-      await window.Plotly.react(box.firstChild ?? box.appendChild(element("div")), figure.data, { ...figure.layout, width }, CONFIG);
+      const isNew = !box.firstChild;
+      const plot = box.firstChild ?? box.appendChild(element("div"));
+      await window.Plotly.react(plot, figure.data.map(withoutEmptyText), { ...figure.layout, width }, CONFIG);
+      if (isNew && plot.isConnected) listenTo(plot);
     } finally {
       delete box.dataset.busy;
     }
@@ -90,15 +104,4 @@
   }
 
   window.cohortLensFigure = { plotlyLoaded, show };
-
-  // Plotly announces no new plot, so each is wired when the pointer reaches it.
-  document.addEventListener("pointerover", (event) => {
-    const plot = event.target.closest?.("#result .js-plotly-plot");
-    if (!plot?.on || plot.wiredTo === plot._ev) return;
-    plot.wiredTo = plot._ev;
-    plot.on("plotly_click", (click) => follow(click.points.find((point) => point.data.meta?.link)));
-    plot.on("plotly_selected", (selection) => filterByRange(plot, selection));
-    plot.on("plotly_hover", (hover) => plot.classList.toggle("linked", hover.points.some((point) => point.data.meta?.link)));
-    plot.on("plotly_unhover", () => plot.classList.remove("linked"));
-  });
 })();

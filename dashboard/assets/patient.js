@@ -8,11 +8,5 @@ window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
       document.querySelector(".new-patient details").open = false;
       setTimeout(() => window.cohortLens.go({ options: { values, sequenced: ticked?.length ? true : null, patient: null } }));
     },
-    picked([patient]) {
-      const view = window.cohortLens.view();
-      if (patient && ["patient", "kept-patient"].includes(view.tab) && view.options.patient?.values?.length) {
-        window.cohortLens.go({ options: { values: null, patient } });
-      }
-    },
   },
 });

@@ -8,13 +8,15 @@
   const DRAWING_OPTIONS = ["until", "bands", "censor_marks", "times"];
   const windowId = (sessionStorage.cohortLensWindow ??= Math.random().toString(36).slice(2));
 
-  let site, view, toastTimer, drawnControls, controlValues;
+  let site, view, toastTimer, lastPlace;
+  let turn = Promise.resolve();
   let placesDrawn = 0;
   let earlierFilters = [];
   const lastTabOfPage = {};
 
   const tabNamed = (name) => site.tabs.find((tab) => tab.name === name) ?? tabNamed(site.opening.tab);
   const optionsOf = (state) => state.options[tabNamed(state.tab).optionsKey] ?? {};
+  const asked = () => ({ ...view, options: optionsOf(view), window: windowId });
 
   function fromAddress() {
     const query = new URLSearchParams(location.search);
@@ -52,7 +54,7 @@
     const tab = tabNamed(view.tab);
     const changed = (...keys) => !before || keys.some((key) => !same(before[key], view[key]));
     const newOptions = !before || !same(optionsOf(before), optionsOf(view));
-    const data = { ...view, options: optionsOf(view), window: windowId };
+    const data = asked();
     lastTabOfPage[tab.page] = tab.name;
     if (tab.isCard && (changed("dataset", "tab", "endpoint", "filters", "show") || newOptions)) {
       window.cohortLensCard.ask(data, changed("dataset", "tab") ? "page" : "result");
@@ -62,7 +64,7 @@
     if (changed("dataset", "filters")) setProps("scope", { data });
     if (changed("dataset", "endpoint")) setProps("source", { data: { ...data, drawn: ++placesDrawn } });
     if (changed("dataset", "tab") || (newOptions && !keepControls) || (tab.isCard && changed("endpoint"))) {
-      setProps("place", { data: { ...data, drawn: ++placesDrawn } });
+      setProps("place", { data: { ...data, drawn: (lastPlace = ++placesDrawn) } });
     }
     setTimeout(() => (document.title = `${tab.page} · CohortLens`));
     document.body.classList.toggle("can-undo", earlierFilters.length > 0);
@@ -72,8 +74,8 @@
   }
 
   /* A change has any of: dataset; page or tab; endpoint; filters (all of them), where (more of them) or undo;
-     options (merged) or replace (all options); show; refresh (draw everything again); say (a message). */
-  function go(change, how = {}) {
+     options (merged) or replace (all options); show; refresh (draw everything again); keepControls; say (a message). */
+  function apply(change) {
     if (!change || !view) return;
     if (change.say) say(change.say, change.failed);
     let next = structuredClone(view);
@@ -100,7 +102,7 @@
     if ("show" in change) next.show = change.show;
 
     const isNew = !same(next, view);
-    publish(next, { ...how, refresh: change.refresh });
+    publish(next, change);
     if (isNew) history.pushState(next, "", address(next));
   }
 
@@ -112,25 +114,19 @@
     toastTimer = setTimeout(() => (toast.className = ""), failed ? 15000 : 5000);
   }
 
-  function optionValue(id, value) {
-    if (id.kind === "switch") return value.length > 0;
-    if (id.kind === "lines") return value.split(";").map((line) => line.trim()).filter(Boolean);
-    return value === "" ? null : value ?? null;
-  }
+  /* Changes are made in the order in which they were asked for, though an edit waits for the server. */
+  const inTurn = (work) => (turn = turn.then(work).catch(reportError));
+  const go = (change) => inTurn(() => apply(change));
 
-  function controlsChanged(values, ids, drawn) {
-    if (!drawn || document.body.dataset.busy === "page") return;
-    if (drawn !== drawnControls) [drawnControls, controlValues] = [drawn, { ...drawn.values }];
-    const options = {};
-    let redraw = drawn.hasExtra;
-    ids.forEach((id, index) => {
-      if (!(id.name in controlValues) || same(controlValues[id.name], values[index])) return;
-      controlValues[id.name] = values[index];
-      for (const dependent of drawn.dependents[id.name] ?? []) [options[dependent], redraw] = [null, true];
-      options[id.name] = optionValue(id, values[index]);
-    });
-    if (Object.keys(options).length) go({ options }, { keepControls: !redraw });
-  }
+  /* `place` is the view for which the changed controls were drawn. */
+  const edit = (changed, place) => window.cohortLensExport.attempt(async () => {
+    const before = view;
+    if (place.dataset !== view.dataset || place.tab !== view.tab) return;
+    const answer = await window.cohortLensExport.send("edit", { ...asked(), changed });
+    const change = answer.status === 200 && (await answer.json());
+    // Controls that are on their way were drawn without this change.
+    if (change && view === before) apply({ ...change, keepControls: change.keepControls && place.drawn === lastPlace });
+  });
 
   function closeMenus(except) {
     for (const menu of document.querySelectorAll("details.menu[open]")) {
@@ -138,6 +134,12 @@
     }
   }
 
+  // The second click of a double click would repeat the first, or land on whatever that brought up.
+  document.addEventListener("click", (event) => {
+    if (event.detail < 2 || !event.target.closest("button, summary")) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }, true);
   document.addEventListener("click", (event) => {
     const button = event.target.closest("[data-go]");
     // A dropdown's list is drawn outside the menu that holds the dropdown.
@@ -148,7 +150,7 @@
   document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
   window.addEventListener("popstate", (event) => publish(event.state ?? fromAddress()));
 
-  window.cohortLens = { go, say, view: () => view };
+  window.cohortLens = { asked, edit, go, inTurn, say, view: () => view };
   window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
     view: {
       start(siteData) {
@@ -165,9 +167,6 @@
       },
       endpointChosen(endpoint, offered) {
         if (endpoint && endpoint !== (view.endpoint ?? offered[0]?.value)) setTimeout(() => go({ endpoint }));
-      },
-      controlsChanged(...values) {
-        setTimeout(() => controlsChanged(...values));
       },
     },
   });

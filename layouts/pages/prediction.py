@@ -50,6 +50,7 @@ PAGE = Page(
             "explain",
             "Explain",
             main=("model", "variable", "patient"),
+            shows={"patient": ("waterfall", "force"), "variable": ("dependence", "partial_dependence")},
             opening=_opening_outcome,
             shares="model",
         ),

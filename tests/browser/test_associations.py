@@ -12,6 +12,6 @@ def test_a_cell_and_a_gene_open_their_own_plots_and_say_that_they_were_picked(da
     assert leader in dashboard.headline
     assert "Picked from" in dashboard.headline
 
-    dashboard.choose("Group by", "Sex")
+    dashboard.choose("And by", "Sex")
     assert "groups" in dashboard.headline
     assert "Picked from" not in dashboard.headline

@@ -66,11 +66,10 @@ def test_the_keyboard_alone_filters_regroups_and_shows_the_code(dashboard):
 
     tab_to(page, "Group by")
     page.keyboard.press("Enter")
-    page.locator(".dash-dropdown-search:focus").wait_for()
+    page.locator(".dash-dropdown-content :focus").wait_for()
     page.keyboard.type("Menopaus")
     expect(page.locator(".dash-dropdown-option").last).to_contain_text("Menopaus")
     page.keyboard.press("Enter")
-    page.keyboard.press("Escape")
     expect(page.locator("#figure")).to_contain_text("Post")
 
     tab_to(page, "Show code")

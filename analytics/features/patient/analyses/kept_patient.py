@@ -28,7 +28,13 @@ class KeptPatientOptions(scoring.KeptOptions):
     ] = None
     values: Annotated[
         tuple[str, ...],
-        Control("Values", "A new patient's value, as NAME=VALUE.", on_page=False, repeated=True),
+        Control(
+            "Values",
+            "A new patient's value, as NAME=VALUE.",
+            on_page=False,
+            repeated=True,
+            follows=("patient",),
+        ),
     ] = ()
     sequenced: Annotated[
         bool,

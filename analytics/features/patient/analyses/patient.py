@@ -40,7 +40,13 @@ class PatientOptions(DesignOptions, OutcomeOptions):
     ] = None
     values: Annotated[
         tuple[str, ...],
-        Control("Values", "A new patient's value, as NAME=VALUE.", on_page=False, repeated=True),
+        Control(
+            "Values",
+            "A new patient's value, as NAME=VALUE.",
+            on_page=False,
+            repeated=True,
+            follows=("patient",),
+        ),
     ] = ()
     horizon: Annotated[
         float | None,
