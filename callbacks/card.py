@@ -10,7 +10,8 @@ import orjson
 from dash import Input, Output, State, html, no_update
 from plotly.io.json import to_json_plotly
 
-from cohortlens.analytics.core import jobs, reading_notes, reproduce, tables
+from cohortlens.analytics.core import analysis, jobs, reading_notes, reproduce, tables
+from cohortlens.analytics.core.options import OptionField
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.export.exhibit import spec_as_json
 from cohortlens.analytics.export.html_report import PLOTLY_SCRIPT
@@ -23,7 +24,7 @@ from cohortlens.data import findings
 from cohortlens.data.store import workspace
 from cohortlens.layouts import card
 from cohortlens.layouts.data_page.controls import button, does
-from cohortlens.layouts.page import Card, find_tab
+from cohortlens.layouts.page import Card, Page, find_tab
 from cohortlens.layouts.widgets import go_button, message
 
 # Most results arrive within the first wait, and never show a progress bar.
@@ -87,13 +88,15 @@ def send_answer() -> flask.Response:
 
 def answer(question: CardQuery) -> Answer:
     page, tab = find_tab(question.tab)
+    if not isinstance(tab, Card):
+        return Answer({})
     watcher = (workspace.current_user.get(), question.window, question.tab)
     try:
         if question.cancel:
             jobs.release(watcher)
             raise jobs.Cancelled
         cohort = cohort_for(question.dataset)
-        if not isinstance(tab, Card) or page.lacks(cohort):
+        if page.lacks(cohort):
             return Answer({})
         request = question.request(tab, cohort)
         job = jobs.watch(watcher, cohort, request, flask.current_app.config["CLUSTER"])
@@ -118,8 +121,9 @@ def answer(question: CardQuery) -> Answer:
     except jobs.Cancelled:
         return _no_result("Cancelled", go_button("Run again", {"refresh": True}, "primary"))
     except Exception as error:
-        reset = go_button("Reset the options", {"replace": {}}, "link") if question.options else None
-        return _no_result(f"{tab.title}: no result", explain(error), reset)
+        return _no_result(
+            f"{tab.title}: no result", explain(error, _fields(tab).values()), _reset(question, page, tab)
+        )
     return replace(drawn, parts=drawn.parts | {"request": {"data": request.model_dump(mode="json")}})
 
 
@@ -139,13 +143,26 @@ def grid_rows(asked: dict[str, Any] | None, request: dict[str, Any] | None, show
         table = table.fill_nan(None).sort(
             columns, descending=descending, nulls_last=True, maintain_order=True
         )
-    rows = tables.readable(
-        table.slice(asked["startRow"], min(asked["endRow"] - asked["startRow"], MOST_GRID_ROWS))
-    )[1]
+    part = table.slice(asked["startRow"], min(asked["endRow"] - asked["startRow"], MOST_GRID_ROWS))
+    rows = tables.readable(part, tables.proportions(table))[1]
     return {
         "rowData": [{str(index): cell for index, cell in enumerate(row)} for row in rows],
         "rowCount": table.height,
     }
+
+
+def _fields(tab: Card) -> dict[str, OptionField]:
+    return analysis.find(tab.analysis).options.fields()
+
+
+def _reset(view: View, page: Page, tab: Card) -> html.Button | None:
+    """Of a card that builds on an earlier one, it leaves the set-up that they share."""
+    sharing = (other for other in page.tabs if isinstance(other, Card) and other.shares == tab.shares)
+    first = next(sharing) if tab.shares else tab
+    kept = {
+        name: value for name, value in view.options.items() if first is not tab and name in _fields(first)
+    }
+    return go_button("Reset the options", {"replace": kept}, "link") if kept != view.options else None
 
 
 def _to_review(view: View, kind: str) -> html.Button:
@@ -171,6 +188,8 @@ def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
         "headline": {"children": result.headline},
         "views": {"children": card.view_tabs(result, keys, shown) if shown else None},
         "result-body": {"children": body},
-        "result-notes": {"children": card.notes(result, figure.caption if figure else "")},
+        "result-notes": {
+            "children": card.notes(result, figure.caption if figure else "", _fields(tab).values())
+        },
     }
     return Answer(parts, figure, result.figures if shown == card.ALL_FIGURES and not figure else {})

@@ -3,20 +3,25 @@
 import errno
 import logging
 import traceback
+from collections.abc import Iterable
 
 from dash import set_props
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response
 
+from cohortlens.analytics.core.options import OptionField
 from cohortlens.data.errors import CohortLensError
-from cohortlens.layouts.widgets import is_shared_server
+from cohortlens.data.findings import Question
+from cohortlens.layouts.widgets import is_shared_server, without_flags
 
 _log = logging.getLogger("cohortlens")
 
 
-def explain(error: BaseException) -> str:
+def explain(error: BaseException, options: Iterable[OptionField] = ()) -> str:
+    if isinstance(error, Question):
+        return f"{error.finding.text} Answer this in the review on the Data page."
     if isinstance(error, CohortLensError):
-        return str(error)
+        return without_flags(str(error), options)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The server's disk is full, so this step was not saved. What was saved before is unchanged."
     # An exception's message can quote patient data, so a shared server logs only where it arose.

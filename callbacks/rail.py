@@ -51,6 +51,7 @@ def register(app: dash.Dash) -> None:
         change_subgroup,
         Input({"delete-subgroup": ALL}, "n_clicks"),
         Input({"share-subgroup": ALL}, "n_clicks"),
+        Input({"restore-subgroup": ALL}, "n_clicks"),
     )
     for name in ("dataset", "endpoint"):
         app.clientside_callback(
@@ -73,7 +74,7 @@ def draw_source(source: dict[str, Any]) -> list[Any]:
     endpoints = choices.all_endpoints(cohort, {})
     endpoint = view.endpoint or next(iter(endpoints), None)
     remark = html.Span("Simulated data", className="badge") if cohort.simulated else None
-    saved = rail.saved_subgroups(subgroups.saved(cohort), is_shared_server())
+    saved = rail.saved_subgroups(cohort, is_shared_server())
     return [
         _listed(offered),
         view.dataset,
@@ -132,7 +133,9 @@ def change_subgroup(*_: list[int | None]) -> None:
         return
     ((action, item_id),) = ctx.triggered_id.items()
     if action == "delete-subgroup":
-        workspace.delete(subgroups.KIND, item_id)
+        workspace.trash(subgroups.KIND, item_id)
+    elif action == "restore-subgroup":
+        subgroups.restore(item_id)
     else:
         workspace.share(subgroups.KIND, item_id, not workspace.get(subgroups.KIND, item_id).shared)
     set_props("go", {"data": {"refresh": True}})
@@ -142,7 +145,9 @@ def _add_filter(text: str, scope: dict[str, Any]) -> None:
     cohort = cohort_for(scope["dataset"])
     if any(variable.role == "identifier" for variable in filters.variables_in(cohort, [text])):
         raise InputError("Filters go into the page's address, so they cannot hold identifiers.")
-    filters.mask(cohort, text)
+    if not filters.mask(cohort, text).any():
+        words = filters.describe(cohort, text)
+        raise InputError(f"No {cohort.row_noun} has {words}, so the filter was not added.")
     set_props("go", {"data": {"where": [text]}})
 
 

@@ -140,7 +140,7 @@ def _content(path: Path) -> bytes:
                 limits.check_size(f"{path.name}, unpacked,", size, limits.FILE_BYTES)
                 chunks.append(chunk)
     except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
-        raise InputError(f"{path.name} could not be unpacked ({error}). It may be cut short.") from error
+        raise InputError(f"{path.name} could not be unpacked. It may be cut short.") from error
     return b"".join(chunks)
 
 
@@ -154,9 +154,7 @@ def _read_parquet(path: Path) -> Table:
         )
         frame = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(
-            f"{path.name} could not be read as Parquet ({error}). It may be cut short."
-        ) from error
+        raise InputError(f"{path.name} could not be read as Parquet. It may be cut short.") from error
     if _PANDAS_INDEX in frame.columns:
         # As pandas would write it to a CSV file: first, and without a name.
         frame = frame.select(pl.col(_PANDAS_INDEX).cast(pl.String).alias(""), pl.exclude(_PANDAS_INDEX))

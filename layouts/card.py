@@ -1,5 +1,6 @@
 """The result card: controls, the finding, a figure or table, notes and the toolbar."""
 
+from collections.abc import Collection
 from itertools import accumulate
 from typing import Any
 
@@ -8,14 +9,15 @@ import polars as pl
 from dash import dcc, html
 
 from cohortlens.analytics.core import tables
-from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.core.options import OptionField
+from cohortlens.analytics.core.result import PATIENT, Result
 from cohortlens.layouts.export_menu import export_menu
-from cohortlens.layouts.widgets import menu, tab_button
+from cohortlens.layouts.widgets import menu, tab_button, without_flags
 
 # `shown` is a figure's key, this prefix and a table's key, or ALL_FIGURES.
 TABLE_PREFIX = "table:"
 ALL_FIGURES = "all"
-PLAIN_TABLE_CELLS = 500
+PLAIN_TABLE_CELLS, PRINTED_TABLE_CELLS = 500, 20_000
 _TILES_HINT = "Click a bar, or drag along a histogram, to filter all the other charts."
 # In characters, on a screen 1280 wide: the bar beside the Tables menu, the other menu, and a tab's padding.
 _BAR, _MENU, _PADDING = 90, 16, 3
@@ -101,18 +103,24 @@ def _fitting(titles: dict[str, str]) -> list[str]:
 
 def table_view(table: pl.DataFrame) -> Any:
     """A short table in a journal's style, or a grid whose rows are sorted and paged on the server."""
-    if table.height * table.width <= PLAIN_TABLE_CELLS:
+    # A table of text alone, such as Table 1, is laid out for reading, and sorting would tear it apart.
+    is_printed = PATIENT not in table.columns and set(table.dtypes) == {pl.String}
+    if table.height * table.width <= (PRINTED_TABLE_CELLS if is_printed else PLAIN_TABLE_CELLS):
         return plain_table(table)
+    headings, rows = tables.readable(table.head(200))
+    longest = [max(map(len, cells)) for cells in zip(headings, *rows, strict=True)]
     columns = [
-        {"field": str(index), "headerName": tables.heading(name)}
+        {"field": str(index), "headerName": heading, "minWidth": 40 + 7 * min(characters, 60)}
         | ({"type": "rightAligned"} if dtype.is_numeric() else {})
-        for index, (name, dtype) in enumerate(table.schema.items())
+        for index, (heading, characters, dtype) in enumerate(
+            zip(headings, longest, table.dtypes, strict=True)
+        )
     ]
     return dash_ag_grid.AgGrid(
         id="result-grid",
         columnDefs=columns,
         rowModelType="infinite",
-        defaultColDef={"sortable": True, "minWidth": 110, "flex": 1, "cellDataType": False},
+        defaultColDef={"sortable": True, "flex": 1, "cellDataType": False},
         dashGridOptions={"rowHeight": 28, "headerHeight": 34, "enableCellTextSelection": True},
         style={"height": 440},
     )
@@ -129,10 +137,12 @@ def plain_table(table: pl.DataFrame) -> html.Div:
     return html.Div(html.Table([html.Thead(head), html.Tbody(body)]), className="table-box", tabIndex=0)
 
 
-def notes(result: Result, caption: str) -> list[Any]:
+def notes(result: Result, caption: str, options: Collection[OptionField]) -> list[Any]:
     lines: list[Any] = [html.P(caption, className="caption")] if caption else []
     if result.notes:
-        lines.append(html.Ul([html.Li(note) for note in result.notes], className="notes"))
+        lines.append(
+            html.Ul([html.Li(without_flags(note, options)) for note in result.notes], className="notes")
+        )
     return [*lines, html.P(f"{result.footer}. {result.methods}", className="footer")]
 
 

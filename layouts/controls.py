@@ -12,7 +12,7 @@ from cohortlens.analytics.core.choices import Disabled
 from cohortlens.analytics.core.options import OptionField
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts.page import Card, Values
-from cohortlens.layouts.widgets import labelled
+from cohortlens.layouts.widgets import labelled, without_flags
 
 # A list holds no more, so that 20,000 genes slow no page. Its search reaches the others.
 LISTED_CHOICES = 300
@@ -123,7 +123,7 @@ def picker(key: dict[str, Any], offered: Mapping[str, str], value: Any, **props:
         matching(offered, "", as_list(value)),
         value,
         id=key,
-        className="picker",
+        className="picker long" if len(offered) > 50 else "picker",
         searchable=len(offered) > 7,
         search_order="original",
         maxHeight=360,
@@ -149,6 +149,8 @@ def matching(offered: Mapping[str, str], search: str, chosen: Sequence[str] = ()
     keys = [*islice(sorted(found, key=distance) if wanted else found, LISTED_CHOICES), *chosen]
     labels = {key: offered.get(key, str(key)) for key in keys}
     return [
-        {"value": key, "label": label, "disabled": isinstance(label, Disabled)}
+        {"value": key, "label": without_flags(label), "disabled": True}
+        if isinstance(label, Disabled)
+        else {"value": key, "label": label}
         for key, label in labels.items()
     ]

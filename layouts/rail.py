@@ -11,7 +11,6 @@ from cohortlens.analytics.core import choices
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import CohortLensError
 from cohortlens.data.store import subgroups, workspace
-from cohortlens.data.store.workspace import Item
 from cohortlens.layouts.controls import picker
 from cohortlens.layouts.widgets import go_button, labelled
 
@@ -67,15 +66,21 @@ filterable = choices.variables("number", "category")
 def chips(cohort: Cohort, where: Sequence[str]) -> list[Any]:
     """The live count, and a chip for each filter."""
     kept = np.ones(len(cohort), bool)
-    rows = []
+    rows, is_broken = [], False
     for index, text in enumerate(where):
         try:
             kept &= filters.mask(cohort, text)
             rows.append(_chip(filters.describe(cohort, text), where, index))
         except CohortLensError:
+            kept[:], is_broken = False, True
             rows.append(_chip(text, where, index, "chip broken"))
-    total = wording.count(len(cohort), cohort.row_noun)
-    count = html.P([html.Strong(f"{kept.sum():,}"), f" of {total}"], id="count", role="status")
+    counted: list[Any] = [
+        html.Strong(f"{kept.sum():,}"),
+        f" of {wording.count(len(cohort), cohort.row_noun)}",
+    ]
+    count = html.P(
+        "The filter in red cannot be applied." if is_broken else counted, id="count", role="status"
+    )
     bar = html.Div(html.Div(style={"width": f"{100 * kept.mean():.1f}%"}), className="share")
     actions = [
         go_button("Undo", {"undo": True}, "link undo"),
@@ -123,9 +128,10 @@ def filter_editor(cohort: Cohort, name: str) -> html.Div:
     )
 
 
-def saved_subgroups(items: Sequence[Item], can_share: bool) -> list[Any]:
+def saved_subgroups(cohort: Cohort, can_share: bool) -> list[Any]:
     rows: list[Any] = []
-    for item in items:
+    usable = []
+    for item in subgroups.saved(cohort):
         buttons: list[Any] = [html.Button("×", id={"delete-subgroup": item.id}, title=f"Delete {item.name}")]
         if can_share:
             buttons.insert(
@@ -133,18 +139,24 @@ def saved_subgroups(items: Sequence[Item], can_share: bool) -> list[Any]:
             )
         if item.owner != workspace.current_user.get():
             buttons = [html.Span(f"from {item.owner}", className="muted")]
-        rows.append(
-            html.Div(
-                [go_button(item.name, {"filters": item.body["filters"]}, "link"), *buttons], className="chip"
-            )
-        )
-    if items:
+        opener = go_button(item.name, {"filters": item.body["filters"]}, "link")
+        try:
+            filters.variables_in(cohort, item.body["filters"])
+            rows.append(html.Div([opener, *buttons], className="chip"))
+            usable.append(item)
+        except CohortLensError:
+            opener.children = f"{item.name} (no longer fits these data)"
+            rows.append(html.Div([opener, *buttons], className="chip broken"))
+    if usable:
         compared = {
             "filters": [],
-            "replace": {"subgroups": [subgroups.definition(item) for item in items], "by": []},
+            "replace": {"subgroups": [subgroups.definition(item) for item in usable], "by": []},
         }
         tabs = {"Compare survival": "survival", "Table 1": "table-one"}
         rows.append(
             html.Div([go_button(k, {"tab": v, **compared}, "link") for k, v in tabs.items()], className="row")
         )
-    return rows
+    return rows + [
+        html.Div(html.Button(f"Restore {item.name}", id={"restore-subgroup": item.id}, className="link"))
+        for item in subgroups.deleted(cohort)
+    ]

@@ -1,10 +1,17 @@
 """Small components that every page uses."""
 
 import json
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import flask
 from dash import html
+
+from cohortlens.analytics.core.options import OptionField
+
+_FLAG = re.compile(r"(?<![^ (])--[a-z][a-z-]+")
+_FOR_THE_TERMINAL = re.compile(r" \((?:or give )?(--[a-z][a-z-]+|pip install)[^()]*\)")
 
 
 def go_button(
@@ -51,6 +58,23 @@ def naming_menu(title: str, label: str, name: Any, effect: str, button: html.But
 def message(title: str, *lines: Any) -> html.Div:
     """Stands where a result would, and says why there is none."""
     return html.Div([html.H2(title), *(html.P(line) for line in lines)], className="message")
+
+
+def without_flags(text: str, options: Iterable[OptionField] = ()) -> str:
+    """A message as the page gives it: it names controls where the terminal names flags."""
+    controls = {option.flag: option.control for option in options}
+
+    def aside(found: re.Match[str]) -> str:
+        control = controls.get(found[1])
+        is_news = (
+            control and control.on_page and control.label.casefold() not in text[: found.start()].casefold()
+        )
+        return f" (under {found[1]})" if is_news else ""
+
+    return _FLAG.sub(
+        lambda found: f"“{controls[found[0]].label}”" if found[0] in controls else found[0],
+        _FOR_THE_TERMINAL.sub(aside, text),
+    )
 
 
 def is_shared_server() -> bool:

@@ -63,6 +63,13 @@ def patient_handle(position: int | np.integer) -> str:
     return f"@{position + 1}"
 
 
+def find_if_analyzed(cohort: Cohort, patient: str) -> int | None:
+    """As `find_patient`, but None for a patient of the dataset who was filtered or left out."""
+    whole = cohort.whole()
+    found = np.flatnonzero(cohort.positions == whole.positions[find_patient(whole, patient)])
+    return int(found[0]) if found.size else None
+
+
 def find_patient(cohort: Cohort, patient: str) -> int:
     """The index in `cohort` of the patient with this identifier or handle."""
     found = np.flatnonzero((cohort.ids == patient).to_numpy())

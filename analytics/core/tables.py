@@ -1,12 +1,13 @@
 """A result's tables: making them, and showing them on the page, in the terminal and in documents."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from cohortlens.analytics import wording
+from cohortlens.analytics.core.result import PATIENT
 
 _CAPITALS = {
     "c",
@@ -28,6 +29,10 @@ _CAPITALS = {
     "iqr",
 }
 _AS_THEY_ARE = {"n", "p", "q", "z", "df"}
+# The columns that figures and headlines give in percent.
+_PROPORTION = re.compile(
+    r"(survival|share)(_.*)?|incidence|rate|stability|i_squared|predicted|observed|cohort|threshold"
+)
 
 
 def frame(data: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> pl.DataFrame:
@@ -67,6 +72,27 @@ def cells(column: pl.Series) -> list[str]:
     return ["" if value is None else str(value) for value in column.to_list()]
 
 
-def readable(table: pl.DataFrame) -> tuple[list[str], list[tuple[str, ...]]]:
-    """The headings and the rows of text."""
-    return [heading(name) for name in table.columns], list(zip(*map(cells, table), strict=True))
+def proportions(table: pl.DataFrame) -> list[str]:
+    """The columns to print in percent, with the `low` and `high` that follow one."""
+    found, is_proportion = list[str](), False
+    # A list of patients holds the user's own columns.
+    for column in () if PATIENT in table.columns else table:
+        if column.name not in ("low", "high"):
+            named = column.dtype.is_float() and bool(_PROPORTION.fullmatch(column.name))
+            is_proportion = named and column.drop_nans().is_between(0, 1).all()
+        found += [column.name] * is_proportion
+    return found
+
+
+def readable(
+    table: pl.DataFrame, percents: Collection[str] | None = None
+) -> tuple[list[str], list[tuple[str, ...]]]:
+    """The headings and the rows of text. `percents` replaces the table's own `proportions`."""
+    percents = proportions(table) if percents is None else percents
+    columns = (
+        ["–" if share is None else wording.percent(share, 1) for share in column.fill_nan(None)]
+        if column.name in percents
+        else cells(column)
+        for column in table
+    )
+    return [heading(name) for name in table.columns], list(zip(*columns, strict=True))

@@ -155,8 +155,8 @@ def _tables_and_notes(result: Result, settings: ExportSettings) -> tuple[dict[st
     held_back = [key for key in result.tables if lists_patients(result, key) and not settings.patient_rows]
     chosen = {key: table for key, table in result.tables.items() if key not in held_back and table.width}
     notes = [
-        f"The table “{tables.heading(key)}” lists patients, so it is left out. Export it on its own, "
-        "or add --patient-rows."
+        f"The table “{tables.heading(key)}” lists patients, so it is left out. Export it on its own "
+        "(or give --patient-rows)."
         for key in held_back
     ]
     return chosen, [*result.notes, *notes]

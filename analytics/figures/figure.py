@@ -62,6 +62,6 @@ def link(analysis: str | None = None, where: Sequence[str] = (), **options: Any)
     A string that is exactly "$0", "$1", … is replaced by that item of the clicked point's `customdata`;
     one in `where` may stand for a list of filters. Write filters with `filters.condition`. Options for
     the analysis on show are added to its current ones. The option `show` picks the figure or `table:NAME`
-    to open. Name a patient by `choices.patient_handle`.
+    to open. Name a patient by `choices.patient_handle`. A point whose `customdata` is None has no link.
     """
     return {"link": {"analysis": analysis, "where": list(where), "options": options}}

@@ -80,7 +80,7 @@ def forest_figure(
     heights = [-0.5 - header / 2, *range(len(rows))]
     traces = [
         *interval_marks(rows, limits, null, estimates[1:], link),
-        _label_trace(rows, before[0], heights),
+        _label_trace(rows, before[0], heights, link),
         *_cell_traces(before, widths[0], heights, "x2")[1:],
         *_cell_traces(after, widths[1], heights, "x3"),
     ]
@@ -235,7 +235,8 @@ def _points(
     return traces
 
 
-def _label_trace(rows: Sequence[Row], labels: list[str], heights: list[float]) -> Spec:
+def _label_trace(rows: Sequence[Row], labels: list[str], heights: list[float], link: Spec | None) -> Spec:
+    clicks = [None, *(None if row.click is None else list(row.click) for row in rows)]
     return {
         "name": "labels",
         "x": [2, *(14 if row.kind in ("level", "reference") else 2 for row in rows)],
@@ -245,7 +246,7 @@ def _label_trace(rows: Sequence[Row], labels: list[str], heights: list[float]) -
         "textposition": "middle right",
         "xaxis": "x2",
         "cliponaxis": False,
-        "hoverinfo": "skip",
+        **({"meta": link, "customdata": clicks, "hoverinfo": "none"} if link else {"hoverinfo": "skip"}),
     }
 
 

@@ -116,7 +116,7 @@ def read_outcome(
             )
         return _from_variable(cohort, cohort.variable(options.outcome), options.positive)
     if not cohort.endpoints and not (options.time or options.event):
-        raise InputError("Choose what to predict: a class or a number (--outcome), or --time and --event.")
+        raise InputError("Choose what to predict: a class or a number (--outcome, or --time and --event).")
     sample = survival_sample(context, options, uses)
     endpoint = sample.endpoint
     title = endpoint_name(sample)

@@ -108,7 +108,7 @@ def choose_endpoint(cohort: Cohort, options: EndpointOptions) -> Endpoint:
     if not cohort.endpoints:
         raise InputError(
             "This cohort has no time-to-event endpoint. "
-            "Add one in the review step, or give --time and --event."
+            "Add one in the review step (or give --time and --event)."
         )
     endpoint = cohort.endpoint(options.endpoint or next(iter(cohort.endpoints)))
     if not options.event_value:

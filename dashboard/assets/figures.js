@@ -6,6 +6,8 @@
     return place ? data[place[1]] : value;
   };
 
+  const isLinked = ({ data, pointNumber }) => data.meta?.link && data.customdata?.[pointNumber] !== null;
+
   function follow(point) {
     const link = point?.data.meta?.link;
     if (!link) return;
@@ -30,9 +32,9 @@
   }
 
   function listenTo(plot) {
-    plot.on("plotly_click", (click) => follow(click.points.find((point) => point.data.meta?.link)));
+    plot.on("plotly_click", (click) => follow(click.points.find(isLinked)));
     plot.on("plotly_selected", (selection) => filterByRange(plot, selection));
-    plot.on("plotly_hover", (hover) => plot.classList.toggle("linked", hover.points.some((point) => point.data.meta?.link)));
+    plot.on("plotly_hover", (hover) => plot.classList.toggle("linked", hover.points.some(isLinked)));
     plot.on("plotly_unhover", () => plot.classList.remove("linked"));
   }
 

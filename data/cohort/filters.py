@@ -36,6 +36,7 @@ _SIGNS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 _OPERATOR = re.compile(r"\s*(==|!=|<=|>=|=|<|>)\s*|\s+(in|IN)\s+")
 _JOINER = re.compile(r"\s+(AND|OR)\s+")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_QUOTED_OR_WORD = re.compile(rf"{_QUOTED.pattern}|(?<![^\s(])(and|or|not)(?=[\s(])", re.IGNORECASE)
 _PLAIN = re.compile(r"[\w.+/-]+( [\w.+/-]+)*")
 _KEYWORD = re.compile(r"\b(AND|OR|NOT|IN|in)\b")
 
@@ -109,9 +110,20 @@ def parse(cohort: Cohort, text: str) -> Filter:
     if len(text) > MAX_FILTER_LENGTH:
         raise InputError(f"A filter can be {MAX_FILTER_LENGTH:,} characters long at most.")
     try:
-        return _parse(cohort, text)
+        return _parse_in_any_case(cohort, text)
     except RecursionError:
         raise InputError("This filter is nested too deeply. Write it as several filters.") from None
+
+
+def _parse_in_any_case(cohort: Cohort, text: str) -> Filter:
+    """As written first, since a name or value can hold a joining word, as `head and neck` does."""
+    try:
+        return _parse(cohort, text)
+    except InputError:
+        capitals = _QUOTED_OR_WORD.sub(lambda found: found[0].upper() if found[1] else found[0], text)
+        if capitals == text:
+            raise
+        return _parse(cohort, capitals)
 
 
 def _parse(cohort: Cohort, text: str) -> Filter:

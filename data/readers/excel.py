@@ -36,10 +36,8 @@ def read(path: Path, sheets: Sequence[str]) -> list[Table]:
         raise
     # Damage surfaces as errors of zip, zlib, XML and the reader itself.
     except Exception as error:
-        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{path.name} could not be opened as a workbook ({cause}). "
-            "It may be cut short, or protected by a password."
+            f"{path.name} could not be opened as a workbook. It may be cut short, or protected by a password."
         ) from error
 
 

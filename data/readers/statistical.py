@@ -37,9 +37,7 @@ def read(path: Path) -> Table:
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} holds text that is not UTF-8. Export it again in UTF-8.") from error
     except Exception as error:
-        raise InputError(
-            f"{path.name} could not be read ({error}). It may be cut short or of another kind."
-        ) from error
+        raise InputError(f"{path.name} could not be read. It may be cut short or of another kind.") from error
     if suffix == ".xpt" and _ends_inside_a_row(path, sum(details.variable_storage_width.values())):
         raise InputError(f"{path.name} is cut short after {frame.height:,} rows. Copy or export it again.")
     # Stata's usual type for numbers, which the reader widens.

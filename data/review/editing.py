@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pydantic import ValidationError
+
 from cohortlens.data.cohort.filters import split_list
 from cohortlens.data.errors import InputError
-from cohortlens.data.recipe import NONE, Recipe, as_recipe
+from cohortlens.data.recipe import NONE, Recipe
 
 _LISTS = ("missing", "cuts", "genes", "changes")
 # Prefixes the form field that holds a level's new name.
@@ -28,7 +30,7 @@ def with_value(recipe: Recipe, path: Sequence[str], value: Any) -> Recipe:
         section.pop(path[-1], None)
     else:
         section[path[-1]] = value
-    return as_recipe(written)
+    return _validated(written)
 
 
 def with_concept(recipe: Recipe, concept: str, holders: Sequence[str], column: str | None) -> Recipe:
@@ -72,9 +74,22 @@ def with_step(recipe: Recipe, form: Mapping[str, str]) -> Recipe:
     if any(earlier.name == step.get("name") for earlier in recipe.derived):
         raise InputError(f"{step['name']} is already derived. Give this one another name.")
     written = recipe.as_dict()
-    return as_recipe(written | {"derived": [*written.get("derived", ()), step]})
+    return _validated(written | {"derived": [*written.get("derived", ()), step]})
 
 
 def without_step(recipe: Recipe, name: str) -> Recipe:
     derived = tuple(step for step in recipe.derived if step.name != name)
     return with_value(recipe, ["columns", name], None).model_copy(update={"derived": derived})
+
+
+def _validated(written: Mapping[str, Any]) -> Recipe:
+    """Its errors name what was typed in a form, where those of a recipe's file name a path."""
+    try:
+        return Recipe.model_validate(written)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = [part for part in problem["loc"] if isinstance(part, str)][-1].replace("_", " ")
+        if problem["type"] in ("missing", "too_short"):
+            raise InputError(f"Fill in the {name}.") from None
+        wanted = " Enter numbers only, such as 50." * (problem["type"] in ("float_parsing", "finite_number"))
+        raise InputError(f"“{problem['input']}” cannot be used for the {name}.{wanted}") from None

@@ -26,6 +26,20 @@ def saved(cohort: Cohort) -> list[workspace.Item]:
     return workspace.items(KIND, parent=cohort.dataset_id)[::-1] if cohort.dataset_id else []
 
 
+def deleted(cohort: Cohort) -> list[workspace.Item]:
+    """The user's own, which can be restored."""
+    found = workspace.items(KIND, parent=cohort.dataset_id, trashed=True) if cohort.dataset_id else []
+    return [item for item in found if item.owner == workspace.current_user.get()]
+
+
+def restore(item_id: str) -> None:
+    workspace.trash(KIND, item_id, False)
+    item = workspace.get(KIND, item_id)
+    if sum(other.name == item.name for other in workspace.items(KIND, parent=item.parent)) > 1:
+        workspace.trash(KIND, item_id)
+        raise InputError(f"Another subgroup is now named {item.name}. Delete that one first.")
+
+
 def definition(item: workspace.Item) -> str:
     """`NAME: FILTER`, which means the same on any machine."""
     return f"{item.name}: {filters.all_of(item.body['filters'])}"

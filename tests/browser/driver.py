@@ -54,7 +54,7 @@ class Dashboard:
 
     def choose(self, label, *choices):
         """Pick from the list with this label."""
-        self._field(label).locator(".dash-dropdown").click()
+        self.field(label).locator(".dash-dropdown").click()
         for choice in choices:
             if (search := self.page.locator(".dash-dropdown-search")).count():
                 search.fill(choice)
@@ -65,7 +65,7 @@ class Dashboard:
         return self.settle()
 
     def type(self, label, text):
-        box = self._field(label).locator("input")
+        box = self.field(label).locator("input")
         box.fill(text)
         box.press("Enter")
         self.page.wait_for_timeout(100)
@@ -96,7 +96,7 @@ class Dashboard:
     def traces(self):
         return self.page.evaluate("document.querySelector('#figure .js-plotly-plot').data")
 
-    def _field(self, label):
+    def field(self, label):
         return self.page.locator(
             ".field:visible", has=self.page.locator("label").get_by_text(label, exact=True)
         ).first

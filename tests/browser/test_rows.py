@@ -39,3 +39,8 @@ def test_a_cox_row_for_one_histology_opens_the_curves_of_that_histology(dashboar
     expect(dashboard.page.locator("#count")).to_contain_text("225 of 900")
     assert "for Immunotherapy against" in dashboard.headline
     assert "ranged over 4 groups" in dashboard.choose("And by", "Sex").headline
+
+
+def test_a_row_s_label_opens_what_its_mark_does(dashboard):
+    dashboard.open(tab="subgroups", variables=["sex"]).click_mark("#figure .textpoint:has-text('Female')")
+    assert dashboard.page.evaluate("cohortLens.view().filters") == ["sex = Female"]

@@ -122,7 +122,7 @@ def _checksum(result: Result, exhibit: Exhibit) -> str:
         table = table.drop(PATIENT).sort(pl.all())
     # A mark's link holds its patient's row, which is no part of a finding either.
     drawn = [{k: v for k, v in trace.items() if k != "customdata"} for trace in exhibit.spec.get("data", ())]
-    shown = drawn if table is None else tables.readable(table.head(2000))
+    shown = drawn if table is None else tables.readable(table.head(2000), percents=())
     return hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12]
 
 

@@ -21,7 +21,7 @@ def of_exhibit(result: Result, exhibit: Exhibit) -> Numbers:
     key = exhibit.key if exhibit.kind == "table" else result.figures[exhibit.key].table
     found = {}
     if key and not lists_patients(result, key):
-        found = _cells(*tables.readable(result.tables[key][:MAX_ROWS, :MAX_COLUMNS]))
+        found = _cells(*tables.readable(result.tables[key][:MAX_ROWS, :MAX_COLUMNS], percents=()))
     printed = [("finding", exhibit.headline)] * exhibit.secondary + list(_drawn(exhibit))
     names = _distinct([name for name, _ in printed])
     found[_WORDS] = {

@@ -17,7 +17,7 @@ from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.methods.arrays import Bools, Floats
 from cohortlens.analytics.methods.survival import kaplan_meier
 from cohortlens.data.cohort import filters
-from cohortlens.data.errors import InputError, NotEstimable
+from cohortlens.data.errors import NotEstimable
 from cohortlens.data.variables import Variable
 
 FEWEST_SIMILAR = 30  # A survival curve of fewer patients is too rough to show to one.
@@ -57,7 +57,7 @@ def similar_patients(subject: Subject, found: Prognosis, match: Sequence[str]) -
     alike, rules, words = others, list[str](), list[str]()
     for variable, value in zip(variables, subject.values(variables), strict=True):
         if match and (np.isnan(value) or not variable.known_at_baseline):
-            raise InputError(f"This patient has no baseline value of {variable.label} to match on.")
+            raise NotEstimable(f"this patient has no baseline value of {variable.label} to match on.")
         if np.isnan(value) or (len(rules) == MOST_CONDITIONS and not match):
             continue
         rule, said = _condition(variable, value, cohort.matrix([variable.name])[:, 0])

@@ -124,7 +124,7 @@ def find_causes(cohort: Cohort, options: CauseOptions) -> Found:
     if options.time and options.event:
         return _from_column(cohort, options.time, options.event, options.censored)
     if not cohort.endpoints:
-        raise InputError("This cohort has no time-to-event endpoint. Give --time and --event.")
+        raise InputError("This cohort has no time-to-event endpoint. Add one (or give --time and --event).")
     endpoint = cohort.endpoint(options.endpoint or next(iter(cohort.endpoints)))
     if options.event or (not options.competing and len(_values(cohort, endpoint.event)) > 2):
         return _from_column(cohort, endpoint.time, options.event or endpoint.event, options.censored)

@@ -79,7 +79,7 @@ def how_to_install(label: str, needs: tuple[str, str] | None) -> str | None:
     """What to tell a user who lacks an optional package, or None if it is there."""
     if needs is None or importlib.util.find_spec(needs[0]):
         return None
-    return f"{label} needs {needs[0]}. In the checkout, run: .venv/bin/pip install '.[{needs[1]}]'"
+    return f"{label} needs {needs[0]}, which is not installed (pip install '.[{needs[1]}]')."
 
 
 def out_of_fold(

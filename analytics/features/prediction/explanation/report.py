@@ -101,7 +101,9 @@ class Report:
         """Returns that patient's numbers."""
         trained, problem = self.trained, self.trained.problem
         handle = self.options.patient or shown.handles[int(shown.shares.prediction.argmax())]
-        row = choices.find_patient(problem.sample.cohort, handle)
+        if (row := choices.find_if_analyzed(problem.sample.cohort, handle)) is None:
+            self.notes.append("The chosen patient is not among those analyzed, and so has no waterfall.")
+            return {}
         fold = trained.fold_without(row)
         pipeline, values = fold.pipeline(self.model), problem.values[[row]]
         shares = self.explainer.contributions(

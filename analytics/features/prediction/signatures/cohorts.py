@@ -154,7 +154,7 @@ def pose_on_genes(context: Context, options: Options) -> PredictionProblem:
 def prepare(context: Context, options: SearchOptions) -> SearchData:
     if not context.cohort.endpoints and not (options.time or options.event):
         raise InputError(
-            "A signature needs a follow-up time and a status. Add an endpoint, or give --time and --event."
+            "A signature needs a follow-up time and a status. Add an endpoint (or give --time and --event)."
         )
     problem = pose_on_genes(context, options)
     sample, target = problem.sample, problem.target

@@ -52,7 +52,9 @@ class TreatmentEffectOptions(ComparisonOptions):
 def compute(context: Context, options: TreatmentEffectOptions) -> Result:
     effects = estimate_effects(context, options)
     sample, kept = effects.comparison.sample, effects.comparable
-    highlight = choices.find_patient(sample.cohort, options.highlight) if options.highlight else None
+    highlight = choices.find_if_analyzed(sample.cohort, options.highlight) if options.highlight else None
+    if options.highlight and highlight is None:
+        sample = sample.noting("The highlighted patient is not among those analyzed.")
     questions, to_subgroup = effect_modifiers.Questions(effects), _subgroup_link(effects, options)
     ranked = effect_modifiers.rank_modifiers(questions)
     tree = surrogate_tree.grow_surrogate(questions, effects.predicted, kept)
