@@ -40,6 +40,14 @@ def test_a_median_at_the_minimum_still_gives_two_groups():
     assert np.bincount(groups.codes).tolist() == [30, 14]
 
 
+def test_a_subgroup_is_crossed_with_the_grouping_and_each_group_s_filter_finds_it():
+    rule = "age >= 70 OR sex = Female"
+    _, groups = grouped(TRIAL, by="arm", subgroups=[f"Frail: {rule}"])
+    treated = filters.mask(TRIAL, rule) & filters.mask(TRIAL, "arm = Immunotherapy")
+    assert (groups.labels[3], (groups.codes == 3).sum()) == ("Frail / Immunotherapy", treated.sum())
+    assert [filters.mask(TRIAL, own).sum() for own in groups.filters] == np.bincount(groups.codes).tolist()
+
+
 def test_patients_in_two_compared_subgroups_are_left_out_and_counted():
     old, female = filters.mask(TRIAL, "age >= 70"), filters.mask(TRIAL, "sex = Female")
     sample, groups = grouped(TRIAL, subgroups=["Old: age >= 70", "Women: sex = Female"])

@@ -44,6 +44,7 @@ def kept(text, cohort=COHORT):
         ("AGE != 65", [0, 2, 4]),
         ("age in 40, 80", [0, 4]),
         ("NOT age > 65", [0, 1]),
+        ("not age > 65 or ecog = 1 and pdl1 = TC3 or IC3", [0, 1, 4]),
         ("age = missing", [3]),
         ("age != missing", [0, 1, 2, 4]),
         ("age < 50 OR age = missing", [0, 3]),
