@@ -12,7 +12,7 @@
     ids.forEach(({ name }, index) => (latest[name] ??= []).push(values[index] ?? null));
     window.cohortLens.inTurn(async () => {
       // Several ticks are one change, made when their list closes.
-      while (document.querySelector(".dash-dropdown-actions")) await new Promise(requestAnimationFrame);
+      while (document.querySelector(".dash-dropdown-actions")) await new Promise((resume) => setTimeout(resume, 20));
       const changed = Object.entries(latest).filter(([name, value]) => !same(known[name], value));
       known = latest;
       if (changed.length) await window.cohortLens.edit(Object.fromEntries(changed), drawnControls.place);
@@ -40,6 +40,10 @@
     if (!multi && box.isConnected) button.click();
   }
 
+  // A list opens on its chosen row, where typing would be lost.
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (/^\S$/.test(key)) target.closest(".dash-dropdown-content")?.querySelector(".dash-dropdown-search")?.focus();
+  });
   document.addEventListener("keyup", (event) => {
     const box = event.target;
     const button = box.matches(".dash-dropdown-search") && box.closest(".dash-dropdown-wrapper").querySelector(".picker");

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 _SCREEN = """() => {
     const all = (selector, root = document) => [...root.querySelectorAll(selector)];
     const words = (selector) => all(selector).map((part) => part.textContent);
+    const drawn = (box) => all("text:not(.hoverlayer *)", box).map((text) => text.textContent);
     const inWindow = all("#figure, .tile").filter((box) => box.getBoundingClientRect().top < innerHeight);
     return {
         rail: words("#dataset, #endpoint, #count, #chips .chip"),
@@ -21,7 +22,7 @@ _SCREEN = """() => {
             ]),
             result: words("#status, #headline, #views, #result-body table, #result-notes"),
             grid: words(".ag-header-cell-text, .ag-row:is([row-index='0'], [row-index='1']) .ag-cell").sort(),
-            figures: inWindow.map((box) => all("text", box).map((text) => text.textContent).sort()),
+            figures: inWindow.map((box) => drawn(box).sort()),
             marks: inWindow.map((box) => all(".point, .js-line, .shapelayer path", box).length),
         }),
     };

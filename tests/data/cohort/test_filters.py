@@ -77,7 +77,7 @@ def test_a_filter_keeps_the_hand_counted_patients(text, rows):
         ("age >", "no value"),
         ("agee > 3", "Did you mean age"),
         ("age > old", "holds numbers"),
-        ("age > 50 and ecog = 1", "AND or OR"),
+        ("age > 50 & ecog = 1", "AND or OR"),
         ("race = Martian", "has no value 'Martian'"),
         ("ecog = 7", "has no value 7"),
         ("race > WHITE", "no order"),
