@@ -70,7 +70,7 @@ if __name__ == "__main__":
         for name in sys.argv[1:] or PICTURES:
             PICTURES[name](dashboard)
             dashboard.settle().page.mouse.move(0, 0)
-            # A palette makes the file a third of the size.
+            # A palette keeps the file small, and this method keeps the pale grays apart.
             picture = Image.open(io.BytesIO(page.screenshot())).quantize(
                 method=Image.Quantize.MAXCOVERAGE, kmeans=1
             )

@@ -197,5 +197,5 @@ def _rule(choice: EndpointChoice, coding: Coding | None) -> str:
         "the latest of " * bool(choice.also_seen) + seen,
     ]
     span = f"From {choice.start or 'day 0'} to {', or else to '.join(filter(None, ends))}"
-    span = f"Follow-up is the column {choice.time}" if choice.time else span
+    span = f"Follow-up is in the column “{choice.time}”" if choice.time else span
     return f"{span}; an event is counted where {event}" if event else span
