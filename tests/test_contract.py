@@ -17,6 +17,7 @@ from cohortlens.dashboard.settings import ServerSettings
 from cohortlens.data.cohort import filters
 from cohortlens.data.store import datasets
 from cohortlens.layouts.page import Card, find_tab
+from cohortlens.layouts.widgets import without_flags
 from tests.dashboard.client import PageClient, words
 
 TOKEN = "t" * 24
@@ -109,7 +110,8 @@ def test_awkward_data_give_a_result_or_a_plain_reason(name, case, client, capsys
 
     assert "go" not in client.page(dataset, name, filters=where, options=options), "a failure was shown"
     drawn = client.card(dataset, name, filters=where, options=options)
-    assert find_tab(name)[0].lacks(cohort) or answer in words([drawn["headline"], drawn["status"]])
+    shown = without_flags(answer, analysis.find(name).options.fields().values())
+    assert find_tab(name)[0].lacks(cohort) or shown in words([drawn["headline"], drawn["status"]])
 
     stamp = cohortlens.run("flow", cohort).provenance
     spelt = analysis.find(name).options.parse(options).changed()

@@ -63,13 +63,17 @@ class Walker:
             (1, self.empty, f"{_LISTS}:has(.dash-dropdown-clear)"),
             (2, self.type, ".controls .dash-input-element"),
             (1, self.switch, ".controls .switch input"),
-            (3, self.press, "#views > button, #card-extra [data-go], #panel .data-page [data-go]"),
-            (1, self.press, "#tabs button"),
+            (
+                3,
+                self.press,
+                "#views > [aria-current=false], #card-extra [data-go], #panel .data-page [data-go]",
+            ),
+            (1, self.press, "#tabs [aria-current=false]"),
             (2, self.press, "#chips button, #status [data-go]"),
             (1, self.open_from_menu, "#views summary"),
             (2, self.click_mark, "#result .point"),
             (1, self.add_filter, "#filter-picker .dash-dropdown"),
-            (20 if stuck else 1, self.back, "main"),
+            (8 if stuck else 0.5, self.back, "main"),
         ]
         found = [(weight, move, page.locator(where).filter(visible=True)) for weight, move, where in moves]
         found = [entry for entry in found if entry[2].count()]
@@ -123,7 +127,7 @@ class Walker:
         return name
 
     def type(self, box):
-        name, text = box.get_attribute("id"), self.random.choice(["", "3", "5", "12", "0.2", "tertiles"])
+        name, text = box.get_attribute("id"), self.random.choice(["", "3", "4", "5", "12", "0.2", "tertiles"])
         box.fill(text)
         box.press(self.random.choice(["Enter", "Tab"]))
         return f"{name} {text!r}"
