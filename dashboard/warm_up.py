@@ -1,5 +1,6 @@
-"""Gets kernels ready before the first click needs them. Run as a program, it compiles them all."""
+"""Gets kernels and libraries ready before a click needs them. Run as a program, it compiles all kernels."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -26,6 +27,8 @@ def _warm_up() -> None:
     with suppress(workspace.WorkspaceError):
         workspace.remove_leftovers()
     _open(card for card in _cards() if card.analysis in _FIRST_NEEDED)
+    for library in ("lifelines", "shap"):
+        importlib.import_module(library)
     # Compiling holds the GIL, so it happens in a process of its own, which leaves its work on disk.
     if not _stamp().exists():
         subprocess.run([sys.executable, "-P", "-m", __name__], stdout=subprocess.DEVNULL, check=False)

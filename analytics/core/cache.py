@@ -20,7 +20,7 @@ from cohortlens.data.cohort import Cohort
 from cohortlens.data.store import workspace
 
 SIZE_LIMIT = 2 * 2**30
-_LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn")
+_LIBRARIES = ("numba", "numpy", "polars", "scipy", "scikit-learn", "lifelines", "shap")
 _LEARNER_LIBRARIES = ("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 _DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 

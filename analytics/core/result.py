@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures.figure import Figure
+from cohortlens.analytics.figures.shap_values import Explanation
 
 # A table with a column of this name holds patient rows, and stays out of reports and slides by default.
 PATIENT = "patient"
@@ -66,6 +67,8 @@ class Result:
     summary: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
+    # The SHAP values behind its figures, if any.
+    explanation: Explanation | None = None
     notes: tuple[str, ...] = ()
     # Patients who passed the filters and were not used, by reason.
     left_out: Mapping[str, int] = field(default_factory=dict)

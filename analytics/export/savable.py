@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cohortlens.analytics.core.result import Result
+from cohortlens.data.errors import InputError
 
 
 class SavableResult(Result):
@@ -14,3 +17,18 @@ class SavableResult(Result):
         from cohortlens.analytics.export.files import save
 
         save(self, Path(path), **settings)
+
+    def to_shap(self) -> Any:
+        """Its SHAP values as a `shap.Explanation`, rows by variables, for the shap package's own plots."""
+        if (own := self.explanation) is None:
+            raise InputError("This result has no SHAP values. Those of explain and drug-explain have.")
+        import shap
+
+        rows, columns = map(range, own.x.shape)
+        return shap.Explanation(
+            own.shares.values.copy(),
+            base_values=own.shares.base.copy(),
+            data=own.x.copy(),
+            display_data=np.array([[own.shown(row, column) for column in columns] for row in rows], object),
+            feature_names=[variable.label for variable in own.variables],
+        )

@@ -27,6 +27,8 @@ class Explanation:
     # What a click on each row's dot passes: a `choices.patient_handle` as "$0", or a tuple as "$0", "$1".
     handles: Sequence[Any] = ()
     row_noun: str = "patient"
+    # The packages that computed the values, for the methods paragraph.
+    libraries: tuple[str, ...] = ()
 
     @property
     def ranking(self) -> Ints:

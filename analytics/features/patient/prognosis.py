@@ -83,7 +83,8 @@ def prognosis(
             f"The prediction is from a model ({label}) that was chosen and fitted on {len(fold.train):,} "
             f"other patients, with an interval from {len(refits)} refits to random halves."
         ),
-        libraries=trained.libraries(options),
+        libraries=(*trained.libraries(options), *explanation.libraries),
+        explanation=explanation,
         summary={"prediction": found.value, "prediction_low": found.low, "prediction_high": found.high}
         | {"horizon": horizon, measure.key: score.value},
         tables={"prediction": table, "why": explanation.row_table(0)},

@@ -1,5 +1,7 @@
 """The parametric alternative to a Cox model: time ratios, and how well each distribution fits."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -10,22 +12,34 @@ from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.figures.survival_curves import Steps, step_figure
 from cohortlens.analytics.inputs.sample import SurvivalSample
 from cohortlens.analytics.inputs.time_to_event import plain_groups
-from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.survival import kaplan_meier, parametric
 from cohortlens.analytics.methods.survival.parametric import Distribution, ParametricFit
+from cohortlens.data.errors import NotEstimable
 
 NAMES: dict[Distribution, str] = {
     "weibull": "Weibull",
     "exponential": "Exponential",
     "log-normal": "Log-normal",
     "log-logistic": "Log-logistic",
+    "generalized-gamma": "Generalized gamma",
 }
 
 
-def fit_each(sample: SurvivalSample, design: DesignMatrix) -> dict[Distribution, ParametricFit]:
-    x = design.x
-    fits = in_threads(lambda name: parametric.fit(sample.time, sample.event, x, name, sample.entry), NAMES)
-    return {fit.distribution: fit for fit in fits}
+def fit_each(
+    sample: SurvivalSample, design: DesignMatrix, chosen: Distribution
+) -> dict[Distribution, ParametricFit]:
+    """Those that can be fitted. The generalized gamma takes ten times as long, so only if it is chosen."""
+    fit = partial(parametric.fit, sample.time, sample.event, design.x, entry=sample.entry)
+    if not (own := fit(chosen)):
+        reason = (
+            "these data do not settle its shape. Choose another distribution."
+            if chosen == "generalized-gamma" and fit("weibull")
+            else "the times of the events vary too little, or the covariates determine them exactly. Check "
+            "the follow-up times, or use the Cox model."
+        )
+        raise NotEstimable(f"The {NAMES[chosen]} model is not estimable: {reason}")
+    fits = {name: fit(name) for name in NAMES if name not in (chosen, "generalized-gamma")} | {chosen: own}
+    return {name: found for name in NAMES if (found := fits.get(name))}
 
 
 def fit_table(fits: list[ParametricFit]) -> pl.DataFrame:
@@ -37,10 +51,11 @@ def fit_table(fits: list[ParametricFit]) -> pl.DataFrame:
             "log_likelihood": fit.log_likelihood,
             "intercept": fit.intercept,
             "scale": fit.scale,
+            "shape": fit.shape,
         }
         for fit in fits
     ]
-    return frame(rows).sort("aic")
+    return frame(rows).sort("aic").drop(["shape"] * all(np.isnan(fit.shape) for fit in fits))
 
 
 def fit_figure(sample: SurvivalSample, design: DesignMatrix, fits: list[ParametricFit]) -> Figure:

@@ -4,7 +4,9 @@ Lundberg and Lee (2017), "A unified approach to interpreting model predictions".
 exactly additive: the base plus a row's values is that row's prediction.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +15,6 @@ import numpy as np
 from cohortlens.analytics.methods.arrays import Floats, Ints, sum_by_owner
 
 Predict = Callable[[Floats], Floats]
-# How many numbers the sampling estimator hands to a model at once.
-_BATCH = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -60,26 +60,31 @@ def boosted(booster: Any, x: Any) -> Contributions:
 
 
 def sampled(
-    predict: Predict, x: Floats, background: Floats, rng: np.random.Generator, owners: Ints | None = None
+    predict: Predict, x: Floats, background: Floats, owners: Ints, orders: int, seed: int
 ) -> Contributions:
-    """For any model, by permutation sampling (Štrumbelj and Kononenko, 2014).
+    """For any model, by shap's permutation explainer. `x` is (n, p), `background` (m, p) and `owners` (p,).
 
-    Each background row turns into the explained row one variable at a time, in a random order and then
-    in its reverse, which is exact for main effects and for interactions of two variables. Columns with
-    the same owner change together, so the model never sees a patient with two levels of one category.
+    Each of the random `orders` is walked both ways, which is exact for main effects and for interactions of
+    two variables. Columns with the same owner change together, so the model never sees a patient with two
+    levels of one category.
     """
-    owners = np.arange(x.shape[1]) if owners is None else owners
-    variables = int(owners.max()) + 1
-    values = np.zeros((len(x), variables))
-    starts = predict(background)
-    rows_at_once = max(1, _BATCH // (variables * x.shape[1]))
-    for reference, start in zip(background, starts, strict=True):
-        order = rng.permutation(variables)
-        for turns in (order, variables - 1 - order):
-            for first in range(0, len(x), rows_at_once):
-                rows = slice(first, first + rows_at_once)
-                values[rows] += _walk(predict, x[rows], reference, start, turns[owners], variables)[:, turns]
-    return Contributions(np.full(len(x), starts.mean()), values / (2 * len(background)))
+    import shap
+
+    # shap masks one column for each variable, which holds the number of a row that has its value.
+    rows, variables = np.vstack([x, background]), range(owners.max() + 1)
+    alike = (np.unique(rows[:, owners == v], True, True, axis=0) for v in variables)
+    sources = np.column_stack([first[which] for _, first, which in alike]).astype(float)
+    draws = _OwnDraws()
+
+    def model(masked: Floats) -> Floats:
+        with draws.paused():
+            return predict(np.take_along_axis(rows, masked.astype(int)[:, owners], axis=0))
+
+    with draws:
+        masker = shap.maskers.Independent(sources[len(x) :], len(background))
+        explainer = shap.PermutationExplainer(model, masker, seed=seed)
+        found = explainer(sources[: len(x)], max_evals=orders * (2 * len(variables) + 1), silent=True)
+    return Contributions(found.base_values, found.values)
 
 
 def representatives(x: Floats, predictions: Floats, count: int) -> Ints:
@@ -114,16 +119,30 @@ def strongest_partner(shares: Floats, own: Floats, others: Floats) -> int | None
     return int(explained.argmax()) if telling else None
 
 
-def _walk(predict: Predict, x: Floats, reference: Floats, start: float, turn: Ints, steps: int) -> Floats:
-    """The change in the prediction at each step. A step that changes no value costs no prediction."""
-    differs = (x != reference) & ~(np.isnan(x) & np.isnan(reference))
-    changes = np.zeros((len(x), steps), bool)
-    rows, columns = np.nonzero(differs)
-    changes[rows, turn[columns]] = True
-    rows, at = np.nonzero(changes)
-    gains = np.zeros((len(x), steps))
-    if rows.size:
-        reached = predict(np.where(turn <= at[:, None], x[rows], reference))
-        is_first = np.diff(rows, prepend=-1) > 0
-        gains[rows, at] = reached - np.where(is_first, start, np.roll(reached, 1))
-    return gains
+class _OwnDraws:
+    """shap seeds numpy's global generator and draws from it, so threads take turns to put their own there."""
+
+    _turn = threading.Lock()
+
+    def __init__(self) -> None:
+        self._set_aside: np.random.BitGenerator = np.random.MT19937(0)
+
+    def __enter__(self) -> None:
+        self._turn.acquire()
+        self._swap()
+
+    def __exit__(self, *_: object) -> None:
+        self._swap()
+        self._turn.release()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def _swap(self) -> None:
+        waiting, self._set_aside = self._set_aside, np.random.get_bit_generator()
+        np.random.set_bit_generator(waiting)

@@ -161,7 +161,10 @@ def _support_vectors(x: Floats, target: Target, _: Settings) -> KernelModel:
     from sklearn.svm import SVR
 
     spread = target.y.std() or 1
-    machine = SVR(gamma=1 / sigma2).fit(z, (target.y - target.mean) / spread, sample_weight=target.weight)
+    machine = SVR(gamma=1 / sigma2)
+    # It takes no seed, yet would draw one from numpy's global generator, which shap may be using.
+    machine.random_state = 0
+    machine.fit(z, (target.y - target.mean) / spread, sample_weight=target.weight)
     weights, intercept = spread * machine.dual_coef_[0], float(target.mean + spread * machine.intercept_[0])
     return KernelModel(scaler, machine.support_vectors_, weights, intercept, sigma2, scale="value")
 

@@ -1,18 +1,18 @@
-"""Accelerated failure time models, as R's `survreg` fits them: log time = intercept + xβ + scale × error."""
+"""Accelerated failure time models, fitted by lifelines: log time = intercept + xβ + scale × error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.newton import Derivatives, maximise, standardised
+from cohortlens.analytics.methods.newton import standardised
 from cohortlens.analytics.methods.survival.cox import Fit
 
-Distribution = Literal["weibull", "exponential", "log-normal", "log-logistic"]
-# Where the model can fit every event's time exactly, the scale falls until rounding stops it.
-_SMALLEST_SCALE = 1e-5
+Distribution = Literal["weibull", "exponential", "log-normal", "log-logistic", "generalized-gamma"]
+# An estimate with more variance than this, times the patients, for a standardized column, is infinite.
+_MOST_VARIANCE = 1e6
 
 
 @dataclass(frozen=True)
@@ -20,86 +20,62 @@ class ParametricFit(Fit):
     """The ratios are of times, so that one above 1 means longer survival."""
 
     distribution: Distribution
+    aic: float
     intercept: float
     scale: float
-    converged: bool
-
-    @property
-    def aic(self) -> float:
-        parameters = self.df + 1 + (self.distribution != "exponential")
-        return 2 * parameters - 2 * self.log_likelihood if self.converged else np.nan
-
-    def survival(self, times: Floats, predictor: Floats) -> Floats:
-        """Times by patients, from `x @ coefficients`."""
-        z = (np.log(times)[:, None] - self.intercept - predictor) / self.scale
-        return np.exp(_log_survival(self.distribution, np.minimum(z, 100))[0])
+    # The generalized gamma's Q, which is 1 for a Weibull and 0 for a log-normal. NaN for the others.
+    shape: float
+    # From times and `x @ coefficients` to survival, as times by patients.
+    survival: Callable[[Floats, Floats], Floats]
 
 
 def fit(
     time: Floats, event: Bools, x: Floats, distribution: Distribution, entry: Floats | None = None
-) -> ParametricFit:
-    """All times are above zero, and there is at least one event."""
-    columns, unscale = standardised(x)
-    columns = np.vstack([np.ones(len(time)), columns])
-    late = np.zeros(len(time), bool) if entry is None else entry > 0
-    # Each part: its patients' columns and log times, what they contribute, and with which sign.
-    parts = [
-        (columns[:, event], np.log(time[event]), _log_density, 1),
-        (columns[:, ~event], np.log(time[~event]), _log_survival, 1),
-        (columns[:, late], np.log((time if entry is None else entry)[late]), _log_survival, -1),
-    ]
-    size, events, free = len(columns), int(event.sum()), distribution != "exponential"
+) -> ParametricFit | None:
+    """Maximum likelihood as in R's `survreg`, or None where it has no maximum (Davidson-Pilon, 2019).
 
-    def derivatives(estimate: Floats) -> Derivatives:
-        log_scale = estimate[size] if free else 0.0
-        value = -events * log_scale - parts[0][1].sum()
-        gradient, hessian = np.append(np.zeros(size), -events), np.zeros((size + 1, size + 1))
-        for own, log_time, contribution, sign in parts:
-            z = (log_time - estimate[:size] @ own) / np.exp(log_scale)
-            log, first, second = contribution(distribution, z)
-            slopes = -np.vstack([own / np.exp(log_scale), z])
-            own_gradient = sign * slopes @ first
-            value, gradient = value + sign * log.sum(), gradient + own_gradient
-            hessian += sign * (slopes * second) @ slopes.T
-            hessian[size] -= own_gradient
-            hessian[:size, size] -= own_gradient[:size]
-        return value, gradient[: size + free], -hessian[: size + free, : size + free]
+    `x` is patients by columns. All times are above zero, and there is at least one event.
+    """
+    import pandas as pd
+    from lifelines.exceptions import ConvergenceError
 
-    start = np.append(np.log(time.sum() / events), np.zeros(size - 1 + free))
-    estimate, log_likelihood, covariance, finite = maximise(derivatives, start)
-    coefficients, spread = unscale @ estimate[1:size], unscale @ covariance[1:size, 1:size] @ unscale.T
-    scale = float(np.exp(estimate[size])) if free else 1.0
-    converged = bool(finite[size:].all()) and scale > _SMALLEST_SCALE
-    estimable = (unscale @ finite[1:size] > 0) & converged
+    from cohortlens.analytics.methods.survival.lifelines_fitters import FITTERS, fitted
+
+    # lifelines sees columns and times of about unit size, and no name that a user wrote.
+    (columns, unscale), unit = standardised(x), time.mean()
+    slopes, (_, location, spread) = [f"x{place}" for place in range(len(columns))], FITTERS[distribution]
+    table = pd.DataFrame(columns.T, columns=slopes).assign(one=1.0, zero=0.0, time=time / unit, event=event)
+    try:
+        fitter = fitted(distribution, table.assign(entry=0 if entry is None else entry / unit), slopes)
+    except ConvergenceError:
+        return None
+    estimate, variance, own = fitter.params_, fitter.variance_matrix_, [(location, name) for name in slopes]
+    finite = (fitter.standard_errors_**2 * len(time) < _MOST_VARIANCE).drop("zero", level=1, errors="ignore")
+    if not finite.drop(location).all():
+        return None
+    coefficients = unscale @ estimate[own].to_numpy()
+    covariance = unscale @ variance.loc[own, own].to_numpy() @ unscale.T
+    estimable, centre = unscale @ finite[own].to_numpy() > 0, x.mean(axis=0) @ coefficients
+    log_likelihood = float(fitter.log_likelihood_ - event.sum() * np.log(unit))
+    average_patient = table[:1].assign(**dict.fromkeys(slopes, 0.0))
+
+    def survival(times: Floats, predictor: Floats) -> Floats:
+        # A patient lives through the average patient's curve at another speed.
+        clock = np.outer(times / unit, np.exp(np.clip(centre - predictor, -200, 200)))
+        with np.errstate(all="ignore"):
+            curve = fitter.predict_survival_function(average_patient, times=clock.ravel())
+        return curve.to_numpy().reshape(clock.shape)
+
     return ParametricFit(
         beta=np.where(estimable, coefficients, np.nan),
-        se=np.sqrt(np.where(estimable, np.diag(spread), np.nan)),
+        se=np.sqrt(np.where(estimable, np.diag(covariance), np.nan)),
         coefficients=coefficients,
-        covariance=spread,
-        log_likelihood=float(log_likelihood),
+        covariance=covariance,
+        log_likelihood=log_likelihood,
         distribution=distribution,
-        intercept=float(estimate[0] - x.mean(axis=0) @ coefficients),
-        scale=scale,
-        converged=converged,
+        aic=2 * len(finite) - 2 * log_likelihood,
+        intercept=float(estimate[location, "one"] + np.log(unit) - centre),
+        scale=float(np.exp(estimate[spread].item() * (1 if spread == "sigma_" else -1))),
+        shape=float(estimate["lambda_", "one"]) if distribution == "generalized-gamma" else np.nan,
+        survival=survival,
     )
-
-
-def _log_density(distribution: Distribution, z: Floats) -> tuple[Floats, Floats, Floats]:
-    """Of the error, with its first two derivatives."""
-    if distribution == "log-normal":
-        return -(z * z + np.log(2 * np.pi)) / 2, -z, np.full_like(z, -1)
-    log, first, second = _log_survival(distribution, z)
-    power = 2 if distribution == "log-logistic" else 1
-    return z + power * log, 1 + power * first, power * second
-
-
-def _log_survival(distribution: Distribution, z: Floats) -> tuple[Floats, Floats, Floats]:
-    if distribution == "log-normal":
-        log = special.log_ndtr(-z)
-        hazard = np.exp(_log_density(distribution, z)[0] - log)
-        return log, -hazard, hazard * (z - hazard)
-    if distribution == "log-logistic":
-        failed = special.expit(z)
-        return special.log_expit(-z), -failed, failed * (failed - 1)
-    log = -np.exp(z)
-    return log, log, log

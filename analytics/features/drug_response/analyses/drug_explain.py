@@ -118,6 +118,7 @@ def compute(context: Context, options: DrugExplainOptions) -> Result:
     return pairs.sample.result(
         headline=story.headline,
         libraries=("xgboost",),
+        explanation=many,
         summary={
             "line": name,
             "drug": pairs.drugs.labels[drug],

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
+import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.core import choices
@@ -17,6 +18,7 @@ from cohortlens.analytics.features.prediction.kept import scoring
 from cohortlens.analytics.features.prediction.kept.model import KeptModel, Predictor
 from cohortlens.analytics.features.prediction.kept.new_patients import Inputs, inputs_in
 from cohortlens.analytics.features.prediction.performance_report import JudgingOptions
+from cohortlens.analytics.figures import shap_waterfall
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import NotEstimable
 from cohortlens.data.variables import NOT_PROFILED
@@ -60,14 +62,17 @@ def compute(context: Context, options: KeptPatientOptions) -> Result:
     found = table.row(0, named=True)
     headline = _headline(options.model, kept, inputs, found, cuts)
     headline += " This patient was in the training data, so the model has seen their outcome." * seen
-    why, contributions = kept_model.why(context.cohort, kept, inputs.values[0], context.seed)
+    explanation = kept_model.why(context.cohort, kept, inputs.values[0], context.seed)
+    why = replace(shap_waterfall.waterfall(explanation, 0, table="why"), title="Why")
     return Result(
         headline=headline,
         n=1,
         is_individual=True,
         methods=f"A kept model was applied without refitting. Its methods were: {about['methods']}",
+        libraries=explanation.libraries,
+        explanation=explanation,
         summary=found | {"in_training": seen},
-        tables={"prediction": table, "why": contributions},
+        tables={"prediction": table, "why": explanation.row_table(0).filter(pl.col("shap") != 0)},
         figures={"prediction": kept_model.prediction(kept, inputs.values, cuts), "why": why},
         notes=(
             RESEARCH_ONLY,

@@ -116,6 +116,7 @@ def compute(context: Context, options: PatientOptions) -> Result:
         n=found.result.n if found else len(context.cohort),
         left_out=found.result.left_out if found else {},
         methods=" ".join(part.methods for part in parts),
+        explanation=found.result.explanation if found else None,
         libraries=tuple(name for part in parts for name in part.libraries),
         summary={key: value for part in parts for key, value in part.summary.items()},
         tables={name: table for part in parts for name, table in part.tables.items()},

@@ -1,9 +1,6 @@
 """One patient's prediction by a kept model, against the patients who trained it."""
 
-from dataclasses import replace
-
 import numpy as np
-import polars as pl
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.prediction.explanation.shap_values import explain_patient
@@ -11,9 +8,10 @@ from cohortlens.analytics.features.prediction.kept.model import KeptModel
 from cohortlens.analytics.features.prediction.kept.scoring import predicted_words
 from cohortlens.analytics.features.prediction.performance_report import JudgingOptions
 from cohortlens.analytics.features.prediction.pipeline import TWELFTHS
-from cohortlens.analytics.figures import shap_waterfall, theme
+from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, text
 from cohortlens.analytics.figures.groups import Groups
+from cohortlens.analytics.figures.shap_values import Explanation
 from cohortlens.analytics.figures.survival_curves import Steps, step_figure
 from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.inputs.sample import Sample
@@ -28,7 +26,7 @@ def prediction(kept: KeptModel, values: Floats, cuts: JudgingOptions) -> Figure:
     return _curve(kept, values) if kept.model.pipeline.hazard else _place(kept, values, cuts)
 
 
-def why(cohort: Cohort, kept: KeptModel, values: Floats, seed: int) -> tuple[Figure, pl.DataFrame]:
+def why(cohort: Cohort, kept: KeptModel, values: Floats, seed: int) -> Explanation:
     """Against made-up patients like those in training, so that the open cohort changes nothing."""
     pipeline, reference = kept.model.pipeline, kept.model.reference_patients
     rows = np.arange(len(reference))
@@ -43,9 +41,7 @@ def why(cohort: Cohort, kept: KeptModel, values: Floats, seed: int) -> tuple[Fig
         cohorts={"": rows},
         leaks={},
     )
-    explanation = explain_patient(problem, pipeline, values, seed)
-    figure = replace(shap_waterfall.waterfall(explanation, 0, table="why"), title="Why")
-    return figure, explanation.row_table(0).filter(pl.col("shap") != 0)
+    return explain_patient(problem, pipeline, values, seed)
 
 
 def _curve(kept: KeptModel, values: Floats) -> Figure:

@@ -1,5 +1,7 @@
 """Why a prediction model says what it does: SHAP, permutation importance, ICE curves and a nomogram."""
 
+import numpy as np
+
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.result import Result
@@ -39,7 +41,9 @@ def compute(context: Context, options: ExplainOptions) -> Result:
     return problem.sample.result(
         headline=_headline(report, [variable.label for variable in leading[:3]]),
         claims_finding=bool(leading) and _clears_chance(report),
-        libraries=trained.libraries(options),
+        libraries=(*trained.libraries(options), *shown.libraries),
+        # In the file's order, as the table is.
+        explanation=shown.take(np.argsort([int(handle[1:]) for handle in shown.handles])),
         summary={
             "model": model,
             "scale": explainer.scale,

@@ -1,4 +1,4 @@
-"""SHAP values of a pipeline, by variable: exact for linear models and trees, and sampled for the rest."""
+"""SHAP values of a pipeline, by variable: exact for linear models and trees, and by shap for the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ from cohortlens.data.variables import Variable
 MOST_SAMPLED_VARIABLES = 40
 # How many typical patients one patient is compared with, in sampling.
 REFERENCES = 50
+# Over many patients the errors of single orders cancel. One patient needs several.
+_ORDERS_FOR_ONE = 8
 _MOST_BACKGROUND = 2000
 
 
@@ -76,13 +78,15 @@ class Explainer:
             return Contributions(predict(x), np.zeros((len(x), count)))
         typical = background[shapley.representatives(background, predict(background), references)]
         used, compact = np.unique(owners, return_inverse=True)
-        return shapley.sampled(predict, x, typical, np.random.default_rng(seed), compact).folded(used, count)
+        orders = _ORDERS_FOR_ONE if len(x) == 1 else 1
+        return shapley.sampled(predict, x, typical, compact, orders, seed).folded(used, count)
 
     def explanation(self, shares: Contributions, values: Floats, handles: Sequence[str] = ()) -> Explanation:
         x = np.zeros(shares.values.shape)
         x[:, : len(self.own)] = values[:, self.own]
+        libraries = () if self.is_exact else ("shap",)
         predicts, noun = outcome_scale(self.problem), self.problem.sample.cohort.row_noun
-        return Explanation(shares, self.variables, x, self.scale, predicts, handles, noun)
+        return Explanation(shares, self.variables, x, self.scale, predicts, handles, noun, libraries)
 
 
 def explain_patient(

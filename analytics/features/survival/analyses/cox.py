@@ -38,7 +38,7 @@ from cohortlens.analytics.methods.validation.concordance import concordance, con
 from cohortlens.data.errors import InputError, NotEstimable
 
 EVENTS_PER_COEFFICIENT = 10  # The usual rule of thumb against overfitting.
-Model = Literal["cox", "weibull", "exponential", "log-normal", "log-logistic"]
+Model = Literal["cox", "weibull", "exponential", "log-normal", "log-logistic", "generalized-gamma"]
 
 
 class CoxOptions(DelayedEntryOptions):
@@ -73,7 +73,7 @@ class CoxOptions(DelayedEntryOptions):
         Model,
         Control(
             "Model",
-            "A parametric model gives ratios of survival time, and compares four distributions.",
+            "A parametric model gives ratios of survival time, and compares several distributions.",
             names={"cox": "Cox"} | {str(key): name for key, name in parametric_models.NAMES.items()},
         ),
     ] = "cox"
@@ -197,13 +197,8 @@ def _cox(
 
 def _parametric(sample: SurvivalSample, design: DesignMatrix, options: CoxOptions) -> Result:
     assert options.model != "cox"
-    fits, name = parametric_models.fit_each(sample, design), parametric_models.NAMES[options.model]
-    fit, converged = fits[options.model], [fit for fit in fits.values() if fit.converged]
-    if not fit.converged:
-        raise NotEstimable(
-            f"The {name} model is not estimable: the times of the events vary too little, or the covariates "
-            "determine them exactly. Check the follow-up times, or use the Cox model."
-        )
+    fits = parametric_models.fit_each(sample, design, options.model)
+    fit, converged, name = fits[options.model], list(fits.values()), parametric_models.NAMES[options.model]
     _estimable(fit, sample)
     found = hazard_ratios.blocks(design, fit, sample.event)
     agreement = concordance(sample.time, sample.event, -design.fitted(fit.coefficients), entry=sample.entry)
@@ -229,6 +224,7 @@ def _parametric(sample: SurvivalSample, design: DesignMatrix, options: CoxOption
         f"model{'' if sample.entry is None else ' with delayed entry'}, by maximum likelihood on patients "
         "with every covariate; Wald intervals and tests; adjusted curves by direct standardization."
         + _holm_words(tables),
+        libraries=("lifelines",),
         summary=summary | {"aic": fit.aic, "intercept": fit.intercept, "scale": fit.scale},
         tables=tables | curves[0],
         figures=figures | curves[1],

@@ -55,6 +55,31 @@ def test_shap_adds_up_to_the_prediction_on_the_scale_that_the_axis_names(frame, 
     )
 
 
+@pytest.mark.parametrize("model", ["logistic", "knn"])
+def test_shaps_own_plots_draw_the_tables_values(frame, model):
+    import shap
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    result = explain(frame, models=model, patient="MRN7")
+    found, table = result.to_shap(), result.tables["shap"]
+    assert found.base_values + found.values.sum(axis=1) == pytest.approx(table["prediction"].to_numpy())
+    assert found.data[:, 0].tolist() == frame["marker"].to_list()
+    assert found.values[:, 0].tolist() == table["SHAP marker"].to_list()
+    drawn = shap.plots.beeswarm(found, show=False)
+    assert drawn.get_yticklabels()[-1].get_text().lower() == "marker"
+    pyplot.close()
+    shap.plots.waterfall(found[7], show=False)
+    labels = [label.get_text().lower() for label in pyplot.gcf().axes[0].get_yticklabels()]
+    pyplot.close()
+    assert f"{frame['stage'][7]} = stage".lower() in labels
+
+
+def test_a_result_without_shap_values_says_so():
+    with pytest.raises(cohortlens.InputError, match="no SHAP values"):
+        cohortlens.run("overview", cohortlens.load("gbsg2")).to_shap()
+
+
 def test_each_drawn_dot_is_its_own_patients_value(frame):
     result = explain(frame, models="logistic", variable="marker")
     values = dict(result.tables["shap"].select("patient", "SHAP marker").rows())

@@ -228,6 +228,35 @@ def test_a_parametric_model_recovers_the_truth_despite_late_entry():
     assert fit.survival(np.array([np.e]), np.zeros(1)) == pytest.approx(np.exp(-1), abs=0.02)
 
 
+@pytest.mark.parametrize("shape", [-0.8, 0.5])
+def test_the_generalized_gamma_recovers_the_truth_and_fits_best(shape):
+    random = np.random.default_rng(6)
+    x, error = random.normal(size=2000), np.log(random.gamma(shape**-2, shape**2, 2000)) / shape
+    time = np.exp(3 + 0.5 * x + 0.7 * error)
+    result = run(
+        "cox", followed(np.minimum(time, 90), time < 90, x=x), covariates="x", model="generalized-gamma"
+    )
+    best = result.tables["distributions"].row(0, named=True)
+    assert best["distribution"] == "Generalized gamma"
+    assert [best["intercept"], best["scale"], best["shape"]] == pytest.approx([3, 0.7, shape], abs=0.1)
+    assert column(result, "terms", "coefficient") == pytest.approx([0.5], abs=0.05)
+    # The information about a slope is 1 / scale² for each patient, less a little for censoring.
+    assert column(result, "terms", "se") == pytest.approx([0.7 / np.sqrt(2000)], rel=0.06)
+    curve = next(t for t in result.figures["fit"].traces if t.get("name") == "Generalized gamma")
+    assert np.interp(30, curve["x"], curve["y"]) == pytest.approx(100 * np.mean(time > 30), abs=1.5)
+
+
+def test_a_columns_name_never_reaches_a_formula():
+    random = np.random.default_rng(7)
+    time, event = simulate(random, (x := random.normal(size=(80, 3)))[:, 0])
+    names = ["Intercept", "I(1/0) + `a` ~ {b}", "one"]
+    plain, odd = (
+        run("cox", followed(time, event, **dict(zip(own, x.T, strict=True))), covariates=own, model="weibull")
+        for own in (["a", "b", "c"], names)
+    )
+    assert column(odd, "terms", "coefficient") == close(column(plain, "terms", "coefficient"))
+
+
 def test_a_parametric_level_without_events_is_not_estimable():
     random = np.random.default_rng(7)
     site = random.choice(["north", "south", "west"], 150)
@@ -269,7 +298,8 @@ def test_a_covariate_that_a_filter_has_fixed_is_neither_counted_as_adjusted_for_
     assert labels[: len(labels) // 2] == labels[len(labels) // 2 :]
 
 
-@pytest.mark.parametrize("model", ["weibull", "log-normal", "log-logistic"])
+@pytest.mark.parametrize("model", ["weibull", "log-normal", "log-logistic", "generalized-gamma"])
+@pytest.mark.filterwarnings("error")
 def test_a_parametric_model_of_one_shared_time_is_not_estimable(model):
     random = np.random.default_rng(0)
     cohort = followed(np.full(160, 12), random.random(160) < 0.8, x=random.normal(size=160))

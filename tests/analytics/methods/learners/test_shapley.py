@@ -2,6 +2,9 @@
 
 import itertools
 import math
+import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -50,7 +53,28 @@ def test_sampling_is_exact_for_pairwise_interactions_and_moves_a_categorys_colum
         return rows[:, 0] * rows[:, 1] * rows[:, 2] + np.sin(rows[:, 3]) * rows[:, 0]
 
     exact = by_definition(lambda known: predict(np.where(np.isin(owners, [*known]), x, background)).mean(), 3)
-    assert shapley.sampled(predict, x, background, rng, owners).values[0] == pytest.approx(exact)
+    assert shapley.sampled(predict, x, background, owners, 1, 0).values[0] == pytest.approx(exact)
+
+
+def test_sampling_follows_its_seed_alone_on_any_thread_and_leaves_the_global_generator_as_it_was():
+    x = np.random.default_rng(0).normal(size=(30, 5)) * [1, 1, 1, 1, 1e-9]
+    x[::3, 0] = np.nan
+
+    def predict(rows):
+        time.sleep(0.001)
+        return np.nan_to_num(rows, nan=2).prod(axis=1) * 1e9
+
+    def sample(seed):
+        return shapley.sampled(predict, x[5:], x[:5], np.arange(5), 1, seed)
+
+    before = pickle.dumps(np.random.get_bit_generator().state)
+    alone = [sample(seed) for seed in range(2)]
+    with ThreadPoolExecutor(4) as pool:
+        for seed, shares in enumerate(pool.map(sample, [0, 1, 0, 1])):
+            assert np.array_equal(shares.values, alone[seed % 2].values)
+    assert not np.allclose(alone[0].values, alone[1].values)
+    assert alone[0].prediction == pytest.approx(predict(x[5:]))
+    assert pickle.dumps(np.random.get_bit_generator().state) == before
 
 
 def test_a_few_representatives_have_the_cohorts_mutation_rates():
