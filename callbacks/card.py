@@ -77,7 +77,13 @@ def send_answer() -> flask.Response:
     fields = {
         "figure": found.figure and orjson.Fragment(spec_as_json(found.figure)),
         "tiles": [
-            {"key": key, "title": figure.title, "figure": orjson.Fragment(spec_as_json(figure))}
+            {
+                "key": key,
+                "title": figure.title,
+                "caption": figure.caption,
+                "width": figure.least_width,
+                "figure": orjson.Fragment(spec_as_json(figure)),
+            }
             for key, figure in found.tiles.items()
         ],
         "parts": orjson.Fragment(to_json_plotly(_BLANK | found.parts)),
@@ -174,7 +180,8 @@ def _no_result(title: str, *lines: Any) -> Answer:
 
 
 def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
-    keys = card.view_keys(result, tab.grid)
+    together = {key: result.figures[key] for key in tab.together(result) if key in result.figures}
+    keys = card.view_keys(result, together)
     shown = view.show if view.show in (*keys, *result.figures) else next(iter(keys), None)
     figure = result.figures.get(shown or "")
     body = None
@@ -186,10 +193,11 @@ def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
         "shown": {"data": shown},
         "result": {"className": state},
         "headline": {"children": result.headline},
+        "hint": {"children": tab.hint},
         "views": {"children": card.view_tabs(result, keys, shown) if shown else None},
         "result-body": {"children": body},
         "result-notes": {
             "children": card.notes(result, figure.caption if figure else "", _fields(tab).values())
         },
     }
-    return Answer(parts, figure, result.figures if shown == card.ALL_FIGURES and not figure else {})
+    return Answer(parts, figure, together if shown == card.ALL_FIGURES and not figure else {})

@@ -18,7 +18,6 @@ from cohortlens.layouts.widgets import menu, tab_button, without_flags
 TABLE_PREFIX = "table:"
 ALL_FIGURES = "all"
 PLAIN_TABLE_CELLS, PRINTED_TABLE_CELLS = 500, 20_000
-_TILES_HINT = "Click a bar, or drag along a histogram, to filter all the other charts."
 # In characters, on a screen 1280 wide: the bar beside the Tables menu, the other menu, and a tab's padding.
 _BAR, _MENU, _PADDING = 90, 16, 3
 
@@ -54,7 +53,7 @@ def layout() -> html.Div:
                     ),
                     # assets/figures.js fills the figure and the tiles.
                     html.Div(id="figure"),
-                    html.Div([html.P(_TILES_HINT, className="caption"), html.Div(id="tiles")], id="charts"),
+                    html.Div([html.P(id="hint", className="caption"), html.Div(id="tiles")], id="charts"),
                     html.Div(id="result-body"),
                     html.Div(id="result-notes"),
                 ],
@@ -68,8 +67,8 @@ def layout() -> html.Div:
     )
 
 
-def view_keys(result: Result, grid: bool) -> list[str]:
-    figures = [ALL_FIGURES] if grid else list(result.figures)
+def view_keys(result: Result, together: Collection[str]) -> list[str]:
+    figures = [ALL_FIGURES] * bool(together) + [key for key in result.figures if key not in together]
     return figures + [TABLE_PREFIX + name for name, table in result.tables.items() if table.width]
 
 

@@ -2,11 +2,12 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from cohortlens.analytics.core.result import Result
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import pages
 
@@ -32,8 +33,9 @@ class Card:
     shares: str | None = None
     # For an option that only some figures heed, those figures. Choosing it opens the first.
     shows: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # Shows all figures side by side until one is picked.
-    grid: bool = False
+    # Those of a result's figures that stand side by side until one is picked, and a hint on their use.
+    together: Callable[[Result], Iterable[str]] = lambda _: ()
+    hint: str = ""
 
 
 @dataclass(frozen=True)

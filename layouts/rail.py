@@ -86,7 +86,16 @@ def chips(cohort: Cohort, where: Sequence[str]) -> list[Any]:
         go_button("Undo", {"undo": True}, "link undo"),
         where and go_button("Clear", {"filters": []}, "link"),
     ]
+    if 0 < kept.sum() < len(kept):
+        name = ", ".join(filters.describe(cohort, text) for text in where).replace(":", "")
+        rule = filters.all_of(where)
+        compared = _comparing([f"All others: NOT ({rule})", f"{name}: {rule}"])
+        actions.append(go_button("Compare with the rest", compared, "link"))
     return [count, bar, *rows, html.Div([action for action in actions if action], className="row")]
+
+
+def _comparing(definitions: list[str]) -> dict[str, Any]:
+    return {"tab": "compare", "filters": [], "replace": {"subgroups": definitions, "by": []}}
 
 
 def _chip(words: str, where: Sequence[str], index: int, kind: str = "chip") -> html.Div:
@@ -148,14 +157,8 @@ def saved_subgroups(cohort: Cohort, can_share: bool) -> list[Any]:
             opener.children = f"{item.name} (no longer fits these data)"
             rows.append(html.Div([opener, *buttons], className="chip broken"))
     if usable:
-        compared = {
-            "filters": [],
-            "replace": {"subgroups": [subgroups.definition(item) for item in usable], "by": []},
-        }
-        tabs = {"Compare survival": "survival", "Table 1": "table-one"}
-        rows.append(
-            html.Div([go_button(k, {"tab": v, **compared}, "link") for k, v in tabs.items()], className="row")
-        )
+        compared = _comparing([subgroups.definition(item) for item in usable])
+        rows.append(go_button("Compare saved subgroups", compared, "link"))
     return rows + [
         html.Div(html.Button(f"Restore {item.name}", id={"restore-subgroup": item.id}, className="link"))
         for item in subgroups.deleted(cohort)

@@ -8,7 +8,8 @@ from cohortlens.analytics.core import analysis
 from tests import noise
 
 QUICK = (
-    "survival cox competing-risks cutpoint subgroups table-one oncoprint associations pair screen factors roc"
+    "compare survival cox competing-risks cutpoint subgroups table-one oncoprint associations pair "
+    "screen factors roc"
 )
 SLOW = "predict explain signature signature-search rank-features treatment-effect drug-screen drug-response"
 CLAIMING = f"{QUICK} {SLOW}".split()

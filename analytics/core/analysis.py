@@ -1,7 +1,7 @@
 """What an analysis is, what it is given, and how it is found."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -81,3 +81,9 @@ def find(name: str) -> Analysis[Any]:
     if (module := _MODULES.get(name.replace("_", "-"))) is None:
         raise InputError(f"There is no analysis named '{name}'. Choose from {', '.join(names())}.")
     return importlib.import_module(module).ANALYSIS
+
+
+def part(context: Context, name: str, options: Mapping[str, Any]) -> Result:
+    """Another analysis of the same patients, for a page that shows several together."""
+    chosen = find(name)
+    return chosen.compute(context, chosen.options.parse(options))

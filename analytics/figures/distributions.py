@@ -14,7 +14,7 @@ from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.variables import Variable
 
-HEIGHT = 170
+HEIGHT, LEAST_WIDTH = 170, 290
 MOST_BARS = 8
 _BINS = 24
 _LEFT_OUT = "#d5dae1"
@@ -90,7 +90,7 @@ def level_bars(
         },
     }
     title = f"{variable.label} ({len(commonest)} commonest of {len(levels)})" if hidden else variable.label
-    return Figure(title, traces, layout, HEIGHT, table="variables")
+    return Figure(title, traces, layout, HEIGHT, table="variables", least_width=LEAST_WIDTH)
 
 
 def histogram(
@@ -129,7 +129,7 @@ def histogram(
     }
     missing = reachable.column(variable.name).null_count()
     title = variable.axis_title + (f", {missing:,} {variable.missing_label}" if missing else "")
-    return Figure(title, traces, layout, HEIGHT, table="variables")
+    return Figure(title, traces, layout, HEIGHT, table="variables", least_width=LEAST_WIDTH)
 
 
 def round_edges(values: Floats) -> tuple[Floats, int]:

@@ -29,6 +29,8 @@ class Figure:
     # For a figure that the result's headline and methods do not describe: its own, for its slide.
     finding: str = ""
     methods: str = ""
+    # Beside other figures, it is given at least this many pixels.
+    least_width: int = WIDTH // 2
 
     def spec(self) -> Spec:
         return {"data": self.traces, "layout": {"template": TEMPLATE, "height": self.height, **self.layout}}

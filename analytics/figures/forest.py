@@ -99,7 +99,7 @@ def forest_figure(
         "shapes": _rules(rows, null, overall),
         "annotations": _sides(sides, limits, null, scale) if sides else [],
     }
-    return Figure(title, traces, layout, 94 + row_height * len(rows), table, caption)
+    return Figure(title, traces, layout, 94 + row_height * len(rows), table, caption, least_width=WIDTH)
 
 
 def _heading(words: str) -> str:

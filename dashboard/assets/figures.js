@@ -46,6 +46,8 @@
   const { element } = window.cohortLensExport;
   // A chart further than this below the window is drawn when it is scrolled to.
   const NEAR = 200;
+  // A tile that needs more pixels than this has a row to itself.
+  const WIDE = 700;
   let loading;
 
   /* Plotly takes a second to start, which passes while the server works on the first result. */
@@ -92,17 +94,19 @@
     holder.shownName = name;
   }
 
-  function tile({ key, title }) {
+  function tile({ key, title, width }) {
     const opener = element("button", { className: "link", title: "Open this chart alone, to export it" }, title);
     opener.dataset.go = JSON.stringify({ show: key });
-    return element("div", { className: "tile" }, opener, element("div"));
+    return element("div", { className: width > WIDE ? "tile wide" : "tile" }, opener, element("div"), element("p", { className: "caption" }));
   }
 
   function show({ figure, tiles }, name) {
     const [single, grid] = ["figure", "tiles"].map((id) => document.getElementById(id));
     renew(single, name, () => []);
+    grid.style.setProperty("--least", `${Math.min(WIDE, ...tiles.map((one) => one.width))}px`);
     renew(grid, JSON.stringify([name, tiles.map(({ key, title }) => [key, title])]), () => tiles.map(tile));
-    return Promise.all([fill(single, figure), ...tiles.map((one, index) => fill(grid.children[index].lastChild, one.figure))]);
+    tiles.forEach((one, index) => (grid.children[index].lastChild.textContent = one.caption));
+    return Promise.all([fill(single, figure), ...tiles.map((one, index) => fill(grid.children[index].children[1], one.figure))]);
   }
 
   window.cohortLensFigure = { plotlyLoaded, show };

@@ -38,8 +38,8 @@ def test_filters_combine_and_become_subgroups_to_compare(dashboard):
     dashboard.type("Filter, then Enter", "agee > 1")
     expect(page.locator("#toast")).to_contain_text("Did you mean age")
 
-    dashboard.click("Saved subgroups").type("New subgroup", "<b>Frail</b>").click("Compare survival")
-    expect(page.locator("#figure")).to_contain_text("Not <b>Frail</b>")
+    dashboard.click("Saved subgroups").type("New subgroup", "<b>Frail</b>").click("Compare saved subgroups")
+    expect(page.locator("#tiles")).to_contain_text("Not <b>Frail</b>")
     expect(page.locator("#result .footer")).to_contain_text("228 patients")
 
 
@@ -51,3 +51,9 @@ def test_the_patient_grid_sorts_all_rows_on_the_server(dashboard):
     expect(page.locator('.ag-row[row-index="0"] [col-id="1"]')).to_have_text("120")
     dashboard.go(where=["tsize < 100"])
     expect(page.locator('.ag-row[row-index="0"] [col-id="1"]')).not_to_have_text("120")
+
+
+def test_one_click_compares_the_filtered_patients_with_the_rest(dashboard):
+    dashboard.open("lung", where=["sex = Female"]).click("Compare with the rest")
+    expect(dashboard.page.locator("#headline")).to_contain_text("against All others: the clearest")
+    expect(dashboard.page.locator("#tiles")).to_contain_text("log-rank p = 0.001")

@@ -116,11 +116,16 @@ def hazard_ratios(found: Contrasts, sets: RiskSets, adjusters: Floats, seed: int
 
 
 def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> list[Variable]:
-    """The clinical categories that tell two groups apart without fail, such as a study's other names."""
+    """The clinical categories that tell the groups apart without fail, such as a study's other names."""
     clinical = [v for v in variables if v.block in CLINICAL_BLOCKS and v.levels]
     columns = variable_selection.columns_of(cohort, clinical)
     size = columns.levels.max(initial=1)
-    seen = contingency.cross_tables(columns.values, np.arange(len(clinical)), int(size), codes, 2) > 0
+    seen = (
+        contingency.cross_tables(
+            columns.values, np.arange(len(clinical)), int(size), codes, int(codes.max()) + 1
+        )
+        > 0
+    )
     apart = (seen.sum(axis=1) > 0).all(axis=1) & (seen.sum(axis=2) < 2).all(axis=1)
     return [
         clinical[index] for index in np.flatnonzero(apart) if len(cohort) >= variable_selection.ENOUGH_TO_TELL

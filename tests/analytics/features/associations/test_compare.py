@@ -1,0 +1,61 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import cohortlens
+
+
+@pytest.fixture(scope="module")
+def trial():
+    """Carriers of the marker live longer, respond more, are older, and alone gain from the drug."""
+    random, n = np.random.default_rng(5), 600
+    marker, treated = random.random((2, n)) < [[0.4], [0.5]]
+    death = random.exponential(12 * np.where(marker, 1.5, 1) * np.where(marker & treated, 2.5, 1))
+    columns = {
+        "patient_id": [f"P{k}" for k in range(n)],
+        "arm": np.where(treated, "Drug", "Placebo"),
+        "marker": np.where(marker, "carrier", "none"),
+        "marker again": np.where(marker, "yes", "no"),
+        "age": random.normal(60 + 5 * marker, 8).round(),
+        "sex": random.choice(["F", "M"], n),
+        "response": np.where(random.random(n) < 0.15 + 0.3 * marker, "PR", "PD"),
+        "os_months": np.minimum(death, 48),
+        "dead": death < 48,
+    }
+    return cohortlens.from_frame(pl.DataFrame(columns))
+
+
+def test_each_part_is_the_number_that_its_own_analysis_gives(trial):
+    found = cohortlens.run("compare", trial, by="marker")
+    assert found.summary["survival_p"] == cohortlens.run("survival", trial, by="marker").summary["p"]
+    assert found.tables["response"].equals(cohortlens.run("table-one", trial, by="marker").tables["response"])
+    forest = cohortlens.run("subgroups", trial, variables="marker", scan=False).tables["subgroups"]
+    assert found.tables["treatment_effect"]["hr"].to_list() == pytest.approx(forest["hr"].to_list())
+    assert found.summary["interaction_p"] == pytest.approx(forest["interaction_p"][1])
+    assert all(word in found.headline for word in ("survival", "response", "the effect of Drug"))
+
+
+def test_what_defines_the_groups_is_left_out_and_the_rest_has_q_values(trial):
+    table = cohortlens.run("compare", trial, by="marker").tables["characteristics"]
+    assert table["variable"][0] == "age"
+    assert set(table["variable"]) == {"age", "sex", "arm"}
+    assert table["q"].to_list() == pytest.approx(stats.false_discovery_control(table["p"]))
+
+
+def test_a_subgroup_is_compared_with_the_rest_and_its_bars_are_the_shares(trial):
+    found = cohortlens.run("compare", trial, subgroups=["Older: age >= 65"])
+    older, carrier = trial.numbers("age") >= 65, (trial.column("marker") == "carrier").to_numpy()
+    assert found.summary["groups"] == {"Not Older": (~older).sum(), "Older": older.sum()}
+    table = found.tables["characteristics"]
+    assert "age" not in table["variable"]
+    row = table["variable"].to_list().index("marker")
+    drawn = [trace["x"][row] for trace in found.figures["characteristics"].traces]
+    assert drawn == pytest.approx([100 * carrier[~older].mean(), 100 * carrier[older].mean()], abs=0.06)
+
+
+def test_groups_from_after_baseline_get_no_survival_comparison_without_a_landmark(trial):
+    found = cohortlens.run("compare", trial, by="response")
+    assert set(found.figures) == {"characteristics"}
+    assert any(note.startswith("Survival is not compared") for note in found.notes)
+    assert "survival" in cohortlens.run("compare", trial, by="response", landmark=3).figures
