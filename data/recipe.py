@@ -108,7 +108,7 @@ class GeneSet(_Derived):
     genes: tuple[str, ...] = Field(min_length=1)
 
 
-class Change(_Derived):
+class GeneChange(_Derived):
     make: Literal["change"] = "change"
     gene: str
     changes: tuple[str, ...] = Field(min_length=1)
@@ -126,7 +126,7 @@ class FirstEvent(_Derived):
     endpoints: tuple[str, str]
 
 
-Derived = Bins | Merge | Log | MutationCount | GeneSet | Change | TimeBetween | FirstEvent
+Derived = Bins | Merge | Log | MutationCount | GeneSet | GeneChange | TimeBetween | FirstEvent
 
 
 class Recipe(_Frozen):

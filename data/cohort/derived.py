@@ -166,7 +166,7 @@ def _gene_set(cohort: Cohort, step: steps.GeneSet) -> Made:
     return variable, three_states(altered, altered | (codes >= 0).all(axis=0), _STATES)
 
 
-def _change(cohort: Cohort, step: steps.Change) -> Made:
+def _change(cohort: Cohort, step: steps.GeneChange) -> Made:
     gene = cohort.variable(step.gene)
     calls = cohort.records.get("alterations")
     if (

@@ -96,7 +96,7 @@ def test_a_level_without_events_is_tested_and_drawn_at_the_edge():
     safe = np.arange(200) < 60
     cohort = cohort_of(
         np.random.default_rng(2).exponential(9, 200),
-        ~safe,
+        ~safe & (np.arange(200) % 3 > 0),
         marker=np.where(safe, "yes", "no"),
         flat=[2.5] * 200,
     )

@@ -139,7 +139,7 @@ def test_terms_that_cannot_be_estimated_say_so_and_leave_the_others():
 def test_a_covariate_that_ranks_the_events_perfectly_gives_no_unsettled_estimate():
     leak, noise = np.random.default_rng(0).normal(size=(2, 80))
     with pytest.raises(cohortlens.NotEstimable, match="predicts the events perfectly"):
-        run("cox", followed(leak.argsort().argsort() + 1, leak=leak, noise=noise), covariates="noise,leak")
+        run("cox", followed((-leak).argsort().argsort() + 1, leak=leak, noise=noise), covariates="noise,leak")
 
 
 def test_the_forest_draws_reference_levels_and_numbers_per_round_step(gbsg2):
