@@ -12,8 +12,8 @@ from benchmarks.timing import run_r
 # grf's defaults, but for the known chance of treatment in a trial, and a grid of event times, as it advises.
 SCRIPT = """
 arguments <- commandArgs(TRUE); d <- as.matrix(data.table::fread(arguments[1]))
-horizon <- as.numeric(arguments[2])
-took <- system.time(f <- grf::causal_survival_forest(d[, -(1:3)], d[, 1], d[, 3], d[, 2],
+horizon <- as.numeric(arguments[2]); library(grf)
+took <- system.time(f <- causal_survival_forest(d[, -(1:3)], d[, 1], d[, 3], d[, 2],
   W.hat = if (as.logical(arguments[3])) mean(d[, 3]), horizon = horizon,
   failure.times = seq(0, horizon, length.out = 73), num.threads = 1, seed = 1))
 cat(jsonlite::toJSON(list(took = sum(took[1:2]), effect = f$predictions[, 1]),

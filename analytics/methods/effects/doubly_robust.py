@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import expit
 
 from cohortlens.analytics.methods.arrays import Bools, Floats
-from cohortlens.analytics.methods.effects.nuisance import baselines, martingale
-from cohortlens.analytics.methods.effects.shrinkage import Prior, Shrunken, fit_shrunken
+from cohortlens.analytics.methods.effects.nuisance import baselines, intercept, martingale
+from cohortlens.analytics.methods.effects.shrinkage import Pooled, Prior, Shrunken, fit_shrunken
 from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.survival import cox
 
@@ -24,6 +24,9 @@ _LEAST_UNCENSORED = 0.05
 _RATIO_PRIOR = Prior(size=0.65, single=(0.8, 0.3), ridge=0.3)
 # In standard deviations of the scores.
 _CORRECTION_PRIOR = Prior(size=0.2, single=(0.1,), ridge=0.02)
+# A modifier too weak to be found leaves the fits flat and sure of it. Its variance is taken as this many
+# times the average's, so that intervals cover about 95% of patients in simulations with real modifiers.
+_UNFOUND = 2
 
 
 @dataclass(frozen=True)
@@ -86,14 +89,14 @@ class DoublyRobust:
         return np.clip(expected + shift, 0, self.ceiling)
 
     def variance(self, x: Floats, propensity: Floats, prognosis: Floats) -> Floats:
-        """Of each patient's effect: from both fits, from values that are missing, and from the average."""
+        """Of each patient's effect: from both fits, missing values, the average, and modifiers not found."""
         ratio, step = self.log_ratio(x), np.sqrt(self.log_ratio.variance(x) + self.log_ratio.unknown(x))
         low, high = (
             np.diff(_expected(self.clock, _predictors(prognosis, ratio + move, propensity)), axis=0)[0]
             for move in (-step, step)
         )
         correction = self.noise**2 * (
-            self.correction.variance(x) + self.correction.unknown(x) + 1 / len(self.scores)
+            self.correction.variance(x) + self.correction.unknown(x) + (1 + _UNFOUND) / len(self.scores)
         )
         return ((high - low) / 2) ** 2 + correction
 
@@ -109,7 +112,7 @@ def fit_doubly_robust(study: TwoArms, prognosis: Floats, censoring: Floats) -> D
         offset = study.treated - _treated_share_of_information(study, etas)
         weight = offset**2 * variance
         working = offset * residual + weight * ratio
-        log_ratio = fit_shrunken(x, working, weight, _RATIO_PRIOR, study.favour)
+        log_ratio = fit_shrunken(x, working, weight, _RATIO_PRIOR, study.favour, _pooled(study, ratio))
         ratio = log_ratio(x)
     ratio_pull = log_ratio.own_pull(x, working, weight)
     etas = _predictors(prognosis, ratio - ratio_pull, study.propensity)
@@ -125,6 +128,13 @@ def fit_doubly_robust(study: TwoArms, prognosis: Floats, censoring: Floats) -> D
     return DoublyRobust(
         log_ratio, clock, correction, noise, study.survivors_payoff, treated - control + left, pulls
     )
+
+
+def _pooled(study: TwoArms, log_ratio: Floats) -> Pooled:
+    share, target = float(study.treated.mean()), study.target
+    eta = (study.treated - share) * log_ratio.mean()
+    level = intercept(eta, float(np.clip(target.mean, 1e-3, 1 - 1e-3))) if target.task == "class" else 0.0
+    return Pooled(*martingale(target, level + eta), share)
 
 
 def _expected(clock: Clock | None, etas: Floats) -> Floats:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cohortlens.analytics.methods.arrays import Floats
-from cohortlens.analytics.methods.effects.shrinkage import Library
+from cohortlens.analytics.methods.effects.shapes import Library
 from cohortlens.analytics.methods.effects.two_arms import TwoArms
 
 _DRAWS = 2000

@@ -3,23 +3,27 @@
 The fit is a constant, a few single effects and a ridge term. Each single effect is the posterior mean over
 "nothing" and a library of shapes: a slope, a step or a bump in one column, or a corner of two (after Wang
 and others, 2020, "A simple new approach to variable selection in regression").
+
+A modifier that acts in one arm alone also shows in the outcomes of both arms pooled. That evidence is
+independent of the contrast between the arms, so a single effect may draw on both.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from cohortlens.analytics.methods.arrays import Bools, Floats, Ints, ascending
+from cohortlens.analytics.methods.arrays import Floats, Ints, ascending
+from cohortlens.analytics.methods.effects.shapes import Library, Terms, beyond_constant
 
 _MOST_COLUMNS = 30
 _PAIRED_COLUMNS = 6
 _SWEEPS = 3
-# Quantiles of the steps in a column, and which of them also bound corners.
-_STEPS = np.linspace(0.1, 0.9, 17)
-_CORNER_STEPS = (4, 8, 12)
-_SLOPE_SHARE, _STEP_SHARE, _BUMP_SHARE = 0.5, 0.42, 0.08
 _CORNER_SHARE = 0.25
 _SIZES = np.array([0.7, 1.3])
+# The prior chances that a modifier's pooled effect is unrelated to it, or is all from the treated arm, or is
+# all from the control arm. The last two are equal, so that it does not matter which arm is called control.
+_KINDS = np.array([0.5, 0.25, 0.25])
+_PROGNOSTIC = 0.3  # The prior chance that a shape has a pooled effect for some other reason.
 
 
 @dataclass(frozen=True)
@@ -31,88 +35,27 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Library:
-    """Shapes of some columns: every slope, then the steps and the bumps of those with over two values.
+class Pooled:
+    """Each patient's observed minus expected events, with no covariate, and the variance of that."""
 
-    Where a value is NaN, each of its shapes takes its mean, so that the patient is on neither side of a step.
-    """
-
-    columns: Ints
-    centre: Floats
-    spread: Floats
-    graded: Ints
-    cuts: Floats
-    means: Floats
-
-    @classmethod
-    def of(cls, x: Floats, columns: Ints, detailed: Bools | bool = True) -> Library:
-        """Columns that are not `detailed` get their slope alone."""
-        own = x[:, columns]
-        ranked, known = np.sort(own, axis=0), np.maximum((~np.isnan(own)).sum(axis=0), 1)
-        graded = np.flatnonzero((np.diff(ranked, axis=0) > 0).sum(axis=0) > 1)
-        reach, centre = np.fmax.reduce(own, axis=0) - ranked[0], np.nansum(own, axis=0) / known
-        spread = np.where(reach > 0, reach, 1.0)
-        spread[graded] = 2 * np.nanstd(own[:, graded], axis=0)
-        graded = graded[np.broadcast_to(detailed, len(columns))[graded]]
-        cuts = ranked[np.outer(known[graded], _STEPS).astype(int), graded[:, None]]
-        library = cls(columns, centre, spread, graded, cuts, np.zeros(len(columns) + cuts.size + len(graded)))
-        return replace(library, means=library.shapes(x).sum(axis=1, dtype=float) / known[library.owners])
-
-    def shapes(self, x: Floats) -> Floats:
-        own = np.ascontiguousarray(x[:, self.columns].T)
-        slopes = np.clip((own - self.centre[:, None]) / self.spread[:, None], -1.25, 1.25)
-        steps = (own[self.graded, None] > self.cuts[:, :, None]).reshape(-1, len(x))
-        shapes = np.concatenate([slopes, steps, np.exp(-4 * slopes[self.graded] ** 2)], dtype=np.float32)
-        np.copyto(shapes, self.means[:, None], where=np.isnan(own)[self.owners])
-        return shapes
-
-    def halves(self, shapes: Floats, sides: Ints) -> Floats:
-        upper = shapes[sides] > np.where(sides < len(self.columns), 0, 0.5)[:, None]
-        return np.concatenate([upper, ~upper], dtype=np.float32)
-
-    @property
-    def owners(self) -> Ints:
-        return np.concatenate([np.arange(len(self.columns)), self.graded.repeat(len(_STEPS)), self.graded])
-
-    @property
-    def shares(self) -> Floats:
-        """Each shape's share of its column's prior."""
-        slopes = np.ones(len(self.columns))
-        slopes[self.graded] = _SLOPE_SHARE
-        steps = np.full(self.cuts.size, _STEP_SHARE / len(_STEPS))
-        return np.concatenate([slopes, steps, np.full(len(self.graded), _BUMP_SHARE)])
-
-    def sides(self, own: Ints) -> Ints:
-        """The shapes that halve these columns."""
-        found = []
-        for column in own:
-            place = np.flatnonzero(self.graded == column)
-            first = len(self.columns) + len(_STEPS) * place
-            found += list(first + _CORNER_STEPS) if place.size else [column]
-        return np.array(found, np.int64)
+    residual: Floats
+    variance: Floats
+    treated_share: float
 
 
 @dataclass(frozen=True)
-class Terms:
-    """The library's shapes and then the corners, for some patients. Corners are too many to hold."""
+class _Kinds:
+    """What the pooled outcomes add to a single effect's evidence, as kinds of modifier by terms."""
 
-    shapes: Floats
-    halves: Floats
-    # The two halves that meet in each corner.
-    pairs: tuple[Ints, ...]
-
-    def sums(self, values: Floats) -> Floats:
-        """Of these values of the patients, weighted by each term."""
-        values = values.astype(np.float32)
-        return np.append(self.shapes @ values, (self.halves * values @ self.halves.T)[self.pairs])
-
-    def combined(self, coefficients: Floats) -> Floats:
-        corners = np.zeros((len(self.halves),) * 2, np.float32)
-        own, corners[self.pairs] = np.split(coefficients.astype(np.float32), [len(self.shapes)])
-        return (own @ self.shapes + np.einsum("ij,ij->j", corners @ self.halves, self.halves)).astype(float)
-
-    def squared(self) -> Terms:
-        return replace(self, shapes=np.square(self.shapes))
+    # The pooled effect that a unit of each kind brings.
+    leans: Floats
+    score: Floats
+    information: Floats
+    log_odds: Floats
+    # The pooled effect that the term would be given otherwise, and which this kind takes the place of.
+    rivals: Floats
+    # Each patient's pooled residual, after all slopes.
+    left: Floats
 
 
 @dataclass(frozen=True)
@@ -130,6 +73,10 @@ class Shrunken:
     covariance: Floats
     # The variance, among the fitted patients, of what each column of the library adds alone.
     sways: Floats
+    # What the single effects add to the pooled effect: its means, and its mean products with them.
+    pooled_means: Floats
+    pooled_products: Floats
+    pooled_residual: Floats
 
     def __call__(self, x: Floats) -> Floats:
         return self.constant + self._centred(self._terms(x), self.parts.sum(axis=0))
@@ -137,9 +84,7 @@ class Shrunken:
     def variance(self, x: Floats) -> Floats:
         """The posterior variance of the fit's distance from its constant."""
         terms, slopes = self._terms(x), slice(len(self.covariance))
-        squares = terms.squared().combined(self.squares) + self.squares @ self.centres**2
-        squares -= 2 * terms.combined(self.squares * self.centres)
-        single = squares - sum(self._centred(terms, part) ** 2 for part in self.parts[:-1])
+        single = self._covariance(terms, self.parts[:-1], self.squares)
         distances = terms.shapes[slopes] - self.centres[slopes, None]
         return np.maximum(single, 0) + np.einsum("ij,ij->j", self.covariance @ distances, distances)
 
@@ -153,7 +98,16 @@ class Shrunken:
         A posterior mean follows one outcome in proportion to the posterior variance, so nothing is refitted.
         """
         variance = self.variance(x)
-        return variance * (weighted_y - weight * self(x)) / np.maximum(1 - variance * weight, 0.5)
+        pooled = self._covariance(self._terms(x), self.pooled_means, self.pooled_products)
+        pull = variance * (weighted_y - weight * self(x)) + pooled * self.pooled_residual
+        return pull / np.maximum(1 - variance * weight, 0.5)
+
+    def _covariance(self, terms: Terms, means: Floats, products: Floats) -> Floats:
+        """Of the single effects with other coefficients of the same terms, given their moments."""
+        total = terms.squared().combined(products) + products @ self.centres**2
+        total -= 2 * terms.combined(products * self.centres)
+        pairs = zip(self.parts[:-1], means, strict=True)
+        return total - sum(self._centred(terms, own) * self._centred(terms, other) for own, other in pairs)
 
     def _terms(self, x: Floats) -> Terms:
         shapes = self.library.shapes(x)
@@ -180,7 +134,12 @@ def strongest(x: Floats, residual: Floats, most: int, favour: Floats | None = No
 
 
 def fit_shrunken(
-    x: Floats, weighted_y: Floats, weight: Floats, prior: Prior, favour: Floats | None = None
+    x: Floats,
+    weighted_y: Floats,
+    weight: Floats,
+    prior: Prior,
+    favour: Floats | None = None,
+    pooled: Pooled | None = None,
 ) -> Shrunken:
     """The posterior mean of an outcome given `x`, (n, p) (after Wang and others, 2020). Weights are
     precisions. The outcome comes multiplied by them, so that a weight may be zero.
@@ -193,7 +152,7 @@ def fit_shrunken(
     residual = weighted_y - weight * mean
     library = Library.of(x, strongest(x, residual, _MOST_COLUMNS, favour))
     shapes, light, owners = library.shapes(x), weight.astype(np.float32), library.owners
-    information = _information(np.square(shapes) @ light, shapes @ light, total)
+    information = beyond_constant(np.square(shapes) @ light, shapes @ light, total)
     evidence = np.zeros(len(library.columns))
     np.maximum.at(
         evidence, owners, (shapes @ residual.astype(np.float32)) ** 2 / (information + prior.size**-2)
@@ -202,8 +161,9 @@ def fit_shrunken(
     half_owners = np.tile(owners[sides], 2)
     first, second = pairs = np.nonzero(half_owners[:, None] < half_owners)
     terms = Terms(shapes, library.halves(shapes, sides), pairs)
-    sums = terms.sums(weight)
-    information, centres = _information(terms.squared().sums(weight), sums, total), sums / total
+    information, centres = terms.information(weight), terms.sums(weight) / total
+    term_owners = np.hstack([[owners, owners], [half_owners[first], half_owners[second]]])
+    kinds = _kinds(terms, term_owners, pooled, prior.size)
     # The prior is spread over all columns, so that screening for the strongest earns them no credit.
     own = favour[library.columns]
     per_half = (own / np.maximum(np.bincount(half_owners, minlength=len(own)), 1))[half_owners]
@@ -213,36 +173,73 @@ def fit_shrunken(
     shares = np.append((1 - _CORNER_SHARE) * alone, _CORNER_SHARE * corner_shares)
     ridge = _Ridge(shapes[: len(library.columns)], weight, prior, screened=len(library.columns) < x.shape[1])
     parts = np.zeros((len(prior.single) + 1, len(shares)))
-    fits, squares = np.zeros((len(parts), len(x))), np.zeros_like(parts)
+    fits = np.zeros((len(parts), len(x)))
+    chances, means, squares = np.zeros((3, len(prior.single), *kinds.score.shape))
     for index in list(range(len(parts))) * _SWEEPS:
         residual += weight * fits[index]
         if index < len(prior.single):
             chance = prior.single[index]
-            parts[index], squares[index] = _single_effect(
-                terms.sums(residual), information, shares * chance, 1 - chance, prior.size
+            chances[index], means[index], squares[index] = _single_effect(
+                terms.sums(residual) + kinds.score,
+                information + kinds.information,
+                np.log(shares * chance) + kinds.log_odds,
+                1 - chance,
+                prior.size,
             )
+            parts[index] = means[index].sum(axis=0)
         else:
             parts[index, : len(library.columns)], covariance = ridge.posterior(residual)
         fits[index] = terms.combined(parts[index])
         fits[index] -= weight @ fits[index] / total
         residual -= weight * fits[index]
     by_column = (owners == np.arange(len(library.columns))[:, None]) * parts.sum(axis=0)[: len(shapes)]
-    moments = parts, squares.sum(axis=0), covariance, (by_column.astype(np.float32) @ shapes).var(axis=1)
-    return Shrunken(library, sides, pairs, centres, float(mean), *moments)
+    moments = parts, squares.sum(axis=(0, 1)), covariance, (by_column.astype(np.float32) @ shapes).var(axis=1)
+    pooled_means = kinds.leans @ means - (kinds.rivals * chances).sum(axis=1)
+    products = (kinds.leans @ squares - (kinds.rivals * means).sum(axis=1)).sum(axis=0)
+    return Shrunken(library, sides, pairs, centres, float(mean), *moments, pooled_means, products, kinds.left)
+
+
+def _kinds(terms: Terms, owners: Ints, pooled: Pooled | None, size: float) -> _Kinds:
+    """`owners`, (2, terms), holds the columns of each term: the same one twice, but for a corner."""
+    if pooled is None:
+        nothing = np.zeros((1, owners.shape[1]))
+        return _Kinds(np.zeros(1), nothing, nothing, nothing, nothing, np.zeros(terms.shapes.shape[1]))
+    variance, slopes = pooled.variance, terms.shapes[: owners.max() + 1].astype(float)
+    slopes -= (slopes @ variance / max(float(variance.sum()), 1e-300))[:, None]
+    precision = slopes * variance @ slopes.T + np.eye(len(slopes)) / size**2
+    explained = np.linalg.solve(precision, slopes @ pooled.residual)[:, None] * slopes * variance
+    left = pooled.residual - explained.sum(axis=0)
+    # A term is judged after the other columns' slopes, lest it borrow the prognosis of one that it follows.
+    own = (terms.sums(row) * (owners == column).any(axis=0) for column, row in enumerate(explained))
+    score, information = sum(own, terms.sums(left)), terms.information(variance)
+    factors, precision = _log_factors(score, information, size)
+    factors += np.log(_PROGNOSTIC / len(_SIZES))
+    otherwise = np.logaddexp(np.log1p(-_PROGNOSTIC), np.logaddexp.reduce(factors))
+    rival = (np.exp(factors - otherwise) * score / precision).sum(axis=0)
+    leans, related = np.array([0, pooled.treated_share, pooled.treated_share - 1]), np.array([[0], [1], [1]])
+    log_odds = np.log(_KINDS)[:, None] - related * otherwise
+    return _Kinds(
+        leans, np.outer(leans, score), np.outer(leans**2, information), log_odds, related * rival, left
+    )
+
+
+def _log_factors(score: Floats, information: Floats, size: float) -> tuple[Floats, Floats]:
+    """By size of effect: each coefficient's log Bayes factor against zero, and its posterior precision."""
+    variance = np.multiply.outer((size * _SIZES) ** 2, np.ones_like(information))
+    precision = information + 1 / variance
+    return (score**2 / precision - np.log(variance * precision)) / 2, precision
 
 
 def _single_effect(
-    score: Floats, information: Floats, chances: Floats, chance_of_none: float, size: float
-) -> tuple[Floats, Floats]:
-    """The posterior mean and mean square of each shape's coefficient, where at most one shape has any."""
-    variance = (size * _SIZES[:, None]) ** 2
-    precision = information + 1 / variance
-    means = score / precision
-    log_odds = score * means / 2 - np.log1p(variance * information) / 2 + np.log(chances / len(_SIZES))
+    score: Floats, information: Floats, log_chances: Floats, chance_of_none: float, size: float
+) -> tuple[Floats, Floats, Floats]:
+    """Each coefficient's posterior chance, mean and mean square, where at most one is not zero."""
+    factors, precision = _log_factors(score, information, size)
+    means, log_odds = score / precision, factors + log_chances - np.log(len(_SIZES))
     top = max(log_odds.max(), 0)
     odds = np.exp(log_odds - top)
     odds /= odds.sum() + chance_of_none * np.exp(-top)
-    return (odds * means).sum(axis=0), (odds * (means**2 + 1 / precision)).sum(axis=0)
+    return odds.sum(axis=0), (odds * means).sum(axis=0), (odds * (means**2 + 1 / precision)).sum(axis=0)
 
 
 class _Ridge:
@@ -265,7 +262,3 @@ class _Ridge:
         mean = odds @ means
         covariance = means.T * odds @ means + np.diag(odds @ (1 / precision)) - np.outer(mean, mean)
         return self.axes @ mean, self.axes @ covariance @ self.axes.T
-
-
-def _information(squares: Floats, sums: Floats, total: float) -> Floats:
-    return np.maximum(squares.astype(float) - sums.astype(float) ** 2 / total, 0)

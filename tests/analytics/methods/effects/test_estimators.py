@@ -8,9 +8,9 @@ from cohortlens.analytics.features.treatment_effect.binary_splits import readabl
 from cohortlens.analytics.methods.effects.cross_fitting import cross_fit
 from cohortlens.analytics.methods.effects.doubly_robust import fit_doubly_robust
 from cohortlens.analytics.methods.effects.heterogeneity import heterogeneity_p
-from cohortlens.analytics.methods.effects.nuisance import censoring_scores, fit_stack
+from cohortlens.analytics.methods.effects.nuisance import censoring_scores, fit_once, fit_stack
 from cohortlens.analytics.methods.effects.propensity import fit_propensity, standardised_differences
-from cohortlens.analytics.methods.effects.shrinkage import Prior, fit_shrunken
+from cohortlens.analytics.methods.effects.shrinkage import Pooled, Prior, fit_shrunken
 from cohortlens.analytics.methods.effects.targeting import priority, targeting
 from cohortlens.analytics.methods.effects.two_arms import TwoArms
 from cohortlens.analytics.methods.survival import kaplan_meier
@@ -63,17 +63,60 @@ def test_the_shrunken_fit_stays_flat_on_noise_and_finds_a_corner():
     assert (fit_shrunken(x, noise + corner, np.ones(1500), PRIOR)(x) - corner).std() < 0.15
 
 
+def test_patients_intervals_cover_their_true_effects_though_a_modifier_is_too_weak_to_be_found():
+    def coverage(benefit, seed):
+        random = np.random.default_rng(seed)
+        x, treated = random.normal(size=(400, 10)), random.random(400) < 0.5
+        rates = np.exp(0.5 * x[:, 0] - np.outer([0, 1], benefit(x))) / 12
+        death = random.exponential(1 / np.where(treated, rates[1], rates[0]))
+        study = study_of(x, treated, death, random.uniform(8, 30, 400))
+        prognosis = fit_once(x, study.target, 0, with_forest=False)[1]
+        model, known = fit_doubly_robust(study, prognosis, np.zeros(400)), (x, study.propensity, prognosis)
+        errors = np.diff(model.under_each_arm(*known, True) + np.expm1(-12 * rates) / rates, axis=0)
+        return np.mean(np.abs(errors) < 1.96 * np.sqrt(model.variance(*known)))
+
+    benefits = [
+        lambda x: 0 * x[:, 0],
+        lambda x: 0.2 * x[:, 1:6].sum(axis=1),
+        lambda x: 0.8 * (x[:, 1] > 0.5),
+        lambda x: 0.9 * (x[:, 1] > 0) * (x[:, 2] > 0),
+    ]
+    none, *modified = (np.mean([coverage(benefit, seed) for seed in range(20)]) for benefit in benefits)
+    assert none > 0.95
+    assert np.mean(modified) == pytest.approx(0.95, abs=0.02)
+    assert min(modified) > 0.9
+
+
+def fitted_to_both_arms(x, side, y, pool=True):
+    """A numeric outcome of unit variance. `side` is ½ for the treated and −½ for controls."""
+    known = side * (y - y.mean()), side**2
+    pooled = Pooled(y - y.mean(), np.ones(len(y)), 0.5) if pool else None
+    fit = fit_shrunken(x, *known, PRIOR, pooled=pooled)
+    return fit(x), fit.own_pull(x, *known)
+
+
+@pytest.mark.parametrize(("lean", "most"), [(0.5, 0.97), (-0.5, 0.97), (0, 1.1)])
+def test_pooled_outcomes_help_to_find_a_modifier_of_either_arm_and_cost_little_otherwise(lean, most):
+    random, errors = np.random.default_rng(0), []
+    for _ in range(30):
+        x, side = random.normal(size=(400, 8)), random.choice([-0.5, 0.5], 400)
+        effect = 0.7 * (x[:, 1] > 0)
+        y = random.normal(0.2 * x[:, 0] + (side + lean) * effect)
+        errors.append([(fitted_to_both_arms(x, side, y, pool)[0] - effect).var() for pool in (True, False)])
+    helped, plain = np.sqrt(np.mean(errors, axis=0))
+    assert helped < most * plain
+
+
 def test_taking_out_a_patients_own_pull_agrees_with_refitting_on_another_outcome():
     random = np.random.default_rng(2)
-    x, weight = random.normal(size=(300, 5)), np.ones(300)
-    y = random.normal(0.6 * (x[:, 0] > 0) + 0.2 * x[:, 1])
-    fit = fit_shrunken(x, y, weight, PRIOR)
+    x, side = random.normal(size=(300, 5)), random.choice([-0.5, 0.5], 300)
+    y = random.normal((side + 0.5) * (0.8 * (x[:, 0] > 0) + 0.3 * x[:, 1]))
+    fit, pull = fitted_to_both_arms(x, side, y)
     moved, left = np.empty((2, 40))
     for row in range(40):
-        other = y + 2 * (np.arange(300) == row)
-        refit = fit_shrunken(x, other, weight, PRIOR)
-        moved[row] = (refit(x) - fit(x))[row] - 2 / 300
-        left[row] = moved[row] - (refit.own_pull(x, other, weight) - fit.own_pull(x, y, weight))[row]
+        refit, other_pull = fitted_to_both_arms(x, side, y + 2 * (np.arange(300) == row))
+        moved[row] = (refit - fit)[row] - (refit - fit).mean()
+        left[row] = moved[row] - (other_pull - pull)[row]
     assert np.linalg.norm(left) < 0.4 * np.linalg.norm(moved)
 
 
