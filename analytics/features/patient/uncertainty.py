@@ -13,7 +13,6 @@ from cohortlens.analytics.inputs.prediction_problem import PredictionProblem
 from cohortlens.analytics.methods.arrays import Floats, evenly_spaced
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.learners import Settings, find_learner
-from cohortlens.analytics.methods.p_values import Z_95
 
 HALVINGS = 12
 _TREES = 100
@@ -53,9 +52,9 @@ def completions(values: Floats, others: Floats) -> Floats:
 
 def limits(estimate: Floats, replicates: Floats, completed: Floats) -> tuple[Floats, Floats]:
     """95% limits, from the refits' predictions and those of the completions, each along the first axis."""
-    fitting, unknown = (np.sqrt(np.mean((own - estimate) ** 2, axis=0)) for own in (replicates, completed))
-    margin = np.hypot(stdtrit(HALVINGS - 1, 0.975) * fitting, Z_95 * unknown)
-    return estimate - margin, estimate + margin
+    fitting = stdtrit(HALVINGS - 1, 0.975) * np.sqrt(np.mean((replicates - estimate) ** 2, axis=0))
+    least, most = np.quantile(completed, (0.025, 0.975), axis=0)
+    return estimate - np.hypot(fitting, estimate - least), estimate + np.hypot(fitting, most - estimate)
 
 
 def probability_limits(

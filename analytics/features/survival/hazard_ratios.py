@@ -78,8 +78,9 @@ def with_few_events_rechecked(block: Block, design: DesignMatrix, sets: RiskSets
         codes = np.select([covariate.values == covariate.reference, covariate.values == level], [0, 1], -1)
         place = covariate.levels.index(level)
         rows[place] = few_events.checked_ratio(rows[place], sets, codes, seed, design.x, column)
-    sizes = np.array([row["n"] for row in rows])
-    if p is not None and few_events.is_doubtful(p, sizes, sum(row["events"] for row in rows)):
+    sizes, events = (np.array([row[name] for row in rows]) for name in ("n", "events"))
+    # Wald's test cannot see a level without events, however large.
+    if p is not None and (not events.all() or few_events.is_doubtful(p, sizes, events.sum())):
         others = np.delete(design.x, term.columns, axis=1)
         p = few_events.recheck(sets, covariate.values.astype(np.int64), seed, others).p
     return replace(block, rows=rows, p=p, rechecked=rows != block.rows or p is not block.p)

@@ -337,12 +337,12 @@ def _headline(
     if "interactions" in tables:
         return _interaction_headline(endpoint, tables["interactions"])
     first, *others = (block for block in found if np.ptp(block.covariate.values))
-    words = _effect_words(first, ratio, endpoint)
-    words += f", adjusted for {wording.count(len(others), 'other variable')}" if others else ""
-    words += f"{time_to_event.stratified_by(sample.cohort, strata)}."
     # Pooled studies are allowed for, and their differences are no finding.
     tested = [first, *(block for block in others if not names_the_study(block.covariate.variable))]
     adjusted = time_to_event.holm(np.array([block.overall_p for block in tested]))
+    words = _effect_words(first, adjusted[0] < ALPHA, ratio, endpoint)
+    words += f", adjusted for {wording.count(len(others), 'other variable')}" if others else ""
+    words += f"{time_to_event.stratified_by(sample.cohort, strata)}."
     if len(tested) > 1:
         order = np.argsort(adjusted, kind="stable")[: (adjusted < ALPHA).sum()]
         clear = wording.listing((tested[index].covariate.variable.label for index in order), 4)
@@ -350,7 +350,7 @@ def _headline(
     return words, float(np.fmin.reduce(adjusted))
 
 
-def _effect_words(block: Block, ratio: str, endpoint: str) -> str:
+def _effect_words(block: Block, is_clear: bool, ratio: str, endpoint: str) -> str:
     row, p = block.clearest, wording.p_phrase(block.overall_p)
     size = time_to_event.ratio_phrase(row, ratio)
     pair = "".join(f"{row['level']} vs {base['level']}" for base in block.rows if base["reference"])
@@ -358,9 +358,11 @@ def _effect_words(block: Block, ratio: str, endpoint: str) -> str:
         subject = f"{block.label}, {pair}" if pair else block.label
         return f"{subject}: {size} for {endpoint}" + f", {p}" * bool(np.isfinite(block.overall_p))
     levels = f"among {len(block.rows)} levels (overall {p})"
-    if block.p >= ALPHA:
+    if not is_clear:
         return f"{block.label}: no clear difference in {endpoint} {levels}"
-    return f"{block.label}: {endpoint} differs {levels}, most clearly for {pair}, {size}"
+    # The difference may lie between two levels on either side of the reference.
+    clearest = f", clearly so for {pair}, {size}" if row["p"] < ALPHA else ""
+    return f"{block.label}: {endpoint} differs {levels}{clearest}"
 
 
 def _interaction_headline(endpoint: str, table: pl.DataFrame) -> tuple[str, float]:

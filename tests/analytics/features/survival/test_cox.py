@@ -360,7 +360,7 @@ def test_the_headline_tests_a_category_as_a_whole_and_names_its_clearest_level()
     time, event = simulate(random, 1.2 * (subtype == "B"))
     cohort = followed(time, event, subtype=subtype, noise=random.choice(list("WXYZ"), 400))
     result = run("cox", cohort, covariates="subtype")
-    assert "among 4 levels (overall p < 0.0001), most clearly for B vs A, HR " in result.headline
+    assert "among 4 levels (overall p < 0.0001), clearly so for B vs A, HR " in result.headline
     assert result.claims_finding
     alone, both = (run("cox", cohort, covariates=names) for names in ("noise", "noise,subtype"))
     assert (alone.claims_finding, both.claims_finding) == (False, True)
@@ -376,3 +376,10 @@ def test_the_luckiest_of_many_noise_covariates_is_no_finding():
     assert min(column(result, "adjusted", "p")) < 0.05
     assert result.claims_finding is False
     assert result.headline.endswith("Of the 20, none had a Holm-adjusted p < 0.05.")
+
+
+def test_a_level_without_events_counts_in_the_overall_test():
+    subtype = np.resize(list("ABC"), 300)
+    time, event = simulate(np.random.default_rng(0), np.zeros(300))
+    result = run("cox", followed(time, event & (subtype != "C"), subtype=subtype), covariates="subtype")
+    assert result.headline.endswith("differs among 3 levels (overall p < 0.0001).")
