@@ -21,7 +21,7 @@ class SavableResult(Result):
     def to_shap(self) -> Any:
         """Its SHAP values as a `shap.Explanation`, rows by variables, for the shap package's own plots."""
         if (own := self.explanation) is None:
-            raise InputError("This result has no SHAP values. Those of explain and drug-explain have.")
+            raise InputError("This result has no SHAP values. Run explain to get them.")
         import shap
 
         rows, columns = map(range, own.x.shape)

@@ -5,14 +5,16 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import autograd.numpy as anp
 import lifelines
 import numpy as np
+from autograd import numpy as anp
 from autograd_gamma import gammainccln, gammaincln, gammaln
 from scipy.optimize import minimize
 
 from cohortlens.analytics.methods.arrays import Floats
 
+# To import a submodule first can deadlock, if another thread is importing its package.
+ConvergenceError = lifelines.exceptions.ConvergenceError
 # Too slight to move a finite estimate. It halts one on its way to infinity, as for a level with no events,
 # so that the others keep their standard errors.
 _RIDGE = 1e-10

@@ -37,9 +37,8 @@ def fit(
     `x` is patients by columns. All times are above zero, and there is at least one event.
     """
     import pandas as pd
-    from lifelines.exceptions import ConvergenceError
 
-    from cohortlens.analytics.methods.survival.lifelines_fitters import FITTERS, fitted
+    from cohortlens.analytics.methods.survival.lifelines_fitters import FITTERS, ConvergenceError, fitted
 
     # lifelines sees columns and times of about unit size, and no name that a user wrote.
     (columns, unscale), unit = standardised(x), time.mean()
