@@ -12,7 +12,7 @@ from benchmarks.cohorts import trial
 COLUMNS = ["arm", "age", "sex", "smoker", *(f"lab_{k}" for k in range(1, 7))]
 TASKS = {
     "weibull": ("cox", {"covariates": COLUMNS, "model": "weibull"}, 100_000),
-    "gamma": ("cox", {"covariates": COLUMNS, "model": "generalized-gamma"}, 100_000),
+    "gamma": ("cox", {"covariates": COLUMNS, "model": "generalized-gamma"}, 10_000),
     "explain": ("explain", {"outcome": "relapse", "features": COLUMNS, "models": "knn", "folds": 3}, 5000),
 }
 
