@@ -18,6 +18,8 @@ from cohortlens.layouts.widgets import menu, tab_button, without_flags
 TABLE_PREFIX = "table:"
 ALL_FIGURES = "all"
 PLAIN_TABLE_CELLS, PRINTED_TABLE_CELLS = 500, 20_000
+# A cell of up to this many characters is neither wrapped nor cut.
+_SHORT = 40
 # In characters, on a screen 1280 wide: the bar beside the Tables menu, the other menu, and a tab's padding.
 _BAR, _MENU, _PADDING = 90, 16, 3
 
@@ -109,7 +111,7 @@ def table_view(table: pl.DataFrame) -> Any:
     headings, rows = tables.readable(table.head(200))
     longest = [max(map(len, cells)) for cells in zip(headings, *rows, strict=True)]
     columns = [
-        {"field": str(index), "headerName": heading, "minWidth": 40 + 7 * min(characters, 60)}
+        {"field": str(index), "headerName": heading, "minWidth": 40 + 7 * min(characters, _SHORT)}
         | ({"type": "rightAligned"} if dtype.is_numeric() else {})
         for index, (heading, characters, dtype) in enumerate(
             zip(headings, longest, table.dtypes, strict=True)
@@ -127,7 +129,10 @@ def table_view(table: pl.DataFrame) -> Any:
 
 def plain_table(table: pl.DataFrame) -> html.Div:
     headings, rows = tables.readable(table)
-    kinds = ["number" if dtype.is_numeric() else "" for dtype in table.dtypes]
+    kinds = [
+        "number" if dtype.is_numeric() else "short" if all(len(row[index]) <= _SHORT for row in rows) else ""
+        for index, dtype in enumerate(table.dtypes)
+    ]
     head = html.Tr([html.Th(text, className=kind) for text, kind in zip(headings, kinds, strict=True)])
     body = [
         html.Tr([html.Td(text, className=kind) for text, kind in zip(row, kinds, strict=True)])

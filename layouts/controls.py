@@ -114,7 +114,8 @@ def _with_label(option: OptionField, widget: Any, index: int) -> html.Div:
     if index:
         widget.placeholder = "nothing else"
     size = "narrow" if option.item_type in (int, float) else "wide" if getattr(widget, "multi", None) else ""
-    return labelled("And by" if index else option.control.label, widget, option.control.help, size)
+    label = "And by" if index else option.control.label
+    return labelled(label, widget, option.control.help, "combined" if option.control.combines else size)
 
 
 def picker(key: dict[str, Any], offered: Mapping[str, str], value: Any, **props: Any) -> dcc.Dropdown:

@@ -49,6 +49,7 @@ def request_and_controls(dashboard):
 class Walker:
     def __init__(self, dashboard, seed):
         self.dashboard, self.page, self.random = dashboard, dashboard.page, random.Random(seed)
+        self.start = self._history_length()
 
     def step(self):
         """Returns what was done, in words."""
@@ -73,7 +74,7 @@ class Walker:
             (1, self.open_from_menu, "#views summary"),
             (2, self.click_mark, "#result .point"),
             (1, self.add_filter, "#filter-picker .dash-dropdown"),
-            (8 if stuck else 0.5, self.back, "main"),
+            ((8 if stuck else 0.5) * (self._history_length() > self.start), self.back, "main"),
         ]
         found = [(weight, move, page.locator(where).filter(visible=True)) for weight, move, where in moves]
         found = [entry for entry in found if entry[2].count()]
@@ -164,9 +165,11 @@ class Walker:
         return done
 
     def back(self, _):
-        if self.page.evaluate("navigation.canGoBack"):
-            self.page.go_back()
+        self.page.go_back()
         return ""
+
+    def _history_length(self):
+        return self.page.evaluate("navigation.currentEntry.index")
 
     def _any(self, targets):
         return targets.nth(self.random.randrange(targets.count()))
