@@ -17,8 +17,9 @@ _SETTLED = """() => {
     const working = `:is(html, body, #slides)[data-busy], [data-dash-is-loading],
         #card:not([hidden]) :is([data-busy], .progress,
             #result-body > div:not(:has(table, [row-index="1"])))`;
-    if (document.querySelector(working)) window.busyAt = performance.now();
-    return performance.now() - window.busyAt > 100;
+    // Polls are counted, since on a crowded machine time passes while the page does nothing.
+    window.quietPolls = document.querySelector(working) ? 0 : window.quietPolls + 1;
+    return window.quietPolls > 5;
 }"""
 
 
@@ -41,8 +42,8 @@ class Dashboard:
 
     def settle(self):
         """Wait until the view is drawn, jobs included."""
-        self.page.evaluate("window.busyAt = performance.now()")
-        self.page.wait_for_function(_SETTLED, polling=25)
+        self.page.evaluate("window.quietPolls = 0")
+        self.page.wait_for_function(_SETTLED, polling=20)
         return self
 
     def click(self, name):
