@@ -220,3 +220,11 @@ def test_an_unknown_value_widens_the_interval_to_hold_the_patients_who_might_hav
     ]
     assert max(held[:2]) < 0.35
     assert 0.9 < held[2] < 0.99
+
+
+def test_matching_on_a_value_that_the_patient_lacks_leaves_the_rest_of_the_page(marker_cohort):
+    lacking = marker_cohort.ids.filter(marker_cohort.column("marker").is_null())[0]
+    result = patient(marker_cohort, patient=lacking, match=["marker"])
+    assert "similar" not in result.figures
+    assert "prediction" in result.tables
+    assert any(note.startswith("No similar patients: this patient has no") for note in result.notes)
