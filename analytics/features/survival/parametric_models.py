@@ -32,7 +32,7 @@ def fit_each(
     fit = partial(parametric.fit, sample.time, sample.event, design.x, entry=sample.entry)
     if not (own := fit(chosen)):
         reason = (
-            "these data do not settle its shape. Choose another distribution."
+            "these data do not determine its shape. Choose another distribution."
             if chosen == "generalized-gamma" and fit("weibull")
             else "the times of the events vary too little, or the covariates determine them exactly. Check "
             "the follow-up times, or use the Cox model."

@@ -32,8 +32,8 @@ from cohortlens.data.variables import CLINICAL_BLOCKS, Role, Variable
 _NAMED_BELOW = ALPHA / 2
 _MOST_NAMED, _MOST_DRAWN, _MOST_DESCRIBED = 3, 8, 200
 _RULE = (
-    "The headline names a difference at q < 0.025, or at p < 0.025 by Holm's method among the outcomes, so "
-    "that groups that are alike get one in 5% of comparisons at most."
+    "The headline names a difference at q < 0.025, or at p < 0.025 by Holm's method among the outcomes, "
+    "which keeps the chance of a false finding at 5% or less."
 )
 _GROUP = "compared group"
 
@@ -101,7 +101,7 @@ def compute(context: Context, options: CompareOptions) -> Result:
 def _headline(groups: Groups, named: list[str]) -> str:
     who = _values([*groups.labels]) if len(groups) == 2 else f"{groups.title}, {len(groups)} groups"
     if not named:
-        return f"{who}: no difference is clear once the number of comparisons is allowed for."
+        return f"{who}: no difference is significant after adjusting for multiple comparisons."
     return (
         f"{who}: the clearest {'difference is' if len(named) == 1 else 'differences are'} in "
         f"{'; '.join(named[:_MOST_NAMED])}."
@@ -210,7 +210,7 @@ def _treatment_effect(
         link=link("survival", ["$0"], by=[arm.name], subgroups=[], **time_to_event.same_follow_up(options)),
         title="Treatment effect",
         table="treatment_effect",
-        caption=f"{treated} against {control} in each group; {evidence}.",
+        caption=f"{treated} vs {control} in each group; {evidence}.",
     )
     figure = replace(figure, finding=found.headline, methods=found.methods)
     kept = replace(
@@ -280,7 +280,7 @@ def _other_variables(
             clicks=[[name, picked_from(table.height, q)] for name, q in drawn.select("variable", "q").rows()],
             title=key.capitalize(),
             table=key,
-            caption="Smallest q first, among the patients who have a value. A number is tested uncut.",
+            caption="Smallest q first, among patients with a value. Numbers are tested as continuous.",
             finding=_finding(key, own, groups),
         )
     clear = table.filter(pl.col("q") < _NAMED_BELOW)[:_MOST_NAMED]
