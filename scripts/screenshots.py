@@ -33,7 +33,7 @@ def _journal_figure(dashboard: Dashboard) -> None:
 PICTURES: dict[str, Callable[[Dashboard], object]] = {
     "cohort": lambda d: d.open(where=["stage in IVA,IVB", "age >= 60"]),
     "data": lambda d: d.open(tab="data").click("Copy and edit"),
-    "compare": lambda d: d.open(tab="compare", by=["KEAP1"]),
+    "compare": lambda d: d.open(tab="compare", by=["smoking"]),
     "survival": lambda d: d.open(tab="survival", where=["pdl1 >= 50"]),
     "cox": lambda d: d.open(tab="cox"),
     "associations": lambda d: d.open(tab="associations"),

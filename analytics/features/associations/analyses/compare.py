@@ -110,7 +110,7 @@ def _headline(groups: Groups, named: list[str]) -> str:
 
 def _values(words: list[str]) -> str:
     """In the headline's order: the second group against the first, or from the first to the last."""
-    return " against ".join(words[::-1]) if len(words) == 2 else ", ".join(words)
+    return " vs ".join(words[::-1]) if len(words) == 2 else ", ".join(words)
 
 
 def _survival(context: Context, options: CompareOptions, sample: Sample, groups: Groups) -> _Part | None:
