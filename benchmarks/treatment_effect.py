@@ -20,7 +20,7 @@ from benchmarks.effect_peer import causal_survival_forest
 from benchmarks.timing import report
 from cohortlens.analytics.core.result import Result
 
-SIZES, STUDIES = (500, 1500), 20
+SIZES, STUDIES = (500, 1000), 20
 
 
 def analyse(study: Study) -> Result:
