@@ -25,7 +25,7 @@ from cohortlens.data.store import workspace
 from cohortlens.layouts import card
 from cohortlens.layouts.data_page.controls import button, does
 from cohortlens.layouts.page import Card, Page, find_tab
-from cohortlens.layouts.widgets import go_button, message
+from cohortlens.layouts.widgets import go_button, message, without_flags
 
 # Most results arrive within the first wait, and never show a progress bar.
 WAIT_SECONDS = 0.7
@@ -180,7 +180,10 @@ def _no_result(title: str, *lines: Any) -> Answer:
 
 
 def _drawn(result: Result, view: View, tab: Card, state: str) -> Answer:
-    together = {key: result.figures[key] for key in tab.together(result) if key in result.figures}
+    together = {
+        key: replace(tile, caption=without_flags(tile.caption, _fields(tab).values()))
+        for key, tile in tab.together(result).items()
+    }
     keys = card.view_keys(result, together)
     shown = view.show if view.show in (*keys, *result.figures) else next(iter(keys), None)
     figure = result.figures.get(shown or "")

@@ -2,12 +2,13 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.figures.figure import Figure
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import pages
 
@@ -33,8 +34,8 @@ class Card:
     shares: str | None = None
     # For an option that only some figures heed, those figures. Choosing it opens the first.
     shows: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # Those of a result's figures that stand side by side until one is picked, and a hint on their use.
-    together: Callable[[Result], Iterable[str]] = lambda _: ()
+    # The tiles that stand side by side until one is picked, by their figures' keys, and a hint on their use.
+    together: Callable[[Result], dict[str, Figure]] = lambda _: {}
     hint: str = ""
 
 

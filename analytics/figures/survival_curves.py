@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -143,6 +143,27 @@ def step_figure(
         layout["annotations"] += note("<b>No. at risk</b>", 0, rows_top, "left", xshift=4 - margin["l"])
     height = int(margin["t"] + plot_height + table_height + margin["b"])
     return Figure(title, traces, layout, height, table, caption)
+
+
+def thumbnail(figure: Figure, height: int, least_width: int) -> Figure:
+    """A `step_figure` for a small tile: a legend in place of its labels, statistics and numbers at risk."""
+    traces = [
+        trace | {"showlegend": "hovertemplate" in trace}
+        for trace in figure.traces
+        if trace["mode"] != "text" and trace.get("name") != "censored"
+    ]
+    x, y = (figure.layout[axis] for axis in ("xaxis", "yaxis"))
+    layout = {
+        "annotations": [] if traces else figure.layout["annotations"],
+        "font": {"size": 11},
+        "dragmode": False,
+        "showlegend": True,
+        "legend": {"font": {"size": 11}, "itemclick": False, "itemdoubleclick": False},
+        "margin": {"l": 46, "r": 10, "t": 26, "b": 36},
+        "xaxis": x | {"title": x.get("title", {}) | {"font": {"size": 11}}},
+        "yaxis": y | {"title": y.get("title", {}) | {"font": {"size": 11}, "standoff": 2}, "domain": [0, 1]},
+    }
+    return replace(figure, traces=traces, layout=layout, height=height, least_width=least_width)
 
 
 def time_ticks(end: float, unit: str = "") -> Floats:

@@ -6,7 +6,7 @@ def count(dashboard):
 
 
 def test_clicks_and_drags_filter_and_can_be_undone(dashboard):
-    page = dashboard.open("gbsg2", variables=["tgrade", "age"]).page
+    page = dashboard.open("gbsg2", variables=["tgrade", "age"], outcomes=False).page
     dashboard.click_mark(".tile .point", 2)
     expect(count(dashboard)).to_have_text("161")
     dashboard.click_mark(".tile .point", 0)

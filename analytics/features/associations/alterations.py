@@ -1,6 +1,5 @@
 """Each patient's alterations in some genes, and who was profiled for them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,19 +7,17 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.features.associations.pair_tests import Findings, Used
+from cohortlens.analytics.inputs.genes import KINDS, gene_variables
 from cohortlens.analytics.inputs.pooled_studies import study_codes
-from cohortlens.analytics.inputs.variable_order import LUNG_GENES, worth_showing
+from cohortlens.analytics.inputs.variable_order import LUNG_GENES
 from cohortlens.analytics.methods.arrays import Bools, Ints
 from cohortlens.analytics.methods.testing import co_occurrence
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.errors import InputError
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.variables import Variable
 
-KINDS = ("mutation", "amplification", "deletion", "fusion")
 # A patient with several mutations of a gene is drawn with the first of these.
 EFFECTS = ("truncating", "splice", "inframe", "missense", "other")
-# Some panels report a gene's isoforms again, beside the gene.
-_ISOFORM = re.compile(r"CDKN2Ap1[46]")
 
 
 @dataclass(frozen=True)
@@ -37,17 +34,6 @@ class Alterations:
     @property
     def altered(self) -> Bools:
         return np.asarray((self.calls == 1).any(axis=0))
-
-
-def gene_variables(cohort: Cohort) -> dict[str, dict[str, Variable]]:
-    """Each gene's variable of each kind."""
-    genes: dict[str, dict[str, Variable]] = {}
-    for variable in cohort.variables.values():
-        if variable.block in GENOMIC_BLOCKS and len(variable.levels) == 2:
-            gene, _, kind = variable.name.rpartition(" ")
-            gene, kind = (gene, kind) if kind in KINDS else (variable.name, "mutation")
-            genes.setdefault(gene, {})[kind] = variable
-    return genes
 
 
 def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_occurrence.GenePairs:
@@ -74,16 +60,6 @@ def allow_for_burden(cohort: Cohort, variables: Sequence[Variable], found: Findi
         own["p"][tested], own["used"][tested] = np.nan_to_num(pairs.p[tested], nan=1), Used.GIVEN_BURDEN
         own["effect"][tested] = pairs.correlation[tested]
         found[first, second] = found[second, first] = own
-
-
-def most_altered(cohort: Cohort, count: int) -> list[str]:
-    known = gene_variables(cohort)
-    if "alterations" not in cohort.records:
-        return list(known)[:count]
-    calls = cohort.records["alterations"].filter(pl.col("patient").is_in(cohort.ids.implode()))
-    ranked = calls.group_by("gene").agg(n=pl.n_unique("patient")).sort("n", "gene", descending=[True, False])
-    genes = dict.fromkeys([*ranked["gene"], *known])
-    return worth_showing([gene for gene in genes if gene in known and not _ISOFORM.match(gene)])[:count]
 
 
 def named_genes(cohort: Cohort, names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -15,11 +15,12 @@ from cohortlens.analytics.core.options import Control, Options
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.associations import alterations, variable_selection
-from cohortlens.analytics.features.associations.alterations import KINDS, Alterations
+from cohortlens.analytics.features.associations.alterations import Alterations
 from cohortlens.analytics.features.associations.figures.oncoprint import Layer, Track, oncoprint_figure
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, text
 from cohortlens.analytics.figures.heatmap import Cells, ColorScale, matrix_figure
+from cohortlens.analytics.inputs.genes import KINDS, gene_variables, most_altered
 from cohortlens.analytics.inputs.sample import Sample
 from cohortlens.analytics.methods.arrays import Ints, evenly_spaced
 from cohortlens.analytics.methods.testing import contingency
@@ -38,7 +39,7 @@ _TRACK_COLOURS = "#88ccee #cc6677 #ddcc77 #117733 #332288 #aa4499 #44aa99 #99993
 
 def _genes_offered(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
     lung = {"lung-genes": "Lung genes"} if variable_selection.lung_sets(cohort) else {}
-    return lung | {gene: gene for gene in alterations.gene_variables(cohort)}
+    return lung | {gene: gene for gene in gene_variables(cohort)}
 
 
 class OncoprintOptions(Options):
@@ -64,13 +65,11 @@ class OncoprintOptions(Options):
 
 def compute(context: Context, options: OncoprintOptions) -> Result:
     cohort = context.cohort
-    if not alterations.gene_variables(cohort):
+    if not gene_variables(cohort):
         raise NotEstimable(
             "An oncoprint needs mutations, copy number or fusions. Add a MAF or a matrix of calls."
         )
-    genes, absent = alterations.named_genes(
-        cohort, options.genes or alterations.most_altered(cohort, USUAL_GENES)
-    )
+    genes, absent = alterations.named_genes(cohort, options.genes or most_altered(cohort, USUAL_GENES))
     if not 1 <= len(genes) <= MOST_GENES:
         raise InputError(f"Choose 1 to {MOST_GENES} genes that this cohort has calls of (--genes).")
     found = alterations.alterations_of(cohort, genes)

@@ -1,5 +1,6 @@
 """The cohort at a glance: a chart for each variable, each of which filters the others."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.core import choices
 from cohortlens.analytics.core.analysis import Analysis, Context
-from cohortlens.analytics.core.options import Control, Options
+from cohortlens.analytics.core.options import Control, EndpointOptions
 from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.features.cohort import altered_genes, subgroup_outcomes
 from cohortlens.analytics.figures import distributions
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.inputs import variable_order
+from cohortlens.analytics.inputs.genes import gene_variables
 from cohortlens.data.cohort import Cohort, filters
 from cohortlens.data.errors import InputError
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
@@ -23,10 +26,24 @@ MOST_CHARTS = 60
 _SEARCHED = 500
 
 
-class OverviewOptions(Options):
+def _genes_offered(cohort: Cohort, _: Mapping[str, Any]) -> dict[str, str]:
+    return {gene: gene for gene in gene_variables(cohort)}
+
+
+class OverviewOptions(EndpointOptions):
     variables: Annotated[
         tuple[str, ...],
         Control("Charts", "The variables to chart.", choices.variables(), "the usual ones"),
+    ] = ()
+    outcomes: Annotated[
+        bool,
+        Control(
+            "Survival and genes", "Add the subgroup's survival, its survival by arm and its altered genes."
+        ),
+    ] = False
+    genes: Annotated[
+        tuple[str, ...],
+        Control("Find genes", "The genes to count.", _genes_offered, "most often altered"),
     ] = ()
 
 
@@ -35,11 +52,11 @@ def compute(context: Context, options: OverviewOptions) -> Result:
     if len(options.variables) > MOST_CHARTS:
         raise InputError(f"At most {MOST_CHARTS} variables can be charted at once.")
     charted = list(dict.fromkeys(map(cohort.variable, options.variables))) or _usual_variables(
-        whole, context.filters
+        whole, context.filters, 0 if options.outcomes else USUAL_GENES
     )
     chartable = len(choices.variables()(whole, {}))
     total = wording.count(len(whole), cohort.row_noun)
-    return Result(
+    result = Result(
         headline=f"{len(cohort):,} of {total} pass the filters."
         if len(cohort) < len(whole)
         else f"{total} in {cohort.name}.",
@@ -59,15 +76,23 @@ def compute(context: Context, options: OverviewOptions) -> Result:
             "filter."
         ),
     )
+    if (options.outcomes or options.genes) and (
+        genes := altered_genes.frequencies(cohort, options.genes)
+    ).height:
+        result.tables["genes"], result.figures[altered_genes.KEY] = genes, altered_genes.bars(cohort, genes)
+    if not (options.outcomes and len(cohort)):
+        return result
+    context.progress(0.5, "Estimating survival", result)
+    return subgroup_outcomes.with_curves(result, context, options)
 
 
-def _usual_variables(whole: Cohort, where: tuple[str, ...]) -> list[Variable]:
+def _usual_variables(whole: Cohort, where: tuple[str, ...], gene_count: int) -> list[Variable]:
     offered = [whole.variables[name] for name in choices.variables()(whole, {})]
     # Genes are kept with the most often altered first.
     named = variable_order.worth_showing(
         [variable.name for variable in offered if variable.block == "mutation"]
     )
-    genes = [whole.variables[name] for name in named[:USUAL_GENES]]
+    genes = [whole.variables[name] for name in named[:gene_count]]
     others = [variable for variable in offered if variable.block not in (*GENOMIC_BLOCKS, "variant")]
     others.sort(key=lambda v: (v.block in ("expression", "feature"), len(v.levels) > 30, v.name))
     others = list(dict.fromkeys([*variable_order.first_table(others[:_SEARCHED]), *others]))

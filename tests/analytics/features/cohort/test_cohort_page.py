@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from cohortlens.analytics.figures.distributions import round_edges
 
 LUNG = cohortlens.load("lung")
 GBSG2 = cohortlens.load("gbsg2")
+NSCLC = cohortlens.load("simulated-nsclc")
 
 
 def test_a_chart_follows_the_other_filters_and_greys_out_its_own():
@@ -61,3 +63,30 @@ def test_the_charts_open_on_what_a_first_table_holds():
     charted = list(cohortlens.run("overview", cohortlens.load("simulated-nsclc")).figures)
     assert charted[:3] == ["arm", "age", "sex"]
     assert {"TP53", "KRAS"} <= set(charted)
+
+
+def test_the_subgroups_curves_and_genes_are_those_of_the_patients_in_it():
+    result = cohortlens.run("overview", NSCLC, where="age >= 65", outcomes=True)
+    rows = NSCLC.table(["age", "arm", "KRAS"]).filter(pl.col("age") >= 65)
+    at_risk = {
+        key: {
+            t["name"].removeprefix("at risk: "): int(t["text"][0])
+            for t in result.figures[key].traces
+            if "yaxis" in t
+        }
+        for key in ("subgroup survival", "survival by arm")
+    }
+    assert at_risk["subgroup survival"] == {"This subgroup": rows.height, "All others": 900 - rows.height}
+    assert at_risk["survival by arm"] == dict(rows["arm"].value_counts().rows())
+    by_age = cohortlens.run("survival", NSCLC, by="age", cut="65").summary["hr"]
+    assert f"HR {by_age:.2f}" in result.figures["subgroup survival"].caption
+    [bars] = result.figures["altered genes"].traces
+    place = bars["customdata"].index(["KRAS = mutated"])
+    assert bars["x"][place] == pytest.approx(100 * (rows["KRAS"] == "mutated").mean())
+
+
+def test_a_subgroup_of_responders_gets_no_curves_without_a_landmark():
+    asked = {"where": "response = PR", "outcomes": True}
+    blank = cohortlens.run("overview", NSCLC, **asked).figures["subgroup survival"]
+    assert (blank.traces, "immortal time" in blank.caption) == ([], True)
+    assert cohortlens.run("overview", NSCLC, landmark=3, **asked).figures["subgroup survival"].traces
