@@ -136,5 +136,7 @@ def _events_before_the_first(member: NDArray[np.bool_], time: Floats, event: NDA
     # Mantel and Haenszel's hazard ratio, from the events after the group's first.
     expected = (inside / at_risk)[is_later & ~is_own].sum()
     ratio = (outside / at_risk)[is_later & is_own].sum() / (expected + 0.5)
-    log_chance = -np.log1p(ratio * inside[ends < own.min()] / outside[ends < own.min()]).sum()
+    missed = np.log1p(ratio * inside[ends < own.min()] / outside[ends < own.min()]).sum()
+    # The ratio rests on few events in a small group, so the count is negative binomial, not Poisson.
+    log_chance = -(len(own) - 1) * np.log1p(missed / (len(own) - 1))
     return early if log_chance < np.log(_SELDOM) else 0
