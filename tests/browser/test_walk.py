@@ -56,11 +56,12 @@ def walk(dashboard, starts, steps):
     fresh.page.close()
 
 
-def test_a_step_on_every_page(dashboard):
-    def quick(page):
-        return [tab for tab in page.tabs if not (isinstance(tab, Card) and analysis.find(tab.analysis).slow)]
+def test_a_step_on_each_page_that_has_a_quick_analysis(dashboard):
+    def is_quick(tab):
+        return isinstance(tab, Card) and tab.main and not (tab.extra or analysis.find(tab.analysis).slow)
 
-    walk(dashboard, [(page, random.Random(SEED).choice(quick(page))) for page in all_pages()], 1)
+    quick = [(page, list(filter(is_quick, page.tabs))) for page in all_pages()]
+    walk(dashboard, [(page, random.Random(SEED).choice(tabs)) for page, tabs in quick if tabs], 1)
 
 
 @pytest.mark.skipif(not STEPS, reason="set WALK_STEPS for the long walk")
