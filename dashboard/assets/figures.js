@@ -38,7 +38,7 @@
     plot.on("plotly_unhover", () => plot.classList.remove("linked"));
   }
 
-  /* Plotly removes a point's empty text, and never draws that point's text again in a later figure. */
+  /* Plotly removes a point's empty text, and may then leave out the text that a later figure gives that point. */
   const withoutEmptyText = (trace) =>
     trace.mode?.includes("text") && Array.isArray(trace.text) ? { ...trace, text: trace.text.map((words) => `${words ?? ""}` || " ") } : trace;
 

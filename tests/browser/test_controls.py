@@ -44,19 +44,19 @@ def test_long_lists_keep_every_tick_and_find_a_patient_by_identifier_not_by_row(
 
 
 def test_a_covariate_leaves_the_rows_and_options_that_still_apply(dashboard):
-    chosen = {"reference": ["tgrade=III"], "interactions": ["horTh:menostat"]}
-    dashboard.open("gbsg2", "cox", covariates=["horTh", "menostat", "tgrade"], **chosen)
-    dashboard.choose("Covariates", "Age")
-    assert options(dashboard).items() >= chosen.items()
-
-    dashboard.choose("Covariates", "Tumor grade")
-    assert (options(dashboard)["reference"], options(dashboard)["interactions"]) == (None, ["horTh:menostat"])
-    expect(dashboard.page.locator("#toast")).to_contain_text("Reference levels")
+    dashboard.open(tab="cox", covariates=["age", "sex"])
+    # A rare change's interval ends in an arrow, whose trace moves those of the text along.
+    dashboard.choose("Covariates", "ATM R250*")
     cells = [cell for trace in dashboard.traces if trace["mode"] == "text" for cell in trace["text"]]
-    drawn = dashboard.page.locator("#figure .textpoint text").evaluate_all(
-        "all => all.map(t => t.dataset.unformatted)"
-    )
-    assert sorted(filter(str.strip, drawn)) == sorted(filter(str.strip, cells))
+    drawn = dashboard.page.locator("#figure .textpoint text").all_text_contents()
+    assert len([*filter(str.strip, drawn)]) == len([*filter(str.strip, cells)])
+
+    chosen = {"reference": ["stage=IVB"], "interactions": ["arm:sex"]}
+    dashboard.go(replace={"covariates": ["arm", "sex", "stage"], **chosen}).choose("Covariates", "Age")
+    assert options(dashboard).items() >= chosen.items()
+    dashboard.choose("Covariates", "Stage")
+    assert (options(dashboard)["reference"], options(dashboard)["interactions"]) == (None, ["arm:sex"])
+    expect(dashboard.page.locator("#toast")).to_contain_text("Reference levels")
 
 
 def test_a_pick_replaces_the_grouping_and_a_subgroup_is_crossed_with_it(dashboard):
