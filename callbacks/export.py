@@ -25,7 +25,8 @@ from cohortlens.callbacks.results import deck_for, result_for
 from cohortlens.callbacks.routes import add_route, add_script, as_download, as_json, posted
 from cohortlens.data.errors import InputError
 from cohortlens.data.store import audit, workspace
-from cohortlens.layouts.card import TABLE_PREFIX
+from cohortlens.layouts.card import ALL_FIGURES, TABLE_PREFIX
+from cohortlens.layouts.page import Card, find_tab
 
 _MOST_LABELS, _MOST_COLOURS = 40, 12
 
@@ -65,7 +66,9 @@ class Export:
             is_listed = self.order.format == "xlsx" and PATIENT not in self.result.tables.get(key, ())
             given |= {} if is_listed or self.order.format == "html" else {"table": key}
         elif shown and self.order.format != "html":
-            given["figure"] = [shown]
+            _, tab = find_tab((self.order.request or {}).get("analysis", ""))
+            tiles = tab.together(self.result) if shown == ALL_FIGURES and isinstance(tab, Card) else {}
+            given["figure"] = list(tiles) or [shown]
         return ExportSettings.parse(given)
 
     def exhibits(self) -> list[Exhibit]:

@@ -70,7 +70,8 @@ def layout() -> html.Div:
 
 
 def view_keys(result: Result, together: Collection[str]) -> list[str]:
-    figures = [ALL_FIGURES] * bool(together) + [key for key in result.figures if key not in together]
+    alone = [] if result.figures.keys() == set(together) else list(result.figures)
+    figures = [ALL_FIGURES] * bool(together) + alone
     return figures + [TABLE_PREFIX + name for name, table in result.tables.items() if table.width]
 
 
@@ -80,7 +81,7 @@ def view_tabs(result: Result, keys: list[str], shown: str) -> list[Any]:
     def title_of(key: str) -> str:
         if key.startswith(TABLE_PREFIX):
             return tables.heading(key.removeprefix(TABLE_PREFIX))
-        return result.figures[key].title if key in result.figures else "All charts"
+        return result.figures[key].title if key in result.figures else "Overview"
 
     def tab(key: str) -> html.Button:
         return tab_button(title_of(key), {"show": key}, key == shown)

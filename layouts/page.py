@@ -39,6 +39,16 @@ class Card:
     hint: str = ""
 
 
+def side_by_side(*keys: str) -> Callable[[Result], dict[str, Figure]]:
+    """For `together`: those of these figures that a result has, if they are several."""
+
+    def tiles(result: Result) -> dict[str, Figure]:
+        found = {key: result.figures[key] for key in keys if key in result.figures}
+        return found if len(found) > 1 else {}
+
+    return tiles
+
+
 @dataclass(frozen=True)
 class Panel:
     """A tab that is built by hand, from the open cohort (if any) and its own URL options."""

@@ -81,7 +81,7 @@ def tree_figure(
         "yaxis": hidden | {"range": [leaves - 0.5, -0.5]},
         "annotations": note(text(heading), 0, 1, "left", font={"color": theme.MUTED}),
     }
-    return Figure(title, traces, layout, 32 + row_height * leaves, table, caption)
+    return Figure(title, traces, layout, 32 + row_height * leaves, table, caption, least_width=WIDTH)
 
 
 def _place(node: Node, depth: int, placed: list[tuple[Node, int, float]], branches: list[Any]) -> float:

@@ -142,7 +142,8 @@ def step_figure(
         layout["yaxis2"] = _risk_axis(labels, groups.colours, rows_top)
         layout["annotations"] += note("<b>No. at risk</b>", 0, rows_top, "left", xshift=4 - margin["l"])
     height = int(margin["t"] + plot_height + table_height + margin["b"])
-    return Figure(title, traces, layout, height, table, caption)
+    least_width = max(WIDTH // 2, int(margin["l"] + margin["r"]) + 220)
+    return Figure(title, traces, layout, height, table, caption, least_width=least_width)
 
 
 def thumbnail(figure: Figure, height: int, least_width: int) -> Figure:

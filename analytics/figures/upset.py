@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortlens.analytics import wording
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.figure import Figure, Spec, text
+from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, text
 from cohortlens.analytics.figures.forest import Row, interval_marks, upright_lines
 
 _ROW_HEIGHT = 23
@@ -84,7 +84,7 @@ def upset_figure(
         traces += _forest(rows, forest, link)
         _add_forest_axes(layout, forest, width + 0.02, len(rows))
     row_height = _ROW_HEIGHT if len(rows) > 8 else 36
-    return Figure(title, traces, layout, top + 64 + row_height * len(rows), table, caption)
+    return Figure(title, traces, layout, top + 64 + row_height * len(rows), table, caption, least_width=WIDTH)
 
 
 def _matrix(rows: Sequence[UpsetRow], factors: int, clicks: Spec) -> list[Spec]:

@@ -8,6 +8,8 @@
 
   const isLinked = ({ data, pointNumber }) => data.meta?.link && data.customdata?.[pointNumber] !== null;
 
+  let onShow = [];
+
   function follow(point) {
     const link = point?.data.meta?.link;
     if (!link) return;
@@ -20,7 +22,7 @@
       where: filled(link.where ?? [], data).filter(Boolean),
       filters: link.filters && filled(link.filters, data),
       [elsewhere ? "replace" : "options"]: rest,
-      ...(show && { show }),
+      ...(show && (elsewhere || !onShow.includes(show)) && { show }),
     });
   }
 
@@ -47,7 +49,7 @@
   // A chart further than this below the window is drawn when it is scrolled to.
   const NEAR = 200;
   // A tile that needs more pixels than this has a row to itself.
-  const WIDE = 700;
+  const WIDE = 470;
   let loading;
 
   /* Plotly takes a second to start, which passes while the server works on the first result. */
@@ -102,6 +104,7 @@
 
   function show({ figure, tiles }, name) {
     const [single, grid] = ["figure", "tiles"].map((id) => document.getElementById(id));
+    onShow = tiles.map((one) => one.key);
     renew(single, name, () => []);
     grid.style.setProperty("--least", `${Math.min(WIDE, ...tiles.map((one) => one.width))}px`);
     renew(grid, JSON.stringify([name, tiles.map(({ key, title }) => [key, title])]), () => tiles.map(tile));

@@ -4,8 +4,9 @@ from cohortlens.analytics.features.prediction.presets import presets
 from cohortlens.analytics.inputs.default_variables import usual_marker
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import signatures
+from cohortlens.layouts.card import ALL_FIGURES
 from cohortlens.layouts.kept_models import keep_control, manage_control, opening_model
-from cohortlens.layouts.page import Card, Page, Values
+from cohortlens.layouts.page import Card, Page, Values, side_by_side
 
 
 def _opening_outcome(cohort: Cohort) -> Values:
@@ -40,18 +41,23 @@ PAGE = Page(
         Card(
             "predict",
             "Train and validate",
-            main=("outcome", "features", "models"),
+            main=("outcome", "features", "models", "split_by"),
             opening=_opening_outcome,
             presets=presets,
             extra=keep_control,
+            together=side_by_side("models", "roc", "calibration", "risk_groups", "decision"),
             shares="model",
         ),
         Card(
             "explain",
             "Explain",
             main=("model", "variable", "patient"),
-            shows={"patient": ("waterfall", "force"), "variable": ("dependence", "partial_dependence")},
+            shows={
+                "patient": (ALL_FIGURES, "waterfall", "force"),
+                "variable": ("dependence", "partial_dependence"),
+            },
             opening=_opening_outcome,
+            together=side_by_side("beeswarm", "waterfall"),
             shares="model",
         ),
         Card("roc", "Single marker", main=("outcome", "markers", "horizon"), opening=_opening_marker),

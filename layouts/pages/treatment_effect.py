@@ -2,7 +2,7 @@
 
 from cohortlens.analytics.inputs.default_variables import opening_subgroups
 from cohortlens.data.cohort import Cohort
-from cohortlens.layouts.page import Card, Page, Values
+from cohortlens.layouts.page import Card, Page, Values, side_by_side
 
 
 def opening_arms(cohort: Cohort) -> Values:
@@ -36,6 +36,7 @@ PAGE = Page(
             "Who benefits",
             main=("treatment", "horizon", "method", "color_by"),
             opening=_opening_effects,
+            together=side_by_side("waterfall", "quartiles", "tree", "upset"),
         ),
         Card(
             "subgroups",
