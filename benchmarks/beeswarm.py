@@ -22,7 +22,7 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from benchmarks.timing import report, seconds
-from cohortlens.analytics.figures import shap_summary
+from cohortlens.analytics.figures import shap_beeswarm
 from cohortlens.analytics.figures.figure import HEIGHT, WIDTH, link
 from cohortlens.analytics.figures.shap_values import Explanation
 from cohortlens.analytics.methods.learners.shapley import Contributions
@@ -43,7 +43,7 @@ def explanation(rows: int) -> Explanation:
 
 
 def ours(page: Any, explained: Explanation) -> bytes:
-    figure = shap_summary.beeswarm(explained, meta=link(patient="$0"))
+    figure = shap_beeswarm.beeswarm(explained, meta=link(patient="$0"))
     page.evaluate(_DRAW, to_json_plotly(figure.spec()))
     return page.screenshot()
 

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.features.associations.pair_tests import Findings, Used
+from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.inputs.genes import KINDS, gene_variables
+from cohortlens.analytics.inputs.groups import GroupOptions, grouping_variables
 from cohortlens.analytics.inputs.pooled_studies import study_codes
 from cohortlens.analytics.inputs.variable_order import LUNG_GENES
 from cohortlens.analytics.methods.arrays import Bools, Ints
@@ -37,7 +39,12 @@ class Alterations:
 
 
 def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_occurrence.GenePairs:
-    """From genes by patients. A tumor's burden is the number of its altered genes, drawn or not."""
+    """From genes by patients."""
+    return co_occurrence.given_burden(altered, profiled, _burden(cohort), study_codes(cohort))
+
+
+def _burden(cohort: Cohort) -> Ints:
+    """The number of each tumor's altered genes, drawn or not."""
     burden, recorded = np.zeros(len(cohort), np.int64), set[str]()
     if (calls := cohort.records.get("alterations")) is not None:
         counts, recorded = calls.group_by("patient").agg(pl.n_unique("gene")), set(calls["gene"].unique())
@@ -45,12 +52,59 @@ def pairs_given_burden(cohort: Cohort, altered: Bools, profiled: Bools) -> co_oc
     for gene, kinds in gene_variables(cohort).items():
         if gene not in recorded:
             burden += (cohort.matrix([variable.name for variable in kinds.values()]) == 1).any(axis=1)
-    return co_occurrence.given_burden(altered, profiled, burden, study_codes(cohort))
+    return burden
+
+
+@dataclass(frozen=True)
+class GeneGroups:
+    """Two groups that a mutation tells apart. Its carriers have more of every mutation, by burden alone."""
+
+    cohort: Cohort
+    carriers: Bools
+    # 1 if the carriers are the second group, and else −1.
+    sign: int
+    burden: Ints
+
+    @classmethod
+    def of(cls, cohort: Cohort, options: GroupOptions, groups: Groups) -> GeneGroups | None:
+        if not (genes := grouping_genes(cohort, options)) or len(groups) != 2:
+            return None
+        shares = np.bincount(groups.codes, (cohort.matrix(genes) == 1).any(axis=1)) / np.bincount(
+            groups.codes
+        )
+        sign = 1 if shares[1] >= shares[0] else -1
+        return cls(cohort, groups.codes == (sign > 0), sign, _burden(cohort))
+
+    @property
+    def strata(self) -> Ints:
+        levels = np.array([*map(co_occurrence.stratum, range(self.burden.max() + 1))])
+        return np.unique(study_codes(self.cohort) * len(levels) + levels[self.burden], return_inverse=True)[1]
+
+    def retested(self, found: Findings, names: Sequence[str]) -> Findings:
+        """The tests of these variables across the groups, with the oncoprint's for each mutated gene."""
+        is_gene = np.array([_is_mutation(self.cohort.variable(name)) for name in names], bool)
+        genes, found = np.flatnonzero(is_gene & (found["used"] < Used.CONSTANT)), found.copy()
+        if genes.size:
+            calls = np.vstack([self.carriers, self.cohort.matrix([names[k] for k in genes.tolist()]).T])
+            pairs = co_occurrence.given_burden(
+                calls == 1, calls >= 0, self.burden, study_codes(self.cohort), 1
+            )
+            found["p"][genes], found["used"][genes] = np.nan_to_num(pairs.p, nan=1), Used.GIVEN_BURDEN
+            found["effect"][genes] = self.sign * pairs.correlation
+        return found
+
+
+def grouping_genes(cohort: Cohort, options: GroupOptions) -> list[str]:
+    return [name for name in grouping_variables(cohort, options) if _is_mutation(cohort.variable(name))]
+
+
+def _is_mutation(variable: Variable) -> bool:
+    return variable.block == "mutation" and len(variable.levels) == 2
 
 
 def allow_for_burden(cohort: Cohort, variables: Sequence[Variable], found: Findings) -> None:
     """Give each pair of mutated genes in a matrix of tests the oncoprint's test."""
-    genes = np.flatnonzero([v.block == "mutation" and len(v.levels) == 2 for v in variables])
+    genes = np.flatnonzero([*map(_is_mutation, variables)])
     if len(genes) > 1:
         calls = cohort.matrix([variables[index].name for index in genes.tolist()]).T
         pairs = pairs_given_burden(cohort, calls == 1, calls >= 0)

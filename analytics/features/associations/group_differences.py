@@ -1,5 +1,6 @@
 """Every characteristic and gene, tested across groups, but for those that define the groups."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,18 +8,24 @@ import polars as pl
 
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.features.associations import pair_tests, screening, variable_selection
+from cohortlens.analytics.features.associations.alterations import GeneGroups
 from cohortlens.analytics.features.associations.pair_tests import NAMES, Columns, Used
 from cohortlens.analytics.figures.groups import Groups
 from cohortlens.analytics.inputs import pooled_studies
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.testing.false_discovery import q_values
+from cohortlens.analytics.methods.testing.group_tests import ranks
 from cohortlens.data.cohort import Cohort
-from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
+from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 # A rarer alteration could not reach significance, and would only raise the others' q.
 FEWEST_ALTERED = 5
 _CELLS_PER_STEP = 1_000_000
+_MOST_CHECKED, _ROWS_CHECKED = 500, 5000
+# Different things seldom have a rank correlation, or a Goodman and Kruskal's tau, this high.
+_SAME = 0.9
+_GENE_TEST = re.compile(r"[A-Z][A-Z0-9]+?(?=(?i:[ _]?(mut|mutation|status))+$)")
 _STAGING = {"stage", "t_stage", "n_stage", "m_stage"}
 
 
@@ -33,12 +40,49 @@ def defining(cohort: Cohort, names: Sequence[str], groups: Groups) -> list[Varia
         *(stage.sources if stage else ())
     }
     roots |= staging if stage and roots & {stage.name, *stage.sources} else set()
+    # "EGFRMUT" and "EGFR status" are clinical tests of the gene EGFR.
+    tested_genes = {match[0] for v in own if (match := _GENE_TEST.match(v.name))}
+    roots |= tested_genes | {
+        v.name for v in cohort.variables.values() if (m := _GENE_TEST.match(v.name)) and m[0] in roots
+    }
     candidates = [v for v in cohort.variables.values() if variable_selection.is_testable(v)]
-    same = screening.restating(cohort, candidates, groups.codes)
+    clinical = [v for v in candidates if v.block in CLINICAL_BLOCKS][:_MOST_CHECKED]
+    same = [v for v in clinical if any(restates(cohort, v, one) for one in own)]
+    same += screening.restating(cohort, candidates, groups.codes)
     return [v for v in candidates if v in same or not roots.isdisjoint((v.name, *v.sources))]
 
 
-def tested(context: Context, cohort: Cohort, variables: Sequence[Variable], groups: Groups) -> pl.DataFrame:
+def restates(cohort: Cohort, first: Variable, second: Variable) -> bool:
+    """Whether one all but follows from the other, as an age group or a date of birth does from age."""
+    spread = cohort.subset(np.arange(0, len(cohort), len(cohort) // _ROWS_CHECKED + 1))
+    first, second = sorted((first, second), key=lambda variable: not variable.levels)
+    values = spread.matrix([first.name, second.name])
+    x, y = values[~np.isnan(values).any(axis=1)].T
+    if len(x) < variable_selection.ENOUGH_TO_TELL or not (np.ptp(x) and np.ptp(y)):
+        return False
+    if not first.levels:
+        return abs(np.corrcoef(ranks(x), ranks(y))[0, 1]) >= _SAME
+    if not second.levels:
+        low, high = np.array(sorted((y[x == code].min(), y[x == code].max()) for code in np.unique(x))).T
+        return bool((low[1:] > high[:-1]).all())
+    counts = np.zeros((len(first.levels), len(second.levels)))
+    np.add.at(counts, (x.astype(int), y.astype(int)), 1 / len(x))
+    return max(_tau(counts), _tau(counts.T)) >= _SAME
+
+
+def _tau(shares: Floats) -> float:
+    """The share of errors in guessing the column that knowing the row removes."""
+    blind = (shares.sum(axis=0) ** 2).sum()
+    return float(((shares**2 / shares.sum(axis=1, keepdims=True).clip(1e-12)).sum() - blind) / (1 - blind))
+
+
+def tested(
+    context: Context,
+    cohort: Cohort,
+    variables: Sequence[Variable],
+    groups: Groups,
+    by_gene: GeneGroups | None,
+) -> pl.DataFrame:
     """A row for each variable that could be tested, smallest p first."""
     width = max(1, _CELLS_PER_STEP // len(cohort))
     study = pooled_studies.study_codes(cohort)
@@ -52,8 +96,10 @@ def tested(context: Context, cohort: Cohort, variables: Sequence[Variable], grou
         found = pair_tests.against_groups(columns, picks, groups.codes, len(groups), "auto", context.seed)
         picked = Columns(columns.values[picks], columns.levels[picks], columns.ordered[picks])
         found = pair_tests.within_studies(found, picked, Columns.of_codes(groups.codes), study)
+        names = [own[pick].name for pick in picks.tolist()]
+        found = by_gene.retested(found, names) if by_gene else found
         named = {
-            "variable": [own[pick].name for pick in picks.tolist()],
+            "variable": names,
             "kind": [own[pick].block for pick in picks.tolist()],
         }
         table = pl.DataFrame(named, dict.fromkeys(named, pl.String))
@@ -76,9 +122,12 @@ def shares(cohort: Cohort, variable: Variable, groups: Groups) -> tuple[str, Flo
         return np.bincount(groups.codes, has, len(groups)) / np.where(sizes, sizes, np.nan)
 
     if variable.kind == "number":
-        middle = np.quantile(values[known], 0.5, method="higher")
-        middle = middle if middle > values[known].min() else values[values > middle].min()
-        return f"{variable.label} ≥ {middle:g}", share(values >= middle)
+        cuts = np.quantile(values[known], [0.5, 0.25, 0.75], method="higher")
+        cuts = cuts.clip(values[values > values[known].min()].min())
+        gaps = [np.nanmax(own) - np.nanmin(own) for own in (share(values >= cut) for cut in cuts)]
+        # The median, unless the groups differ mostly in a tail.
+        cut = cuts[np.argmax(np.multiply(gaps, [2, 1, 1]))]
+        return f"{variable.label} ≥ {cut:g}", share(values >= cut)
     each = [share(values == code) for code in range(len(variable.levels))]
     # Of two levels, the second is the one that people name.
     level = max(

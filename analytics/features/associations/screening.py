@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics.features.associations import pair_tests, variable_selection
+from cohortlens.analytics.features.associations.alterations import GeneGroups
 from cohortlens.analytics.features.associations.pair_tests import Columns, Family
 from cohortlens.analytics.inputs.overflow import checked_matrix
 from cohortlens.analytics.inputs.time_to_event import FEW_EVENTS, indicators
@@ -132,7 +133,9 @@ def restating(cohort: Cohort, variables: Sequence[Variable], codes: Ints) -> lis
     ]
 
 
-def differences(found: Contrasts, codes: Ints, study: Ints, family: Family, seed: int) -> pl.DataFrame:
+def differences(
+    found: Contrasts, codes: Ints, study: Ints, by_gene: GeneGroups | None, family: Family, seed: int
+) -> pl.DataFrame:
     """The second of two groups against the first. The means of a level are its shares."""
     everything = np.arange(len(found.values))
     columns = Columns(found.values, np.where(found.is_number, 0, 2), np.zeros(len(everything), bool))
@@ -143,6 +146,10 @@ def differences(found: Contrasts, codes: Ints, study: Ints, family: Family, seed
     smd, odds = _effect_sizes(found, codes, np.zeros_like(study))
     if (within := tests["used"] == pair_tests.Used.WITHIN_STUDIES).any():
         smd, odds = np.where(within, _effect_sizes(found, codes, study), (smd, odds))
+    if by_gene:
+        tests = by_gene.retested(tests, found.rows["variable"].to_list())
+        given = tests["used"] == pair_tests.Used.GIVEN_BURDEN
+        odds = np.where(given, _effect_sizes(found, codes, by_gene.strata)[1], odds)
     estimates = {
         "n": tests["n"],
         "reference_mean": means[:, 0],

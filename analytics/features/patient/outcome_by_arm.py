@@ -5,8 +5,8 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.patient.shown_patient import Subject
+from cohortlens.analytics.features.treatment_effect.figures.effect_waterfall import effect_waterfall
 from cohortlens.analytics.features.treatment_effect.fitting import Effects
-from cohortlens.analytics.features.treatment_effect.individual_effects import effect_waterfall
 from cohortlens.analytics.features.treatment_effect.propensity_overlap import design_notes
 from cohortlens.analytics.features.treatment_effect.sentences import methods_sentence
 from cohortlens.analytics.features.treatment_effect.validation import verdict

@@ -8,7 +8,7 @@ import polars as pl
 from cohortlens.analytics import wording
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.prediction import tabnet_masks
-from cohortlens.analytics.features.prediction.figures.penalty_path import deviance_figure, path_figure
+from cohortlens.analytics.features.prediction.figures.lasso_path import deviance_figure, path_figure
 from cohortlens.analytics.features.prediction.figures.scores import frequency_figure
 from cohortlens.analytics.features.prediction.performance_report import Figures, Tables
 from cohortlens.analytics.features.prediction.pipeline import Pipeline

@@ -8,10 +8,10 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.analysis import Context
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.prediction.figures.performance import Style
+from cohortlens.analytics.features.prediction.figures.line_plots import Style
+from cohortlens.analytics.features.prediction.figures.roc_calibration_decision import roc_figure, roc_line
 from cohortlens.analytics.features.prediction.figures.scores import confusion_figure
 from cohortlens.analytics.features.prediction.held_out_score import HeldOutScore, clears_chance, sentence
-from cohortlens.analytics.features.prediction.performance_curves import roc_figure, roc_line
 from cohortlens.analytics.features.prediction.performance_report import Figures, Tables
 from cohortlens.analytics.features.prediction.performance_tables import with_limits
 from cohortlens.analytics.features.prediction.predictions import BASELINE, Assessment, assess

@@ -11,14 +11,14 @@ from cohortlens.analytics import wording
 from cohortlens.analytics.core.options import Control, Options
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.prediction import performance_tables
-from cohortlens.analytics.features.prediction.figures.performance import observed_figure
-from cohortlens.analytics.features.prediction.figures.scores import confusion_figure, score_figure
-from cohortlens.analytics.features.prediction.performance_curves import (
+from cohortlens.analytics.features.prediction.figures.line_plots import observed_figure
+from cohortlens.analytics.features.prediction.figures.roc_calibration_decision import (
     PerformanceCurves,
     cohort_styles,
     roc_figure,
     roc_line,
 )
+from cohortlens.analytics.features.prediction.figures.scores import confusion_figure, score_figure
 from cohortlens.analytics.features.prediction.performance_tables import Labels
 from cohortlens.analytics.features.prediction.predictions import Assessment
 from cohortlens.analytics.figures import theme

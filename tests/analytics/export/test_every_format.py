@@ -50,7 +50,7 @@ def test_a_drawn_file_has_the_finding_the_footer_and_the_labels_as_live_text(nam
     [shown] = documents.exhibits(result, settings_for(result))
     assert squeezed(shown.headline) in found
     labels = restyle.labels_in(shown.spec) or [heading for heading in shown.headings if heading]
-    assert any(squeezed(label) in found for label in labels)
+    assert any(squeezed(label) in found for label in labels), "a figure needs an axis title or a legend"
     assert "\u200b" not in found
 
 

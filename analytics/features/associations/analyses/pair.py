@@ -150,6 +150,8 @@ def _against_groups(context: Context, cohort: Cohort, variable: Variable, option
     if options.test == "auto":
         study = pooled_studies.study_codes(sample.cohort)
         found = pair_tests.within_studies(found, columns, pair_tests.Columns.of_codes(groups.codes), study)
+        if by_gene := alterations.GeneGroups.of(sample.cohort, options, groups):
+            found = by_gene.retested(found, [variable.name])
     pair = [Variable(groups.title, groups.title, "category"), variable]
     statistics = _statistics(found[0], pair, _EFFECTS[variable.kind == "number"])
     return _result(

@@ -14,6 +14,7 @@ from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control, DelayedEntryOptions
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.associations import screening, variable_selection
+from cohortlens.analytics.features.associations.alterations import GeneGroups
 from cohortlens.analytics.features.associations.pair_tests import NAMES, FamilyOption, Used
 from cohortlens.analytics.features.associations.panels import picked_from, tests_in_words
 from cohortlens.analytics.features.associations.screening import Contrasts
@@ -174,12 +175,13 @@ def _between_groups(
     same = [] if options.variables else screening.restating(sample.cohort, variables, groups.codes)
     variables = [variable for variable in variables if variable not in same] if same else variables
     study = pooled_studies.study_codes(sample.cohort) * (options.test == "auto")
+    by_gene = GeneGroups.of(sample.cohort, options.grouping, groups) if options.test == "auto" else None
     parts = _in_steps(
         context,
         sample,
         variables,
         options,
-        lambda c: screening.differences(c, groups.codes, study, options.test, context.seed),
+        lambda c: screening.differences(c, groups.codes, study, by_gene, options.test, context.seed),
     )
     table, used, notes = _ranked(parts, variables, options)
     notes += [

@@ -14,6 +14,7 @@ from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
 from cohortlens.analytics.features.associations import pair_tests, variable_selection
+from cohortlens.analytics.features.associations.alterations import GeneGroups
 from cohortlens.analytics.features.associations.best_response import responding_levels, response_table
 from cohortlens.analytics.features.associations.pair_tests import NAMES, FamilyOption
 from cohortlens.analytics.features.associations.panels import tests_in_words
@@ -92,6 +93,8 @@ def compute(context: Context, options: TableOneOptions) -> Result:
     )
     study = pooled_studies.study_codes(sample.cohort) * (options.test == "auto")
     found = pair_tests.within_studies(found, columns, pair_tests.Columns.of_codes(groups.codes), study)
+    if options.test == "auto" and (by_gene := GeneGroups.of(sample.cohort, options, groups)):
+        found = by_gene.retested(found, [variable.name for variable in variables])
     within = found["used"] == pair_tests.Used.WITHIN_STUDIES
     described = [
         (_number if variable.kind == "number" else _category)(variable, values, groups, study * is_within)

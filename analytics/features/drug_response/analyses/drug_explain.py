@@ -18,7 +18,7 @@ from cohortlens.analytics.features.drug_response.predictions import NEW_LINE, Fo
 from cohortlens.analytics.features.drug_response.scores import Scores
 from cohortlens.analytics.features.drug_response.typed_cell_line import typed_line
 from cohortlens.analytics.features.drug_response.validation import PreparedScreen
-from cohortlens.analytics.figures import shap_summary, shap_waterfall
+from cohortlens.analytics.figures import shap_beeswarm, shap_waterfall
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.figures.shap_values import Explanation
 from cohortlens.data.errors import InputError
@@ -161,8 +161,8 @@ def _over_pairs(
     leading = wording.listing(many.variables[column].label for column in many.ranking[:3])
     finding = f"The predicted {over_pairs} depends most on {leading}."
     figures = {
-        "beeswarm": replace(shap_summary.beeswarm(many, meta=to_pair, table="importance"), finding=finding),
-        "bar": replace(shap_summary.bar({"": many}, table="importance"), finding=finding),
+        "beeswarm": replace(shap_beeswarm.beeswarm(many, meta=to_pair, table="importance"), finding=finding),
+        "bar": replace(shap_beeswarm.bar({"": many}, table="importance"), finding=finding),
     }
     features = [
         c for c in many.ranking if many.variables[c] in (*study.features.of_lines, *study.features.of_drugs)
@@ -175,7 +175,7 @@ def _over_pairs(
                 f"The model does not use {wanted.label}. Choose another for the dependence plot."
             )
     if features:
-        dependence = shap_summary.dependence(many, int(features[0]), to_pair, "importance")
+        dependence = shap_beeswarm.dependence(many, int(features[0]), to_pair, "importance")
         figures["dependence"] = replace(
             dependence, finding=f"How {many.variables[features[0]].label} affects the predicted {over_pairs}."
         )

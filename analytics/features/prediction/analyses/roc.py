@@ -11,8 +11,12 @@ from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.core.tables import frame
-from cohortlens.analytics.features.prediction.figures.performance import Style
-from cohortlens.analytics.features.prediction.performance_curves import precision_figure, roc_figure, roc_line
+from cohortlens.analytics.features.prediction.figures.line_plots import Style
+from cohortlens.analytics.features.prediction.figures.roc_calibration_decision import (
+    precision_figure,
+    roc_figure,
+    roc_line,
+)
 from cohortlens.analytics.features.prediction.performance_tables import difference_columns, with_limits
 from cohortlens.analytics.features.prediction.predictions import can_be_judged
 from cohortlens.analytics.figures import theme

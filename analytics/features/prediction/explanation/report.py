@@ -19,7 +19,7 @@ from cohortlens.analytics.features.prediction.figures import importance
 from cohortlens.analytics.features.prediction.figures import nomogram as nomogram_figure
 from cohortlens.analytics.features.prediction.predictions import can_be_judged
 from cohortlens.analytics.features.prediction.training import Trained
-from cohortlens.analytics.figures import shap_summary, shap_waterfall
+from cohortlens.analytics.figures import shap_beeswarm, shap_waterfall
 from cohortlens.analytics.figures.figure import Figure, link
 from cohortlens.analytics.figures.shap_values import Explanation, value_text
 from cohortlens.analytics.inputs.model_options import TrainingOptions
@@ -82,12 +82,14 @@ class Report:
         for index, (name, explanation) in enumerate(ordered.items()):
             title = f"Beeswarm: {name}" if len(ordered) > 1 else "Beeswarm"
             key = f"beeswarm_{index + 1}" if index else "beeswarm"
-            self.figures[key] = shap_summary.beeswarm(explanation, meta=to_patient, table="shap", title=title)
-        self.figures["bar"] = shap_summary.bar(
+            self.figures[key] = shap_beeswarm.beeswarm(
+                explanation, meta=to_patient, table="shap", title=title
+            )
+        self.figures["bar"] = shap_beeswarm.bar(
             ordered, meta=link(variable="$0", show="dependence"), table="importance"
         )
         for column in np.flatnonzero(self.explainer.own == varied).tolist():
-            self.figures["dependence"] = shap_summary.dependence(shown, column, to_patient, "shap")
+            self.figures["dependence"] = shap_beeswarm.dependence(shown, column, to_patient, "shap")
         self.tables["importance"] = pl.concat(
             explanation.importance_table().select(pl.lit(name).alias("cohort"), pl.all())
             for name, explanation in ordered.items()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.prediction.figures.performance import Style
+from cohortlens.analytics.features.prediction.figures.line_plots import Style
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure, Spec, link, text
 from cohortlens.analytics.methods.arrays import Floats

@@ -17,8 +17,8 @@ from cohortlens.analytics.features.treatment_effect import (
     surrogate_tree,
     validation,
 )
+from cohortlens.analytics.features.treatment_effect.figures.effect_waterfall import effect_waterfall
 from cohortlens.analytics.features.treatment_effect.fitting import Effects, estimate_effects
-from cohortlens.analytics.features.treatment_effect.individual_effects import effect_waterfall
 from cohortlens.analytics.features.treatment_effect.options import ComparisonOptions
 from cohortlens.analytics.features.treatment_effect.sentences import average_sentence, methods_sentence
 from cohortlens.analytics.figures.figure import Figure, Spec, link

@@ -59,3 +59,55 @@ def test_groups_from_after_baseline_get_no_survival_comparison_without_a_landmar
     assert set(found.figures) == {"characteristics"}
     assert any(note.startswith("Survival is not compared") for note in found.notes)
     assert "survival" in cohortlens.run("compare", trial, by="response", landmark=3).figures
+
+
+def test_genes_that_share_only_the_tumors_burden_differ_in_no_analysis(tmp_path):
+    random, n = np.random.default_rng(1), 500
+    burden = random.lognormal(-2.6, 1, n)
+    genes = ["TP53", "KRAS", "STK11", "KEAP1", "EGFR", "NF1", *(f"ZNF{k}" for k in range(100, 160))]
+    gene, tumor = np.nonzero(random.random((len(genes), n)) < burden)
+    calls = {"Hugo_Symbol": np.array(genes)[gene], "Tumor_Sample_Barcode": [f"T{k}" for k in tumor]}
+    pl.DataFrame(calls | {"Variant_Classification": "Missense_Mutation"}).write_csv(
+        tmp_path / "calls.maf", separator="\t"
+    )
+    cohort = cohortlens.load(tmp_path / "calls.maf")
+    crude = cohortlens.run("screen", cohort, by="TP53", test="fisher").tables["screen"]
+    assert (crude["q"] < 0.05).sum() > 10
+    given = cohortlens.run("pair", cohort, variables="TP53,KRAS").summary["p"]
+    assert cohortlens.run("pair", cohort, variables="KRAS", by="TP53").summary["p"] == pytest.approx(given)
+    for name, key in (("compare", "genes"), ("screen", "screen")):
+        found = cohortlens.run(name, cohort, by="TP53")
+        assert found.claims_finding is False
+        assert found.tables[key].filter(variable="KRAS")["p"].item() == pytest.approx(given)
+    assert cohortlens.run("table-one", cohort, by="TP53", variables=genes[1:30]).claims_finding is False
+
+
+def test_a_difference_in_response_that_only_missing_responses_make_is_not_named():
+    response = ["PR", "PR", "PD", "PD", "SD"] * 60 + ["PR", "PR", "PD", "PD", "SD", *[None] * 5] * 30
+    cohort = cohortlens.from_frame(pl.DataFrame({"group": ["A"] * 300 + ["B"] * 300, "response": response}))
+    found = cohortlens.run("compare", cohort, by="group")
+    assert found.tables["response"]["rate"].to_list() == [0.4, 0.2]
+    assert (found.claims_finding, found.tables["response"]["evaluable_p"][0]) == (False, pytest.approx(1))
+    assert "among the others no difference is clear" in found.figures["response"].finding
+
+
+@pytest.mark.parametrize("by", ["weight", "pounds", "build", "size"])
+def test_what_follows_from_the_grouping_variable_is_left_out(by):
+    random = np.random.default_rng(2)
+    weight = random.normal(75, 12, 300).round(1)
+    level = np.searchsorted([65, 75, 85], weight)
+    columns = {
+        "weight": weight,
+        "pounds": (2.2 * weight + random.normal(0, 3, 300)).round(),
+        "build": np.array(["slight", "lean", "solid", "heavy"])[level],
+        "size": np.where(level > 1, "large", "small"),
+        "albumin": random.normal(40, 4, 300).round(1),
+    }
+    found = cohortlens.run("compare", cohortlens.from_frame(pl.DataFrame(columns)), by=by)
+    follow = {
+        "weight": {"pounds", "build", "size"},
+        "pounds": {"weight"},
+        "build": {"weight", "size"},
+        "size": {"weight", "build"},
+    }[by]
+    assert set(found.tables["characteristics"]["variable"]) == set(columns) - follow - {by}

@@ -1,11 +1,11 @@
-"""A penalised model's coefficient path and cross-validation curve."""
+"""A LASSO or elastic net's coefficient path and cross-validation curve."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cohortlens.analytics.features.prediction.figures.performance import PlotLine, Style, line_figure
+from cohortlens.analytics.features.prediction.figures.line_plots import PlotLine, Style, line_figure
 from cohortlens.analytics.figures import theme
 from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.methods.regression.elastic_net import ValidatedPath

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.features.prediction.figures.performance import (
+from cohortlens.analytics.features.prediction.figures.line_plots import (
     UNIT,
     PlotLine,
     Style,

@@ -1,4 +1,4 @@
-"""Figures that judge predictions: ROC and its kin, calibration, decision curves and scores over time."""
+"""The line plot that all curves of performance are drawn with, and observed against predicted values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
