@@ -60,7 +60,7 @@ def beeswarm(
         f"mean a higher {explanation.predicts}. Overlapping dots are drawn once."
     )
     caption += f" Click a dot for that {noun}." if meta else ""
-    return Figure(title, traces, layout, height=_height(len(columns)), table=table, caption=caption)
+    return Figure(title, traces, layout, _height(len(columns)), table, caption, least_width=620)
 
 
 def bar(

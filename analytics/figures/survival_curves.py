@@ -142,7 +142,7 @@ def step_figure(
         layout["yaxis2"] = _risk_axis(labels, groups.colours, rows_top)
         layout["annotations"] += note("<b>No. at risk</b>", 0, rows_top, "left", xshift=4 - margin["l"])
     height = int(margin["t"] + plot_height + table_height + margin["b"])
-    least_width = max(WIDTH // 2, int(margin["l"] + margin["r"]) + 220)
+    least_width = int(max(WIDTH / 2, margin["l"] + max(margin["r"] + 220, 6.4 * len(subtitle))))
     return Figure(title, traces, layout, height, table, caption, least_width=least_width)
 
 

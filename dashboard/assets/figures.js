@@ -48,8 +48,8 @@
   const { element } = window.cohortLensExport;
   // A chart further than this below the window is drawn when it is scrolled to.
   const NEAR = 200;
-  // A tile that needs more pixels than this has a row to itself.
-  const WIDE = 470;
+  // Tiles that need no more pixels than this stand in even columns.
+  const SMALL = 290;
   let loading;
 
   /* Plotly takes a second to start, which passes while the server works on the first result. */
@@ -96,19 +96,22 @@
     holder.shownName = name;
   }
 
-  function tile({ key, title, width }) {
+  function tile({ key, title }) {
     const opener = element("button", { className: "link", title: "Open this chart alone, to export it" }, title);
     opener.dataset.go = JSON.stringify({ show: key });
-    return element("div", { className: width > WIDE ? "tile wide" : "tile" }, opener, element("div"), element("p", { className: "caption" }));
+    return element("div", { className: "tile" }, opener, element("div"), element("p", { className: "caption" }));
   }
 
   function show({ figure, tiles }, name) {
     const [single, grid] = ["figure", "tiles"].map((id) => document.getElementById(id));
     onShow = tiles.map((one) => one.key);
     renew(single, name, () => []);
-    grid.style.setProperty("--least", `${Math.min(WIDE, ...tiles.map((one) => one.width))}px`);
+    grid.classList.toggle("small", tiles.every((one) => one.width <= SMALL));
     renew(grid, JSON.stringify([name, tiles.map(({ key, title }) => [key, title])]), () => tiles.map(tile));
-    tiles.forEach((one, index) => (grid.children[index].lastChild.textContent = one.caption));
+    tiles.forEach((one, index) => {
+      grid.children[index].style.flexBasis = `${one.width}px`;
+      grid.children[index].lastChild.textContent = one.caption;
+    });
     return Promise.all([fill(single, figure), ...tiles.map((one, index) => fill(grid.children[index].children[1], one.figure))]);
   }
 

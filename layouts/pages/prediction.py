@@ -1,6 +1,9 @@
 """The Prediction page: train, judge, explain and keep a model."""
 
+from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.features.prediction.figures.line_plots import legend_below
 from cohortlens.analytics.features.prediction.presets import presets
+from cohortlens.analytics.figures.figure import Figure
 from cohortlens.analytics.inputs.default_variables import usual_marker
 from cohortlens.data.cohort import Cohort
 from cohortlens.layouts import signatures
@@ -28,6 +31,13 @@ def _opening_marker(cohort: Cohort) -> Values:
     return outcome | ({"markers": [marker]} if marker else {})
 
 
+def _performance(result: Result) -> dict[str, Figure]:
+    tiles = side_by_side("models", "roc", "calibration", "risk_groups", "decision")(result)
+    return tiles | {
+        key: legend_below(tiles[key]) for key in tiles.keys() & {"roc", "calibration", "decision"}
+    }
+
+
 def _lacks(cohort: Cohort) -> str | None:
     if cohort.row_noun == "patient":
         return None
@@ -45,7 +55,7 @@ PAGE = Page(
             opening=_opening_outcome,
             presets=presets,
             extra=keep_control,
-            together=side_by_side("models", "roc", "calibration", "risk_groups", "decision"),
+            together=_performance,
             shares="model",
         ),
         Card(

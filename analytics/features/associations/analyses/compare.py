@@ -96,7 +96,7 @@ def compute(context: Context, options: CompareOptions) -> Result:
             **others.summary,
         },
         tables={name: table for result in results for name, table in result.tables.items()},
-        figures=dict(sorted(figures, key=lambda item: item[1].least_width)),
+        figures=dict(sorted(figures, key=lambda item: item[0] == "treatment_effect")),
         notes=[*notes, *(note for result in results for note in result.notes)],
     )
 

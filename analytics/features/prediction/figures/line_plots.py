@@ -1,7 +1,7 @@
 """The line plot that all curves of performance are drawn with, and observed against predicted values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,6 +72,16 @@ def line_figure(
     return Figure(
         title, traces, layout, max(400, 90 + 21 * sum(bool(line.label) for line in lines)), table, caption
     )
+
+
+def legend_below(figure: Figure) -> Figure:
+    """A `line_figure` for a tile, which has no room beside the plot."""
+    room = 24 + 20 * sum(bool(trace.get("name")) for trace in figure.traces)
+    layout = figure.layout | {
+        "xaxis": figure.layout["xaxis"] | {"domain": [0, 1]},
+        "legend": figure.layout["legend"] | {"x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
+    }
+    return replace(figure, layout=layout, height=350 + room)
 
 
 def observed_figure(predicted: Floats, observed: Floats, name: str, heading: str, caption: str) -> Figure:

@@ -7,7 +7,7 @@ import numpy as np
 from cohortlens.analytics import wording
 from cohortlens.analytics.features.prediction.figures.line_plots import Style
 from cohortlens.analytics.figures import theme
-from cohortlens.analytics.figures.figure import Figure, Spec, link, text
+from cohortlens.analytics.figures.figure import WIDTH, Figure, Spec, link, text
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.survival.kaplan_meier import Interval
 
@@ -69,7 +69,7 @@ def score_figure(
         ],
     }
     height = max(300, int(110 + 19 * len(models) / step))
-    return Figure("Models", traces, layout, height, "scores", caption)
+    return Figure("Models", traces, layout, height, "scores", caption, least_width=WIDTH)
 
 
 def confusion_figure(matrices: Mapping[str, Floats], classes: Sequence[str], caption: str) -> Figure:
