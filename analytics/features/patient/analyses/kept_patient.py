@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from cohortlens.analytics import wording
-from cohortlens.analytics.core import choices
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
 from cohortlens.analytics.features.patient.figures import kept_model
+from cohortlens.analytics.features.patient.options import WhichPatient
 from cohortlens.analytics.features.patient.shown_patient import RESEARCH_ONLY, find_subject
 from cohortlens.analytics.features.prediction import kept_models
 from cohortlens.analytics.features.prediction.kept import scoring
@@ -24,20 +24,7 @@ from cohortlens.data.errors import NotEstimable
 from cohortlens.data.variables import NOT_PROFILED
 
 
-class KeptPatientOptions(scoring.KeptOptions):
-    patient: Annotated[
-        str | None, Control("Patient", "A patient's identifier.", choices.patients, "the first")
-    ] = None
-    values: Annotated[
-        tuple[str, ...],
-        Control(
-            "Values",
-            "A new patient's value, as NAME=VALUE.",
-            on_page=False,
-            repeated=True,
-            follows=("patient",),
-        ),
-    ] = ()
+class KeptPatientOptions(WhichPatient, scoring.KeptOptions):
     sequenced: Annotated[
         bool,
         Control("Sequenced", "The new patient has no alteration in the genes not given.", on_page=False),

@@ -12,6 +12,7 @@ from cohortlens.analytics.core import choices
 from cohortlens.analytics.core.analysis import Analysis, Context
 from cohortlens.analytics.core.options import Control
 from cohortlens.analytics.core.result import Result
+from cohortlens.analytics.features.patient.options import WhichPatient
 from cohortlens.analytics.features.patient.outcome_by_arm import under_each_arm
 from cohortlens.analytics.features.patient.profile import profile
 from cohortlens.analytics.features.patient.prognosis import Prognosis, prognosis
@@ -34,20 +35,7 @@ from cohortlens.analytics.inputs.model_options import (
 from cohortlens.data.errors import InputError, NotEstimable
 
 
-class PatientOptions(DesignOptions, OutcomeOptions):
-    patient: Annotated[
-        str | None, Control("Patient", "A patient's identifier.", choices.patients, "the first")
-    ] = None
-    values: Annotated[
-        tuple[str, ...],
-        Control(
-            "Values",
-            "A new patient's value, as NAME=VALUE.",
-            on_page=False,
-            repeated=True,
-            follows=("patient",),
-        ),
-    ] = ()
+class PatientOptions(WhichPatient, DesignOptions, OutcomeOptions):
     horizon: Annotated[
         float | None,
         Control(
