@@ -29,7 +29,7 @@ def test_long_lists_keep_every_tick_and_find_a_patient_by_identifier_not_by_row(
     search_and_enter(dashboard.click("Explain"), "Patient", "282")
     expect(dashboard.field("Patient")).to_have_text("Patient282")
     assert options(dashboard)["patient"] == "@119"
-    expect(dashboard.page.locator("#views > [aria-current=true]")).to_contain_text("Waterfall")
+    expect(dashboard.page.locator("#tiles")).to_contain_text("Waterfall")
 
     dashboard.go(where=["m001 != 37"])
     expect(dashboard.page.locator("#result .notes")).to_contain_text("has no waterfall")

@@ -46,14 +46,15 @@ def test_an_uploaded_screen_becomes_an_explained_prediction_on_a_slide(dashboard
         assert squeezed(words) in slide
 
 
-def test_a_click_on_a_beeswarm_dot_opens_that_patients_waterfall(dashboard):
+def test_a_click_on_a_beeswarm_dot_draws_that_patients_waterfall_beside_it(dashboard):
     dashboard.open("gbsg2", "explain", models=["cox"], folds=3)
-    swarm = dashboard.traces
-    dashboard.click_mark("#figure .point")
+    dashboard.click_mark(".tile .point")
+    swarm, waterfall = dashboard.page.evaluate(
+        "[...document.querySelectorAll('.tile .js-plotly-plot')].map(plot => plot.data)"
+    )
     view = dashboard.page.evaluate("cohortLens.view()")
     patient = view["options"]["model"]["patient"]
-    assert view["show"] == "waterfall"
-    drawn = dashboard.traces[1]["x"]
+    drawn = waterfall[1]["x"]
     dots = [t["x"][t["customdata"].index(patient)] for t in swarm if patient in t["customdata"]]
     assert dots
     assert all(pytest.approx(dot, abs=1e-3) in drawn for dot in dots)

@@ -16,8 +16,11 @@ def serious_findings(page):
         for finding in found
         for node in finding["nodes"]
         if finding["impact"] in ("serious", "critical")
-        # A list's name holds all its values. Axe cannot match that with the few that fit on screen.
-        and not (finding["id"] == "label-content-name-mismatch" and 'class="dash-dropdown ' in node["html"])
+        # Axe cannot match a list's name with the few values that fit, or a thumbnail's with the words in it.
+        and not (
+            finding["id"] == "label-content-name-mismatch"
+            and any(mark in node["html"] for mark in ('class="dash-dropdown ', 'data-action="select"'))
+        )
     ]
 
 

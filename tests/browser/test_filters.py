@@ -55,5 +55,5 @@ def test_the_patient_grid_sorts_all_rows_on_the_server(dashboard):
 
 def test_one_click_compares_the_filtered_patients_with_the_rest(dashboard):
     dashboard.open("lung", where=["sex = 2"]).click("Compare with the rest")
-    expect(dashboard.page.locator("#headline")).to_contain_text("against All others: the clearest")
+    expect(dashboard.page.locator("#headline")).to_contain_text("vs All others: the clearest")
     expect(dashboard.page.locator("#tiles")).to_contain_text("log-rank p = 0.001")

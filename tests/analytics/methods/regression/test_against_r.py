@@ -139,7 +139,7 @@ def test_poplar_is_judged_without_the_pdl1_that_it_lacks(oak):
     options = {"features": "BAGE,ECOGGR,TC3IC3", "split_by": "study", "train": "OAK", "models": "cox"}
     result = cohortlens.run("predict", oak, **options, folds=2)
     assert result.summary["features"] == ["BAGE", "ECOGGR"]
-    assert any("POPLAR lacks" in note for note in result.notes)
+    assert any("POPLAR has no values" in note for note in result.notes)
 
 
 def test_the_recurrence_study_keeps_to_early_stages_and_runs_its_three_models(real_data):
