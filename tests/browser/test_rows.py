@@ -37,7 +37,7 @@ def test_a_cox_row_for_one_histology_opens_the_curves_of_that_histology(dashboar
     row = marks["y"][[click[2] for click in marks["customdata"]].index(["histology = Squamous"]) + 1]
     click_at(dashboard, "xaxis", 1, row)
     expect(dashboard.page.locator("#count")).to_contain_text("225 of 900")
-    assert "for Immunotherapy against" in dashboard.headline
+    assert "for Immunotherapy vs" in dashboard.headline
     assert "ranged over 4 groups" in dashboard.choose("And by", "Sex").headline
 
 

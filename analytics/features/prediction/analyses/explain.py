@@ -43,7 +43,7 @@ def compute(context: Context, options: ExplainOptions) -> Result:
         claims_finding=bool(leading) and _clears_chance(report),
         libraries=(*trained.libraries(options), *shown.libraries),
         # In the file's order, as the table is.
-        explanation=shown.take(np.argsort([int(handle[1:]) for handle in shown.handles])),
+        explanation=shown.take(np.argsort([int(handle[1:]) for handle in shown.handles], kind="stable")),
         summary={
             "model": model,
             "scale": explainer.scale,
