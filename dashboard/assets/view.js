@@ -48,7 +48,7 @@
   }
 
   /* Tell the server of just those parts that changed. */
-  function publish(next, { refresh = false, keepControls = false } = {}) {
+  function publish(next, { refresh, keepControls } = {}) {
     const before = refresh ? undefined : view;
     view = next;
     const tab = tabNamed(view.tab);
@@ -63,7 +63,7 @@
     }
     if (changed("dataset", "filters")) setProps("scope", { data });
     if (changed("dataset", "endpoint")) setProps("source", { data: { ...data, drawn: ++placesDrawn } });
-    if (changed("dataset", "tab") || (newOptions && !keepControls) || (tab.isCard && changed("endpoint"))) {
+    if (changed("dataset", "tab") || !(keepControls ?? !newOptions) || (tab.isCard && changed("endpoint"))) {
       setProps("place", { data: { ...data, drawn: (lastPlace = ++placesDrawn) } });
     }
     setTimeout(() => (document.title = `${tab.page} · CohortLens`));

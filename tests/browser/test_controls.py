@@ -62,6 +62,7 @@ def test_a_covariate_leaves_the_rows_and_options_that_still_apply(dashboard):
 def test_a_pick_replaces_the_grouping_and_a_subgroup_is_crossed_with_it(dashboard):
     page = dashboard.open("gbsg2", "survival").choose("Group by", "Tumor grade").page
     assert options(dashboard) == {"by": ["tgrade"]}
+    expect(dashboard.choose("And by", "Tumor grade").field("And by")).to_contain_text("nothing else")
     dashboard.click("Type a filter").type("Filter, then Enter", "age >= 80 and age <= 50")
     expect(page.locator("#toast")).to_contain_text("No patient has 80 ≤ Age ≤ 50")
     dashboard.type("Filter, then Enter", "age >= 60").click("Saved subgroups").type("New subgroup", "Older")
