@@ -86,7 +86,7 @@ def other_variables(
     words = []
     for name, q in table.filter(pl.col("q") < NAMED_BELOW)[:_MOST_DRAWN].select("variable", "q").rows():
         variable, (trait, own_shares) = cohort.variables[name], shown[name]
-        if not any(group_differences.restates(cohort, variable, other) for other in clear):
+        if not any(variable_selection.restates(cohort, variable, other) for other in clear):
             clear.append(variable)
             subject = trait if len(groups) == 2 else variable.label
             words.append(in_words(subject, [*map(wording.percent, own_shares)], wording.p_phrase(q, "q")))

@@ -15,16 +15,13 @@ from cohortlens.analytics.inputs import pooled_studies
 from cohortlens.analytics.methods.arrays import Floats
 from cohortlens.analytics.methods.compiled import in_threads
 from cohortlens.analytics.methods.testing.false_discovery import q_values
-from cohortlens.analytics.methods.testing.group_tests import ranks
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.variables import CLINICAL_BLOCKS, GENOMIC_BLOCKS, Variable
 
 # A rarer alteration could not reach significance, and would only raise the others' q.
 FEWEST_ALTERED = 5
 _CELLS_PER_STEP = 1_000_000
-_MOST_CHECKED, _ROWS_CHECKED = 500, 5000
-# Different things seldom have a rank correlation, or a Goodman and Kruskal's tau, this high.
-_SAME = 0.9
+_MOST_CHECKED = 500
 _GENE_TEST = re.compile(r"[A-Z][A-Z0-9]+?(?=(?i:[ _]?(mut|mutation|status))+$)")
 _STAGING = {"stage", "t_stage", "n_stage", "m_stage"}
 
@@ -47,33 +44,9 @@ def defining(cohort: Cohort, names: Sequence[str], groups: Groups) -> list[Varia
     }
     candidates = [v for v in cohort.variables.values() if variable_selection.is_testable(v)]
     clinical = [v for v in candidates if v.block in CLINICAL_BLOCKS][:_MOST_CHECKED]
-    same = [v for v in clinical if any(restates(cohort, v, one) for one in own)]
+    same = [v for v in clinical if any(variable_selection.restates(cohort, v, one) for one in own)]
     same += screening.restating(cohort, candidates, groups.codes)
     return [v for v in candidates if v in same or not roots.isdisjoint((v.name, *v.sources))]
-
-
-def restates(cohort: Cohort, first: Variable, second: Variable) -> bool:
-    """Whether one all but follows from the other, as an age group or a date of birth does from age."""
-    spread = cohort.subset(np.arange(0, len(cohort), len(cohort) // _ROWS_CHECKED + 1))
-    first, second = sorted((first, second), key=lambda variable: not variable.levels)
-    values = spread.matrix([first.name, second.name])
-    x, y = values[~np.isnan(values).any(axis=1)].T
-    if len(x) < variable_selection.ENOUGH_TO_TELL or not (np.ptp(x) and np.ptp(y)):
-        return False
-    if not first.levels:
-        return abs(np.corrcoef(ranks(x), ranks(y))[0, 1]) >= _SAME
-    if not second.levels:
-        low, high = np.array(sorted((y[x == code].min(), y[x == code].max()) for code in np.unique(x))).T
-        return bool((low[1:] > high[:-1]).all())
-    counts = np.zeros((len(first.levels), len(second.levels)))
-    np.add.at(counts, (x.astype(int), y.astype(int)), 1 / len(x))
-    return max(_tau(counts), _tau(counts.T)) >= _SAME
-
-
-def _tau(shares: Floats) -> float:
-    """The share of errors in guessing the column that knowing the row removes."""
-    blind = (shares.sum(axis=0) ** 2).sum()
-    return float(((shares**2 / shares.sum(axis=1, keepdims=True).clip(1e-12)).sum() - blind) / (1 - blind))
 
 
 def tested(

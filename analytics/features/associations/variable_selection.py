@@ -14,7 +14,8 @@ from cohortlens.analytics.inputs.groups import GroupOptions, split
 from cohortlens.analytics.inputs.overflow import checked_matrix
 from cohortlens.analytics.inputs.sample import Sample, choose_endpoint
 from cohortlens.analytics.inputs.variable_order import LUNG_GENES, first_table, worth_showing
-from cohortlens.analytics.methods.arrays import Ints
+from cohortlens.analytics.methods.arrays import Floats, Ints
+from cohortlens.analytics.methods.testing.group_tests import ranks
 from cohortlens.data.cohort import Cohort
 from cohortlens.data.cohort.drug_screens.screen import ROW_NOUN, Screen
 from cohortlens.data.errors import InputError, NotEstimable
@@ -37,6 +38,9 @@ BLOCK_TITLES = {
 }
 COPY_NUMBER = " copy number"
 MOST_LEVELS = 60
+# Different things seldom have a rank correlation, or a Goodman and Kruskal's tau, this high.
+_SAME = 0.9
+_ROWS_CHECKED, _MOST_CONSIDERED = 5000, 500
 # In fewer patients, two variables can agree throughout by chance.
 ENOUGH_TO_TELL = 50
 _COPY_STATES = ("neutral", "deleted", "amplified")
@@ -160,21 +164,42 @@ def usual_clinical(
         and v.name not in taken
         and whole.column(v.name).null_count() <= len(whole) / 2
     ]
+    suitable = [
+        v
+        for v in suitable[:_MOST_CONSIDERED]
+        if not any(restates(whole, v, cohort.variable(name)) for name in taken)
+    ]
     usual = first_table(suitable)
     for other in (v for v in suitable if v not in usual and v.known_at_baseline):
         if len(usual) >= at_least:
             break
-        if not any(_restates(whole, other, v) for v in (*usual, *map(cohort.variable, taken))):
+        if not any(restates(whole, other, v) for v in usual):
             usual.append(other)
     return [v.name for v in usual]
 
 
-def _restates(cohort: Cohort, first: Variable, second: Variable) -> bool:
-    """Whether two categories are one under different names, as a study's name and its ID are."""
-    if len(first.levels) != len(second.levels) or not first.levels or len(cohort) < ENOUGH_TO_TELL:
+def restates(cohort: Cohort, first: Variable, second: Variable) -> bool:
+    """Whether one all but follows from the other, as an age group or a date of birth does from age."""
+    spread = cohort.subset(np.arange(0, len(cohort), len(cohort) // _ROWS_CHECKED + 1))
+    first, second = sorted((first, second), key=lambda variable: not variable.levels)
+    values = spread.matrix([first.name, second.name])
+    x, y = values[~np.isnan(values).any(axis=1)].T
+    if len(x) < ENOUGH_TO_TELL or not (np.ptp(x) and np.ptp(y)):
         return False
-    both = cohort.table([first.name, second.name]).drop_nulls()
-    return both.n_unique() == both[first.name].n_unique() == both[second.name].n_unique() == len(first.levels)
+    if not first.levels:
+        return abs(np.corrcoef(ranks(x), ranks(y))[0, 1]) >= _SAME
+    if not second.levels:
+        low, high = np.array(sorted((y[x == code].min(), y[x == code].max()) for code in np.unique(x))).T
+        return bool((low[1:] > high[:-1]).all())
+    counts = np.zeros((len(first.levels), len(second.levels)))
+    np.add.at(counts, (x.astype(int), y.astype(int)), 1 / len(x))
+    return max(_tau(counts), _tau(counts.T)) >= _SAME
+
+
+def _tau(shares: Floats) -> float:
+    """The share of errors in guessing the column that knowing the row removes."""
+    blind = (shares.sum(axis=0) ** 2).sum()
+    return float(((shares**2 / shares.sum(axis=1, keepdims=True).clip(1e-12)).sum() - blind) / (1 - blind))
 
 
 def first_of(cohort: Cohort, blocks: Sequence[str], count: int) -> list[str]:

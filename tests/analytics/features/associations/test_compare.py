@@ -111,3 +111,8 @@ def test_what_follows_from_the_grouping_variable_is_left_out(by):
         "size": {"weight", "build"},
     }[by]
     assert set(found.tables["characteristics"]["variable"]) == set(columns) - follow - {by}
+
+
+def test_the_default_table_one_leaves_out_what_restates_its_groups():
+    named = cohortlens.run("table-one", cohortlens.load("simulated-nsclc"), by="stage").uses
+    assert ("age" in named, "stage group" in named) == (True, False)
