@@ -107,7 +107,7 @@ def waterfall_figure(
         "shapes": shapes,
         "annotations": annotations + note(text(heading), 0, 1, "left", yshift=6),
     }
-    return Figure(title, traces, layout, HEIGHT, table, caption)
+    return Figure(title, traces, layout, HEIGHT, table, caption, least_width=600)
 
 
 def _range(values: Floats, reference: Reference | None, has_pointer: bool) -> list[float]:
