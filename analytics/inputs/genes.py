@@ -6,9 +6,10 @@ import polars as pl
 
 from cohortlens.analytics.inputs.variable_order import worth_showing
 from cohortlens.data.cohort import Cohort
+from cohortlens.data.cohort.genomics import alterations
 from cohortlens.data.variables import GENOMIC_BLOCKS, Variable
 
-KINDS = ("mutation", "amplification", "deletion", "fusion")
+KINDS = tuple(alterations.KINDS)
 # Some panels report a gene's isoforms again, beside the gene.
 _ISOFORM = re.compile(r"CDKN2Ap1[46]")
 
