@@ -43,7 +43,8 @@ def defining(cohort: Cohort, names: Sequence[str], groups: Groups) -> list[Varia
         v.name for v in cohort.variables.values() if (m := _GENE_TEST.match(v.name)) and m[0] in roots
     }
     candidates = [v for v in cohort.variables.values() if variable_selection.is_testable(v)]
-    clinical = [v for v in candidates if v.block in CLINICAL_BLOCKS][:_MOST_CHECKED]
+    by_name = sorted(candidates, key=lambda variable: variable.name)
+    clinical = [v for v in by_name if v.block in CLINICAL_BLOCKS][:_MOST_CHECKED]
     same = [v for v in clinical if any(variable_selection.restates(cohort, v, one) for one in own)]
     same += screening.restating(cohort, candidates, groups.codes)
     return [v for v in candidates if v in same or not roots.isdisjoint((v.name, *v.sources))]
